@@ -1,0 +1,81 @@
+# Builds prof into $(BUILD). `make help` lists the targets.
+
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+BUILD ?= build
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+
+CFLAGS ?= -O2 -g
+override CPPFLAGS += -I. -Iagent/arch/$(ARCH) -D_GNU_SOURCE -DPROF_VERSION='"$(VERSION)"'
+override CFLAGS += -std=gnu11 -Wall -Wextra -Wshadow -Wstrict-prototypes -MMD -MP
+
+# Guest code runs inside the profiled program. The loader binds no symbol for it that some C
+# library lacks, and exceptions pass through its frames.
+GUEST_CFLAGS := -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -fno-stack-protector \
+	-U_FORTIFY_SOURCE -fno-builtin -fno-plt
+PACKAGES := glib-2.0 libdw libelf liblz4 yajl
+HOST_CPPFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+HOST_LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -liberty -lm -pthread
+
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
+PROTOCOL_OBJS := $(call objects,protocol/*.c)
+GUEST_OBJS := $(call objects,preload/*.c agent/*.c agent/arch/$(ARCH)/*.[cS]) $(PROTOCOL_OBJS)
+MAIN_OBJS := $(call objects,collector/cli/*_main.c)
+COLLECTOR_OBJS := $(filter-out $(MAIN_OBJS),$(call objects,collector/*/*.c))
+COLLECTOR := $(BUILD)/obj/libcollector.a
+
+PROGRAMS := $(addprefix $(BUILD)/bin/,prof prof-run profd)
+LIBRARY := $(BUILD)/lib/libprof.so
+
+.PHONY: all install uninstall clean help
+.SECONDARY:
+all: $(PROGRAMS) $(LIBRARY) ## build the programs and the library
+
+$(GUEST_OBJS): override CFLAGS += $(GUEST_CFLAGS)
+$(COLLECTOR_OBJS) $(MAIN_OBJS): override CPPFLAGS += $(HOST_CPPFLAGS)
+
+$(BUILD)/obj/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(BUILD)/obj/%.o: %.S Makefile
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(LIBRARY): $(GUEST_OBJS)
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) -shared -Wl,-z,now,-z,defs,-z,nodelete,--as-needed,-soname,libprof.so -o $@ $^
+
+$(COLLECTOR): $(COLLECTOR_OBJS) $(PROTOCOL_OBJS)
+	$(RM) $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/bin/prof: $(BUILD)/obj/collector/cli/prof_main.o
+$(BUILD)/bin/prof-run: $(BUILD)/obj/collector/cli/prof_run_main.o
+$(BUILD)/bin/profd: $(BUILD)/obj/collector/cli/profd_main.o
+$(PROGRAMS): $(COLLECTOR)
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) -o $@ $(filter %.o,$^) $(COLLECTOR) $(HOST_LIBS)
+
+install: all ## copy them to $(DESTDIR)$(PREFIX)
+	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(PROGRAMS)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib" $(LIBRARY)
+
+uninstall: ## remove what install copied
+	$(RM) $(patsubst $(BUILD)/%,"$(DESTDIR)$(PREFIX)/%",$(PROGRAMS) $(LIBRARY))
+
+clean: ## remove $(BUILD)
+	$(RM) -r $(BUILD)
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
+
+# Each tests/unit/NAME_test.c is one cmocka program.
+UNIT_OBJS := $(call objects,tests/unit/*_test.c)
+UNIT_TESTS := $(patsubst $(BUILD)/obj/%.o,$(BUILD)/%,$(UNIT_OBJS))
+$(UNIT_OBJS): override CPPFLAGS += $(HOST_CPPFLAGS)
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(COLLECTOR)
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) -o $@ $(filter %.o,$^) $(COLLECTOR) $(HOST_LIBS) -lcmocka
+
+-include $(patsubst %.o,%.d,$(GUEST_OBJS) $(COLLECTOR_OBJS) $(MAIN_OBJS) $(UNIT_OBJS))

@@ -1,0 +1,58 @@
+/*
+ * Reads a capture into memory. Every index in the result is in range, so users need not check
+ * them. A capture is never changed once open, and may be shared between threads.
+ */
+#pragma once
+
+#include <glib.h>
+
+#include "collector/base/cursor.h"
+#include "collector/capture/records.h"
+
+struct capture {
+	const struct capture_run *run;
+	/* Closed by the collector, whole, and with nothing lost. */
+	bool complete;
+	/* Why reading stopped before the collector's last word, as a clause; otherwise NULL. */
+	const char *cut_reason;
+	uint64_t file_size;
+
+	/* Each count includes the blank entry 0: `modules` and `module_count`, and so on. */
+#define AS_MEMBERS(id, NAME, name, plural)   \
+	const struct capture_##name *plural; \
+	uint32_t name##_count;
+	CAPTURE_TABLES(AS_MEMBERS)
+	AS_MEMBERS(0, NODE, node, nodes)
+	AS_MEMBERS(0, ACCOUNT, account, accounts)
+#undef AS_MEMBERS
+
+	/* Slices have no blank entry. */
+	const struct capture_slice *slices;
+	uint32_t slice_count;
+
+	struct capture_storage *storage;
+};
+
+/*
+ * A file that is cut short, or still being written, opens up to its last whole chunk. If its
+ * program has ended and the collector is finishing it, this waits. Errors name `path`.
+ */
+struct capture *capture_open(const char *path, GError **error);
+/* The same for an open file, without the wait. */
+struct capture *capture_open_fd(int fd, const char *path, GError **error);
+void capture_free(struct capture *capture);
+
+typedef struct capture capture;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(capture, capture_free)
+
+/* The arguments, to be freed with g_strfreev(). */
+char **capture_command_split(struct capture_command command);
+
+struct capture_rows {
+	struct cursor cursor;
+	uint32_t left, account;
+};
+
+struct capture_rows capture_rows_begin(const struct capture_slice *slice);
+/* Returns false after the last row. */
+bool capture_rows_next(struct capture_rows *rows, struct capture_heap_row *row);

@@ -1,0 +1,195 @@
+/*
+ * What a capture holds, as the writer takes it and the reader returns it. docs/capture-format.md
+ * gives the encoding.
+ *
+ * Entries live in tables and refer to each other by index. Index 0 of every table is a blank entry
+ * that means "none". Times are nanoseconds since the run began. Strings are arbitrary bytes from
+ * the host, and never NULL once read.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A command line: NUL-terminated arguments, back to back. */
+struct capture_command {
+	const char *bytes;
+	uint32_t size;
+};
+
+enum capture_ending {
+	CAPTURE_ENDING_UNKNOWN, /* it had not ended, or nobody saw how */
+	CAPTURE_ENDING_EXIT,	/* `ending_code` is the exit code */
+	CAPTURE_ENDING_SIGNAL,	/* `ending_code` is the signal */
+};
+
+/* The run as a whole: the only entry of its table. */
+struct capture_run {
+	struct capture_command command;
+	const char *label;
+	const char *recorder; /* the version of prof that wrote it */
+	uint64_t start_unix_ns;
+	uint64_t duration_ns; /* so far, if the capture is not closed */
+	uint32_t pid;
+	uint32_t ending, ending_code;
+	uint32_t closed;      /* the collector finished the capture */
+	uint32_t interrupted; /* recording stopped before the command ended; a gap says why */
+	uint64_t lost_events;
+};
+
+enum capture_symbols {
+	CAPTURE_SYMBOLS_PENDING,    /* not looked at before the capture ended */
+	CAPTURE_SYMBOLS_UNREADABLE, /* the file was gone or had changed */
+	CAPTURE_SYMBOLS_EXPORTED,   /* stripped: only its exported functions have names */
+	CAPTURE_SYMBOLS_NAMES,
+	CAPTURE_SYMBOLS_LINES,
+};
+
+/* An executable or a shared library. */
+struct capture_module {
+	const char *path;
+	const char *build_id; /* hexadecimal, or empty */
+	uint32_t symbols;     /* enum capture_symbols */
+};
+
+struct capture_source {
+	const char *path;
+};
+
+struct capture_function {
+	/* Demangled. Without a symbol it is `module+0xoffset`, or `[unknown]` outside any module. */
+	const char *name;
+	const char *linkage_name; /* empty if the same as `name` */
+	uint32_t module;
+	uint32_t named; /* 0 where the name was made up as above */
+};
+
+/* A line in a function. An inlined function's place leads to the place that called it. */
+struct capture_place {
+	uint32_t function, source, line;
+	uint32_t caller; /* a lower index; 0 for the real function */
+};
+
+/* The outermost frame of each stack whose walk stopped early. Its name is `[truncated]`. */
+#define CAPTURE_FRAME_TRUNCATED 1
+
+/* A code address. */
+struct capture_frame {
+	uint64_t address; /* in the ELF file, inside the call; without a module, in the process */
+	uint32_t module;
+	uint32_t place; /* the innermost. The reader gives one to every frame. */
+};
+
+enum capture_rss {
+	CAPTURE_RSS_UNKNOWN,
+	CAPTURE_RSS_AT_LEAST, /* last read some time before the process ended */
+	CAPTURE_RSS_FINAL,
+};
+
+struct capture_process {
+	uint32_t pid, ppid;
+	uint32_t parent; /* a lower index; 0 if outside the tree or unknown */
+	uint64_t start_ns, end_ns;
+	uint32_t ended; /* whether `end_ns` holds */
+	uint32_t ending, ending_code;
+	uint64_t peak_rss_bytes;
+	uint32_t rss; /* enum capture_rss */
+};
+
+/* One program in one process: a fork starts an image, and so does each exec, in index order. */
+struct capture_image {
+	uint32_t process;
+	struct capture_command command;
+	uint64_t start_ns;
+	uint32_t heap_measured; /* if not, its heap figures are unknown rather than zero */
+};
+
+struct capture_thread {
+	uint32_t image, tid;
+	const char *name;
+	uint64_t start_ns;
+	uint32_t creator;	/* a lower index: the thread that called pthread_create, or 0 */
+	uint32_t creation_node; /* the stack of that call */
+};
+
+/* Something that the profiler knows it could not see. */
+struct capture_gap {
+	uint32_t process;   /* 0 if it concerns the whole run */
+	const char *kind;   /* a fixed word for programs, such as `static` */
+	const char *reason; /* a clause for people, without the process's name */
+};
+
+/* A stack: `frame`, called from the stack `parent`, which is a lower index. Node 0 is empty. */
+struct capture_node {
+	uint32_t parent, frame;
+};
+
+/* What costs are charged to: one stack in one thread. The profiler's frames are left out. */
+struct capture_account {
+	uint32_t thread, node;
+};
+
+/* Size class N holds the sizes above the limit of N - 1, up to its own. */
+#define CAPTURE_SIZE_CLASSES 16
+extern const uint64_t capture_size_limits[CAPTURE_SIZE_CLASSES];
+
+/*
+ * What happened to one account's blocks during one slice. A free is charged to the account that
+ * allocated the block. The signed counts are negative only where a failed realloc takes back a
+ * free from the slice before.
+ */
+struct capture_heap_row {
+	uint32_t account;
+	uint64_t allocs, alloc_bytes;
+	int64_t frees, freed_bytes, temp_allocs;
+	/* Bytes allocated less bytes freed, from the slice's start to the instant in the slice... */
+	int64_t net_at_image_peak; /* ...when the heap of the account's image was highest */
+	int64_t net_at_tree_peak;  /* ...when the heap of the whole tree was highest */
+	uint32_t allocs_by_size[CAPTURE_SIZE_CLASSES];
+};
+
+/*
+ * An image that had rows in a slice, or joined or left the tree's heap. Its blocks leave that heap
+ * when it exits or calls exec, though they stay live. Any other image is as it last was.
+ */
+struct capture_heap_image {
+	uint32_t image;
+	uint64_t peak_bytes; /* its highest heap in the slice, the slice's start included */
+	bool counted_at_peak, counted_at_end; /* whether it was part of the tree's heap */
+};
+
+/* A stretch of time. Slices are in order and do not overlap; the heap is constant between them. */
+struct capture_slice {
+	uint64_t start_ns, end_ns;
+	uint64_t peak_bytes; /* the tree's highest heap in the slice, its start included */
+	uint64_t end_bytes;  /* the tree's heap at its end */
+	const struct capture_heap_image *images;
+	uint32_t image_count;
+	/* For the reader, the rows stay encoded: see capture_rows_next(). */
+	uint32_t row_count;
+	const uint8_t *rows, *rows_end;
+};
+
+/* The tables whose entries are written one at a time, and may be written again to update them. */
+#define CAPTURE_TABLES(X)                  \
+	X(1, RUN, run, runs)               \
+	X(2, MODULE, module, modules)      \
+	X(3, SOURCE, source, sources)      \
+	X(4, FUNCTION, function, functions) \
+	X(5, PLACE, place, places)         \
+	X(6, FRAME, frame, frames)         \
+	X(7, PROCESS, process, processes)  \
+	X(8, IMAGE, image, images)         \
+	X(9, THREAD, thread, threads)      \
+	X(10, GAP, gap, gaps)
+
+enum capture_kind {
+#define AS_KIND(id, NAME, name, plural) CAPTURE_##NAME = (id),
+	CAPTURE_TABLES(AS_KIND)
+#undef AS_KIND
+	/* These two only grow, in batches. */
+	CAPTURE_NODE = 11,
+	CAPTURE_ACCOUNT = 12,
+	CAPTURE_SLICE = 13,
+	CAPTURE_KINDS
+};

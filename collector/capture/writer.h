@@ -1,0 +1,46 @@
+/*
+ * Writes a capture: records gather in memory, and go to the file as one chunk at each flush. An
+ * entry must be written before anything that refers to it. One thread at a time.
+ */
+#pragma once
+
+#include <glib.h>
+
+#include "collector/capture/records.h"
+
+struct capture_writer;
+
+/* Does not own `fd`. The file header goes out with the first chunk. */
+struct capture_writer *capture_writer_new(int fd);
+void capture_writer_free(struct capture_writer *writer);
+
+/*
+ * For each table: capture_add_thread(writer, &thread) returns the new entry's index, and
+ * capture_update_thread(writer, index, &thread) replaces one. NULL strings are written as empty.
+ */
+uint32_t capture_put(struct capture_writer *writer, enum capture_kind kind, uint32_t index,
+		     const void *entry);
+
+#define AS_FUNCTIONS(id, NAME, name, plural)                                                    \
+	static inline uint32_t capture_add_##name(struct capture_writer *writer,                \
+						  const struct capture_##name *entry)           \
+	{                                                                                       \
+		return capture_put(writer, CAPTURE_##NAME, 0, entry);                           \
+	}                                                                                       \
+	static inline void capture_update_##name(struct capture_writer *writer, uint32_t index, \
+						 const struct capture_##name *entry)            \
+	{                                                                                       \
+		capture_put(writer, CAPTURE_##NAME, index, entry);                              \
+	}
+CAPTURE_TABLES(AS_FUNCTIONS)
+#undef AS_FUNCTIONS
+
+uint32_t capture_add_node(struct capture_writer *writer, struct capture_node node);
+uint32_t capture_add_account(struct capture_writer *writer, struct capture_account account);
+
+/* A slice is its rows, then the rest. The writer ignores the row fields of `slice`. */
+void capture_add_row(struct capture_writer *writer, const struct capture_heap_row *row);
+void capture_add_slice(struct capture_writer *writer, const struct capture_slice *slice);
+
+/* After a failure the writer drops everything, and each flush gives the same error. */
+bool capture_writer_flush(struct capture_writer *writer, GError **error);
