@@ -57,7 +57,8 @@ struct capture_source {
 };
 
 struct capture_function {
-	/* Demangled. Without a symbol it is `module+0xoffset`, or `[unknown]` outside any module. */
+	/* Demangled. Without a symbol it is `module+0xoffset`, or `[unknown]` outside any module.
+	 */
 	const char *name;
 	const char *linkage_name; /* empty if the same as `name` */
 	uint32_t module;
@@ -142,7 +143,8 @@ struct capture_heap_row {
 	uint32_t account;
 	uint64_t allocs, alloc_bytes;
 	int64_t frees, freed_bytes, temp_allocs;
-	/* Bytes allocated less bytes freed, from the slice's start to the instant in the slice... */
+	/* Bytes allocated less bytes freed, from the slice's start to the instant in the slice...
+	 */
 	int64_t net_at_image_peak; /* ...when the heap of the account's image was highest */
 	int64_t net_at_tree_peak;  /* ...when the heap of the whole tree was highest */
 	uint32_t allocs_by_size[CAPTURE_SIZE_CLASSES];
@@ -171,16 +173,16 @@ struct capture_slice {
 };
 
 /* The tables whose entries are written one at a time, and may be written again to update them. */
-#define CAPTURE_TABLES(X)                  \
-	X(1, RUN, run, runs)               \
-	X(2, MODULE, module, modules)      \
-	X(3, SOURCE, source, sources)      \
+#define CAPTURE_TABLES(X)                   \
+	X(1, RUN, run, runs)                \
+	X(2, MODULE, module, modules)       \
+	X(3, SOURCE, source, sources)       \
 	X(4, FUNCTION, function, functions) \
-	X(5, PLACE, place, places)         \
-	X(6, FRAME, frame, frames)         \
-	X(7, PROCESS, process, processes)  \
-	X(8, IMAGE, image, images)         \
-	X(9, THREAD, thread, threads)      \
+	X(5, PLACE, place, places)          \
+	X(6, FRAME, frame, frames)          \
+	X(7, PROCESS, process, processes)   \
+	X(8, IMAGE, image, images)          \
+	X(9, THREAD, thread, threads)       \
 	X(10, GAP, gap, gaps)
 
 enum capture_kind {

@@ -1,0 +1,300 @@
+#include "collector/capture/decode.h"
+
+#include "collector/capture/format.h"
+#include "collector/capture/nameless.h"
+
+#define ENTRY(storage, KIND, name, index) \
+	(&g_array_index((storage)->tables[CAPTURE_##KIND], struct capture_##name, index))
+
+static uint32_t count_of(const struct capture_storage *storage, enum capture_kind kind)
+{
+	return storage->tables[kind]->len;
+}
+
+/* The entry at `index`, which is at most one past the last. */
+static void *entry_at(struct capture_storage *storage, enum capture_kind kind, uint32_t index)
+{
+	GArray *table = storage->tables[kind];
+
+	if (index == table->len)
+		g_array_set_size(table, index + 1);
+	return table->data + index * format_tables[kind].entry_size;
+}
+
+static uint32_t decode_owner(const struct capture_storage *storage, struct cursor *body,
+			     enum capture_kind kind)
+{
+	uint32_t index = cursor_index(body, count_of(storage, kind));
+
+	if (!index)
+		cursor_fail(body);
+	return index;
+}
+
+static struct capture_command decode_command(struct cursor *body)
+{
+	uint32_t size = cursor_index(body, UINT32_MAX);
+	const char *bytes = cursor_take(body, size);
+
+	if (bytes && size && bytes[size - 1])
+		cursor_fail(body);
+	return (struct capture_command){ bytes, size };
+}
+
+static void decode_fields(struct capture_storage *storage, enum capture_kind kind, uint32_t index,
+			  struct cursor *body)
+{
+	static const uint8_t zero;
+	char *entry = entry_at(storage, kind, index);
+
+	for (const struct format_field *field = format_tables[kind].fields; field->type; field++) {
+		/* One zero byte is the blank value of every type. */
+		struct cursor blank = cursor_over(&zero, 1);
+		struct cursor *from = cursor_left(body) ? body : &blank;
+		void *value = entry + field->offset;
+
+		switch (field->type) {
+		case FORMAT_U64:
+			*(uint64_t *)value = cursor_varint(from);
+			break;
+		case FORMAT_STRING:
+			*(const char **)value = cursor_string(from);
+			break;
+		case FORMAT_COMMAND:
+			*(struct capture_command *)value = decode_command(from);
+			break;
+		case FORMAT_INDEX:
+			*(uint32_t *)value = cursor_index(from, count_of(storage, field->target));
+			break;
+		case FORMAT_OWNER:
+			*(uint32_t *)value = decode_owner(storage, from, field->target);
+			break;
+		case FORMAT_EARLIER:
+			*(uint32_t *)value = cursor_index(from, index);
+			break;
+		default:
+			*(uint32_t *)value = (uint32_t)cursor_varint(from);
+		}
+		body->failed |= blank.failed;
+	}
+}
+
+static void decode_entry(struct capture_storage *storage, enum capture_kind kind,
+			 struct cursor *body)
+{
+	uint32_t index = cursor_index(body, count_of(storage, kind) + 1);
+
+	if (index)
+		decode_fields(storage, kind, index, body);
+	else
+		cursor_fail(body);
+}
+
+/* Both batches hold pairs of numbers; this makes room for as many as `body` can hold. */
+static uint32_t begin_batch(struct capture_storage *storage, enum capture_kind kind,
+			    const struct cursor *body)
+{
+	uint32_t first = count_of(storage, kind);
+
+	g_array_set_size(storage->tables[kind], first + (uint32_t)cursor_left(body) / 2 + 1);
+	return first;
+}
+
+static void decode_nodes(struct capture_storage *storage, struct cursor *body)
+{
+	uint32_t index = begin_batch(storage, CAPTURE_NODE, body);
+
+	for (; cursor_left(body); index++) {
+		struct capture_node *node = ENTRY(storage, NODE, node, index);
+
+		node->parent = index - cursor_index(body, index + 1);
+		node->frame = decode_owner(storage, body, CAPTURE_FRAME);
+		if (node->parent == index)
+			cursor_fail(body);
+	}
+	g_array_set_size(storage->tables[CAPTURE_NODE], index);
+}
+
+static void decode_accounts(struct capture_storage *storage, struct cursor *body)
+{
+	uint32_t index = begin_batch(storage, CAPTURE_ACCOUNT, body);
+
+	for (; cursor_left(body); index++) {
+		struct capture_account *account = ENTRY(storage, ACCOUNT, account, index);
+
+		account->thread = decode_owner(storage, body, CAPTURE_THREAD);
+		account->node = cursor_index(body, count_of(storage, CAPTURE_NODE));
+	}
+	g_array_set_size(storage->tables[CAPTURE_ACCOUNT], index);
+}
+
+struct capture_rows capture_rows_begin(const struct capture_slice *slice)
+{
+	return (struct capture_rows){
+		.cursor = { .next = slice->rows, .end = slice->rows_end },
+		.left = slice->row_count,
+	};
+}
+
+bool capture_rows_next(struct capture_rows *rows, struct capture_heap_row *row)
+{
+	struct cursor cursor = rows->cursor;
+
+	if (!rows->left || cursor.failed)
+		return false;
+	rows->left--;
+	rows->account += (uint32_t)cursor_signed(&cursor);
+
+	uint32_t present = cursor_index(&cursor, 1u << ROW_FIELDS);
+
+#define FIELD(NAME, read) (present & (1u << ROW_##NAME) ? read(&cursor) : 0)
+	row->account = rows->account;
+	row->allocs = FIELD(ALLOCS, cursor_varint);
+	row->alloc_bytes = FIELD(ALLOC_BYTES, cursor_varint);
+	row->frees = FIELD(FREES, cursor_signed);
+	row->freed_bytes = FIELD(FREED_BYTES, cursor_signed);
+	row->temp_allocs = FIELD(TEMP_ALLOCS, cursor_signed);
+	row->net_at_image_peak = FIELD(NET_AT_IMAGE_PEAK, cursor_signed);
+	row->net_at_tree_peak = (int64_t)((uint64_t)row->net_at_image_peak +
+					  (uint64_t)FIELD(TREE_PEAK_DIFFERENCE, cursor_signed));
+#undef FIELD
+	memset(row->allocs_by_size, 0, sizeof(row->allocs_by_size));
+	for (present >>= ROW_FIRST_SIZE_CLASS; present; present &= present - 1)
+		row->allocs_by_size[__builtin_ctz(present)] = (uint32_t)cursor_varint(&cursor);
+	rows->cursor = cursor;
+	return true;
+}
+
+static bool rows_are_valid(const struct capture_storage *storage, const struct capture_slice *slice)
+{
+	struct capture_rows rows = capture_rows_begin(slice);
+	struct capture_heap_row row;
+
+	while (capture_rows_next(&rows, &row))
+		if (!row.account || row.account >= count_of(storage, CAPTURE_ACCOUNT))
+			return false;
+	return !rows.cursor.failed;
+}
+
+static void decode_slice(struct capture_storage *storage, struct cursor *body)
+{
+	uint32_t index = count_of(storage, CAPTURE_SLICE);
+	uint64_t earliest = index ? ENTRY(storage, SLICE, slice, index - 1)->end_ns : 0;
+	struct capture_slice *slice = entry_at(storage, CAPTURE_SLICE, index);
+	struct capture_heap_image *images;
+
+	slice->start_ns = cursor_varint(body);
+	slice->end_ns = slice->start_ns + cursor_varint(body);
+	slice->peak_bytes = cursor_varint(body);
+	slice->end_bytes = cursor_varint(body);
+	slice->image_count = cursor_index(body, (uint32_t)cursor_left(body) / 3 + 1);
+	slice->images = images = g_new(struct capture_heap_image, slice->image_count);
+	g_ptr_array_add(storage->blocks, images);
+	for (uint32_t i = 0; i < slice->image_count; i++) {
+		images[i].image = decode_owner(storage, body, CAPTURE_IMAGE);
+		images[i].peak_bytes = cursor_varint(body);
+
+		uint64_t flags = cursor_varint(body);
+
+		images[i].counted_at_peak = flags & SLICE_COUNTED_AT_PEAK;
+		images[i].counted_at_end = flags & SLICE_COUNTED_AT_END;
+	}
+	slice->row_count = cursor_index(body, UINT32_MAX);
+	slice->rows = body->next;
+	slice->rows_end = body->end;
+	if (slice->start_ns < earliest || slice->end_ns < slice->start_ns ||
+	    !rows_are_valid(storage, slice))
+		cursor_fail(body);
+}
+
+bool storage_decode(struct capture_storage *storage, uint8_t *chunk, size_t size)
+{
+	struct cursor records = cursor_over(chunk, size);
+
+	g_ptr_array_add(storage->blocks, chunk);
+	while (cursor_left(&records)) {
+		uint64_t kind = cursor_varint(&records), body_size = cursor_varint(&records);
+		const void *bytes = cursor_take(&records, body_size);
+
+		if (records.failed)
+			return false;
+
+		struct cursor body = cursor_over(bytes, body_size);
+
+		if (kind == CAPTURE_NODE)
+			decode_nodes(storage, &body);
+		else if (kind == CAPTURE_ACCOUNT)
+			decode_accounts(storage, &body);
+		else if (kind == CAPTURE_SLICE)
+			decode_slice(storage, &body);
+		else if (kind < CAPTURE_KINDS && format_tables[kind].fields)
+			decode_entry(storage, (enum capture_kind)kind, &body);
+		if (body.failed)
+			return false;
+	}
+	return true;
+}
+
+static uint32_t add_blank(struct capture_storage *storage, enum capture_kind kind)
+{
+	uint32_t index = count_of(storage, kind);
+	struct cursor nothing = { 0 };
+
+	entry_at(storage, kind, index);
+	if (format_tables[kind].fields)
+		decode_fields(storage, kind, index, &nothing);
+	return index;
+}
+
+struct capture_storage *storage_new(void)
+{
+	struct capture_storage *storage = g_new0(struct capture_storage, 1);
+
+	storage->blocks = g_ptr_array_new_with_free_func(g_free);
+	for (enum capture_kind kind = CAPTURE_RUN; kind < CAPTURE_KINDS; kind++) {
+		storage->tables[kind] = g_array_new(FALSE, TRUE, format_tables[kind].entry_size);
+		if (kind != CAPTURE_SLICE)
+			add_blank(storage, kind);
+	}
+	return storage;
+}
+
+void storage_free(struct capture_storage *storage)
+{
+	for (enum capture_kind kind = CAPTURE_RUN; kind < CAPTURE_KINDS; kind++)
+		g_array_unref(storage->tables[kind]);
+	g_ptr_array_unref(storage->blocks);
+	g_free(storage);
+}
+
+static void name_frame(struct capture_storage *storage, uint32_t index)
+{
+	struct capture_frame *frame = ENTRY(storage, FRAME, frame, index);
+	const char *path =
+		frame->module ? ENTRY(storage, MODULE, module, frame->module)->path : NULL;
+	char *name = index == CAPTURE_FRAME_TRUNCATED ? g_strdup("[truncated]") :
+							nameless_function(path, frame->address);
+	uint32_t function = add_blank(storage, CAPTURE_FUNCTION);
+
+	g_ptr_array_add(storage->blocks, name);
+	ENTRY(storage, FUNCTION, function, function)->name = name;
+	ENTRY(storage, FUNCTION, function, function)->module = frame->module;
+	frame->place = add_blank(storage, CAPTURE_PLACE);
+	ENTRY(storage, PLACE, place, frame->place)->function = function;
+}
+
+void storage_publish(struct capture_storage *storage, struct capture *capture)
+{
+	for (uint32_t i = 1; i < count_of(storage, CAPTURE_FRAME); i++)
+		if (!ENTRY(storage, FRAME, frame, i)->place)
+			name_frame(storage, i);
+
+#define PUBLISH(id, NAME, name, plural)                  \
+	capture->plural = ENTRY(storage, NAME, name, 0); \
+	capture->name##_count = count_of(storage, CAPTURE_##NAME);
+	CAPTURE_TABLES(PUBLISH)
+	PUBLISH(0, NODE, node, nodes)
+	PUBLISH(0, ACCOUNT, account, accounts)
+	PUBLISH(0, SLICE, slice, slices)
+	capture->run = &capture->runs[capture->run_count - 1];
+}

@@ -1,0 +1,113 @@
+#include "collector/capture/format.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+const uint64_t capture_size_limits[CAPTURE_SIZE_CLASSES] = {
+	16,	 32,	   64,	     128,	256,	 512,	  1 << 10,  2 << 10,
+	4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20, UINT64_MAX,
+};
+
+uint32_t format_checksum(const void *data, size_t size)
+{
+	return (uint32_t)XXH3_64bits(data, size);
+}
+
+/* New fields go at the end: a reader ignores those it does not know, and zeroes those missing. */
+#define VALUE(table, member, TYPE)                                         \
+	{                                                                  \
+		FORMAT_##TYPE, offsetof(struct capture_##table, member), 0 \
+	}
+#define LINK(table, member, TYPE, TARGET)                                                 \
+	{                                                                                 \
+		FORMAT_##TYPE, offsetof(struct capture_##table, member), CAPTURE_##TARGET \
+	}
+
+static const struct format_field run_fields[] = {
+	VALUE(run, command, COMMAND),	VALUE(run, label, STRING),    VALUE(run, recorder, STRING),
+	VALUE(run, start_unix_ns, U64), VALUE(run, duration_ns, U64), VALUE(run, pid, U32),
+	VALUE(run, ending, U32),	VALUE(run, ending_code, U32), VALUE(run, closed, U32),
+	VALUE(run, interrupted, U32),	VALUE(run, lost_events, U64), { 0 },
+};
+
+static const struct format_field module_fields[] = {
+	VALUE(module, path, STRING),
+	VALUE(module, build_id, STRING),
+	VALUE(module, symbols, U32),
+	{ 0 },
+};
+
+static const struct format_field source_fields[] = {
+	VALUE(source, path, STRING),
+	{ 0 },
+};
+
+static const struct format_field function_fields[] = {
+	VALUE(function, name, STRING),
+	VALUE(function, linkage_name, STRING),
+	LINK(function, module, INDEX, MODULE),
+	VALUE(function, named, U32),
+	{ 0 },
+};
+
+static const struct format_field place_fields[] = {
+	LINK(place, function, OWNER, FUNCTION),
+	LINK(place, source, INDEX, SOURCE),
+	VALUE(place, line, U32),
+	VALUE(place, caller, EARLIER),
+	{ 0 },
+};
+
+static const struct format_field frame_fields[] = {
+	VALUE(frame, address, U64),
+	LINK(frame, module, INDEX, MODULE),
+	LINK(frame, place, INDEX, PLACE),
+	{ 0 },
+};
+
+static const struct format_field process_fields[] = {
+	VALUE(process, pid, U32),
+	VALUE(process, ppid, U32),
+	VALUE(process, parent, EARLIER),
+	VALUE(process, start_ns, U64),
+	VALUE(process, end_ns, U64),
+	VALUE(process, ended, U32),
+	VALUE(process, ending, U32),
+	VALUE(process, ending_code, U32),
+	VALUE(process, peak_rss_bytes, U64),
+	VALUE(process, rss, U32),
+	{ 0 },
+};
+
+static const struct format_field image_fields[] = {
+	LINK(image, process, OWNER, PROCESS),
+	VALUE(image, command, COMMAND),
+	VALUE(image, start_ns, U64),
+	VALUE(image, heap_measured, U32),
+	{ 0 },
+};
+
+static const struct format_field thread_fields[] = {
+	LINK(thread, image, OWNER, IMAGE),
+	VALUE(thread, tid, U32),
+	VALUE(thread, name, STRING),
+	VALUE(thread, start_ns, U64),
+	VALUE(thread, creator, EARLIER),
+	LINK(thread, creation_node, INDEX, NODE),
+	{ 0 },
+};
+
+static const struct format_field gap_fields[] = {
+	LINK(gap, process, INDEX, PROCESS),
+	VALUE(gap, kind, STRING),
+	VALUE(gap, reason, STRING),
+	{ 0 },
+};
+
+#define AS_TABLE(id, NAME, name, plural) [id] = { sizeof(struct capture_##name), name##_fields },
+const struct format_table format_tables[CAPTURE_KINDS] = {
+	[CAPTURE_NODE] = { sizeof(struct capture_node), NULL },
+	[CAPTURE_ACCOUNT] = { sizeof(struct capture_account), NULL },
+	[CAPTURE_SLICE] = { sizeof(struct capture_slice), NULL },
+	CAPTURE_TABLES(AS_TABLE)
+};

@@ -1,0 +1,67 @@
+/* The encoding that the writer and the reader share. Private to this folder. */
+#pragma once
+
+#include <stddef.h>
+
+#include "collector/capture/records.h"
+
+#define FORMAT_MAGIC "\x89PROF\r\n\x1a"
+#define FORMAT_VERSION 1
+/* The most that one chunk may unpack to. */
+#define FORMAT_CHUNK_MAX (1u << 30)
+
+/* Both headers are little-endian. */
+struct format_header {
+	char magic[8];
+	uint32_t version;
+	uint32_t version_check; /* ~version, which tells damage from a newer format */
+};
+_Static_assert(sizeof(struct format_header) == 16, "the file layout is fixed");
+
+struct format_chunk {
+	uint32_t packed_size, raw_size;
+	uint32_t packed_check;
+	uint32_t header_check; /* of the three fields above, which tells damage from a cut */
+};
+_Static_assert(sizeof(struct format_chunk) == 16, "the file layout is fixed");
+
+uint32_t format_checksum(const void *data, size_t size);
+
+enum format_type {
+	FORMAT_END,
+	FORMAT_U32,
+	FORMAT_U64,
+	FORMAT_STRING,
+	FORMAT_COMMAND,
+	FORMAT_INDEX,	/* of an entry in the table `target`, or 0 */
+	FORMAT_OWNER,	/* the same, and never 0 */
+	FORMAT_EARLIER, /* of an earlier entry in the same table, or 0 */
+};
+
+struct format_field {
+	enum format_type type;
+	uint16_t offset;
+	enum capture_kind target;
+};
+
+struct format_table {
+	size_t entry_size;
+	const struct format_field *fields; /* in file order, up to FORMAT_END; NULL for batches */
+};
+
+extern const struct format_table format_tables[CAPTURE_KINDS];
+
+/* A row starts with a mask of the fields that follow; the others are zero. */
+enum format_row_field {
+	ROW_ALLOCS,
+	ROW_ALLOC_BYTES,
+	ROW_FREES,
+	ROW_FREED_BYTES,
+	ROW_TEMP_ALLOCS,
+	ROW_NET_AT_IMAGE_PEAK,
+	ROW_TREE_PEAK_DIFFERENCE, /* from the field before, since the two mostly agree */
+	ROW_FIRST_SIZE_CLASS,
+	ROW_FIELDS = ROW_FIRST_SIZE_CLASS + CAPTURE_SIZE_CLASSES,
+};
+
+enum { SLICE_COUNTED_AT_PEAK = 1, SLICE_COUNTED_AT_END = 2 };

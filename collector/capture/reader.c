@@ -1,0 +1,228 @@
+#include "collector/capture/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <lz4.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "collector/base/error.h"
+#include "collector/capture/decode.h"
+#include "collector/capture/format.h"
+
+/* A collector at work writes every second, so one that is silent for this long is stuck. */
+#define SILENCE_LIMIT_US (3 * G_USEC_PER_SEC)
+#define LZ4_MAX_RATIO 255
+
+static const struct {
+	const char *magic, *what;
+} foreign_formats[] = {
+	{ "PERFILE2", "a perf.data file, which `perf report` reads" },
+	{ "\x1f\x8b", "a gzip file, such as a pprof profile" },
+	{ "\x28\xb5\x2f\xfd", "a zstd file, such as a heaptrack recording" },
+	{ "\177ELF", "a program; record it with `prof-run -- PROGRAM`" },
+};
+
+static bool starts_with(const void *bytes, size_t size, const char *prefix)
+{
+	return size >= strlen(prefix) && !memcmp(bytes, prefix, strlen(prefix));
+}
+
+static bool read_header(FILE *file, GError **error)
+{
+	struct format_header header;
+	size_t size = fread(&header, 1, sizeof(header), file);
+
+	if (ferror(file))
+		return error_set(error, "%s", g_strerror(errno));
+	if (!size)
+		return error_set(error, "the file is empty");
+	for (size_t i = 0; i < G_N_ELEMENTS(foreign_formats); i++)
+		if (starts_with(&header, size, foreign_formats[i].magic))
+			return error_set(error, "not a prof capture: it is %s",
+					 foreign_formats[i].what);
+	if (memcmp(header.magic, FORMAT_MAGIC, MIN(size, sizeof(header.magic))) != 0)
+		return error_set(error, "not a prof capture; make one with `prof-run -- PROGRAM`");
+	if (size < sizeof(header))
+		return error_set(error, "the capture is cut short inside its header");
+
+	uint32_t version = GUINT32_FROM_LE(header.version);
+
+	if (version > FORMAT_VERSION)
+		return error_set(error,
+				 "%s: it says format version %u, and this prof reads up to %u",
+				 header.version_check == ~header.version ?
+					 "the capture is from a newer prof, so upgrade" :
+					 "the capture is damaged or from a newer prof",
+				 version, FORMAT_VERSION);
+	if (!version || header.version_check != ~header.version)
+		return error_set(error, "the capture's header is damaged");
+	return true;
+}
+
+enum chunk_result { CHUNK_READ, CHUNK_NONE, CHUNK_CUT, CHUNK_DAMAGED };
+
+static enum chunk_result read_chunk(FILE *file, struct capture *capture)
+{
+	static const struct format_chunk unwritten;
+	struct format_chunk header;
+	size_t size = fread(&header, 1, sizeof(header), file);
+
+	if (size < sizeof(header))
+		return size ? CHUNK_CUT : CHUNK_NONE;
+	/* After a power failure a file may have its length but not its last contents. */
+	if (!memcmp(&header, &unwritten, sizeof(header)))
+		return CHUNK_CUT;
+
+	uint32_t packed_size = GUINT32_FROM_LE(header.packed_size);
+	uint32_t raw_size = GUINT32_FROM_LE(header.raw_size);
+
+	if (GUINT32_FROM_LE(header.header_check) !=
+		    format_checksum(&header, offsetof(struct format_chunk, header_check)) ||
+	    raw_size > FORMAT_CHUNK_MAX || raw_size > (uint64_t)packed_size * LZ4_MAX_RATIO ||
+	    packed_size > LZ4_COMPRESSBOUND(raw_size))
+		return CHUNK_DAMAGED;
+
+	g_autofree char *packed = g_malloc(packed_size);
+
+	if (fread(packed, 1, packed_size, file) < packed_size)
+		return CHUNK_CUT;
+	if (GUINT32_FROM_LE(header.packed_check) != format_checksum(packed, packed_size))
+		return CHUNK_DAMAGED;
+
+	g_autofree uint8_t *raw = g_malloc(raw_size);
+
+	if (LZ4_decompress_safe(packed, (char *)raw, (int)packed_size, (int)raw_size) !=
+		    (int)raw_size ||
+	    !storage_decode(capture->storage, g_steal_pointer(&raw), raw_size))
+		return CHUNK_DAMAGED;
+	capture->file_size += sizeof(header) + packed_size;
+	return CHUNK_READ;
+}
+
+static struct capture *read_capture(FILE *file, GError **error)
+{
+	g_autoptr(capture) capture = g_new0(struct capture, 1);
+	enum chunk_result result;
+
+	capture->storage = storage_new();
+	if (!read_header(file, error))
+		return NULL;
+	capture->file_size = sizeof(struct format_header);
+	do
+		result = read_chunk(file, capture);
+	while (result == CHUNK_READ);
+	if (ferror(file)) {
+		error_set(error, "%s", g_strerror(errno));
+		return NULL;
+	}
+	if (result == CHUNK_DAMAGED) {
+		error_set(error,
+			  "the capture is damaged after byte %" G_GUINT64_FORMAT
+			  "; `head -c %" G_GUINT64_FORMAT "` of it gives the part that is sound",
+			  capture->file_size, capture->file_size);
+		return NULL;
+	}
+	storage_publish(capture->storage, capture);
+	if (!capture->run->closed)
+		capture->cut_reason =
+			result == CHUNK_CUT ?
+				"the file is cut short" :
+				"the collector did not finish it, or the file is cut short";
+	capture->complete =
+		capture->run->closed && !capture->run->interrupted && !capture->run->lost_events;
+	return g_steal_pointer(&capture);
+}
+
+struct capture *capture_open_fd(int fd, const char *path, GError **error)
+{
+	FILE *file = fdopen(dup(fd), "r");
+	struct capture *capture = NULL;
+
+	if (file) {
+		rewind(file);
+		capture = read_capture(file, error);
+		fclose(file);
+	} else {
+		error_set(error, "%s", g_strerror(errno));
+	}
+	if (!capture)
+		g_prefix_error(error, "%s: ", path);
+	return capture;
+}
+
+/* The collector holds an exclusive lock until it has closed the capture. */
+static bool is_being_written(int fd)
+{
+	if (flock(fd, LOCK_SH | LOCK_NB) != 0)
+		return errno == EWOULDBLOCK;
+	flock(fd, LOCK_UN);
+	return false;
+}
+
+/* Returns false if the collector falls silent, or is still following the command's children. */
+static bool wait_for_collector(int fd)
+{
+	int64_t start_us = g_get_monotonic_time(), last_write_us = start_us;
+	off_t size = 0;
+	struct stat status;
+
+	while (is_being_written(fd)) {
+		int64_t now_us = g_get_monotonic_time();
+
+		if (fstat(fd, &status) == 0 && status.st_size != size) {
+			size = status.st_size;
+			last_write_us = now_us;
+		}
+		if (now_us - last_write_us > SILENCE_LIMIT_US ||
+		    now_us - start_us > 10 * (int64_t)SILENCE_LIMIT_US)
+			return false;
+		g_usleep(2000);
+	}
+	return true;
+}
+
+struct capture *capture_open(const char *path, GError **error)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0) {
+		error_set(error, "%s: %s", path, g_strerror(errno));
+		return NULL;
+	}
+
+	bool was_being_written = is_being_written(fd);
+	struct capture *capture = capture_open_fd(fd, path, error);
+
+	if (capture && !capture->run->closed && was_being_written) {
+		if (kill((pid_t)capture->run->pid, 0) != 0 && errno == ESRCH &&
+		    wait_for_collector(fd)) {
+			capture_free(capture);
+			capture = capture_open_fd(fd, path, error);
+		} else {
+			capture->cut_reason = "it is still being written";
+		}
+	}
+	close(fd);
+	return capture;
+}
+
+void capture_free(struct capture *capture)
+{
+	if (!capture)
+		return;
+	storage_free(capture->storage);
+	g_free(capture);
+}
+
+char **capture_command_split(struct capture_command command)
+{
+	g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
+
+	for (struct cursor cursor = cursor_over(command.bytes, command.size); cursor_left(&cursor);)
+		g_strv_builder_add(arguments, cursor_string(&cursor));
+	return g_strv_builder_end(arguments);
+}

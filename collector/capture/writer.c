@@ -1,0 +1,267 @@
+#include "collector/capture/writer.h"
+
+#include <errno.h>
+#include <lz4.h>
+
+#include "collector/base/error.h"
+#include "collector/base/io.h"
+#include "collector/capture/format.h"
+
+enum { VARINT_MAX = 10, FLUSH_SIZE = 1 << 20 };
+
+/* The body of a record that holds many entries. */
+struct batch {
+	GString *bytes;
+	uint32_t count;
+};
+
+struct capture_writer {
+	int fd;
+	int failure; /* the errno of the write that failed */
+	bool started;
+	GString *chunk, *body, *packed;
+	struct batch nodes, accounts, rows;
+	uint32_t last_row_account;
+	uint32_t last_index[CAPTURE_KINDS];
+};
+
+static inline uint8_t *encode_varint(uint8_t *out, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*out++ = (uint8_t)(value | 0x80);
+	*out++ = (uint8_t)value;
+	return out;
+}
+
+static inline uint64_t zigzag(int64_t value)
+{
+	return ((uint64_t)value << 1) ^ (uint64_t)(value >> 63);
+}
+
+/* Room for `size` more bytes, of which buffer_commit() keeps a part. */
+static inline uint8_t *buffer_reserve(GString *buffer, size_t size)
+{
+	size_t used = buffer->len;
+
+	if (used + size >= buffer->allocated_len)
+		g_string_truncate(g_string_set_size(buffer, used + size), used);
+	return (uint8_t *)buffer->str + used;
+}
+
+static inline void buffer_commit(GString *buffer, const uint8_t *end)
+{
+	buffer->len = (size_t)((const char *)end - buffer->str);
+}
+
+static inline void put_varint(GString *buffer, uint64_t value)
+{
+	buffer_commit(buffer, encode_varint(buffer_reserve(buffer, VARINT_MAX), value));
+}
+
+/* Moves `body` into the chunk. */
+static void put_record(struct capture_writer *writer, enum capture_kind kind, GString *body)
+{
+	put_varint(writer->chunk, kind);
+	put_varint(writer->chunk, body->len);
+	g_string_append_len(writer->chunk, body->str, (gssize)body->len);
+	g_string_truncate(body, 0);
+}
+
+static void put_batch(struct capture_writer *writer, enum capture_kind kind, struct batch *batch)
+{
+	if (batch->count)
+		put_record(writer, kind, batch->bytes);
+	batch->count = 0;
+}
+
+/* Writes what a thread or a slice may refer to. */
+static void put_batches(struct capture_writer *writer)
+{
+	put_batch(writer, CAPTURE_NODE, &writer->nodes);
+	put_batch(writer, CAPTURE_ACCOUNT, &writer->accounts);
+}
+
+static void flush_if_large(struct capture_writer *writer)
+{
+	if (writer->chunk->len >= FLUSH_SIZE)
+		capture_writer_flush(writer, NULL);
+}
+
+struct capture_writer *capture_writer_new(int fd)
+{
+	struct capture_writer *writer = g_new0(struct capture_writer, 1);
+
+	writer->fd = fd;
+	writer->chunk = g_string_new(NULL);
+	writer->body = g_string_new(NULL);
+	writer->packed = g_string_new(NULL);
+	writer->nodes.bytes = g_string_new(NULL);
+	writer->accounts.bytes = g_string_new(NULL);
+	writer->rows.bytes = g_string_new(NULL);
+	return writer;
+}
+
+void capture_writer_free(struct capture_writer *writer)
+{
+	g_string_free(writer->chunk, TRUE);
+	g_string_free(writer->body, TRUE);
+	g_string_free(writer->packed, TRUE);
+	g_string_free(writer->nodes.bytes, TRUE);
+	g_string_free(writer->accounts.bytes, TRUE);
+	g_string_free(writer->rows.bytes, TRUE);
+	g_free(writer);
+}
+
+static void put_field(GString *body, enum format_type type, const void *value)
+{
+	if (type == FORMAT_STRING) {
+		const char *text = *(const char *const *)value ?: "";
+
+		g_string_append_len(body, text, (gssize)strlen(text) + 1);
+	} else if (type == FORMAT_COMMAND) {
+		const struct capture_command *command = value;
+
+		put_varint(body, command->size);
+		g_string_append_len(body, command->bytes, command->size);
+	} else {
+		put_varint(body, type == FORMAT_U64 ? *(const uint64_t *)value :
+						      *(const uint32_t *)value);
+	}
+}
+
+uint32_t capture_put(struct capture_writer *writer, enum capture_kind kind, uint32_t index,
+		     const void *entry)
+{
+	if (kind == CAPTURE_THREAD)
+		put_batches(writer);
+	if (!index)
+		index = ++writer->last_index[kind];
+	put_varint(writer->body, index);
+	for (const struct format_field *field = format_tables[kind].fields; field->type; field++)
+		put_field(writer->body, field->type, (const char *)entry + field->offset);
+	put_record(writer, kind, writer->body);
+	flush_if_large(writer);
+	return index;
+}
+
+static void batch_add_pair(struct batch *batch, uint32_t first, uint32_t second)
+{
+	put_varint(batch->bytes, first);
+	put_varint(batch->bytes, second);
+	batch->count++;
+}
+
+uint32_t capture_add_node(struct capture_writer *writer, struct capture_node node)
+{
+	uint32_t index = ++writer->last_index[CAPTURE_NODE];
+
+	batch_add_pair(&writer->nodes, index - node.parent, node.frame);
+	return index;
+}
+
+uint32_t capture_add_account(struct capture_writer *writer, struct capture_account account)
+{
+	batch_add_pair(&writer->accounts, account.thread, account.node);
+	return ++writer->last_index[CAPTURE_ACCOUNT];
+}
+
+void capture_add_row(struct capture_writer *writer, const struct capture_heap_row *row)
+{
+	uint64_t fields[ROW_FIELDS] = {
+		[ROW_ALLOCS] = row->allocs,
+		[ROW_ALLOC_BYTES] = row->alloc_bytes,
+		[ROW_FREES] = zigzag(row->frees),
+		[ROW_FREED_BYTES] = zigzag(row->freed_bytes),
+		[ROW_TEMP_ALLOCS] = zigzag(row->temp_allocs),
+		[ROW_NET_AT_IMAGE_PEAK] = zigzag(row->net_at_image_peak),
+		[ROW_TREE_PEAK_DIFFERENCE] = zigzag(row->net_at_tree_peak - row->net_at_image_peak),
+	};
+	uint8_t *out = buffer_reserve(writer->rows.bytes, (size_t)VARINT_MAX * (ROW_FIELDS + 2));
+	uint32_t present = 0;
+
+	for (unsigned i = 0; i < CAPTURE_SIZE_CLASSES; i++)
+		fields[ROW_FIRST_SIZE_CLASS + i] = row->allocs_by_size[i];
+	for (unsigned i = 0; i < ROW_FIELDS; i++)
+		present |= (uint32_t)(fields[i] != 0) << i;
+	out = encode_varint(out, zigzag((int64_t)row->account - writer->last_row_account));
+	out = encode_varint(out, present);
+	for (; present; present &= present - 1)
+		out = encode_varint(out, fields[__builtin_ctz(present)]);
+	buffer_commit(writer->rows.bytes, out);
+	writer->rows.count++;
+	writer->last_row_account = row->account;
+}
+
+void capture_add_slice(struct capture_writer *writer, const struct capture_slice *slice)
+{
+	GString *body = writer->body;
+
+	put_batches(writer);
+	put_varint(body, slice->start_ns);
+	put_varint(body, slice->end_ns - slice->start_ns);
+	put_varint(body, slice->peak_bytes);
+	put_varint(body, slice->end_bytes);
+	put_varint(body, slice->image_count);
+	for (uint32_t i = 0; i < slice->image_count; i++) {
+		const struct capture_heap_image *image = &slice->images[i];
+
+		put_varint(body, image->image);
+		put_varint(body, image->peak_bytes);
+		put_varint(body, (image->counted_at_peak ? SLICE_COUNTED_AT_PEAK : 0) |
+					 (image->counted_at_end ? SLICE_COUNTED_AT_END : 0));
+	}
+	put_varint(body, writer->rows.count);
+	g_string_append_len(body, writer->rows.bytes->str, (gssize)writer->rows.bytes->len);
+	g_string_truncate(writer->rows.bytes, 0);
+	writer->rows.count = writer->last_row_account = 0;
+	put_record(writer, CAPTURE_SLICE, body);
+	flush_if_large(writer);
+}
+
+/* Appends the chunk, compressed and behind its header, to `packed`. */
+static void pack_chunk(const GString *chunk, GString *packed)
+{
+	int bound = LZ4_compressBound((int)chunk->len);
+	struct format_chunk header;
+	uint8_t *start = buffer_reserve(packed, sizeof(header) + (size_t)bound);
+	uint8_t *data = start + sizeof(header);
+	uint32_t size =
+		(uint32_t)LZ4_compress_default(chunk->str, (char *)data, (int)chunk->len, bound);
+
+	header.packed_size = GUINT32_TO_LE(size);
+	header.raw_size = GUINT32_TO_LE((uint32_t)chunk->len);
+	header.packed_check = GUINT32_TO_LE(format_checksum(data, size));
+	header.header_check = GUINT32_TO_LE(
+		format_checksum(&header, offsetof(struct format_chunk, header_check)));
+	memcpy(start, &header, sizeof(header));
+	buffer_commit(packed, data + size);
+}
+
+/* Returns an errno, or 0. */
+static int write_chunk(struct capture_writer *writer)
+{
+	if (writer->chunk->len > FORMAT_CHUNK_MAX)
+		return EOVERFLOW;
+	g_string_truncate(writer->packed, 0);
+	if (!writer->started) {
+		struct format_header header = {
+			.version = GUINT32_TO_LE(FORMAT_VERSION),
+			.version_check = GUINT32_TO_LE(~(uint32_t)FORMAT_VERSION),
+		};
+
+		memcpy(header.magic, FORMAT_MAGIC, sizeof(header.magic));
+		g_string_append_len(writer->packed, (const char *)&header, sizeof(header));
+		writer->started = true;
+	}
+	pack_chunk(writer->chunk, writer->packed);
+	return io_write_all(writer->fd, writer->packed->str, writer->packed->len) ? 0 : errno;
+}
+
+bool capture_writer_flush(struct capture_writer *writer, GError **error)
+{
+	put_batches(writer);
+	if (!writer->failure && writer->chunk->len)
+		writer->failure = write_chunk(writer);
+	g_string_truncate(writer->chunk, 0);
+	return !writer->failure || error_set(error, "%s", g_strerror(writer->failure));
+}
