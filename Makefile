@@ -6,8 +6,8 @@ BUILD ?= build
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 
 CFLAGS ?= -O2 -g
-override CPPFLAGS += -I. -Iagent/arch/$(ARCH) -D_GNU_SOURCE -DPROF_VERSION='"$(VERSION)"'
-override CFLAGS += -std=gnu11 -Wall -Wextra -Wshadow -Wstrict-prototypes -MMD -MP
+override CPPFLAGS += -I. -Iprotocol/arch/$(ARCH) -Iagent/arch/$(ARCH) -D_GNU_SOURCE -DPROF_VERSION='"$(VERSION)"'
+override CFLAGS += -std=gnu11 -Wall -Wextra -Wstrict-prototypes -MMD -MP
 
 # Guest code runs inside the profiled program. The loader binds no symbol for it that some C
 # library lacks, and exceptions pass through its frames.

@@ -1,0 +1,34 @@
+/* What both sides need of x86-64: system calls and the cycle counter. */
+#pragma once
+
+#include <elf.h>
+#include <stdint.h>
+
+#define MACHINE_ELF EM_X86_64
+#define MACHINE_PAGE_SIZE 4096
+/* The kernel's name for the clock source that machine_ticks() reads. */
+#define MACHINE_CLOCK_SOURCE "tsc"
+
+static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+			 : "rcx", "r11", "memory");
+	return number;
+}
+
+/* No later instruction starts before all earlier ones have finished. */
+static inline void machine_fence(void)
+{
+	__asm__ volatile("lfence" ::: "memory");
+}
+
+/* Fenced, or the reading could be older than a load that the event depends on. */
+static inline uint64_t machine_ticks(void)
+{
+	machine_fence();
+	return __builtin_ia32_rdtsc();
+}

@@ -1,0 +1,88 @@
+#include "protocol/output.h"
+
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "protocol/sys.h"
+
+enum { NAME_LENGTH_MAX = 64, NAME_ATTEMPTS = 10000 };
+
+static int refuse(const struct line *path, const char *reason, struct line *problem)
+{
+	line_add(problem, "cannot write the capture ", path->text, ": ", reason,
+		 "; choose another place with -o or PROF_OUTPUT");
+	return -1;
+}
+
+/* Takes the result of opening `path`. */
+static int prepare(int fd, const struct line *path, struct line *problem)
+{
+	struct stat status = { 0 };
+
+	if (fd < 0)
+		return refuse(path, strerror(-fd), problem);
+	sys(fstat, fd, &status);
+	if (!S_ISREG(status.st_mode))
+		return fd;
+	if (sys(flock, fd, LOCK_EX | LOCK_NB) == -EWOULDBLOCK) {
+		sys(close, fd);
+		return refuse(path, "another run is writing it (%p in the name keeps runs apart)",
+			      problem);
+	}
+	if (status.st_size)
+		sys(ftruncate, fd, 0);
+	if (status.st_mode & 077)
+		sys(fchmod, fd, status.st_mode & 0700);
+	return fd;
+}
+
+int output_open(const char *pattern, int pid, struct line *path, struct line *problem)
+{
+	for (; *pattern; pattern++) {
+		if (pattern[0] == '%' && pattern[1] == 'p')
+			line_add_number(path, (uint64_t)pid);
+		else
+			line_add_bytes(path, pattern, 1);
+		pattern += pattern[0] == '%' && (pattern[1] == 'p' || pattern[1] == '%');
+	}
+	return prepare(path->overflowed ? -ENAMETOOLONG : sys_open(path->text, O_RDWR | O_CREAT),
+		       path, problem);
+}
+
+/* Keeps to characters that need no quoting in a shell. */
+static void add_name(struct line *path, const char *program)
+{
+	const char *name = basename(program ?: "");
+
+	name += strspn(name, "-.");
+	for (size_t i = 0; name[i] && i < NAME_LENGTH_MAX; i++) {
+		char lower = (char)(name[i] | 0x20);
+		bool is_plain =
+			(lower >= 'a' && lower <= 'z') || strchr("0123456789+-.", name[i]) != NULL;
+
+		line_add_bytes(path, is_plain ? &name[i] : "_", 1);
+	}
+	line_add(path, *name ? "." : "program.");
+}
+
+int output_create(const char *folder, const char *program, int pid, struct line *path,
+		  struct line *problem)
+{
+	int fd = -EEXIST;
+
+	for (unsigned attempt = 1; fd == -EEXIST && attempt <= NAME_ATTEMPTS; attempt++) {
+		*path = line_over(path->text, path->capacity);
+		line_add(path, folder, *folder ? "/" : "");
+		add_name(path, program);
+		line_add_number(path, (uint64_t)pid);
+		if (attempt > 1) {
+			line_add(path, "-");
+			line_add_number(path, attempt);
+		}
+		line_add(path, ".prof");
+		fd = path->overflowed ? -ENAMETOOLONG :
+					sys_open(path->text, O_RDWR | O_CREAT | O_EXCL);
+	}
+	return prepare(fd, path, problem);
+}

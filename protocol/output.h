@@ -1,0 +1,14 @@
+/*
+ * Opens the file for a capture: readable by its owner alone, and locked, which tells readers that
+ * it is being written. Both functions return the descriptor and fill `path`, or return -1.
+ */
+#pragma once
+
+#include "protocol/line.h"
+
+/* Replaces the file that `pattern` names, unless it is being written. `%p` stands for `pid`. */
+int output_open(const char *pattern, int pid, struct line *path, struct line *problem);
+
+/* Makes a new NAME.PID.prof in `folder`, which is empty for the current one. */
+int output_create(const char *folder, const char *program, int pid, struct line *path,
+		  struct line *problem);

@@ -1,0 +1,188 @@
+/*
+ * What a thread writes to its ring: 64-bit words. A record's first word holds its kind in the low
+ * four bits and a value, mostly an address, in the rest. Any change here, in tree.h or in
+ * handshake.h needs a new WIRE_VERSION.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define WIRE_VERSION 1
+
+enum wire_kind {
+	/* The value is the time, in ticks, of every record up to the next of this kind. */
+	WIRE_TIME = 1,
+	/* A struct wire_alloc. It is published after the real call. */
+	WIRE_ALLOC,
+	/* The same layout, but only the stack counts: it is that of the next message. */
+	WIRE_STACK,
+	/* The value is the upper half of the next WIRE_ALLOC's size. */
+	WIRE_SIZE_HIGH,
+	/* Published before the real call. */
+	WIRE_FREE,
+	/* A free by realloc, which WIRE_RESIZE_FAILED takes back. */
+	WIRE_RESIZE,
+	WIRE_RESIZE_FAILED,
+	/* A struct wire_message. */
+	WIRE_MESSAGE,
+	/* The next record is at the start of the ring. */
+	WIRE_WRAP,
+};
+
+#define WIRE_KIND_BITS 4
+#define WIRE_WORD(kind, value) ((uint64_t)(value) << WIRE_KIND_BITS | (kind))
+#define WIRE_KIND(word) ((word) & ((1 << WIRE_KIND_BITS) - 1))
+#define WIRE_VALUE(word) ((word) >> WIRE_KIND_BITS)
+#define WIRE_PADDED(size) (((size) + 7) & ~(size_t)7)
+
+/* A deeper stack keeps its innermost frames, below WIRE_FRAME_TRUNCATED. */
+#define WIRE_MAX_DEPTH 16384
+
+/* The stack is the ring's previous one cut to `kept` frames, then `added` more, outermost first. */
+struct wire_alloc {
+	uint64_t word;
+	uint32_t size;
+	uint16_t kept, added;
+	uint32_t frames[];
+};
+_Static_assert(sizeof(struct wire_alloc) == 16, "wire layout changed: bump WIRE_VERSION");
+
+/* Frame ids belong to one image. A wire_frame message defines all but these. */
+enum {
+	WIRE_FRAME_PROFILER, /* a hook's own frame, which no stack shows */
+	WIRE_FRAME_TRUNCATED,
+	WIRE_FRAME_FIRST,
+};
+
+/* Why a program's heap cannot be followed. The texts are in the collector's gaps.c. */
+enum wire_obstacle {
+	OBSTACLE_NONE,
+	OBSTACLE_STATIC,
+	OBSTACLE_SET_ID,
+	OBSTACLE_32_BIT,
+	OBSTACLE_FOREIGN,
+	OBSTACLE_OTHER_LIBC,
+	OBSTACLE_SANITIZER,
+	OBSTACLE_OWN_MALLOC,
+	OBSTACLE_PRELOAD_ORDER,
+	OBSTACLE_LIBRARY_UNREACHABLE,
+	OBSTACLE_OTHER_PROFILER,
+	OBSTACLE_TOO_LARGE,
+	OBSTACLE_DEEPBIND,
+	OBSTACLE_SHELL_UNREACHED,
+	/* The collector finds these out by itself. */
+	OBSTACLE_SILENT,
+	OBSTACLE_UNANNOUNCED,
+	OBSTACLE_OUTLIVED,
+	OBSTACLE_COUNT
+};
+
+/* A longer command line is cut, and ends in "...". */
+#define WIRE_COMMAND_MAX 32768
+#define WIRE_BUILD_ID_MAX 32
+#define WIRE_THREAD_NAME_SIZE 16
+
+/* An image's first message. Its text is the command, which a fork child leaves out. */
+struct wire_image {
+	uint32_t origin; /* the image that forked, spawned or became this one, or 0 */
+	uint32_t forked;
+	uint32_t pid, ppid; /* as the process sees them */
+	uint32_t outer_pid; /* as the collector sees it; a fork child does not know */
+	uint32_t obstacle;
+};
+
+/* The ring now belongs to this thread. A thread that a signal interrupts in a hook has several. */
+struct wire_thread {
+	uint64_t handle; /* its pthread_t */
+	uint32_t tid;
+	uint32_t birth;	 /* from wire_thread_create, or 0 */
+	uint32_t nested; /* the thread is known already */
+	uint32_t padding;
+	char name[WIRE_THREAD_NAME_SIZE];
+};
+
+/* The ring's thread is about to start another. */
+struct wire_thread_create {
+	uint32_t birth, padding;
+};
+
+struct wire_thread_name {
+	uint64_t handle;
+	char name[WIRE_THREAD_NAME_SIZE];
+};
+
+/* The text is the path. */
+struct wire_module {
+	uint32_t id, build_id_size;
+	uint8_t build_id[WIRE_BUILD_ID_MAX];
+	uint64_t start, end; /* where it is mapped */
+};
+
+struct wire_frame {
+	uint64_t address; /* in the module's file, or in the process if `module` is 0 */
+	uint32_t id, module;
+};
+
+/* Before exec, also by a vfork child, or after posix_spawn. The text is the command. */
+struct wire_exec {
+	uint32_t pid, obstacle;
+	uint64_t peak_rss_bytes; /* 0 if unknown */
+	uint64_t start_ticks;
+};
+
+struct wire_exec_failed {
+	uint32_t pid, padding;
+};
+
+struct wire_exit {
+	uint32_t pid, code;
+	uint64_t peak_rss_bytes;
+};
+
+/* The image has waited for a child that ended. */
+struct wire_reaped {
+	uint32_t pid, status;
+};
+
+/* Part of the image's work goes unseen. */
+struct wire_gap {
+	uint32_t obstacle, padding;
+};
+
+#define WIRE_MESSAGES(X)                      \
+	X(1, IMAGE, image, 24)                \
+	X(2, THREAD, thread, 40)              \
+	X(3, THREAD_CREATE, thread_create, 8) \
+	X(4, THREAD_NAME, thread_name, 24)    \
+	X(5, MODULE, module, 56)              \
+	X(6, FRAME, frame, 16)                \
+	X(7, EXEC, exec, 24)                  \
+	X(8, EXEC_FAILED, exec_failed, 8)     \
+	X(9, EXIT, exit, 16)                  \
+	X(10, REAPED, reaped, 8)              \
+	X(11, GAP, gap, 8)
+
+enum wire_message_type {
+#define AS_TYPE(id, NAME, name, size) MESSAGE_##NAME = (id),
+	WIRE_MESSAGES(AS_TYPE)
+#undef AS_TYPE
+};
+
+#define AS_ASSERT(id, NAME, name, size)                      \
+	_Static_assert(sizeof(struct wire_##name) == (size), \
+		       "wire layout changed: bump WIRE_VERSION");
+WIRE_MESSAGES(AS_ASSERT)
+#undef AS_ASSERT
+
+/* Followed by `size` bytes, the type's struct and then its text, and by padding to a whole word. */
+struct wire_message {
+	uint16_t kind, type;
+	uint32_t size;
+};
+_Static_assert(sizeof(struct wire_message) == 8, "wire layout changed: bump WIRE_VERSION");
+
+/* Packs `argv` into `buffer` as NUL-terminated strings, and returns how many bytes that took. */
+size_t wire_command_pack(char *const argv[], char *buffer);
+/* The same count, at most WIRE_COMMAND_MAX. */
+size_t wire_command_size(char *const argv[]);

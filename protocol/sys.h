@@ -1,0 +1,77 @@
+/*
+ * System calls for code that runs in the host. Unlike libc's wrappers they leave errno alone, are
+ * no cancellation points, and cannot be interposed. Failure is -errno.
+ */
+#pragma once
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "machine.h"
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define COLD __attribute__((cold, noinline))
+#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+
+#define sys(...) SYS_CALL(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYS_CALL(name, a, b, c, d, e, f, ...)                                              \
+	machine_syscall(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), \
+			(long)(f))
+
+/* The same, again after each signal. */
+#define sys_retry(...)                              \
+	({                                          \
+		long result_;                       \
+		do                                  \
+			result_ = sys(__VA_ARGS__); \
+		while (result_ == -EINTR);          \
+		result_;                            \
+	})
+
+static inline void *sys_address(long result)
+{
+	return (unsigned long)result > -4096UL ? NULL : (void *)result;
+}
+
+/* Zeroed private memory, or NULL. */
+static inline void *sys_allocate(size_t size)
+{
+	return sys_address(sys(mmap, 0, size, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+}
+
+static inline int sys_open(const char *path, int flags)
+{
+	return (int)sys_retry(openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, 0600);
+}
+
+/* Sleeps while *word is `expected`. Both futex calls work across processes. */
+static inline long futex_wait(_Atomic uint32_t *word, uint32_t expected, long timeout_us)
+{
+	struct timespec timeout = { timeout_us / 1000000, timeout_us % 1000000 * 1000 };
+
+	return sys(futex, word, FUTEX_WAIT, expected, &timeout);
+}
+
+static inline void futex_wake(_Atomic uint32_t *word)
+{
+	sys(futex, word, FUTEX_WAKE, INT_MAX);
+}
+
+static inline uint64_t monotonic_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
