@@ -20,7 +20,8 @@ enum symbols_level {
 
 /* One function on the way to an address. The strings last until the file is closed. */
 struct symbol_place {
-	/* Demangled, without a version or a clone suffix. NULL where no symbol covers the address. */
+	/* Demangled, without a version or a clone suffix. NULL where no symbol covers the address.
+	 */
 	const char *name;
 	const char *linkage_name; /* as in the file; NULL if that is the same as `name` */
 	const char *source;	  /* NULL if unknown */
@@ -33,6 +34,10 @@ struct symbol_file;
 
 /* Call once, before any thread starts. Nothing is downloaded unless `use_debuginfod` is set. */
 void symbols_init(bool use_debuginfod);
+
+/* Looks for debug files under `directory` too, as under /usr/lib/debug. Before any thread starts.
+ */
+void symbols_add_debug_directory(const char *directory);
 
 /* Whether the ELF file has this build id. Cheap: it reads only the headers and notes. */
 bool symbols_has_build_id(int fd, const uint8_t *build_id, size_t size);

@@ -1,0 +1,146 @@
+#include "collector/symbols/symbols.h"
+
+#include "collector/symbols/debug_files.h"
+#include "collector/symbols/dwarf_index.h"
+#include "collector/symbols/eh_frame.h"
+
+/* The first lookup reads all that later ones need, and closes every descriptor. */
+struct symbol_file {
+	struct elf_file *binary;
+	struct elf_file *debug;	   /* a separate debug file, or NULL */
+	struct elf_file *embedded; /* MiniDebugInfo, or NULL */
+	bool is_loaded;
+	enum symbols_level level;
+	struct names *names;
+	struct symbol_table *symbols;
+	struct dwarf_index *dwarf; /* may be NULL */
+	struct eh_frame eh_frame;
+};
+
+void symbols_init(bool use_debuginfod)
+{
+	elf_version(EV_CURRENT);
+	debug_files_use_debuginfod(use_debuginfod);
+}
+
+void symbols_add_debug_directory(const char *directory)
+{
+	debug_files_add_directory(directory);
+}
+
+bool symbols_has_build_id(int fd, const uint8_t *build_id, size_t size)
+{
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	bool matches = elf && elf_has_build_id(elf, cursor_over(build_id, size));
+
+	elf_end(elf);
+	return matches;
+}
+
+struct symbol_file *symbol_file_open(int fd, const char *path)
+{
+	struct symbol_file *file = g_new0(struct symbol_file, 1);
+
+	file->binary = elf_file_new(fd, path);
+	return file;
+}
+
+static void forget_symbols(struct symbol_file *file)
+{
+	g_clear_pointer(&file->dwarf, dwarf_index_close);
+	g_clear_pointer(&file->symbols, symbol_table_free);
+	g_clear_pointer(&file->embedded, elf_file_free);
+	g_clear_pointer(&file->debug, elf_file_free);
+}
+
+static void forget_everything(struct symbol_file *file)
+{
+	forget_symbols(file);
+	eh_frame_deinit(&file->eh_frame);
+	g_clear_pointer(&file->names, names_free);
+	g_clear_pointer(&file->binary, elf_file_free);
+	file->level = SYMBOLS_UNREADABLE;
+}
+
+void symbol_file_close(struct symbol_file *file)
+{
+	if (!file)
+		return;
+	forget_everything(file);
+	g_free(file);
+}
+
+static enum symbols_level read_symbol_tables(struct symbol_file *file)
+{
+	if (symbol_table_add(file->symbols, file->binary, SHT_SYMTAB) ||
+	    (file->debug && symbol_table_add(file->symbols, file->debug, SHT_SYMTAB)))
+		return SYMBOLS_NAMES;
+
+	/* MiniDebugInfo holds only the symbols that are not exported. */
+	symbol_table_add(file->symbols, file->binary, SHT_DYNSYM);
+	file->embedded = elf_file_open_embedded(file->binary);
+	if (file->embedded && symbol_table_add(file->symbols, file->embedded, SHT_SYMTAB))
+		return SYMBOLS_NAMES;
+	return SYMBOLS_EXPORTED;
+}
+
+static void read_symbols(struct symbol_file *file, bool look_for_debug_file)
+{
+	file->symbols = symbol_table_new(file->names);
+	file->dwarf = dwarf_index_open(file->binary, file->symbols, file->names);
+	if (!file->dwarf && look_for_debug_file)
+		file->debug = debug_files_find(file->binary);
+	if (file->debug)
+		file->dwarf = dwarf_index_open(file->debug, file->symbols, file->names);
+	file->level = read_symbol_tables(file);
+	if (file->dwarf)
+		file->level = SYMBOLS_LINES;
+}
+
+static void load_once(struct symbol_file *file)
+{
+	if (file->is_loaded)
+		return;
+	file->is_loaded = true;
+	if (!elf_file_begin(file->binary)) {
+		forget_everything(file);
+		return;
+	}
+	file->names = names_new();
+	read_symbols(file, true);
+	if (file->debug && !elf_file_finish(file->debug)) {
+		forget_symbols(file);
+		read_symbols(file, false);
+	}
+	eh_frame_init(&file->eh_frame, file->binary);
+	if (!elf_file_finish(file->binary))
+		forget_everything(file);
+}
+
+void symbol_file_resolve(struct symbol_file *file, uint64_t address, GArray *places)
+{
+	load_once(file);
+
+	const struct function_name *function =
+		file->symbols ? symbol_table_find(file->symbols, address) : NULL;
+
+	g_array_set_size(places, 1);
+	g_array_index(places, struct symbol_place, 0) = (struct symbol_place){
+		.name = function ? function->name : NULL,
+		.linkage_name = function ? function->linkage_name : NULL,
+	};
+	if (file->dwarf)
+		dwarf_index_resolve(file->dwarf, address, places);
+	for (unsigned i = 0; i < places->len; i++) {
+		struct symbol_place *place = &g_array_index(places, struct symbol_place, i);
+
+		if (!place->name)
+			place->start = eh_frame_function_start(&file->eh_frame, address);
+	}
+}
+
+enum symbols_level symbol_file_level(struct symbol_file *file)
+{
+	load_once(file);
+	return file->level;
+}
