@@ -254,6 +254,10 @@ static void append_unnamed(struct cxx_namer *namer, Dwarf_Die *die)
 {
 	Dwarf_Die member;
 
+	if (dwarf_hasattr(die, DW_AT_name)) {
+		append(namer, "?");
+		return;
+	}
 	if (dwarf_tag(die) == DW_TAG_namespace) {
 		append(namer, "(anonymous namespace)");
 		return;

@@ -26,8 +26,8 @@ struct dwarf_unit {
 	int language;
 	GArray *scopes;
 	struct range_map extents; /* to indexes of `scopes` */
-	GHashTable *copies;	  /* a C++ function's declaration to the address of its own code */
-	GHashTable *described;	  /* an abstract function to a scope that has its name */
+	GHashTable *copies;	  /* a C++ declaration to the address of its own code */
+	GHashTable *described;	  /* an abstract function to a scope with its name */
 };
 
 static bool is_cxx(int language)
@@ -278,15 +278,22 @@ bool dwarf_unit_resolve(struct dwarf_unit *unit, uint64_t address, GArray *place
 			*place = (struct symbol_place){ 0 };
 		place->source = line_table_path(unit->lines, source.file);
 		place->line = source.line;
-		if (index == NO_SCOPE || place->name)
+		if (index == NO_SCOPE || (place->name && !names_is_mangled(place->linkage_name)))
 			break;
 
 		const struct scope *scope = describe_scope(unit, index);
 
+		/* Of functions merged for having the same code, name the one whose lines these are.
+		 */
+		if (place->name && !names_is_mangled(scope->function.linkage_name))
+			break;
 		place->name = scope->function.name;
 		place->linkage_name = scope->function.linkage_name;
 		source = scope->call;
 		index = scope->caller;
+		/* Without dwz's shared file names are missing. The caller's line still holds. */
+		if (i > 0 && !place->name)
+			g_array_remove_index(places, i);
 	}
 	return true;
 }

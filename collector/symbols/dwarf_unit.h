@@ -19,8 +19,8 @@ struct dwarf_unit *dwarf_unit_read(const struct dwarf_context *context, Dwarf_Di
 void dwarf_unit_free(struct dwarf_unit *unit);
 
 /*
- * `places` holds one struct symbol_place, for the real function. Gives it a line, and a name if it
- * has none, and appends the inlined calls. False, with no change, if the unit lacks the address.
+ * `places` holds one struct symbol_place: the real function, as far as the symbol table knows it.
+ * Completes it and appends the inlined calls. False, with no change, if the unit lacks the address.
  */
 bool dwarf_unit_resolve(struct dwarf_unit *unit, uint64_t address, GArray *places);
 

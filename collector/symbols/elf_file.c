@@ -3,7 +3,6 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "collector/symbols/lazy_library.h"
@@ -11,7 +10,6 @@
 #define NATIVE_BYTE_ORDER (G_BYTE_ORDER == G_LITTLE_ENDIAN ? ELFDATA2LSB : ELFDATA2MSB)
 
 enum {
-	HUGE_PAGE_SIZE = 2 << 20,
 	MAX_DEFLATE_RATIO = 1032,
 	MAX_EMBEDDED_SIZE = 512 << 20,
 	LZMA_OUTPUT_TOO_SMALL = 10,
@@ -39,11 +37,13 @@ static bool is_unchanged(const struct elf_file *file)
 	       now.st_mtim.tv_nsec == file->opened.st_mtim.tv_nsec;
 }
 
-static bool is_native_elf(Elf *elf)
+/* The section headers come last, so a truncated file seems to have no sections. */
+static bool is_readable_elf(Elf *elf)
 {
 	GElf_Ehdr header;
 
-	return gelf_getehdr(elf, &header) && header.e_ident[EI_DATA] == NATIVE_BYTE_ORDER;
+	return gelf_getehdr(elf, &header) && header.e_ident[EI_DATA] == NATIVE_BYTE_ORDER &&
+	       elf_nextscn(elf, NULL);
 }
 
 bool elf_file_begin(struct elf_file *file)
@@ -51,7 +51,7 @@ bool elf_file_begin(struct elf_file *file)
 	if (!S_ISREG(file->opened.st_mode) || !is_unchanged(file))
 		return false;
 	file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
-	return is_native_elf(file->elf);
+	return is_readable_elf(file->elf);
 }
 
 struct elf_file *elf_file_open(const char *path)
@@ -102,7 +102,7 @@ struct elf_file *elf_file_open_embedded(struct elf_file *file)
 
 	g_ptr_array_add(embedded->buffers, image);
 	embedded->elf = elf_memory(image, size);
-	return is_native_elf(embedded->elf) ? g_steal_pointer(&embedded) : NULL;
+	return is_readable_elf(embedded->elf) ? g_steal_pointer(&embedded) : NULL;
 }
 
 bool elf_file_finish(struct elf_file *file)
@@ -158,20 +158,6 @@ Elf_Scn *elf_file_section_of_type(struct elf_file *file, GElf_Word type)
 	return NULL;
 }
 
-/* Faulting in small pages one by one costs about as much as inflating into them. */
-static void *allocate_to_fill(size_t size)
-{
-	void *buffer;
-
-	if (size < HUGE_PAGE_SIZE / 2)
-		return malloc(size);
-	size = (size + HUGE_PAGE_SIZE - 1) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
-	buffer = aligned_alloc(HUGE_PAGE_SIZE, size);
-	if (buffer)
-		madvise(buffer, size, MADV_HUGEPAGE);
-	return buffer;
-}
-
 static void *inflate_zlib(struct cursor packed, size_t size)
 {
 	static const char library[] = "libdeflate.so.0";
@@ -184,7 +170,7 @@ static void *inflate_zlib(struct cursor packed, size_t size)
 		return NULL;
 
 	void *decompressor = libdeflate_alloc_decompressor();
-	void *contents = decompressor ? allocate_to_fill(size) : NULL;
+	void *contents = decompressor ? malloc(size) : NULL;
 
 	if (contents && libdeflate_zlib_decompress(decompressor, packed.next, cursor_left(&packed),
 						   contents, size, NULL) != 0)
@@ -203,7 +189,7 @@ void elf_file_inflate(struct elf_file *file, Elf_Scn *section)
 		return;
 
 	/* Read apart from libelf, which would keep the compressed bytes too. */
-	g_autofree void *stored = allocate_to_fill(header.sh_size);
+	g_autofree void *stored = malloc(header.sh_size);
 	struct cursor packed = cursor_over(stored, header.sh_size);
 
 	if (!stored ||

@@ -306,6 +306,10 @@ bool line_table_find(const struct line_table *table, uint64_t address, struct so
 
 	if (!extent)
 		return false;
+	/* lld keeps the lines of every function that it merges, but the code of only the first. */
+	for (const struct range *twin = extent; twin && twin->start == extent->start;
+	     twin = range_map_next(&table->extents, twin, address))
+		extent = twin;
 
 	struct sequence rows = g_array_index(table->sequences, struct sequence, extent->value);
 

@@ -8,6 +8,7 @@
 enum {
 	/* The demangler's own limit refuses real names of 1 kB. Its stack grows with the length. */
 	MAX_MANGLED_LENGTH = 8 << 10,
+	MAX_TEMPLATE_COPIES = 16 << 10,
 	/* Back references let a short name expand exponentially. */
 	MAX_NAME_LENGTH = 32 << 10,
 };
@@ -44,7 +45,8 @@ const char *names_intern(struct names *names, const char *text)
 
 bool names_is_mangled(const char *linkage_name)
 {
-	return linkage_name[0] == '_' && (linkage_name[1] == 'Z' || linkage_name[1] == 'R');
+	return linkage_name && linkage_name[0] == '_' &&
+	       (linkage_name[1] == 'Z' || linkage_name[1] == 'R');
 }
 
 /* Go and legacy Rust names contain dots too, so only what compilers are known to add counts. */
@@ -87,13 +89,27 @@ static void append_demangled(const char *text, size_t length, void *data)
 		longjmp(names->too_long, 1);
 }
 
+/* The demangler reserves stack for every template, once for each reference to a parameter. */
+static bool fits_on_stack(const char *mangled)
+{
+	size_t length, templates = 0, references = 0;
+
+	for (length = 0; mangled[length]; length++) {
+		char letter = mangled[length], next = mangled[length + 1];
+
+		templates += letter == 'I';
+		references += (letter == 'R' || letter == 'O') && (next == 'T' || next == 'S');
+	}
+	return length <= MAX_MANGLED_LENGTH && templates * references <= MAX_TEMPLATE_COPIES;
+}
+
 /* Leaves the result in names->demangled. */
 static bool demangle(struct names *names, const char *mangled)
 {
 	/* Without its return type, a template's name starts with its scope like any other. */
 	int options = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT;
 
-	if (!names_is_mangled(mangled) || strlen(mangled) > MAX_MANGLED_LENGTH)
+	if (!names_is_mangled(mangled) || !fits_on_stack(mangled))
 		return false;
 	if (setjmp(names->too_long)) {
 		g_string_append(names->demangled, "...");

@@ -17,5 +17,5 @@ void names_free(struct names *names);
 const struct function_name *names_demangle(struct names *names, const char *linkage_name);
 const char *names_intern(struct names *names, const char *text);
 
-/* Whether a C++ or Rust compiler encoded this name. */
+/* Whether a C++ or Rust compiler encoded this name, which may be NULL. */
 bool names_is_mangled(const char *linkage_name);

@@ -131,12 +131,11 @@ void symbol_file_resolve(struct symbol_file *file, uint64_t address, GArray *pla
 	};
 	if (file->dwarf)
 		dwarf_index_resolve(file->dwarf, address, places);
-	for (unsigned i = 0; i < places->len; i++) {
-		struct symbol_place *place = &g_array_index(places, struct symbol_place, i);
 
-		if (!place->name)
-			place->start = eh_frame_function_start(&file->eh_frame, address);
-	}
+	struct symbol_place *real = &g_array_index(places, struct symbol_place, 0);
+
+	if (!real->name)
+		real->start = eh_frame_function_start(&file->eh_frame, address);
 }
 
 enum symbols_level symbol_file_level(struct symbol_file *file)

@@ -20,7 +20,9 @@ enum symbols_level {
 
 /* One function on the way to an address. The strings last until the file is closed. */
 struct symbol_place {
-	/* Demangled, without a version or a clone suffix. NULL where no symbol covers the address.
+	/*
+	 * Demangled, without a return type, a version or a clone suffix. NULL where no symbol
+	 * covers the address; an inlined call always has a name.
 	 */
 	const char *name;
 	const char *linkage_name; /* as in the file; NULL if that is the same as `name` */
@@ -56,5 +58,5 @@ void symbol_file_close(struct symbol_file *file);
  */
 void symbol_file_resolve(struct symbol_file *file, uint64_t address, GArray *places);
 
-/* What the lookups so far had to work with. */
+/* What lookups have to work with. Like the first lookup, it reads the file and closes `fd`. */
 enum symbols_level symbol_file_level(struct symbol_file *file);

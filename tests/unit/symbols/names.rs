@@ -1,0 +1,22 @@
+extern "C" {
+    fn probe(label: *const u8);
+}
+
+struct Cart;
+
+impl Cart {
+    #[inline(always)]
+    fn add(&self) {
+        unsafe { probe(b"inlined\0".as_ptr()) }
+    }
+}
+
+#[inline(never)]
+fn visit() {
+    Cart.add();
+    std::hint::black_box(0);
+}
+
+fn main() {
+    visit();
+}
