@@ -1,0 +1,171 @@
+#include "collector/analysis/blame.h"
+
+/* A stripped library's wrapper reaches malloc through at most this many functions of its own. */
+enum { MAX_NAMELESS_HELPERS = 2 };
+
+/* Consecutive frames that are all passed over. */
+enum run { RUN_OF_ALLOCATORS, RUN_OF_WRAPPERS, RUN_OF_NAMELESS, RUN_KINDS };
+
+struct blame {
+	const struct capture *capture;
+	const bool *extra_wrappers;
+	uint8_t *roles;		       /* by function; 0 until it is classified */
+	uint32_t *run_tops[RUN_KINDS]; /* by node: the outermost node of its run; 0 until known */
+};
+
+struct blame *blame_new(const struct capture *capture, const bool *extra_wrappers)
+{
+	struct blame *blame = g_new0(struct blame, 1);
+
+	blame->capture = capture;
+	blame->extra_wrappers = extra_wrappers;
+	blame->roles = g_new0(uint8_t, capture->function_count);
+	for (enum run run = 0; run < RUN_KINDS; run++)
+		blame->run_tops[run] = g_new0(uint32_t, capture->node_count);
+	return blame;
+}
+
+void blame_free(struct blame *blame)
+{
+	if (!blame)
+		return;
+	for (enum run run = 0; run < RUN_KINDS; run++)
+		g_free(blame->run_tops[run]);
+	g_free(blame->roles);
+	g_free(blame);
+}
+
+static enum role classify(const struct blame *blame, const struct capture_place *place)
+{
+	const struct capture *capture = blame->capture;
+	const struct capture_function *function = &capture->functions[place->function];
+	/* A made-up name says nothing about the function, though its module may be libmimalloc. */
+	bool has_name = function->named || !function->module;
+	enum role role = wrappers_classify(has_name ? function->name : "",
+					   capture->modules[function->module].path,
+					   capture->sources[place->source].path);
+
+	if (role == ROLE_PROGRAM && blame->extra_wrappers && blame->extra_wrappers[place->function])
+		return ROLE_WRAPPER;
+	return role;
+}
+
+enum role blame_role(struct blame *blame, uint32_t place)
+{
+	const struct capture_place *entry = &blame->capture->places[place];
+
+	if (!blame->roles[entry->function])
+		blame->roles[entry->function] = classify(blame, entry);
+	return blame->roles[entry->function];
+}
+
+static uint32_t innermost_place(const struct capture *capture, uint32_t node)
+{
+	return capture->frames[capture->nodes[node].frame].place;
+}
+
+static const struct capture_function *function_at(const struct capture *capture, uint32_t node)
+{
+	return &capture->functions[capture->places[innermost_place(capture, node)].function];
+}
+
+/* Passes over the node's inlined calls of role `least` and above. The place is 0 if all are. */
+static struct stack_end end_in_frame(struct blame *blame, uint32_t node, enum role least)
+{
+	const struct capture_place *places = blame->capture->places;
+	struct stack_end end = { .node = node, .place = innermost_place(blame->capture, node) };
+
+	for (; end.place && blame_role(blame, end.place) >= least;
+	     end.place = places[end.place].caller)
+		end.via = places[end.place].function;
+	return end;
+}
+
+/* Whether the node is a nameless function through which a wrapper in its module allocates. */
+static bool is_wrappers_helper(struct blame *blame, uint32_t node)
+{
+	const struct capture *capture = blame->capture;
+	uint32_t module = function_at(capture, node)->module;
+
+	if (function_at(capture, node)->named)
+		return false;
+	for (unsigned i = 0; i < MAX_NAMELESS_HELPERS; i++) {
+		node = capture->nodes[node].parent;
+		if (!node || function_at(capture, node)->module != module)
+			return false;
+		if (function_at(capture, node)->named)
+			return blame_role(blame, innermost_place(capture, node)) == ROLE_WRAPPER;
+	}
+	return false;
+}
+
+static bool is_in_run(struct blame *blame, enum run run, uint32_t node)
+{
+	if (!node)
+		return false;
+	switch (run) {
+	case RUN_OF_ALLOCATORS:
+		return !end_in_frame(blame, node, ROLE_ALLOCATOR).place;
+	case RUN_OF_WRAPPERS:
+		return !end_in_frame(blame, node, ROLE_WRAPPER).place ||
+		       is_wrappers_helper(blame, node);
+	default:
+		return !function_at(blame->capture, node)->named ||
+		       !end_in_frame(blame, node, ROLE_RUNTIME).place;
+	}
+}
+
+/* The outermost node of the run that starts at `node`, or 0 if none starts there. */
+static uint32_t run_top(struct blame *blame, enum run run, uint32_t node)
+{
+	const struct capture_node *nodes = blame->capture->nodes;
+	uint32_t *tops = blame->run_tops[run];
+	uint32_t last = node;
+
+	if (!is_in_run(blame, run, node))
+		return 0;
+	while (!tops[last] && is_in_run(blame, run, nodes[last].parent))
+		last = nodes[last].parent;
+
+	uint32_t top = tops[last] ?: last;
+
+	for (; node != last; node = nodes[node].parent)
+		tops[node] = top;
+	return top;
+}
+
+struct stack_end blame_stack_end(struct blame *blame, uint32_t node, bool fold)
+{
+	const struct capture_node *nodes = blame->capture->nodes;
+	uint32_t top = run_top(blame, RUN_OF_ALLOCATORS, node);
+
+	if (top)
+		node = nodes[top].parent;
+	if (!node)
+		return (struct stack_end){ 0 };
+
+	struct stack_end plain = { node, end_in_frame(blame, node, ROLE_ALLOCATOR).place, 0 };
+
+	if (!fold)
+		return plain;
+	top = run_top(blame, RUN_OF_WRAPPERS, node);
+	if (top && !nodes[top].parent)
+		return plain;
+
+	struct stack_end end = end_in_frame(blame, top ? nodes[top].parent : node, ROLE_WRAPPER);
+
+	if (end.node == plain.node && end.place == plain.place)
+		return plain;
+	if (!end.via)
+		end.via = end_in_frame(blame, top, ROLE_PROGRAM).via;
+	return end;
+}
+
+uint32_t blame_named_caller(struct blame *blame, uint32_t node)
+{
+	const struct capture *capture = blame->capture;
+	uint32_t caller = capture->nodes[run_top(blame, RUN_OF_NAMELESS, node) ?: node].parent;
+
+	return caller ? capture->places[end_in_frame(blame, caller, ROLE_RUNTIME).place].function :
+			0;
+}

@@ -1,0 +1,30 @@
+/* What a profile could not see. */
+#pragma once
+
+#include "collector/analysis/profile.h"
+
+/* Why the capture is incomplete, as a clause, or NULL if it is complete. Free with g_free(). */
+char *coverage_why_incomplete(const struct capture *capture);
+
+/* Why no heap was measured, as a clause. */
+const char *coverage_why_no_heap(const struct profile *profile);
+
+/* Whether the gap concerns the whole run or a selected process. */
+bool coverage_has_gap(const struct profile *profile, const struct capture_gap *gap);
+
+/* Gaps with the same reason. */
+struct gap_group {
+	const char *reason;
+	GArray *processes; /* of uint32_t; empty if it concerns the whole run */
+};
+
+/* Of struct gap_group: those of the whole run first, then the largest. */
+GPtrArray *coverage_group_gaps(const struct profile *profile);
+
+struct nameless_module {
+	uint32_t module;
+	double share; /* of the metric in which it is largest, from 0 to 1 */
+};
+
+/* Of struct nameless_module: those with call sites that have no name, largest share first. */
+GArray *coverage_nameless_modules(const struct profile *profile);

@@ -1,0 +1,260 @@
+#include "collector/analysis/function_tree.h"
+
+#define NOT_MERGED 0
+
+struct builder {
+	struct function_tree *tree;
+	struct blame *blame;
+	bool fold;
+	uint32_t capacity;
+	uint32_t *keys;	  /* by place: the first place with an equal key */
+	uint32_t *merged; /* by capture node: its node in the tree plus one, or NOT_MERGED */
+	/* From parent and place to node, only for children that a short search would not find. */
+	GHashTable *crowded;
+	GArray *pending_nodes, *pending_places;
+};
+
+/* The children that are searched one by one. Most nodes have no more. */
+enum { LISTED_CHILDREN = 8 };
+
+static guint line_hash(const void *key)
+{
+	const struct capture_place *place = key;
+
+	return place->function * 1021 + place->line;
+}
+
+static gboolean line_equal(const void *left, const void *right)
+{
+	const struct capture_place *a = left, *b = right;
+
+	return a->function == b->function && a->source == b->source && a->line == b->line;
+}
+
+static uint32_t *find_keys(const struct capture *capture, enum tree_key kind)
+{
+	g_autoptr(GHashTable) first =
+		kind == TREE_BY_LINE ? g_hash_table_new(line_hash, line_equal) :
+		kind == TREE_BY_NAME ? g_hash_table_new(g_str_hash, g_str_equal) :
+				       g_hash_table_new(NULL, NULL);
+	uint32_t *keys = g_new0(uint32_t, capture->place_count);
+
+	for (uint32_t i = 1; i < capture->place_count; i++) {
+		const struct capture_place *place = &capture->places[i];
+		const struct capture_function *function = &capture->functions[place->function];
+		const void *key = kind == TREE_BY_LINE ? (const void *)place :
+				  kind == TREE_BY_NAME ? (const void *)function->name :
+							 (const void *)function;
+
+		keys[i] = GPOINTER_TO_UINT(g_hash_table_lookup(first, key));
+		if (!keys[i]) {
+			keys[i] = i;
+			g_hash_table_insert(first, (void *)key, GUINT_TO_POINTER(i));
+		}
+	}
+	return keys;
+}
+
+static void *edge(uint32_t parent, uint32_t place)
+{
+	G_STATIC_ASSERT(sizeof(void *) == sizeof(uint64_t));
+	return (void *)(uintptr_t)((uint64_t)parent << 32 | place);
+}
+
+static guint edge_hash(const void *key)
+{
+	return (guint)((uintptr_t)key * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t place)
+{
+	struct function_tree *tree = builder->tree;
+
+	if (tree->node_count == builder->capacity) {
+		builder->capacity *= 2;
+		tree->nodes = g_renew(struct function_node, tree->nodes, builder->capacity);
+	}
+	tree->nodes[tree->node_count] = (struct function_node){ .parent = parent, .place = place };
+	return tree->node_count++;
+}
+
+static uint32_t child_at(struct builder *builder, uint32_t parent, uint32_t place)
+{
+	struct function_tree *tree = builder->tree;
+	uint32_t child = tree->nodes[parent].first_child, last = 0;
+	unsigned listed = 0;
+
+	place = builder->keys[place];
+	for (; child && listed < LISTED_CHILDREN; listed++) {
+		if (tree->nodes[child].place == place)
+			return child;
+		last = child;
+		child = tree->nodes[child].next_sibling;
+	}
+	if (child) {
+		child = GPOINTER_TO_UINT(
+			g_hash_table_lookup(builder->crowded, edge(parent, place)));
+		if (child)
+			return child;
+	}
+	child = add_node(builder, parent, place);
+	if (listed == LISTED_CHILDREN)
+		g_hash_table_insert(builder->crowded, edge(parent, place), GUINT_TO_POINTER(child));
+
+	uint32_t *link = last ? &tree->nodes[last].next_sibling : &tree->nodes[parent].first_child;
+
+	tree->nodes[child].next_sibling = *link;
+	*link = child;
+	return child;
+}
+
+static uint32_t pop(GArray *stack)
+{
+	return g_array_index(stack, uint32_t, --stack->len);
+}
+
+static uint32_t step_into(struct builder *builder, uint32_t node, uint32_t place)
+{
+	bool is_start_up = !node && builder->fold &&
+			   blame_role(builder->blame, place) == ROLE_RUNTIME &&
+			   place != builder->tree->capture->frames[CAPTURE_FRAME_TRUNCATED].place;
+
+	return is_start_up ? 0 : child_at(builder, node, place);
+}
+
+/* Steps from `node` through one frame, from its real function to the inlined call at `place`. */
+static uint32_t step_through(struct builder *builder, uint32_t node, uint32_t place)
+{
+	const struct capture_place *places = builder->tree->capture->places;
+
+	if (!place)
+		return node;
+	for (; places[place].caller; place = places[place].caller)
+		g_array_append_val(builder->pending_places, place);
+	node = step_into(builder, node, place);
+	while (builder->pending_places->len)
+		node = step_into(builder, node, pop(builder->pending_places));
+	return node;
+}
+
+static uint32_t merge_stack(struct builder *builder, uint32_t stack)
+{
+	const struct capture *capture = builder->tree->capture;
+
+	for (; builder->merged[stack] == NOT_MERGED; stack = capture->nodes[stack].parent)
+		g_array_append_val(builder->pending_nodes, stack);
+
+	uint32_t node = builder->merged[stack] - 1;
+
+	while (builder->pending_nodes->len) {
+		stack = pop(builder->pending_nodes);
+		node = step_through(builder, node,
+				    capture->frames[capture->nodes[stack].frame].place);
+		builder->merged[stack] = node + 1;
+	}
+	return node;
+}
+
+static uint32_t merge_leaf(struct builder *builder, uint32_t stack)
+{
+	const struct capture *capture = builder->tree->capture;
+	struct stack_end end = blame_stack_end(builder->blame, stack, builder->fold);
+	uint32_t node = merge_stack(builder, capture->nodes[end.node].parent);
+
+	node = step_through(builder, node, capture->places[end.place].caller);
+	return child_at(builder, node, end.place);
+}
+
+struct function_tree *function_tree_new(const struct profile *profile, enum tree_key key, bool fold)
+{
+	const struct capture *capture = profile->capture;
+	struct function_tree *tree = g_new0(struct function_tree, 1);
+	struct builder builder = {
+		.tree = tree,
+		.blame = profile->blame,
+		.fold = fold,
+		.capacity = capture->node_count,
+		.keys = find_keys(capture, key),
+		.merged = g_new0(uint32_t, capture->node_count),
+		.crowded = g_hash_table_new(edge_hash, NULL),
+		.pending_nodes = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+		.pending_places = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+	};
+
+	tree->capture = capture;
+	tree->nodes = g_new(struct function_node, builder.capacity);
+	tree->leaves = g_new0(uint32_t, capture->account_count);
+	builder.merged[0] = add_node(&builder, 0, 0) + 1;
+	for (uint32_t i = 1; i < capture->account_count; i++) {
+		if (profile->by_account[i]) {
+			tree->leaves[i] = merge_leaf(&builder, capture->accounts[i].node);
+			cost_add(&tree->nodes[tree->leaves[i]].total, profile->by_account[i]);
+		}
+	}
+	for (uint32_t i = tree->node_count - 1; i > 0; i--)
+		cost_add(&tree->nodes[tree->nodes[i].parent].total, tree->nodes[i].total);
+
+	g_free(builder.keys);
+	g_free(builder.merged);
+	g_hash_table_unref(builder.crowded);
+	g_array_unref(builder.pending_nodes);
+	g_array_unref(builder.pending_places);
+	return tree;
+}
+
+void function_tree_free(struct function_tree *tree)
+{
+	if (!tree)
+		return;
+	g_free(tree->nodes);
+	g_free(tree->leaves);
+	g_free(tree);
+}
+
+int64_t function_tree_self(const struct function_tree *tree, uint32_t node)
+{
+	int64_t self = tree->nodes[node].total;
+
+	for (uint32_t child = tree->nodes[node].first_child; child;
+	     child = tree->nodes[child].next_sibling)
+		self = cost_difference(self, tree->nodes[child].total);
+	return self;
+}
+
+static int compare_functions(const void *left, const void *right, void *by_total)
+{
+	const struct function_costs *a = left, *b = right;
+	int self = cost_order(a->self, b->self), total = cost_order(a->total, b->total);
+
+	return by_total ? total ?: self : self ?: total;
+}
+
+GArray *function_tree_rank(const struct function_tree *tree, bool by_total)
+{
+	const struct function_node *nodes = tree->nodes;
+	uint32_t count = tree->capture->function_count;
+	g_autofree struct function_costs *costs = g_new0(struct function_costs, count);
+	g_autofree uint32_t *open_calls = g_new0(uint32_t, count);
+	GArray *ranked = g_array_new(FALSE, FALSE, sizeof(struct function_costs));
+
+	for (uint32_t node = nodes[0].first_child; node;) {
+		uint32_t function = function_tree_function(tree, node);
+		uint32_t next = nodes[node].first_child;
+
+		cost_add(&costs[function].self, function_tree_self(tree, node));
+		if (!open_calls[function]++)
+			cost_add(&costs[function].total, nodes[node].total);
+		for (; !next && node; node = nodes[node].parent) {
+			open_calls[function_tree_function(tree, node)]--;
+			next = nodes[node].next_sibling;
+		}
+		node = next;
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		costs[i].function = i;
+		if (costs[i].total)
+			g_array_append_val(ranked, costs[i]);
+	}
+	g_array_sort_with_data(ranked, compare_functions, GINT_TO_POINTER(by_total));
+	return ranked;
+}

@@ -1,0 +1,52 @@
+/*
+ * The stacks that have some of the query's metric, merged into one tree of function calls. Inlined
+ * calls are nodes like any other. Building it takes time linear in the capture's nodes.
+ */
+#pragma once
+
+#include "collector/analysis/profile.h"
+
+/* What makes two calls from one caller the same node. */
+enum tree_key {
+	TREE_BY_NAME,
+	TREE_BY_FUNCTION, /* equal names in different modules stay apart */
+	TREE_BY_LINE,
+};
+
+struct function_node {
+	uint32_t parent; /* a lower index */
+	uint32_t first_child, next_sibling;
+	uint32_t place; /* the same for all calls with an equal key; 0 stands for an empty stack */
+	int64_t total;
+};
+
+struct function_tree {
+	const struct capture *capture;
+	struct function_node *nodes; /* node 0 is above the outermost frames */
+	uint32_t node_count;
+	uint32_t *leaves; /* by account; 0 where it has no cost */
+};
+
+/* `fold` leaves out wrappers at the inner end, and the runtime's start-up code at the outer. */
+struct function_tree *function_tree_new(const struct profile *profile, enum tree_key key,
+					bool fold);
+void function_tree_free(struct function_tree *tree);
+
+typedef struct function_tree function_tree;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(function_tree, function_tree_free)
+
+static inline uint32_t function_tree_function(const struct function_tree *tree, uint32_t node)
+{
+	return tree->capture->places[tree->nodes[node].place].function;
+}
+
+/* The cost of the stacks that end at the node. Takes a step for each child. */
+int64_t function_tree_self(const struct function_tree *tree, uint32_t node);
+
+struct function_costs {
+	uint32_t function;
+	int64_t self, total; /* a stack counts once in `total`, however often it recurses */
+};
+
+/* Of struct function_costs, highest first. */
+GArray *function_tree_rank(const struct function_tree *tree, bool by_total);

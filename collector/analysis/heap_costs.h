@@ -1,0 +1,7 @@
+/* Turns a capture's heap rows into the heap metrics, in one pass. */
+#pragma once
+
+#include "collector/analysis/profile.h"
+
+/* Adds to the profile's sites, accounts and threads, and fills in its heap figures. */
+void heap_costs_add(struct profile *profile);

@@ -1,0 +1,54 @@
+#include "collector/analysis/metric.h"
+
+#include "collector/base/error.h"
+
+const struct metric_info metrics[METRIC_COUNT] = {
+	[METRIC_ALLOCS] = { .name = "allocs", .help = "successful allocations",
+		.unit = UNIT_COUNT, .source = METRIC_SOURCE_HEAP, .column_rank = 3, },
+	[METRIC_ALLOC_BYTES] = { .name = "alloc-bytes", .help = "bytes requested",
+		.unit = UNIT_BYTES, .source = METRIC_SOURCE_HEAP, .column_rank = 2, },
+	[METRIC_TEMP_ALLOCS] = { .name = "temp-allocs",
+		.help = "allocations freed before their thread's next one",
+		.unit = UNIT_COUNT, .source = METRIC_SOURCE_HEAP, },
+	[METRIC_PEAK_BYTES] = { .name = "peak-bytes", .help = "bytes held when the heap was highest",
+		.unit = UNIT_BYTES, .source = METRIC_SOURCE_HEAP, .moment = METRIC_AT_PEAK,
+		.column_rank = 1, },
+	[METRIC_LIVE_ALLOCS] = { .name = "live-allocs",
+		.help = "blocks still held at the end, or at --at TIME",
+		.unit = UNIT_COUNT, .source = METRIC_SOURCE_HEAP, .moment = METRIC_AT_END, },
+	[METRIC_LIVE_BYTES] = { .name = "live-bytes",
+		.help = "bytes still held at the end, or at --at TIME",
+		.unit = UNIT_BYTES, .source = METRIC_SOURCE_HEAP, .moment = METRIC_AT_END,
+		.column_rank = 4, },
+	[METRIC_LEAKED_ALLOCS] = { .name = "leaked-allocs", .unit = UNIT_COUNT },
+	[METRIC_LEAKED_BYTES] = { .name = "leaked-bytes", .unit = UNIT_BYTES },
+	[METRIC_MAPPED_BYTES] = { .name = "mapped-bytes", .unit = UNIT_BYTES },
+	[METRIC_RESIDENT_BYTES] = { .name = "resident-bytes", .unit = UNIT_BYTES },
+	[METRIC_CPU] = { .name = "cpu", .unit = UNIT_NANOSECONDS },
+	[METRIC_WAIT] = { .name = "wait", .unit = UNIT_NANOSECONDS },
+	[METRIC_WALL] = { .name = "wall", .unit = UNIT_NANOSECONDS },
+	[METRIC_LOCK_WAIT] = { .name = "lock-wait", .unit = UNIT_NANOSECONDS },
+	[METRIC_LOCK_HOLD] = { .name = "lock-hold", .unit = UNIT_NANOSECONDS },
+};
+
+char *metric_list_recorded(void)
+{
+	GString *list = g_string_new(NULL);
+
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (metrics[metric].source != METRIC_SOURCE_NONE)
+			g_string_append_printf(list, "%s%s", list->len ? ", " : "",
+					       metrics[metric].name);
+	return g_string_free(list, FALSE);
+}
+
+bool metric_parse(const char *name, enum metric *metric, GError **error)
+{
+	for (*metric = 0; *metric < METRIC_COUNT; ++*metric)
+		if (g_str_equal(name, metrics[*metric].name))
+			return true;
+
+	g_autofree char *known = metric_list_recorded();
+
+	return error_set(error, "there is no metric '%s'; choose one of %s", name, known);
+}

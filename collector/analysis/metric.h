@@ -1,0 +1,81 @@
+/* The one table of metrics. Reports walk it and name a metric only where they explain it. */
+#pragma once
+
+#include <glib.h>
+
+#include "collector/base/units.h"
+
+enum metric {
+	METRIC_ALLOCS,
+	METRIC_ALLOC_BYTES,
+	METRIC_TEMP_ALLOCS,
+	METRIC_PEAK_BYTES,
+	METRIC_LIVE_ALLOCS,
+	METRIC_LIVE_BYTES,
+	METRIC_LEAKED_ALLOCS,
+	METRIC_LEAKED_BYTES,
+	METRIC_MAPPED_BYTES,
+	METRIC_RESIDENT_BYTES,
+	METRIC_CPU,
+	METRIC_WAIT,
+	METRIC_WALL,
+	METRIC_LOCK_WAIT,
+	METRIC_LOCK_HOLD,
+	METRIC_COUNT
+};
+
+/* The records that a metric is computed from. */
+enum metric_source { METRIC_SOURCE_NONE, METRIC_SOURCE_HEAP };
+
+/* The time that a metric describes. */
+enum metric_moment { METRIC_OVER_WINDOW, METRIC_AT_PEAK, METRIC_AT_END };
+
+struct metric_info {
+	const char *name;
+	const char *help;
+	enum unit unit;
+	enum metric_source source;
+	enum metric_moment moment;
+	/* Tables that rank by another metric add a column for this one, 1 first, as room allows. */
+	unsigned column_rank;
+};
+
+extern const struct metric_info metrics[METRIC_COUNT];
+
+bool metric_parse(const char *name, enum metric *metric, GError **error);
+
+/* The names of those that have a source, separated by commas. Free with g_free(). */
+char *metric_list_recorded(void);
+
+/* A value for each metric. */
+struct costs {
+	int64_t of[METRIC_COUNT];
+};
+
+/* Wraps rather than overflows, as a damaged capture may hold any figure. */
+static inline int64_t cost_sum(int64_t a, int64_t b)
+{
+	return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+static inline int64_t cost_difference(int64_t a, int64_t b)
+{
+	return (int64_t)((uint64_t)a - (uint64_t)b);
+}
+
+static inline void cost_add(int64_t *sum, int64_t more)
+{
+	*sum = cost_sum(*sum, more);
+}
+
+/* For sorting, highest first. */
+static inline int cost_order(int64_t a, int64_t b)
+{
+	return (a < b) - (a > b);
+}
+
+static inline void costs_add(struct costs *restrict sum, const struct costs *restrict more)
+{
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		cost_add(&sum->of[metric], more->of[metric]);
+}

@@ -1,0 +1,187 @@
+#include "collector/analysis/profile.h"
+
+#include "collector/analysis/coverage.h"
+#include "collector/analysis/heap_costs.h"
+#include "collector/analysis/names.h"
+#include "collector/base/error.h"
+
+static void find_extra_wrappers(struct profile *profile)
+{
+	for (char **pattern = profile->query->wrappers; pattern && *pattern; pattern++) {
+		g_autoptr(GError) unmatched = NULL;
+
+		if (!names_match(profile->capture, "--wrapper", *pattern, profile->extra_wrappers,
+				 &unmatched))
+			g_ptr_array_add(profile->selection->warnings, g_strdup(unmatched->message));
+	}
+}
+
+static void judge_what_was_measured(struct profile *profile)
+{
+	const struct capture *capture = profile->capture;
+	const struct selection *selection = profile->selection;
+	bool any_missed = false, any_known = false;
+
+	/* A process goes by the name of its last program, so it is unknown if that one is. */
+	for (uint32_t i = 1; i < capture->process_count; i++) {
+		if (capture->images[selection->last_images[i]].heap_measured) {
+			profile->process_heaps[i] = MEASURED_FULLY;
+			any_known = true;
+		}
+	}
+	for (uint32_t i = 1; i < capture->image_count; i++) {
+		enum measured *process = &profile->process_heaps[capture->images[i].process];
+
+		if (selection->images[i] && !capture->images[i].heap_measured) {
+			*process = MIN(*process, MEASURED_PARTLY);
+			any_missed = true;
+		}
+	}
+	if (any_known || profile->total.of[METRIC_ALLOCS])
+		profile->heap = any_missed ? MEASURED_PARTLY : MEASURED_FULLY;
+}
+
+struct profile *profile_new(const struct capture *capture, const struct query *query,
+			    GError **error)
+{
+	struct selection *selection = selection_new(capture, &query->filter, error);
+
+	if (!selection)
+		return NULL;
+
+	struct profile *result = g_new0(struct profile, 1);
+
+	result->capture = capture;
+	result->query = query;
+	result->selection = selection;
+	result->extra_wrappers = g_new0(bool, capture->function_count);
+	result->blame = blame_new(capture, result->extra_wrappers);
+	result->process_heaps = g_new0(enum measured, capture->process_count);
+	result->sites = sites_new();
+	result->by_account = g_new0(int64_t, capture->account_count);
+	result->by_process = g_new0(struct costs, capture->process_count);
+	result->by_thread = g_new0(struct costs, capture->thread_count);
+	result->levels = g_new0(struct heap_level, capture->slice_count);
+
+	find_extra_wrappers(result);
+	heap_costs_add(result);
+	for (uint32_t i = 1; i < capture->thread_count; i++)
+		costs_add(&result->by_process[capture->images[capture->threads[i].image].process],
+			  &result->by_thread[i]);
+
+	GHashTableIter iterator;
+	void *site;
+
+	g_hash_table_iter_init(&iterator, result->sites);
+	while (g_hash_table_iter_next(&iterator, &site, NULL))
+		costs_add(&result->total, &((struct site_costs *)site)->costs);
+	judge_what_was_measured(result);
+	return result;
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	selection_free(profile->selection);
+	blame_free(profile->blame);
+	g_hash_table_unref(profile->sites);
+	g_free(profile->extra_wrappers);
+	g_free(profile->process_heaps);
+	g_free(profile->by_account);
+	g_free(profile->by_process);
+	g_free(profile->by_thread);
+	g_free(profile->levels);
+	g_free(profile);
+}
+
+static bool is_known(enum metric metric, bool heap_measured)
+{
+	return metrics[metric].source == METRIC_SOURCE_HEAP && heap_measured;
+}
+
+bool profile_has(const struct profile *profile, enum metric metric)
+{
+	return is_known(metric, profile->heap != MEASURED_NOT);
+}
+
+bool profile_process_has(const struct profile *profile, uint32_t process, enum metric metric)
+{
+	return is_known(metric, profile->process_heaps[process] != MEASURED_NOT);
+}
+
+bool profile_thread_has(const struct profile *profile, uint32_t thread, enum metric metric)
+{
+	const struct capture *capture = profile->capture;
+
+	return is_known(metric, capture->images[capture->threads[thread].image].heap_measured);
+}
+
+bool profile_require(const struct profile *profile, enum metric metric, GError **error)
+{
+	if (profile_has(profile, metric))
+		return true;
+	if (metrics[metric].source == METRIC_SOURCE_HEAP)
+		return error_set(error, "%s was not measured in this capture: %s",
+				 metrics[metric].name, coverage_why_no_heap(profile));
+
+	g_autofree char *recorded = metric_list_recorded();
+
+	return error_set(error, "%s was not measured in this capture; choose one of %s",
+			 metrics[metric].name, recorded);
+}
+
+struct site profile_site(const struct profile *profile, uint32_t node)
+{
+	return site_of_stack(profile->capture, profile->blame, node,
+			     !profile->query->keep_wrappers);
+}
+
+struct ranking {
+	const struct costs *costs;
+	enum metric metric;
+};
+
+static int compare_indexes(const void *left, const void *right, void *data)
+{
+	const struct ranking *ranking = data;
+
+	return cost_order(ranking->costs[*(const uint32_t *)left].of[ranking->metric],
+			  ranking->costs[*(const uint32_t *)right].of[ranking->metric]);
+}
+
+GArray *profile_rank_processes(const struct profile *profile)
+{
+	GArray *ranked = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	struct ranking ranking = { profile->by_process, profile->query->metric };
+
+	for (uint32_t i = 1; i < profile->capture->process_count; i++)
+		if (profile->selection->last_images[i])
+			g_array_append_val(ranked, i);
+	g_array_sort_with_data(ranked, compare_indexes, &ranking);
+	return ranked;
+}
+
+GArray *profile_rank_threads(const struct profile *profile)
+{
+	GArray *ranked = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	struct ranking ranking = { profile->by_thread, profile->query->metric };
+
+	for (uint32_t i = 1; i < profile->capture->thread_count; i++)
+		if (profile->selection->last_threads[i] == i)
+			g_array_append_val(ranked, i);
+	g_array_sort_with_data(ranked, compare_indexes, &ranking);
+	return ranked;
+}
+
+uint32_t profile_highest_rss(const struct profile *profile)
+{
+	const struct capture_process *processes = profile->capture->processes;
+	uint32_t highest = 0;
+
+	for (uint32_t i = 1; i < profile->capture->process_count; i++)
+		if (profile->selection->last_images[i] && processes[i].rss != CAPTURE_RSS_UNKNOWN &&
+		    processes[i].peak_rss_bytes > processes[highest].peak_rss_bytes)
+			highest = i;
+	return highest;
+}

@@ -1,0 +1,77 @@
+/* A profile: the costs of the selected part of a capture, summed in the ways that reports need. */
+#pragma once
+
+#include "collector/analysis/selection.h"
+#include "collector/analysis/sites.h"
+
+struct query {
+	struct filter filter;
+	enum metric metric; /* ranks the rows, and is the one kept for each stack */
+	bool keep_wrappers;
+	char **wrappers; /* patterns of more functions to fold, or NULL */
+};
+
+enum measured {
+	MEASURED_NOT,	 /* the figures mean nothing and must not be shown */
+	MEASURED_PARTLY, /* some of the programs could not be entered */
+	MEASURED_FULLY,
+};
+
+/* The instant that peak-bytes describes lies between two times. */
+struct peak {
+	uint32_t process; /* whose own peak it is; 0 for the whole tree's */
+	uint64_t from_ns, to_ns;
+};
+
+/* The selected heap during one slice. */
+struct heap_level {
+	int64_t high_bytes, end_bytes;
+};
+
+struct profile {
+	const struct capture *capture;
+	const struct query *query;
+	struct selection *selection;
+	struct blame *blame;
+	bool *extra_wrappers; /* by function */
+
+	enum measured heap;
+	enum measured *process_heaps;
+
+	struct costs total;
+	GHashTable *sites;
+	int64_t *by_account; /* the query's metric only */
+	/* In these two, peak-bytes is taken at the process's own peak. */
+	struct costs *by_process, *by_thread;
+
+	struct peak peak;
+	struct heap_level *levels; /* by slice */
+	int64_t allocs_by_size[CAPTURE_SIZE_CLASSES];
+	int64_t truncated_allocs;
+};
+
+/* Borrows `capture` and `query`. Fails only if a filter or a pattern is at fault. */
+struct profile *profile_new(const struct capture *capture, const struct query *query,
+			    GError **error);
+void profile_free(struct profile *profile);
+
+typedef struct profile profile;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile, profile_free)
+
+/* Whether the metric's figures mean anything: in all, in one process, in one thread. */
+bool profile_has(const struct profile *profile, enum metric metric);
+bool profile_process_has(const struct profile *profile, uint32_t process, enum metric metric);
+bool profile_thread_has(const struct profile *profile, uint32_t thread, enum metric metric);
+
+/* As profile_has(), with the reason as an error. */
+bool profile_require(const struct profile *profile, enum metric metric, GError **error);
+
+/* The call site of any stack, folded as the query asks. */
+struct site profile_site(const struct profile *profile, uint32_t node);
+
+/* Of uint32_t: the selected processes or threads, highest in the query's metric first. */
+GArray *profile_rank_processes(const struct profile *profile);
+GArray *profile_rank_threads(const struct profile *profile);
+
+/* The selected process that was seen with the highest RSS, or 0. */
+uint32_t profile_highest_rss(const struct profile *profile);

@@ -1,0 +1,292 @@
+#include "collector/analysis/selection.h"
+
+#include "collector/analysis/names.h"
+#include "collector/base/error.h"
+#include "collector/base/text.h"
+#include "collector/base/units.h"
+
+typedef struct selection selection;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(selection, selection_free)
+
+static bool parse_id(const char *text, guint64 *id)
+{
+	return g_ascii_string_to_unsigned(text, 10, 1, G_MAXUINT32, id, NULL);
+}
+
+static bool commands_equal(struct capture_command a, struct capture_command b)
+{
+	return a.size == b.size && (!a.size || memcmp(a.bytes, b.bytes, a.size) == 0);
+}
+
+/* Marks the images between a fork and its exec, which carry the parent's command in name only. */
+static bool *find_stopovers(const struct capture *capture)
+{
+	bool *stopovers = g_new0(bool, capture->image_count);
+	g_autofree uint32_t *latest = g_new0(uint32_t, capture->process_count);
+	g_autofree bool *inherited = g_new0(bool, capture->image_count);
+
+	for (uint32_t i = 1; i < capture->image_count; i++) {
+		const struct capture_image *image = &capture->images[i];
+		uint32_t previous = latest[image->process];
+		uint32_t parents = latest[capture->processes[image->process].parent];
+
+		if (previous)
+			stopovers[previous] = inherited[previous];
+		else if (parents)
+			inherited[i] =
+				commands_equal(image->command, capture->images[parents].command);
+		latest[image->process] = i;
+	}
+	return stopovers;
+}
+
+/* The ways in which text can name a process. The first that finds one is used. */
+enum process_match { MATCH_PID, MATCH_PROGRAM, MATCH_COMMAND_TEXT, PROCESS_MATCHES };
+
+static bool image_matches(const struct capture *capture, const struct capture_image *image,
+			  const char *text, enum process_match match)
+{
+	guint64 pid;
+
+	/* A wrong pid must not pick up a process that has those digits among its arguments. */
+	if (parse_id(text, &pid))
+		return capture->processes[image->process].pid == pid;
+	if (match == MATCH_PID)
+		return false;
+
+	g_auto(GStrv) arguments = capture_command_split(image->command);
+
+	if (match == MATCH_PROGRAM)
+		return arguments[0] && g_str_equal(text_basename(arguments[0]), text);
+
+	g_autofree char *line = g_strjoinv(" ", arguments);
+
+	return strstr(line, text) != NULL;
+}
+
+static bool select_process(struct selection *selection, const bool *stopovers, const char *text)
+{
+	const struct capture *capture = selection->capture;
+	bool found = false;
+
+	for (enum process_match match = 0; match < PROCESS_MATCHES && !found; match++)
+		for (uint32_t i = 1; i < capture->image_count; i++)
+			if ((match == MATCH_PID || !stopovers[i]) &&
+			    image_matches(capture, &capture->images[i], text, match))
+				found = selection->images[i] = true;
+	return found;
+}
+
+static bool select_images(struct selection *selection, GError **error)
+{
+	const struct capture *capture = selection->capture;
+	char **texts = selection->filter->processes;
+
+	if (!texts) {
+		memset(selection->images + 1, true, capture->image_count - 1);
+		return true;
+	}
+
+	g_autofree bool *stopovers = find_stopovers(capture);
+
+	for (; *texts; texts++)
+		if (!select_process(selection, stopovers, *texts))
+			return error_set(
+				error,
+				"--process '%s' matches no process; `prof report --processes` lists them",
+				*texts);
+	return true;
+}
+
+static bool select_thread(struct selection *selection, const char *text)
+{
+	const struct capture *capture = selection->capture;
+	g_autofree char *valid = g_utf8_make_valid(text, -1);
+	g_autoptr(GPatternSpec) pattern = g_pattern_spec_new(valid);
+	guint64 tid = 0;
+	bool is_tid = parse_id(text, &tid), found = false;
+
+	for (uint32_t i = 1; i < capture->thread_count; i++) {
+		const struct capture_thread *thread = &capture->threads[i];
+		g_autofree char *name = g_utf8_make_valid(thread->name, -1);
+
+		if (selection->images[thread->image] &&
+		    ((is_tid && thread->tid == tid) || g_pattern_spec_match_string(pattern, name)))
+			found = selection->threads[i] = true;
+	}
+	return found;
+}
+
+static bool select_threads(struct selection *selection, GError **error)
+{
+	const struct capture *capture = selection->capture;
+	char **texts = selection->filter->threads;
+
+	if (!texts) {
+		for (uint32_t i = 1; i < capture->thread_count; i++)
+			selection->threads[i] = selection->images[capture->threads[i].image];
+		return true;
+	}
+	for (; *texts; texts++)
+		if (!select_thread(selection, *texts))
+			return error_set(
+				error,
+				"--thread '%s' matches no thread%s; `prof report --threads` lists them",
+				*texts, selection->filter->processes ? " of that process" : "");
+	memset(selection->images, false, capture->image_count);
+	for (uint32_t i = 1; i < capture->thread_count; i++)
+		selection->images[capture->threads[i].image] |= selection->threads[i];
+	return true;
+}
+
+static void count_tasks(struct selection *selection)
+{
+	const struct capture *capture = selection->capture;
+	g_autofree uint32_t *main_threads = g_new0(uint32_t, capture->process_count);
+
+	for (uint32_t i = 1; i < capture->image_count; i++) {
+		uint32_t *last = &selection->last_images[capture->images[i].process];
+
+		if (selection->images[i]) {
+			selection->process_count += !*last;
+			*last = i;
+		}
+	}
+	for (uint32_t i = capture->thread_count - 1; i > 0; i--) {
+		uint32_t process = capture->images[capture->threads[i].image].process;
+		bool is_main = capture->threads[i].tid == capture->processes[process].pid;
+
+		if (!selection->threads[i])
+			continue;
+		if (is_main && !main_threads[process])
+			main_threads[process] = i;
+		selection->last_threads[i] = is_main ? main_threads[process] : i;
+		selection->thread_count += selection->last_threads[i] == i;
+	}
+}
+
+static bool select_stacks(struct selection *selection, GError **error)
+{
+	const struct capture *capture = selection->capture;
+	const struct filter *filter = selection->filter;
+	g_autofree bool *focused = g_new0(bool, capture->function_count);
+	g_autofree bool *ignored = g_new0(bool, capture->function_count);
+	g_autofree uint8_t *place_flags = g_new0(uint8_t, capture->place_count);
+	g_autofree uint8_t *frame_flags = g_new0(uint8_t, capture->frame_count);
+	uint8_t *stack_flags = selection->stack_flags;
+
+	for (char **pattern = filter->focus; pattern && *pattern; pattern++)
+		if (!names_match(capture, "--focus", *pattern, focused, error))
+			return false;
+	for (char **pattern = filter->ignore; pattern && *pattern; pattern++) {
+		g_autoptr(GError) unmatched = NULL;
+
+		if (!names_match(capture, "--ignore", *pattern, ignored, &unmatched))
+			g_ptr_array_add(selection->warnings, g_strdup(unmatched->message));
+	}
+	for (uint32_t i = 1; i < capture->place_count; i++) {
+		const struct capture_place *place = &capture->places[i];
+
+		place_flags[i] = place_flags[place->caller] |
+				 (focused[place->function] ? STACK_FOCUSED : 0) |
+				 (ignored[place->function] ? STACK_IGNORED : 0);
+	}
+	for (uint32_t i = 1; i < capture->frame_count; i++)
+		frame_flags[i] = place_flags[capture->frames[i].place] |
+				 (i == CAPTURE_FRAME_TRUNCATED ? STACK_TRUNCATED : 0);
+	stack_flags[0] = filter->focus ? 0 : STACK_FOCUSED;
+	for (uint32_t i = 1; i < capture->node_count; i++)
+		stack_flags[i] = stack_flags[capture->nodes[i].parent] |
+				 frame_flags[capture->nodes[i].frame];
+	return true;
+}
+
+enum rounding { ROUND_DOWN, ROUND_UP, ROUND_NEAREST };
+
+/* A time between slices is exact, since nothing happened there. */
+static struct border border_near(const struct capture *capture, uint64_t ns, enum rounding rounding)
+{
+	uint32_t index = 0;
+
+	while (index < capture->slice_count && capture->slices[index].end_ns <= ns &&
+	       capture->slices[index].start_ns < ns)
+		index++;
+	if (index == capture->slice_count || capture->slices[index].start_ns >= ns)
+		return (struct border){ index, ns };
+
+	const struct capture_slice *slice = &capture->slices[index];
+
+	if (rounding == ROUND_DOWN ||
+	    (rounding == ROUND_NEAREST && ns - slice->start_ns < slice->end_ns - ns))
+		return (struct border){ index, slice->start_ns };
+	return (struct border){ index + 1, slice->end_ns };
+}
+
+static bool check_in_run(const struct selection *selection, const char *option,
+			 struct optional_time time, GError **error)
+{
+	if (!time.given || time.ns <= selection->duration_ns)
+		return true;
+	return error_set(error, "%s %s is after the end of the capture; choose a time up to %s",
+			 option, units_time((int64_t)time.ns).text,
+			 units_time((int64_t)selection->duration_ns).text);
+}
+
+static bool select_times(struct selection *selection, GError **error)
+{
+	const struct capture *capture = selection->capture;
+	const struct filter *filter = selection->filter;
+
+	selection->duration_ns = capture->run->duration_ns;
+	if (capture->slice_count)
+		selection->duration_ns = MAX(selection->duration_ns,
+					     capture->slices[capture->slice_count - 1].end_ns);
+	if (!check_in_run(selection, "--from", filter->from, error) ||
+	    !check_in_run(selection, "--at", filter->at, error))
+		return false;
+	if (filter->to.given && filter->to.ns <= filter->from.ns)
+		return error_set(error, "the window is empty; --to must be later than %s",
+				 units_time((int64_t)filter->from.ns).text);
+
+	selection->from = border_near(capture, filter->from.ns, ROUND_DOWN);
+	selection->to = (struct border){ capture->slice_count, selection->duration_ns };
+	if (filter->to.given && filter->to.ns < selection->duration_ns)
+		selection->to = border_near(capture, filter->to.ns, ROUND_UP);
+	selection->live = filter->at.given ? border_near(capture, filter->at.ns, ROUND_NEAREST) :
+					     selection->to;
+	selection->has_live_border = filter->at.given || selection->to.ns < selection->duration_ns;
+	return true;
+}
+
+struct selection *selection_new(const struct capture *capture, const struct filter *filter,
+				GError **error)
+{
+	g_autoptr(selection) result = g_new0(struct selection, 1);
+
+	result->capture = capture;
+	result->filter = filter;
+	result->images = g_new0(bool, capture->image_count);
+	result->threads = g_new0(bool, capture->thread_count);
+	result->stack_flags = g_new(uint8_t, capture->node_count);
+	result->last_images = g_new0(uint32_t, capture->process_count);
+	result->last_threads = g_new0(uint32_t, capture->thread_count);
+	result->warnings = g_ptr_array_new_with_free_func(g_free);
+	if (!select_images(result, error) || !select_threads(result, error) ||
+	    !select_times(result, error) || !select_stacks(result, error))
+		return NULL;
+	count_tasks(result);
+	return g_steal_pointer(&result);
+}
+
+void selection_free(struct selection *selection)
+{
+	if (!selection)
+		return;
+	g_free(selection->images);
+	g_free(selection->threads);
+	g_free(selection->stack_flags);
+	g_free(selection->last_images);
+	g_free(selection->last_threads);
+	g_ptr_array_unref(selection->warnings);
+	g_free(selection);
+}

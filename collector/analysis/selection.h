@@ -1,0 +1,70 @@
+/* The filters that every reading command shares, and the part of a capture that they select. */
+#pragma once
+
+#include "collector/capture/reader.h"
+
+struct optional_time {
+	bool given;
+	uint64_t ns;
+};
+
+/* Lists end with NULL, may be NULL, and select what any of their entries does. */
+struct filter {
+	char **processes;	/* a pid, a program's name, or text in a command line */
+	char **threads;		/* a tid, or a name with wildcards */
+	char **focus, **ignore; /* function patterns: see names_match() */
+	struct optional_time from, to, at;
+};
+
+/* The border before slice `slice`, which may be the slice count. */
+struct border {
+	uint32_t slice;
+	uint64_t ns;
+};
+
+enum stack_flag { STACK_FOCUSED = 1, STACK_IGNORED = 2, STACK_TRUNCATED = 4 };
+
+struct selection {
+	const struct capture *capture;
+	const struct filter *filter;
+	bool *images, *threads;
+	uint8_t *stack_flags; /* by node */
+	/* By process: the last of its selected images, or 0 if the process is not selected. */
+	uint32_t *last_images;
+	/* By thread: its last selected entry, or 0. A main thread has an entry in each image. */
+	uint32_t *last_threads;
+	uint32_t process_count, thread_count;
+	uint64_t duration_ns; /* of the whole run */
+	/* The window, widened to whole slices. */
+	struct border from, to;
+	/* When blocks count as live, if not at the end of each image. */
+	bool has_live_border;
+	struct border live;
+	GPtrArray *warnings; /* of char *: filters that changed nothing */
+};
+
+/* Fails if a filter leaves nothing. Borrows `capture` and `filter`. */
+struct selection *selection_new(const struct capture *capture, const struct filter *filter,
+				GError **error);
+void selection_free(struct selection *selection);
+
+/* Whether anything but time is filtered. */
+static inline bool filter_narrows(const struct filter *filter)
+{
+	return filter->processes || filter->threads || filter->focus || filter->ignore;
+}
+
+static inline bool selection_has_account(const struct selection *selection,
+					 struct capture_account account)
+{
+	return selection->threads[account.thread] &&
+	       (selection->stack_flags[account.node] & (STACK_FOCUSED | STACK_IGNORED)) ==
+		       STACK_FOCUSED;
+}
+
+/* The last command that a selected process ran. */
+static inline struct capture_command selection_command(const struct selection *selection,
+						       uint32_t process)
+{
+	return selection->capture->images[selection->last_images[process]].command;
+}

@@ -1,0 +1,8 @@
+/* The commands of `prof`. Each takes its own arguments, and prints no error itself. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+bool command_report(char **arguments, GError **error);
+bool command_export(char **arguments, GError **error);

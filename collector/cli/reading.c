@@ -1,0 +1,163 @@
+#include "collector/cli/reading.h"
+
+#include <sys/stat.h>
+
+#include "collector/base/error.h"
+#include "collector/base/progress.h"
+#include "collector/cli/streams.h"
+
+static void print_help(GOptionContext *context, const struct command_syntax *syntax)
+{
+	g_autofree char *generated = g_option_context_get_help(context, TRUE, NULL);
+	g_autoptr(GString) help = g_string_new(generated);
+
+	g_string_replace(help, "…", "...", 0);
+	g_string_replace(help, "Application Options:", "Options:", 1);
+	printf("%s\n\nMetrics:\n", g_strchomp(help->str));
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (metrics[metric].source != METRIC_SOURCE_NONE)
+			printf("  %-13s %s\n", metrics[metric].name, metrics[metric].help);
+	printf("\nA PATTERN is a function's name, with or without its scopes; * and ? are wildcards.\n"
+	       "Without CAPTURE, the newest *.prof in this folder is read.\n\n"
+	       "Examples:\n%s",
+	       syntax->examples);
+}
+
+static bool parse_time(const char *option, const char *text, struct optional_time *time,
+		       GError **error)
+{
+	time->given = text != NULL;
+	return !text || units_parse_time(text, &time->ns) ||
+	       error_set(error, "%s '%s' is not a time; write it like 1.5s or 200ms", option, text);
+}
+
+static bool choose_metric(struct reading *reading, const char *name, GError **error)
+{
+	struct query *query = &reading->query;
+
+	reading->has_metric = name != NULL;
+	query->metric = query->filter.at.given ? METRIC_LIVE_BYTES : METRIC_ALLOCS;
+	if (name && !metric_parse(name, &query->metric, error))
+		return false;
+	if (query->filter.at.given && metrics[query->metric].moment != METRIC_AT_END)
+		return error_set(
+			error, "--at is for live-bytes and live-allocs; for %s use --from and --to",
+			name);
+	return true;
+}
+
+static char *newest_capture(void)
+{
+	g_autoptr(GDir) folder = g_dir_open(".", 0, NULL);
+	char *newest = NULL;
+	int64_t newest_ns = INT64_MIN;
+	struct stat status;
+
+	for (const char *name; folder && (name = g_dir_read_name(folder));) {
+		if (!g_str_has_suffix(name, ".prof") || stat(name, &status) != 0 ||
+		    !S_ISREG(status.st_mode))
+			continue;
+
+		int64_t modified_ns =
+			status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
+
+		if (modified_ns > newest_ns) {
+			newest_ns = modified_ns;
+			g_free(newest);
+			newest = g_strdup(name);
+		}
+	}
+	return newest;
+}
+
+bool reading_parse(struct reading *reading, const struct command_syntax *syntax, char **arguments,
+		   GError **error)
+{
+	struct filter *filter = &reading->query.filter;
+	g_autofree char *metric = NULL, *from = NULL, *to = NULL, *at = NULL;
+	g_auto(GStrv) paths = NULL;
+	gboolean wants_help = FALSE;
+	const GOptionEntry shared[] = {
+		OPTION_TEXT("metric", 'm', &metric, "METRIC", "what to count (default: allocs)"),
+		OPTION_LIST("process", &filter->processes, "PID|TEXT",
+			    "only this pid, program, or text in a command"),
+		OPTION_LIST("thread", &filter->threads, "TID|NAME",
+			    "only this thread; a name may have wildcards"),
+		OPTION_LIST("focus", &filter->focus, "PATTERN", "only stacks with such a function"),
+		OPTION_LIST("ignore", &filter->ignore, "PATTERN",
+			    "only stacks without such a function"),
+		OPTION_TEXT("from", 0, &from, "TIME",
+			    "only from this time on, such as 1.5s or 200ms"),
+		OPTION_TEXT("to", 0, &to, "TIME", "only up to this time"),
+		OPTION_TEXT("at", 0, &at, "TIME", "what was live at this time"),
+		OPTION_FLAG("help", 'h', &wants_help, "show this help"),
+		OPTION_LIST(G_OPTION_REMAINING, &paths, "[CAPTURE]", NULL),
+		G_OPTION_ENTRY_NULL,
+	};
+	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+	g_auto(GStrv) unparsed = g_strdupv(arguments);
+	g_autoptr(GError) misuse = NULL;
+
+	g_set_prgname(syntax->name);
+	g_option_context_set_help_enabled(context, FALSE);
+	g_option_context_set_summary(context, syntax->summary);
+	g_option_context_add_main_entries(context, syntax->options, NULL);
+	g_option_context_add_main_entries(context, shared, NULL);
+	if (!g_option_context_parse_strv(context, &unparsed, &misuse))
+		return error_set(error, "%s; see `%s --help`", misuse->message, syntax->name);
+	if (wants_help) {
+		print_help(context, syntax);
+		reading->showed_help = true;
+		return true;
+	}
+	if (paths && paths[1])
+		return error_set(error, "'%s' and '%s' were both given; name one capture", paths[0],
+				 paths[1]);
+	reading->path = paths ? g_strdup(paths[0]) : NULL;
+	return parse_time("--from", from, &filter->from, error) &&
+	       parse_time("--to", to, &filter->to, error) &&
+	       parse_time("--at", at, &filter->at, error) && choose_metric(reading, metric, error);
+}
+
+static bool compute_profile(struct reading *reading, GError **error)
+{
+	g_autofree char *activity = g_strconcat("reading ", reading->path, NULL);
+	G_GNUC_UNUSED g_autoptr(progress) progress = progress_begin(activity);
+
+	reading->capture = capture_open(reading->path, error);
+	if (reading->capture)
+		reading->profile = profile_new(reading->capture, &reading->query, error);
+	return reading->profile != NULL;
+}
+
+bool reading_load(struct reading *reading, GError **error)
+{
+	if (!reading->path) {
+		reading->path = newest_capture();
+		if (!reading->path)
+			return error_set(
+				error,
+				"no capture was named, and this folder has no *.prof; make one with `prof-run COMMAND`");
+		streams_note("reading %s, the newest capture here", reading->path);
+	}
+	if (!compute_profile(reading, error))
+		return false;
+
+	const GPtrArray *warnings = reading->profile->selection->warnings;
+
+	for (guint i = 0; i < warnings->len; i++)
+		streams_note("warning: %s", (const char *)warnings->pdata[i]);
+	return true;
+}
+
+void reading_clear(struct reading *reading)
+{
+	profile_free(reading->profile);
+	g_clear_pointer(&reading->capture, capture_free);
+	g_free(reading->path);
+	g_strfreev(reading->query.filter.processes);
+	g_strfreev(reading->query.filter.threads);
+	g_strfreev(reading->query.filter.focus);
+	g_strfreev(reading->query.filter.ignore);
+	g_strfreev(reading->query.wrappers);
+}

@@ -1,0 +1,46 @@
+/* What all reading commands share: the filters, the metric, the capture and its profile. */
+#pragma once
+
+#include "collector/analysis/profile.h"
+
+struct reading {
+	bool showed_help; /* the command has nothing more to do */
+	char *path;
+	struct query query;
+	bool has_metric; /* the user chose one */
+	struct capture *capture;
+	struct profile *profile;
+};
+
+struct command_syntax {
+	const char *name;
+	const char *summary;
+	const GOptionEntry *options; /* the command's own */
+	const char *examples;
+};
+
+/* Parses the command's arguments, and prints its help if they ask for that. */
+bool reading_parse(struct reading *reading, const struct command_syntax *syntax, char **arguments,
+		   GError **error);
+
+/* Opens the capture and computes the profile. Warns of patterns that matched nothing. */
+bool reading_load(struct reading *reading, GError **error);
+
+void reading_clear(struct reading *reading);
+
+typedef struct reading reading;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(reading, reading_clear)
+
+/* An option whose value GLib must not convert from the locale's character set. */
+#define OPTION_TEXT(long_name, short_name, target, value_name, help)                      \
+	{                                                                                 \
+		long_name, short_name, 0, G_OPTION_ARG_FILENAME, target, help, value_name \
+	}
+#define OPTION_LIST(long_name, target, value_name, help)                               \
+	{                                                                              \
+		long_name, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, target, help, value_name \
+	}
+#define OPTION_FLAG(long_name, short_name, target, help)                        \
+	{                                                                       \
+		long_name, short_name, 0, G_OPTION_ARG_NONE, target, help, NULL \
+	}

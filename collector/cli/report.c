@@ -1,0 +1,318 @@
+/* prof report: prints a capture for people, or as JSON. */
+#include <unistd.h>
+
+#include "collector/base/error.h"
+#include "collector/base/progress.h"
+#include "collector/cli/commands.h"
+#include "collector/cli/reading.h"
+#include "collector/report/blind_spots.h"
+#include "collector/report/charts.h"
+#include "collector/report/json_report.h"
+#include "collector/report/overview.h"
+#include "collector/report/tables.h"
+#include "collector/report/trees.h"
+
+enum {
+	TABLE_ROWS = 10,
+	CHOSEN_TABLE_ROWS = 25,
+	TREE_ROWS = 40,
+	CALLER_DEPTH = 6,
+	CHART_SLICES = 4
+};
+#define TREE_MIN_PERCENT 1.0
+
+static const char about[] =
+	"Prints the summary, the top call sites and functions, the processes and threads,\n"
+	"the sizes and the heap over time. Naming sections prints those alone.";
+
+static const char examples[] =
+	"  prof report app.prof\n"
+	"  prof report --metric peak-bytes --bottom-up app.prof\n"
+	"  prof report --callers parse_line app.prof\n"
+	"  prof report --process cc1plus --functions --sort total -n 50 make.prof\n"
+	"  prof report --at 1.5s --sites app.prof\n"
+	"  prof report --json app.prof | jq .totals\n";
+
+struct sections {
+	gboolean summary, sites, functions, processes, threads, sizes, timeline, coverage;
+};
+
+struct report_options {
+	struct sections sections;
+	gboolean bottom_up, top_down, json, wide, keep_wrappers;
+	char **callers, **callees;
+	char *limit, *depth, *min_percent, *sort, *color;
+};
+
+typedef struct report_options report_options;
+
+static void report_options_clear(struct report_options *options)
+{
+	g_strfreev(options->callers);
+	g_strfreev(options->callees);
+	g_free(options->limit);
+	g_free(options->depth);
+	g_free(options->min_percent);
+	g_free(options->sort);
+	g_free(options->color);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(report_options, report_options_clear)
+
+/* The options, checked and with their defaults. */
+struct plan {
+	bool is_default; /* no section was named */
+	unsigned table_rows, tree_rows, caller_depth, callee_depth;
+	double min_percent;
+	bool by_total;
+	struct terminal terminal;
+};
+
+static bool parse_arguments(struct reading *reading, struct report_options *options,
+			    char **arguments, GError **error)
+{
+	struct sections *sections = &options->sections;
+	const GOptionEntry entries[] = {
+		OPTION_FLAG("summary", 0, &sections->summary, "the screen that ends a run"),
+		OPTION_FLAG("sites", 0, &sections->sites, "the lines that allocate"),
+		OPTION_FLAG("functions", 0, &sections->functions,
+			    "functions, alone (self) and with callees (total)"),
+		OPTION_FLAG("processes", 0, &sections->processes, "each process"),
+		OPTION_FLAG("threads", 0, &sections->threads,
+			    "each thread, and where it was started"),
+		OPTION_FLAG("sizes", 0, &sections->sizes, "a histogram of allocation sizes"),
+		OPTION_FLAG("timeline", 0, &sections->timeline, "a chart of the heap over time"),
+		OPTION_FLAG("coverage", 0, &sections->coverage, "all that could not be seen"),
+		OPTION_FLAG("bottom-up", 'g', &options->bottom_up,
+			    "a tree of the callers of each call site"),
+		OPTION_FLAG("top-down", 0, &options->top_down,
+			    "a tree of calls from main and each thread"),
+		OPTION_LIST("callers", &options->callers, "PATTERN",
+			    "a tree of a function's callers"),
+		OPTION_LIST("callees", &options->callees, "PATTERN",
+			    "a tree of what a function calls"),
+		OPTION_FLAG("json", 0, &options->json, "print one JSON object"),
+		OPTION_TEXT("limit", 'n', &options->limit, "ROWS",
+			    "rows in each table or tree; 0 for all"),
+		OPTION_TEXT("depth", 0, &options->depth, "LEVELS",
+			    "levels in each tree; 0 for all"),
+		OPTION_TEXT("min-percent", 0, &options->min_percent, "N",
+			    "hide smaller branches of a tree (default: 1)"),
+		OPTION_TEXT("sort", 0, &options->sort, "self|total",
+			    "the order of functions (default: self)"),
+		OPTION_FLAG("keep-wrappers", 0, &options->keep_wrappers,
+			    "blame xmalloc and its kin, not their callers"),
+		OPTION_LIST("wrapper", &reading->query.wrappers, "PATTERN",
+			    "blame the callers of this function too"),
+		OPTION_FLAG("wide", 'w', &options->wide, "whole names and paths, however long"),
+		OPTION_TEXT("color", 0, &options->color, "WHEN",
+			    "auto (the default), always or never"),
+		G_OPTION_ENTRY_NULL,
+	};
+	struct command_syntax syntax = { "prof report", about, entries, examples };
+
+	if (!reading_parse(reading, &syntax, arguments, error))
+		return false;
+	reading->query.keep_wrappers = options->keep_wrappers;
+	return true;
+}
+
+/* These leave the result as it is if the option was not given. */
+static bool parse_count(const char *option, const char *text, unsigned *count, GError **error)
+{
+	guint64 value = *count;
+
+	if (text && !g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT, &value, NULL))
+		return error_set(error, "%s '%s' is not a count; give a whole number, or 0 for all",
+				 option, text);
+	*count = (unsigned)value;
+	return true;
+}
+
+static bool parse_percent(const char *text, double *percent, GError **error)
+{
+	char *end;
+
+	if (!text)
+		return true;
+	*percent = g_ascii_strtod(text, &end);
+	return (end > text && !end[*end == '%'] && *percent >= 0 && *percent <= 100) ||
+	       error_set(error, "--min-percent '%s' is not a percentage; give one from 0 to 100",
+			 text);
+}
+
+static bool parse_sort(const char *text, bool *by_total, GError **error)
+{
+	*by_total = g_strcmp0(text, "total") == 0;
+	return !text || *by_total || g_str_equal(text, "self") ||
+	       error_set(error,
+			 "--sort takes self or total, not '%s'; --metric chooses what is counted",
+			 text);
+}
+
+static bool parse_color(const char *text, bool *color, GError **error)
+{
+	if (!text || g_str_equal(text, "auto"))
+		return true;
+	*color = g_str_equal(text, "always");
+	return *color || g_str_equal(text, "never") ||
+	       error_set(error, "--color takes auto, always or never, not '%s'", text);
+}
+
+static bool make_plan(const struct report_options *options, struct plan *plan, GError **error)
+{
+	bool has_trees =
+		options->bottom_up || options->top_down || options->callers || options->callees;
+	bool is_default = !has_trees && memcmp(&options->sections, &(struct sections){ 0 },
+					       sizeof(struct sections)) == 0;
+
+	*plan = (struct plan){
+		.is_default = is_default,
+		.table_rows = options->json ? 0 :
+			      is_default    ? TABLE_ROWS :
+					      CHOSEN_TABLE_ROWS,
+		.tree_rows = TREE_ROWS,
+		.caller_depth = CALLER_DEPTH,
+		.min_percent = TREE_MIN_PERCENT,
+		.terminal = terminal_probe(STDOUT_FILENO, true),
+	};
+	return parse_count("--limit", options->limit, &plan->table_rows, error) &&
+	       parse_count("--limit", options->limit, &plan->tree_rows, error) &&
+	       parse_count("--depth", options->depth, &plan->caller_depth, error) &&
+	       parse_count("--depth", options->depth, &plan->callee_depth, error) &&
+	       parse_percent(options->min_percent, &plan->min_percent, error) &&
+	       parse_sort(options->sort, &plan->by_total, error) &&
+	       parse_color(options->color, &plan->terminal.color, error);
+}
+
+static bool add_outline(GPtrArray *outlines, const struct profile *profile, const struct plan *plan,
+			bool callers, const char *function, GError **error)
+{
+	struct outline_request request = {
+		.callers = callers,
+		.function = function,
+		.max_rows = plan->tree_rows,
+		.max_depth = callers ? plan->caller_depth : plan->callee_depth,
+		.min_percent = plan->min_percent,
+	};
+	struct outline *outline = outline_new(profile, request, error);
+
+	if (outline)
+		g_ptr_array_add(outlines, outline);
+	return outline != NULL;
+}
+
+static bool add_outlines(GPtrArray *outlines, const struct profile *profile,
+			 const struct report_options *options, const struct plan *plan,
+			 GError **error)
+{
+	G_GNUC_UNUSED g_autoptr(progress) progress = progress_begin("building trees");
+
+	for (char **pattern = options->callers; pattern && *pattern; pattern++)
+		if (!add_outline(outlines, profile, plan, true, *pattern, error))
+			return false;
+	for (char **pattern = options->callees; pattern && *pattern; pattern++)
+		if (!add_outline(outlines, profile, plan, false, *pattern, error))
+			return false;
+	return (!options->bottom_up || add_outline(outlines, profile, plan, true, NULL, error)) &&
+	       (!options->top_down || add_outline(outlines, profile, plan, false, NULL, error));
+}
+
+/* Those that have something to say. */
+static struct sections default_sections(const struct profile *profile)
+{
+	const struct selection *selection = profile->selection;
+	bool is_known = profile_has(profile, profile->query->metric);
+	bool has_costs = is_known && profile->total.of[profile->query->metric];
+
+	return (struct sections){
+		.summary = true,
+		.sites = has_costs,
+		.functions = has_costs,
+		.processes = selection->process_count > 1,
+		.threads = is_known && selection->thread_count > selection->process_count,
+		.sizes = profile->total.of[METRIC_ALLOCS] > 0,
+		.timeline = is_known && selection->to.slice - selection->from.slice >= CHART_SLICES,
+	};
+}
+
+static void put_report(struct page *page, const struct profile *profile, struct sections sections,
+		       const struct plan *plan, const GPtrArray *outlines)
+{
+	G_GNUC_UNUSED g_autoptr(progress) progress = progress_begin("ranking");
+
+	if (sections.summary)
+		overview_put(page, profile);
+	else
+		overview_put_header(page, profile);
+	if (sections.sites)
+		tables_put_sites(page, profile, plan->table_rows);
+	if (sections.functions)
+		tables_put_functions(page, profile, plan->table_rows, plan->by_total);
+	for (guint i = 0; i < outlines->len; i++)
+		trees_put(page, profile, outlines->pdata[i]);
+	if (sections.processes)
+		tables_put_processes(page, profile, plan->table_rows);
+	if (sections.threads)
+		tables_put_threads(page, profile, plan->table_rows);
+	if (sections.sizes)
+		charts_put_sizes(page, profile);
+	if (sections.timeline)
+		charts_put_timeline(page, profile);
+	if (sections.coverage) {
+		page_gap(page);
+		blind_spots_put(page, profile, true);
+	}
+	if (plan->is_default && sections.sites) {
+		page_gap(page);
+		page_wrap(
+			page, STYLE_DIM, 0,
+			"More: --bottom-up, --callers FUNCTION, --metric peak-bytes, -n ROWS, --help");
+		page_end_line(page);
+	}
+}
+
+static bool needs_metric(const struct reading *reading, const struct report_options *options)
+{
+	const struct sections *sections = &options->sections;
+
+	return reading->has_metric || sections->sites || sections->functions || sections->sizes ||
+	       sections->timeline || options->bottom_up || options->top_down || options->callers ||
+	       options->callees;
+}
+
+bool command_report(char **arguments, GError **error)
+{
+	g_auto(reading) reading = { 0 };
+	g_auto(report_options) options = { 0 };
+	g_autoptr(GPtrArray) outlines =
+		g_ptr_array_new_with_free_func((GDestroyNotify)outline_free);
+	struct plan plan;
+
+	if (!parse_arguments(&reading, &options, arguments, error))
+		return false;
+	if (reading.showed_help)
+		return true;
+	if (!make_plan(&options, &plan, error) || !reading_load(&reading, error))
+		return false;
+
+	const struct profile *profile = reading.profile;
+
+	if (needs_metric(&reading, &options) &&
+	    !profile_require(profile, reading.query.metric, error))
+		return false;
+	if (!add_outlines(outlines, profile, &options, &plan, error))
+		return false;
+	if (options.json) {
+		json_report_write(stdout, profile, plan.table_rows, plan.by_total, outlines);
+		return true;
+	}
+
+	g_auto(page) page = page_new(plan.terminal);
+
+	page.whole_names = options.wide;
+	put_report(&page, profile, plan.is_default ? default_sections(profile) : options.sections,
+		   &plan, outlines);
+	fputs(page.text->str, stdout);
+	return true;
+}

@@ -1,0 +1,15 @@
+/* Where the reading commands write. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+/* One line on stderr, safe for a terminal whatever the arguments hold. */
+G_GNUC_PRINTF(1, 2) void streams_note(const char *format, ...);
+
+/* Opens `path` to be written from its start, unless it is the file at `input_path`. */
+FILE *streams_create(const char *path, const char *input_path, GError **error);
+
+/* Closes the stream, and fails if any write to it did. */
+bool streams_close(FILE *stream, const char *name, GError **error);

@@ -1,0 +1,329 @@
+#include "collector/report/json_report.h"
+
+#include "collector/analysis/coverage.h"
+#include "collector/analysis/function_tree.h"
+#include "collector/report/json_writer.h"
+#include "collector/report/labels.h"
+#include "collector/report/tables.h"
+
+enum { SCHEMA = 1 };
+
+static const char *or_null(const char *text)
+{
+	return *text ? text : NULL;
+}
+
+static void write_command(yajl_gen json, struct capture_command command)
+{
+	g_auto(GStrv) arguments = capture_command_split(command);
+
+	json_open_array(json, "command");
+	for (char **argument = arguments; *argument; argument++)
+		json_string(json, NULL, *argument);
+	json_close_array(json);
+}
+
+static void write_exit(yajl_gen json, uint32_t ending, uint32_t code)
+{
+	if (ending != CAPTURE_ENDING_EXIT && ending != CAPTURE_ENDING_SIGNAL) {
+		json_null(json, "exit");
+		return;
+	}
+	json_open_object(json, "exit");
+	json_optional(json, "code", ending == CAPTURE_ENDING_EXIT, code);
+	json_optional(json, "signal", ending == CAPTURE_ENDING_SIGNAL, code);
+	json_close_object(json);
+}
+
+/* Every metric, with null where `has` says that it was not measured at `index`. */
+static void write_totals(yajl_gen json, const struct profile *profile, const struct costs *costs,
+			 bool (*has)(const struct profile *, uint32_t, enum metric), uint32_t index)
+{
+	json_open_object(json, "totals");
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		json_optional(json, metrics[metric].name,
+			      has ? has(profile, index, metric) : profile_has(profile, metric),
+			      costs->of[metric]);
+	json_close_object(json);
+}
+
+static void write_function(yajl_gen json, const struct capture *capture, uint32_t function)
+{
+	json_string(json, "function", label_function(capture, function));
+	json_string(json, "module",
+		    or_null(capture->modules[capture->functions[function].module].path));
+}
+
+static void write_site(yajl_gen json, const struct capture *capture, struct site site)
+{
+	write_function(json, capture, site.function);
+	json_string(json, "file", or_null(capture->sources[site.source].path));
+	json_optional(json, "line", site.line, site.line);
+	if (site.via)
+		json_string(json, "via", label_function(capture, site.via));
+	if (site.caller)
+		json_string(json, "named_caller", label_function(capture, site.caller));
+}
+
+static void write_times(yajl_gen json, const struct profile *profile)
+{
+	const struct selection *selection = profile->selection;
+
+	json_integer(json, "duration_ns", (int64_t)selection->duration_ns);
+	json_open_object(json, "window");
+	json_integer(json, "from_ns", (int64_t)selection->from.ns);
+	json_integer(json, "to_ns", (int64_t)selection->to.ns);
+	json_optional(json, "live_at_ns", selection->has_live_border, (int64_t)selection->live.ns);
+	json_close_object(json);
+	if (!profile_has(profile, METRIC_PEAK_BYTES)) {
+		json_null(json, "peak");
+		return;
+	}
+	json_open_object(json, "peak");
+	json_optional(json, "pid", profile->peak.process,
+		      profile->capture->processes[profile->peak.process].pid);
+	json_integer(json, "from_ns", (int64_t)profile->peak.from_ns);
+	json_integer(json, "to_ns", (int64_t)profile->peak.to_ns);
+	json_close_object(json);
+}
+
+static void write_gaps(yajl_gen json, const struct profile *profile)
+{
+	const struct capture *capture = profile->capture;
+
+	json_open_array(json, "gaps");
+	for (const struct capture_gap *gap = capture->gaps + 1;
+	     gap < capture->gaps + capture->gap_count; gap++) {
+		if (!coverage_has_gap(profile, gap))
+			continue;
+		json_open_object(json, NULL);
+		json_string(json, "kind", gap->kind);
+		json_string(json, "reason", gap->reason);
+		json_optional(json, "pid", gap->process, capture->processes[gap->process].pid);
+		if (gap->process)
+			write_command(json, selection_command(profile->selection, gap->process));
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+static void write_coverage(yajl_gen json, const struct profile *profile)
+{
+	const struct capture *capture = profile->capture;
+	g_autofree char *why_incomplete = coverage_why_incomplete(capture);
+	g_autoptr(GArray) modules = coverage_nameless_modules(profile);
+
+	json_open_object(json, "coverage");
+	json_string(json, "incomplete_reason", why_incomplete);
+	json_integer(json, "lost_events", (int64_t)capture->run->lost_events);
+	json_integer(json, "truncated_stacks", profile->truncated_allocs);
+	json_string(json, "cpu_source", "none");
+	write_gaps(json, profile);
+	json_open_array(json, "modules_without_symbols");
+	for (guint i = 0; i < modules->len; i++)
+		json_string(
+			json, NULL,
+			capture->modules[g_array_index(modules, struct nameless_module, i).module]
+				.path);
+	json_close_array(json);
+	json_close_object(json);
+}
+
+static void write_thread(yajl_gen json, const struct profile *profile, uint32_t index)
+{
+	const struct capture *capture = profile->capture;
+	const struct capture_thread *thread = &capture->threads[index];
+
+	json_open_object(json, NULL);
+	json_integer(json, "tid", thread->tid);
+	json_string(json, "name", thread->name);
+	if (thread->creator) {
+		json_open_object(json, "created_by");
+		json_integer(json, "tid", capture->threads[thread->creator].tid);
+		write_site(json, capture, profile_site(profile, thread->creation_node));
+		json_close_object(json);
+	} else {
+		json_null(json, "created_by");
+	}
+	write_totals(json, profile, &profile->by_thread[index], profile_thread_has, index);
+	json_close_object(json);
+}
+
+static void write_process_facts(yajl_gen json, const struct profile *profile, uint32_t index)
+{
+	static const char *const extents[] = {
+		[MEASURED_NOT] = "none", [MEASURED_PARTLY] = "partial", [MEASURED_FULLY] = "full"
+	};
+	const struct capture_process *process = &profile->capture->processes[index];
+
+	json_integer(json, "pid", process->pid);
+	json_integer(json, "ppid", process->ppid);
+	write_command(json, selection_command(profile->selection, index));
+	write_exit(json, process->ending, process->ending_code);
+	json_integer(json, "start_ns", (int64_t)process->start_ns);
+	json_optional(json, "end_ns", process->ended, (int64_t)process->end_ns);
+	json_optional(json, "max_rss_bytes", process->rss != CAPTURE_RSS_UNKNOWN,
+		      (int64_t)process->peak_rss_bytes);
+	json_bool(json, "max_rss_is_final", process->rss == CAPTURE_RSS_FINAL);
+	json_string(json, "heap_coverage", extents[profile->process_heaps[index]]);
+	write_totals(json, profile, &profile->by_process[index], profile_process_has, index);
+}
+
+static void write_processes(yajl_gen json, const struct profile *profile)
+{
+	const struct capture *capture = profile->capture;
+	g_autofree uint32_t *first_threads = g_new0(uint32_t, capture->process_count);
+	g_autofree uint32_t *next_threads = g_new0(uint32_t, capture->thread_count);
+
+	for (uint32_t i = capture->thread_count - 1; i > 0; i--) {
+		uint32_t *first =
+			&first_threads[capture->images[capture->threads[i].image].process];
+
+		if (profile->selection->last_threads[i] == i) {
+			next_threads[i] = *first;
+			*first = i;
+		}
+	}
+	json_open_array(json, "processes");
+	for (uint32_t i = 1; i < capture->process_count; i++) {
+		if (!profile->selection->last_images[i])
+			continue;
+		json_open_object(json, NULL);
+		write_process_facts(json, profile, i);
+		json_open_array(json, "threads");
+		for (uint32_t thread = first_threads[i]; thread; thread = next_threads[thread])
+			write_thread(json, profile, thread);
+		json_close_array(json);
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+static void write_sites(yajl_gen json, const struct profile *profile, unsigned limit)
+{
+	g_autoptr(GPtrArray) sites = sites_rank(profile->sites, profile->query->metric);
+
+	json_open_array(json, "sites");
+	for (guint i = 0; i < rows_within(sites->len, limit); i++) {
+		const struct site_costs *entry = sites->pdata[i];
+
+		json_open_object(json, NULL);
+		write_site(json, profile->capture, entry->site);
+		json_open_object(json, "totals");
+		for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+			if (profile_has(profile, metric))
+				json_integer(json, metrics[metric].name, entry->costs.of[metric]);
+		json_close_object(json);
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+static void write_functions(yajl_gen json, const struct profile *profile, unsigned limit,
+			    bool by_total)
+{
+	g_autoptr(function_tree) tree =
+		function_tree_new(profile, TREE_BY_FUNCTION, !profile->query->keep_wrappers);
+	g_autoptr(GArray) functions = function_tree_rank(tree, by_total);
+
+	json_open_array(json, "functions");
+	for (guint i = 0; i < rows_within(functions->len, limit); i++) {
+		const struct function_costs *entry =
+			&g_array_index(functions, struct function_costs, i);
+
+		json_open_object(json, NULL);
+		write_function(json, profile->capture, entry->function);
+		json_integer(json, "self", entry->self);
+		json_integer(json, "total", entry->total);
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+static void write_sizes(yajl_gen json, const struct profile *profile)
+{
+	json_open_array(json, "sizes");
+	for (unsigned i = 0; i < CAPTURE_SIZE_CLASSES; i++) {
+		json_open_object(json, NULL);
+		json_integer(json, "min_bytes", i ? (int64_t)capture_size_limits[i - 1] + 1 : 0);
+		json_optional(json, "max_bytes", i < CAPTURE_SIZE_CLASSES - 1,
+			      (int64_t)capture_size_limits[i]);
+		json_integer(json, "allocs", profile->allocs_by_size[i]);
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+static void write_timeline(yajl_gen json, const struct profile *profile)
+{
+	json_open_array(json, "timeline");
+	for (uint32_t i = profile->selection->from.slice; i < profile->selection->to.slice; i++) {
+		json_open_object(json, NULL);
+		json_integer(json, "from_ns", (int64_t)profile->capture->slices[i].start_ns);
+		json_integer(json, "to_ns", (int64_t)profile->capture->slices[i].end_ns);
+		json_integer(json, "high_bytes", profile->levels[i].high_bytes);
+		json_integer(json, "end_bytes", profile->levels[i].end_bytes);
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+/* Rows with a depth rather than nested objects, since JSON readers limit nesting. */
+static void write_outline(yajl_gen json, const struct profile *profile,
+			  const struct outline *outline)
+{
+	json_open_object(json, NULL);
+	json_string(json, "direction", outline->request.callers ? "callers" : "callees");
+	json_string(json, "of", outline->request.function);
+	json_open_array(json, "rows");
+	for (guint i = 0; i < outline->rows->len; i++) {
+		const struct outline_row *row =
+			&g_array_index(outline->rows, struct outline_row, i);
+
+		json_open_object(json, NULL);
+		json_integer(json, "depth", row->depth);
+		write_site(json, profile->capture, row->site);
+		json_integer(json, "total", row->total);
+		if (!outline->request.callers)
+			json_integer(json, "self", row->self);
+		json_bool(json, "has_more", row->has_more);
+		json_close_object(json);
+	}
+	json_close_array(json);
+	json_close_object(json);
+}
+
+void json_report_write(FILE *out, const struct profile *profile, unsigned limit, bool by_total,
+		       const GPtrArray *outlines)
+{
+	static const char *const tables[] = { "sites", "functions", "sizes", "timeline", "trees" };
+	const struct capture *capture = profile->capture;
+	yajl_gen json = json_writer_new(out);
+
+	json_open_object(json, NULL);
+	json_integer(json, "schema", SCHEMA);
+	write_command(json, capture->run->command);
+	json_string(json, "label", or_null(capture->run->label));
+	json_bool(json, "complete", capture->complete);
+	write_exit(json, capture->run->ending, capture->run->ending_code);
+	write_times(json, profile);
+	write_totals(json, profile, &profile->total, NULL, 0);
+	write_coverage(json, profile);
+	write_processes(json, profile);
+	json_string(json, "metric", metrics[profile->query->metric].name);
+	if (profile_has(profile, profile->query->metric)) {
+		write_sites(json, profile, limit);
+		write_functions(json, profile, limit, by_total);
+		write_sizes(json, profile);
+		write_timeline(json, profile);
+		json_open_array(json, "trees");
+		for (guint i = 0; i < outlines->len; i++)
+			write_outline(json, profile, outlines->pdata[i]);
+		json_close_array(json);
+	} else {
+		for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+			json_null(json, tables[i]);
+	}
+	json_close_object(json);
+	yajl_gen_free(json);
+}

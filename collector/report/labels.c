@@ -1,0 +1,200 @@
+#include "collector/report/labels.h"
+
+#include "collector/analysis/names.h"
+#include "collector/base/text.h"
+
+enum {
+	MAX_WHOLE_NAME = 40, /* longer signatures are harder to read than they are worth */
+	MIN_NAME = 24,
+	MIN_PART = 12, /* less than this of a file's or a wrapper's name says nothing */
+};
+
+const char *label_function(const struct capture *capture, uint32_t function)
+{
+	return *capture->functions[function].name ? capture->functions[function].name : "[unknown]";
+}
+
+static char *escaped_name(const struct page *page, const struct capture *capture, uint32_t function,
+			  bool whole)
+{
+	const char *name = label_function(capture, function);
+	g_autofree char *shortened =
+		whole || !capture->functions[function].named ? NULL : name_shorten(name);
+
+	return text_escape(shortened ?: name, page->terminal.utf8);
+}
+
+/* The line, or else the module, unless the name says that already. */
+static char *escaped_location(const struct page *page, const struct capture *capture,
+			      struct site site)
+{
+	const struct capture_function *function = &capture->functions[site.function];
+	const char *source = capture->sources[site.source].path;
+	g_autofree char *location = NULL;
+
+	if (*source && site.line)
+		location = g_strdup_printf(
+			"%s:%u", page->whole_names ? source : text_basename(source), site.line);
+	else if (function->named && function->module)
+		location = g_strdup_printf("(%s)",
+					   text_basename(capture->modules[function->module].path));
+	return text_escape(location ?: "", page->terminal.utf8);
+}
+
+static unsigned part_width(const char *prefix, const char *text)
+{
+	return *text ? text_width(prefix) + text_width(text) : 0;
+}
+
+/* Scopes and folders come first and say least, so the end is what is kept. */
+static void put_part(struct page *page, enum style style, const char *prefix, const char *text,
+		     unsigned width)
+{
+	if (!*text || width < MIN(part_width(prefix, text), text_width(prefix) + MIN_PART))
+		return;
+
+	g_autofree char *fitted =
+		text_fit(text, width - text_width(prefix), TEXT_KEEP_END, page->terminal.utf8);
+
+	page_printf(page, style, "%s%s", prefix, fitted);
+}
+
+static unsigned less(unsigned width, unsigned taken)
+{
+	return width - MIN(width, taken);
+}
+
+void label_put_site(struct page *page, const struct capture *capture, struct site site,
+		    unsigned width)
+{
+	g_autofree char *name = escaped_name(page, capture, site.function, true);
+	g_autofree char *location = escaped_location(page, capture, site);
+	g_autofree char *caller =
+		site.caller ? escaped_name(page, capture, site.caller, page->whole_names) :
+			      g_strdup("");
+	g_autofree char *via =
+		site.via ? escaped_name(page, capture, site.via, page->whole_names) : g_strdup("");
+	unsigned context = part_width(" ", location) + part_width(" < ", caller);
+	unsigned end = page->column + width;
+
+	if (!page->whole_names &&
+	    text_width(name) >
+		    MIN(MAX_WHOLE_NAME, less(width, context + part_width(" via ", via)))) {
+		g_free(name);
+		name = escaped_name(page, capture, site.function, false);
+	}
+
+	/* A module's name is not worth a piece of the function's. */
+	unsigned name_width =
+		site.line || site.caller ? MAX(less(width, context), MIN(width, MIN_NAME)) : width;
+	g_autofree char *fitted = text_fit(name, name_width, TEXT_KEEP_END, page->terminal.utf8);
+
+	page_put(page, STYLE_PLAIN, fitted);
+	if (site.line)
+		put_part(page, STYLE_PLACE, " ", location, less(end, page->column));
+	else if (page->column + context + part_width(" via ", via) <= end)
+		put_part(page, STYLE_DIM, " ", location, less(end, page->column));
+	put_part(page, STYLE_PLAIN, " < ", caller, less(end, page->column));
+	put_part(page, STYLE_DIM, " via ", via, less(end, page->column));
+}
+
+char *label_program(struct capture_command command)
+{
+	g_auto(GStrv) arguments = capture_command_split(command);
+
+	return g_strdup(arguments[0] && *arguments[0] ? text_basename(arguments[0]) : "[unknown]");
+}
+
+static bool looks_like_file(const char *argument)
+{
+	return *argument != '-' && strchr(argument, '.') && !strchr(argument, ' ');
+}
+
+static char **escape_arguments(char **arguments, bool keep_folders, bool utf8)
+{
+	char **words = g_new0(char *, g_strv_length(arguments) + 1);
+
+	for (size_t i = 0; arguments[i]; i++) {
+		bool is_path = i == 0 || (*arguments[i] == '/' && !strchr(arguments[i], ' '));
+		g_autofree char *word = text_shell_word(
+			is_path && !keep_folders ? text_basename(arguments[i]) : arguments[i]);
+
+		words[i] = text_escape(word, utf8);
+	}
+	return words;
+}
+
+/* Keeps the program, the first file among the arguments, and as much of the start as fits. */
+static char *abridge(char **words, unsigned width, bool utf8)
+{
+	const char *ellipsis = text_ellipsis(utf8);
+	unsigned mark = 1 + text_width(ellipsis);
+	g_autoptr(GString) line = g_string_new(words[0]);
+	size_t file = 1;
+
+	while (words[file] && !looks_like_file(words[file]))
+		file++;
+
+	unsigned needed = words[file] ?
+				  text_width(words[0]) + 1 + text_width(words[file]) + 2 * mark :
+				  G_MAXUINT;
+	bool keeps_file = needed <= width;
+
+	for (size_t i = 1; words[i]; i++) {
+		if (keeps_file && i < file) {
+			needed += 1 + text_width(words[i]);
+			if (needed > width) {
+				g_string_append_printf(line, " %s", ellipsis);
+				i = file;
+			}
+		}
+		g_string_append_printf(line, " %s", words[i]);
+	}
+	return text_fit(line->str, width, TEXT_KEEP_START, utf8);
+}
+
+char *label_command(struct capture_command command, unsigned width, bool utf8)
+{
+	g_auto(GStrv) arguments = capture_command_split(command);
+
+	if (!arguments[0])
+		return text_fit("[unknown]", width, TEXT_KEEP_START, utf8);
+
+	g_auto(GStrv) words = escape_arguments(arguments, true, utf8);
+	g_autofree char *line = g_strjoinv(" ", words);
+
+	if (text_width(line) <= width)
+		return g_steal_pointer(&line);
+
+	g_auto(GStrv) short_words = escape_arguments(arguments, false, utf8);
+
+	return abridge(short_words, width, utf8);
+}
+
+void label_put_process(struct page *page, struct capture_command command, uint32_t pid,
+		       unsigned width)
+{
+	g_autofree char *suffix = g_strdup_printf(" (pid %u)", pid);
+	unsigned command_width = less(width, text_width(suffix));
+	bool has_pid = command_width >= MIN_PART;
+	g_autofree char *line =
+		label_command(command, has_pid ? command_width : width, page->terminal.utf8);
+
+	page_put(page, STYLE_PLAIN, line);
+	if (has_pid)
+		page_put(page, STYLE_DIM, suffix);
+}
+
+struct figure label_ending(uint32_t ending, uint32_t code)
+{
+	struct figure label = { "" };
+	const char *signal = sigabbrev_np((int)code);
+
+	if (ending == CAPTURE_ENDING_EXIT)
+		g_snprintf(label.text, sizeof(label.text), "exit %u", code);
+	else if (ending == CAPTURE_ENDING_SIGNAL && signal)
+		g_snprintf(label.text, sizeof(label.text), "killed by SIG%s", signal);
+	else if (ending == CAPTURE_ENDING_SIGNAL)
+		g_snprintf(label.text, sizeof(label.text), "killed by signal %u", code);
+	return label;
+}

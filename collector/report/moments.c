@@ -1,0 +1,65 @@
+#include "collector/report/moments.h"
+
+static struct figure time_text(uint64_t ns)
+{
+	return units_time((int64_t)ns);
+}
+
+char *moment_window(const struct profile *profile)
+{
+	const struct selection *selection = profile->selection;
+
+	if (!selection->filter->from.given && !selection->filter->to.given)
+		return NULL;
+	return g_strdup_printf("from %s to %s", time_text(selection->from.ns).text,
+			       time_text(selection->to.ns).text);
+}
+
+static char *peak_moment(const struct profile *profile)
+{
+	struct figure from = time_text(profile->peak.from_ns), to = time_text(profile->peak.to_ns);
+	g_autofree char *time =
+		g_str_equal(from.text, to.text) ? g_strdup(to.text) :
+		profile->peak.from_ns		? g_strdup_printf("%s to %s", from.text, to.text) :
+						  g_strdup_printf("in the first %s", to.text);
+	const char *whose = !profile->peak.process		? "whole tree's" :
+			    profile->capture->process_count > 2 ? "process's own" :
+								  "heap's";
+
+	return g_strdup_printf("at the %s peak (%s)", whose, time);
+}
+
+static char *live_moment(const struct profile *profile)
+{
+	const struct selection *selection = profile->selection;
+	const struct capture *capture = profile->capture;
+
+	if (selection->has_live_border)
+		return g_strdup_printf("at %s", time_text(selection->live.ns).text);
+	for (uint32_t i = 1; i < capture->process_count; i++)
+		if (selection->last_images[i] && !capture->processes[i].ended)
+			return g_strdup("when recording ended");
+	if (capture->run->interrupted)
+		return g_strdup("when recording ended");
+	return g_strdup(capture->image_count > 2 ? "when each program ended" :
+						   "when the program ended");
+}
+
+char *moment_of_metric(const struct profile *profile, enum metric metric)
+{
+	switch (metrics[metric].moment) {
+	case METRIC_AT_PEAK:
+		return peak_moment(profile);
+	case METRIC_AT_END:
+		return live_moment(profile);
+	default:
+		return moment_window(profile);
+	}
+}
+
+char *moment_with_name(const struct profile *profile, enum metric metric)
+{
+	g_autofree char *moment = moment_of_metric(profile, metric);
+
+	return g_strjoin(" ", metrics[metric].name, moment, NULL);
+}

@@ -1,0 +1,36 @@
+#include "collector/report/summary.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "collector/base/text.h"
+#include "collector/report/overview.h"
+
+/* A failure is not reported: `fd` is where the report would go. */
+static void write_page(const struct page *page, int fd)
+{
+	for (size_t done = 0; done < page->text->len;) {
+		ssize_t written = write(fd, page->text->str + done, page->text->len - done);
+
+		if (written < 0 && errno != EINTR)
+			return;
+		done += (size_t)MAX(written, 0);
+	}
+}
+
+void summary_print_after_run(const struct capture *capture, const char *path, int fd,
+			     bool allow_color)
+{
+	static const struct query everything = { .metric = METRIC_ALLOCS };
+	g_autoptr(profile) profile = profile_new(capture, &everything, NULL);
+	g_auto(page) page = page_new(terminal_probe(fd, allow_color));
+	g_autofree char *word = text_shell_word(path);
+
+	overview_put(&page, profile);
+	/* Never cut or wrapped, so that it can be copied. */
+	page_printf(&page, STYLE_PLAIN, "Saved %s (%s). Next: ", path,
+		    units_bytes((int64_t)capture->file_size).text);
+	page_printf(&page, STYLE_BOLD, "prof report %s%s", *path == '-' ? "./" : "", word);
+	page_end_line(&page);
+	write_page(&page, fd);
+}

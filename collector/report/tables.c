@@ -1,0 +1,306 @@
+#include "collector/report/tables.h"
+
+#include "collector/analysis/function_tree.h"
+#include "collector/base/text.h"
+#include "collector/report/labels.h"
+#include "collector/report/moments.h"
+
+enum {
+	SHARE_WIDTH = 5,
+	MIN_FIGURE_WIDTH = 8, /* 1023 KiB */
+	COLUMN_GAP = 2,
+	ID_WIDTH = 9,
+	NAME_WIDTH = 52, /* extra columns give way until names have this much */
+};
+
+/* The ranked metric, then others while there is room. */
+struct columns {
+	unsigned count;
+	enum metric metrics[METRIC_COUNT];
+	unsigned widths[METRIC_COUNT];
+};
+
+static unsigned figure_width(const struct profile *profile, enum metric metric, const char *title)
+{
+	struct figure total = units_format(metrics[metric].unit, profile->total.of[metric]);
+
+	return COLUMN_GAP + MAX(MAX(text_width(title), text_width(total.text)), MIN_FIGURE_WIDTH);
+}
+
+static unsigned add_column(struct columns *columns, const struct profile *profile,
+			   enum metric metric)
+{
+	columns->metrics[columns->count] = metric;
+	return columns->widths[columns->count++] =
+		       figure_width(profile, metric, metrics[metric].name);
+}
+
+static struct columns choose_columns(const struct page *page, const struct profile *profile,
+				     unsigned reserved)
+{
+	struct columns columns = { 0 };
+	unsigned used =
+		reserved + add_column(&columns, profile, profile->query->metric) + SHARE_WIDTH;
+
+	for (unsigned rank = 1; rank < METRIC_COUNT; rank++)
+		for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+			if (metrics[metric].column_rank == rank &&
+			    metric != profile->query->metric && profile_has(profile, metric) &&
+			    used + figure_width(profile, metric, metrics[metric].name) <=
+				    page_room(page))
+				used += add_column(&columns, profile, metric);
+	return columns;
+}
+
+static void put_column_titles(struct page *page, const struct columns *columns)
+{
+	for (unsigned i = 0; i < columns->count; i++) {
+		page_right(page, STYLE_DIM, columns->widths[i], metrics[columns->metrics[i]].name);
+		page_pad(page, page->column + (i == 0 ? SHARE_WIDTH : 0));
+	}
+}
+
+/* `costs` is NULL where they are unknown. `whole` is 0 where a share would mean nothing. */
+static void put_costs(struct page *page, const struct columns *columns, const struct costs *costs,
+		      int64_t whole)
+{
+	for (unsigned i = 0; i < columns->count; i++) {
+		enum metric metric = columns->metrics[i];
+
+		page_right(page, STYLE_PLAIN, columns->widths[i],
+			   costs ? units_format(metrics[metric].unit, costs->of[metric]).text :
+				   "?");
+		if (i == 0)
+			page_right(page, STYLE_DIM, SHARE_WIDTH,
+				   costs ? units_share(costs->of[metric], whole).text : "");
+	}
+}
+
+static void put_heading(struct page *page, const char *title, unsigned count, unsigned limit,
+			const char *order)
+{
+	page_gap(page);
+	page_title(page, STYLE_HEADING, title);
+	if (!count)
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "none with any %s", order);
+	else if (rows_within(count, limit) < count)
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "the top %s of %s, by %s",
+			  units_count(limit).text, units_count(count).text, order);
+	else
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "by %s", order);
+	page_end_line(page);
+}
+
+static void put_last_title(struct page *page, const char *title)
+{
+	page_printf(page, STYLE_DIM, "  %s", title);
+	page_end_line(page);
+}
+
+static void put_site_and_end(struct page *page, const struct profile *profile, struct site site)
+{
+	page_pad(page, page->column + COLUMN_GAP);
+	label_put_site(page, profile->capture, site, page_room(page));
+	page_end_line(page);
+}
+
+void tables_put_sites(struct page *page, const struct profile *profile, unsigned limit)
+{
+	enum metric metric = profile->query->metric;
+	g_autoptr(GPtrArray) sites = sites_rank(profile->sites, metric);
+	g_autofree char *order = moment_with_name(profile, metric);
+	struct columns columns = choose_columns(page, profile, NAME_WIDTH);
+
+	put_heading(page, "SITES", sites->len, limit, order);
+	if (!sites->len)
+		return;
+	put_column_titles(page, &columns);
+	put_last_title(page, "call site");
+	for (guint i = 0; i < rows_within(sites->len, limit); i++) {
+		const struct site_costs *entry = sites->pdata[i];
+
+		put_costs(page, &columns, &entry->costs, profile->total.of[metric]);
+		put_site_and_end(page, profile, entry->site);
+	}
+}
+
+void tables_put_functions(struct page *page, const struct profile *profile, unsigned limit,
+			  bool by_total)
+{
+	enum metric metric = profile->query->metric;
+	g_autoptr(function_tree) tree =
+		function_tree_new(profile, TREE_BY_FUNCTION, !profile->query->keep_wrappers);
+	g_autoptr(GArray) functions = function_tree_rank(tree, by_total);
+	g_autofree char *name = moment_with_name(profile, metric);
+	g_autofree char *order = g_strconcat(by_total ? "total " : "self ", name, NULL);
+	unsigned width = figure_width(profile, metric, metrics[metric].name);
+
+	put_heading(page, "FUNCTIONS", functions->len, limit, functions->len ? order : name);
+	if (!functions->len)
+		return;
+	page_right(page, STYLE_DIM, width, "self");
+	page_right(page, STYLE_DIM, SHARE_WIDTH + width, "total");
+	page_pad(page, page->column + SHARE_WIDTH);
+	put_last_title(page, "function");
+	for (guint i = 0; i < rows_within(functions->len, limit); i++) {
+		const struct function_costs *entry =
+			&g_array_index(functions, struct function_costs, i);
+		int64_t figures[] = { entry->self, entry->total };
+
+		for (size_t j = 0; j < G_N_ELEMENTS(figures); j++) {
+			page_right(page, STYLE_PLAIN, width,
+				   units_format(metrics[metric].unit, figures[j]).text);
+			page_right(page, STYLE_DIM, SHARE_WIDTH,
+				   units_share(figures[j], profile->total.of[metric]).text);
+		}
+		put_site_and_end(page, profile, (struct site){ .function = entry->function });
+	}
+}
+
+/* Peaks of different processes are at different instants, so they are no shares of one whole. */
+static int64_t whole_of_tasks(const struct profile *profile)
+{
+	enum metric metric = profile->query->metric;
+
+	return metrics[metric].moment == METRIC_AT_PEAK && !profile->peak.process ?
+		       0 :
+		       profile->total.of[metric];
+}
+
+static char *order_of_tasks(const struct profile *profile, const struct columns *columns)
+{
+	enum metric metric = profile->query->metric;
+
+	if (profile->peak.process)
+		return moment_with_name(profile, metric);
+	if (metrics[metric].moment == METRIC_AT_PEAK)
+		return g_strdup_printf("%s at each process's own peak", metrics[metric].name);
+
+	g_autofree char *order = moment_with_name(profile, metric);
+
+	for (unsigned i = 1; i < columns->count; i++)
+		if (metrics[columns->metrics[i]].moment == METRIC_AT_PEAK)
+			return g_strdup_printf("%s; peaks are each process's own", order);
+	return g_steal_pointer(&order);
+}
+
+static void put_id(struct page *page, uint32_t id)
+{
+	page_printf(page, STYLE_DIM, "%*u  ", ID_WIDTH, id);
+}
+
+static struct figure rss_figure(const struct capture_process *process)
+{
+	struct figure figure = { "?" };
+
+	if (process->rss != CAPTURE_RSS_UNKNOWN)
+		g_snprintf(figure.text, sizeof(figure.text), "%s%s",
+			   process->rss == CAPTURE_RSS_AT_LEAST ? ">" : "",
+			   units_bytes((int64_t)process->peak_rss_bytes).text);
+	return figure;
+}
+
+static void put_process_name(struct page *page, const struct profile *profile, uint32_t index)
+{
+	const struct capture_process *process = &profile->capture->processes[index];
+	bool failed = process->ending == CAPTURE_ENDING_SIGNAL || process->ending_code;
+	g_autoptr(GString) notes = g_string_new(NULL);
+
+	if (failed)
+		g_string_append_printf(notes, " (%s)",
+				       label_ending(process->ending, process->ending_code).text);
+	if (profile->process_heaps[index] == MEASURED_PARTLY)
+		g_string_append(notes, " (partly measured)");
+	if (notes->len + ID_WIDTH > page_room(page))
+		g_string_truncate(notes, 0);
+
+	g_autofree char *command =
+		label_command(selection_command(profile->selection, index),
+			      page_room(page) - (unsigned)notes->len, page->terminal.utf8);
+
+	page_put(page, STYLE_PLAIN, command);
+	page_put(page, STYLE_WARNING, notes->str);
+}
+
+void tables_put_processes(struct page *page, const struct profile *profile, unsigned limit)
+{
+	enum { RSS_WIDTH = COLUMN_GAP + 1 + MIN_FIGURE_WIDTH, COMMAND_WIDTH = 30 };
+	g_autoptr(GArray) processes = profile_rank_processes(profile);
+	struct columns columns =
+		choose_columns(page, profile, RSS_WIDTH + ID_WIDTH + COMMAND_WIDTH);
+	g_autofree char *order = order_of_tasks(profile, &columns);
+	bool has_rss = page_room(page) >= columns.widths[0] + RSS_WIDTH + ID_WIDTH + COMMAND_WIDTH;
+
+	put_heading(page, "PROCESSES", processes->len, limit, order);
+	put_column_titles(page, &columns);
+	if (has_rss)
+		page_right(page, STYLE_DIM, RSS_WIDTH, "max RSS");
+	page_right(page, STYLE_DIM, ID_WIDTH, "pid");
+	put_last_title(page, "command");
+	for (guint i = 0; i < rows_within(processes->len, limit); i++) {
+		uint32_t index = g_array_index(processes, uint32_t, i);
+		const struct capture_process *process = &profile->capture->processes[index];
+		bool is_known = profile_process_has(profile, index, profile->query->metric);
+
+		put_costs(page, &columns, is_known ? &profile->by_process[index] : NULL,
+			  whole_of_tasks(profile));
+		if (has_rss)
+			page_right(page, STYLE_PLAIN, RSS_WIDTH, rss_figure(process).text);
+		put_id(page, process->pid);
+		put_process_name(page, profile, index);
+		page_end_line(page);
+	}
+}
+
+static void put_thread_name(struct page *page, const struct profile *profile, uint32_t index)
+{
+	const struct capture *capture = profile->capture;
+	const struct capture_thread *thread = &capture->threads[index];
+	const struct capture_image *image = &capture->images[thread->image];
+	uint32_t pid = capture->processes[image->process].pid;
+	unsigned indent = page->column;
+	g_autofree char *program = label_program(image->command);
+
+	page_wrap(page, STYLE_PLAIN, indent, "%s", *thread->name ? thread->name : program);
+	if (thread->tid == pid)
+		page_wrap(page, STYLE_DIM, indent, " (main)");
+	else if (profile->selection->process_count > 1)
+		page_wrap(page, STYLE_DIM, indent, " (pid %u)", pid);
+	if (!thread->creator)
+		return;
+
+	g_autofree char *creator =
+		g_strdup_printf("  started by %u in ", capture->threads[thread->creator].tid);
+
+	if (page_room(page) < strlen(creator) + NAME_WIDTH / 2) {
+		page_end_line(page);
+		page_pad(page, PAGE_MARGIN);
+	}
+	page_put(page, STYLE_DIM, creator);
+	label_put_site(page, capture, profile_site(profile, thread->creation_node),
+		       page_room(page));
+}
+
+void tables_put_threads(struct page *page, const struct profile *profile, unsigned limit)
+{
+	g_autoptr(GArray) threads = profile_rank_threads(profile);
+	struct columns columns = choose_columns(page, profile, ID_WIDTH + NAME_WIDTH + 8);
+	g_autofree char *order = order_of_tasks(profile, &columns);
+
+	put_heading(page, "THREADS", threads->len, limit, order);
+	if (!threads->len)
+		return;
+	put_column_titles(page, &columns);
+	page_right(page, STYLE_DIM, ID_WIDTH, "tid");
+	put_last_title(page, "name");
+	for (guint i = 0; i < rows_within(threads->len, limit); i++) {
+		uint32_t index = g_array_index(threads, uint32_t, i);
+		bool is_known = profile_thread_has(profile, index, profile->query->metric);
+
+		put_costs(page, &columns, is_known ? &profile->by_thread[index] : NULL,
+			  whole_of_tasks(profile));
+		put_id(page, profile->capture->threads[index].tid);
+		put_thread_name(page, profile, index);
+		page_end_line(page);
+	}
+}

@@ -1,0 +1,98 @@
+#include "collector/report/trees.h"
+
+#include "collector/base/text.h"
+#include "collector/report/labels.h"
+#include "collector/report/moments.h"
+
+enum { SHARE_WIDTH = 5, MIN_FIGURE_WIDTH = 8, MIN_NAME_WIDTH = 32, INDENT = 3 };
+
+struct strokes {
+	const char *fork, *last, *through, *blank;
+};
+
+static const struct strokes line_strokes = { "├─ ", "└─ ", "│  ", "   " };
+static const struct strokes ascii_strokes = { "|- ", "`- ", "|  ", "   " };
+
+static void put_heading(struct page *page, const struct profile *profile,
+			const struct outline *outline)
+{
+	const struct outline_request *request = &outline->request;
+	g_autofree char *metric = moment_with_name(profile, profile->query->metric);
+
+	page_gap(page);
+	page_title(page, STYLE_HEADING, request->callers ? "CALLERS" : "CALLEES");
+	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "of %s, %s %s",
+		  request->function	   ?:
+			  request->callers ? "each call site" :
+					     "the outermost functions",
+		  outline->rows->len ? "by" : "none with any", metric);
+	page_end_line(page);
+}
+
+/*
+ * `levels` holds, for each fork above the row, whether a later branch passes by. A row with all of
+ * its parent's cost stands right below it, so that long chains of calls stay narrow.
+ */
+static void put_strokes(struct page *page, const GByteArray *levels, bool starts_branch)
+{
+	const struct strokes *strokes = page->terminal.utf8 ? &line_strokes : &ascii_strokes;
+	unsigned fitting =
+		(MAX(page_room(page), MIN_NAME_WIDTH + INDENT) - MIN_NAME_WIDTH) / INDENT;
+	unsigned first = levels->len > fitting ? levels->len - fitting + 1 : 0;
+
+	if (first)
+		page_printf(page, STYLE_DIM, "%-*u", INDENT, first);
+	for (guint i = first; i < levels->len; i++) {
+		if (starts_branch && i == levels->len - 1)
+			page_put(page, STYLE_DIM, levels->data[i] ? strokes->fork : strokes->last);
+		else
+			page_put(page, STYLE_DIM,
+				 levels->data[i] ? strokes->through : strokes->blank);
+	}
+}
+
+void trees_put(struct page *page, const struct profile *profile, const struct outline *outline)
+{
+	enum unit unit = metrics[profile->query->metric].unit;
+	int64_t whole = profile->total.of[profile->query->metric];
+	unsigned width = 2 + MAX(text_width(units_format(unit, whole).text), MIN_FIGURE_WIDTH);
+	const char *ellipsis = text_ellipsis(page->terminal.utf8);
+	g_autoptr(GByteArray) levels = g_byte_array_new();
+	g_autofree uint32_t *levels_at_depth = g_new(uint32_t, outline->rows->len + 1);
+
+	put_heading(page, profile, outline);
+	for (guint i = 0; i < outline->rows->len; i++) {
+		const struct outline_row *row =
+			&g_array_index(outline->rows, struct outline_row, i);
+		bool starts_branch = row->depth && !row->is_only_child;
+		guint8 continues = !row->is_last;
+
+		g_byte_array_set_size(levels, row->depth ? levels_at_depth[row->depth - 1] : 0);
+		if (starts_branch)
+			g_byte_array_append(levels, &continues, 1);
+		levels_at_depth[row->depth] = levels->len;
+
+		/* Figures are left off where they would only repeat the line above. */
+		if (!row->is_only_child) {
+			page_right(page, row->depth ? STYLE_PLAIN : STYLE_BOLD, width,
+				   units_format(unit, row->total).text);
+			page_right(page, STYLE_DIM, SHARE_WIDTH,
+				   units_share(row->total, whole).text);
+		}
+		page_pad(page, width + SHARE_WIDTH + 2);
+		put_strokes(page, levels, starts_branch);
+		if (row->is_only_child)
+			page_put(page, STYLE_DIM, outline->request.callers ? "< " : "> ");
+		label_put_site(page, profile->capture, row->site,
+			       page_room(page) - MIN(page_room(page), 1 + text_width(ellipsis)));
+		if (row->has_more)
+			page_printf(page, STYLE_DIM, " %s", ellipsis);
+		page_end_line(page);
+	}
+	if (outline->is_cut) {
+		page_pad(page, PAGE_MARGIN);
+		page_wrap(page, STYLE_DIM, PAGE_MARGIN,
+			  "For what is left out (%s): -n, --depth, --min-percent", ellipsis);
+		page_end_line(page);
+	}
+}
