@@ -21,9 +21,12 @@ enum wire_kind {
 	WIRE_SIZE_HIGH,
 	/* Published before the real call. */
 	WIRE_FREE,
-	/* A free by realloc, which WIRE_RESIZE_FAILED takes back. */
-	WIRE_RESIZE,
-	WIRE_RESIZE_FAILED,
+	/*
+	 * A free by a function that may fail, like realloc, or may call another hook, which then
+	 * reports the block again or reports the real block around it.
+	 */
+	WIRE_RELEASE,
+	WIRE_RELEASE_FAILED,
 	/* A struct wire_message. */
 	WIRE_MESSAGE,
 	/* The next record is at the start of the ring. */
@@ -63,6 +66,7 @@ enum wire_obstacle {
 	OBSTACLE_32_BIT,
 	OBSTACLE_FOREIGN,
 	OBSTACLE_OTHER_LIBC,
+	OBSTACLE_OLD_LIBC,
 	OBSTACLE_SANITIZER,
 	OBSTACLE_OWN_MALLOC,
 	OBSTACLE_PRELOAD_ORDER,
@@ -94,21 +98,19 @@ struct wire_image {
 
 /* The ring now belongs to this thread. A thread that a signal interrupts in a hook has several. */
 struct wire_thread {
-	uint64_t handle; /* its pthread_t */
 	uint32_t tid;
 	uint32_t birth;	 /* from wire_thread_create, or 0 */
 	uint32_t nested; /* the thread is known already */
-	uint32_t padding;
 	char name[WIRE_THREAD_NAME_SIZE];
 };
 
 /* The ring's thread is about to start another. */
 struct wire_thread_create {
-	uint32_t birth, padding;
+	uint32_t birth;
 };
 
 struct wire_thread_name {
-	uint64_t handle;
+	uint32_t tid;
 	char name[WIRE_THREAD_NAME_SIZE];
 };
 
@@ -116,7 +118,6 @@ struct wire_thread_name {
 struct wire_module {
 	uint32_t id, build_id_size;
 	uint8_t build_id[WIRE_BUILD_ID_MAX];
-	uint64_t start, end; /* where it is mapped */
 };
 
 struct wire_frame {
@@ -132,7 +133,7 @@ struct wire_exec {
 };
 
 struct wire_exec_failed {
-	uint32_t pid, padding;
+	uint32_t pid;
 };
 
 struct wire_exit {
@@ -147,21 +148,21 @@ struct wire_reaped {
 
 /* Part of the image's work goes unseen. */
 struct wire_gap {
-	uint32_t obstacle, padding;
+	uint32_t obstacle;
 };
 
 #define WIRE_MESSAGES(X)                      \
 	X(1, IMAGE, image, 24)                \
-	X(2, THREAD, thread, 40)              \
-	X(3, THREAD_CREATE, thread_create, 8) \
-	X(4, THREAD_NAME, thread_name, 24)    \
-	X(5, MODULE, module, 56)              \
+	X(2, THREAD, thread, 28)              \
+	X(3, THREAD_CREATE, thread_create, 4) \
+	X(4, THREAD_NAME, thread_name, 20)    \
+	X(5, MODULE, module, 40)              \
 	X(6, FRAME, frame, 16)                \
 	X(7, EXEC, exec, 24)                  \
-	X(8, EXEC_FAILED, exec_failed, 8)     \
+	X(8, EXEC_FAILED, exec_failed, 4)     \
 	X(9, EXIT, exit, 16)                  \
 	X(10, REAPED, reaped, 8)              \
-	X(11, GAP, gap, 8)
+	X(11, GAP, gap, 4)
 
 enum wire_message_type {
 #define AS_TYPE(id, NAME, name, size) MESSAGE_##NAME = (id),

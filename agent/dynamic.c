@@ -1,0 +1,183 @@
+#include "agent/dynamic.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* glibc has the first and musl the second; each must be able to load this library. */
+#pragma weak _r_debug
+extern struct r_debug *_dl_debug_addr __attribute__((weak));
+
+#define VERSION_HIDDEN 0x8000
+
+struct tables {
+	Elf64_Sym *symbols;
+	const char *strings;
+	const uint32_t *gnu_hash, *hash;
+	const uint16_t *versions;
+};
+
+/* No libc here: a sanitizer's strcmp() would start the sanitizer, which then calls the hooks. */
+static const char *after_prefix(const char *text, const char *prefix)
+{
+	for (; *prefix; text++, prefix++)
+		if (*text != *prefix)
+			return NULL;
+	return text;
+}
+
+static bool is_equal(const char *a, const char *b)
+{
+	const char *rest = after_prefix(a, b);
+
+	return rest && !*rest;
+}
+
+static const char *file_name(const struct link_map *module)
+{
+	const char *name = module->l_name;
+
+	for (const char *next = name; *next; next++)
+		if (*next == '/')
+			name = next + 1;
+	return name;
+}
+
+bool dynamic_name_starts_with(const struct link_map *module, const char *prefix)
+{
+	return module && after_prefix(file_name(module), prefix);
+}
+
+const struct link_map *dynamic_first_module(void)
+{
+	return &_r_debug ? _r_debug.r_map : _dl_debug_addr->r_map;
+}
+
+const struct link_map *dynamic_own_module(void)
+{
+	const struct link_map *module = dynamic_first_module();
+
+	while (module && module->l_ld != _DYNAMIC)
+		module = module->l_next;
+	return module;
+}
+
+static struct tables read_tables(const struct link_map *module)
+{
+	struct tables tables = { 0 };
+
+	for (const Elf64_Dyn *entry = module->l_ld; entry && entry->d_tag; entry++) {
+		/* Only glibc relocates these, and only where the section is writable. */
+		uintptr_t value = entry->d_un.d_ptr;
+		bool is_relocated = value >= module->l_addr && (intptr_t)module->l_addr >= 0;
+		void *address = (void *)(is_relocated ? value : value + module->l_addr);
+
+		if (entry->d_tag == DT_SYMTAB)
+			tables.symbols = address;
+		else if (entry->d_tag == DT_STRTAB)
+			tables.strings = address;
+		else if (entry->d_tag == DT_GNU_HASH)
+			tables.gnu_hash = address;
+		else if (entry->d_tag == DT_HASH)
+			tables.hash = address;
+		else if (entry->d_tag == DT_VERSYM)
+			tables.versions = address;
+	}
+	return tables;
+}
+
+static bool defines(const struct tables *tables, uint32_t index, const char *name)
+{
+	const Elf64_Sym *symbol = &tables->symbols[index];
+
+	return symbol->st_shndx != SHN_UNDEF &&
+	       !(tables->versions && tables->versions[index] & VERSION_HIDDEN) &&
+	       is_equal(tables->strings + symbol->st_name, name);
+}
+
+/* Both return the symbol's index, or 0. */
+static uint32_t search_gnu_hash(const struct tables *tables, const char *name)
+{
+	uint32_t bucket_count = tables->gnu_hash[0], first_symbol = tables->gnu_hash[1];
+	const uint32_t *buckets = tables->gnu_hash + 4 + 2 * (size_t)tables->gnu_hash[2];
+	uint32_t hash = 5381;
+
+	for (const char *next = name; *next; next++)
+		hash = hash * 33 + (uint8_t)*next;
+	for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
+		uint32_t link = buckets[bucket_count + index - first_symbol];
+
+		if ((link | 1) == (hash | 1) && defines(tables, index, name))
+			return index;
+		if (link & 1)
+			break;
+	}
+	return 0;
+}
+
+static uint32_t search_all(const struct tables *tables, const char *name)
+{
+	for (uint32_t index = 1; index < tables->hash[1]; index++)
+		if (defines(tables, index, name))
+			return index;
+	return 0;
+}
+
+struct definition dynamic_find_in(const struct link_map *module, const char *name)
+{
+	struct tables tables = read_tables(module);
+	uint32_t index = !tables.symbols || !tables.strings ? 0 :
+			 tables.gnu_hash		    ? search_gnu_hash(&tables, name) :
+			 tables.hash			    ? search_all(&tables, name) :
+							      0;
+
+	if (!index)
+		return (struct definition){ 0 };
+
+	Elf64_Sym *symbol = &tables.symbols[index];
+	void *address = (void *)(module->l_addr + symbol->st_value);
+
+	if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
+		address = ((void *(*)(void))address)();
+	return (struct definition){ address, module, symbol };
+}
+
+struct definition dynamic_find_from(const struct link_map *module, const char *name)
+{
+	struct definition found = { 0 };
+
+	for (; module && !found.address; module = module->l_next)
+		found = dynamic_find_in(module, name);
+	return found;
+}
+
+static bool needs(const struct link_map *module, const struct link_map *library)
+{
+	const char *strings = read_tables(module).strings, *name = file_name(library);
+
+	for (const Elf64_Dyn *entry = module->l_ld; strings && entry->d_tag; entry++)
+		if (entry->d_tag == DT_NEEDED && is_equal(strings + entry->d_un.d_val, name))
+			return true;
+	return false;
+}
+
+struct definition dynamic_find_for(const struct link_map *module, const char *name)
+{
+	const struct link_map *own = dynamic_own_module(), *root = module;
+	struct definition found = { 0 };
+
+	if (module && module != own) {
+		/* The library given to dlopen() heads the scope; what it brought in follows it. */
+		for (const struct link_map *other = module->l_prev; other; other = other->l_prev)
+			if (needs(other, root))
+				root = other;
+		for (; root != module->l_next && !found.address; root = root->l_next)
+			if (root != own)
+				found = dynamic_find_in(root, name);
+		for (const struct link_map *other = own->l_next; other && !found.address;
+		     other = other->l_next)
+			if (needs(module, other))
+				found = dynamic_find_in(other, name);
+	}
+	/* After a tail call, the code that the hook returns to says nothing of the scope. */
+	return found.address ? found : dynamic_find_from(own->l_next, name);
+}

@@ -1,0 +1,29 @@
+/*
+ * Finds symbols in the loaded modules' dynamic tables. Unlike dlsym() this takes no lock, never
+ * allocates, leaves dlerror() alone, and works before libc is set up.
+ */
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+
+struct definition {
+	void *address; /* NULL if there is none */
+	const struct link_map *module;
+	Elf64_Sym *symbol;
+};
+
+const struct link_map *dynamic_first_module(void);
+const struct link_map *dynamic_own_module(void);
+
+struct definition dynamic_find_in(const struct link_map *module, const char *name);
+/* The first in `module` or any later one. */
+struct definition dynamic_find_from(const struct link_map *module, const char *name);
+
+/*
+ * What `module` would have bound `name` to without this library, given that none of the modules
+ * loaded at the start defines it. `module` may be NULL.
+ */
+struct definition dynamic_find_for(const struct link_map *module, const char *name);
+
+bool dynamic_name_starts_with(const struct link_map *module, const char *prefix);

@@ -1,0 +1,294 @@
+#include "agent/lifecycle.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/dynamic.h"
+#include "agent/modules.h"
+#include "protocol/client.h"
+#include "protocol/environment.h"
+
+/* glibc's own. They are weak so that another C library can still load this one. */
+extern void *__libc_stack_end __attribute__((weak));
+extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+			     void *module) __attribute__((weak));
+#pragma weak on_exit
+
+/* The kernel maps nothing unasked this close to the first thread's stack, whatever its limit. */
+#define MAIN_STACK_MIN ((rlim_t)120 << 20)
+#define MAIN_STACK_MAX ((rlim_t)4 << 30)
+#define PROBLEM_MAX (PATH_MAX + 256)
+
+struct agent agent;
+struct image_state image;
+
+static struct stat first_stderr;
+
+/* Says nothing if the host has put a file of its own in stderr's place. */
+static void complain(const struct line *problem)
+{
+	struct stat now;
+	struct iovec parts[] = { { "prof: ", 6 }, { problem->text, problem->length }, { "\n", 1 } };
+
+	if (!sys(fstat, STDERR_FILENO, &now) && now.st_dev == first_stderr.st_dev &&
+	    now.st_ino == first_stderr.st_ino)
+		sys(writev, STDERR_FILENO, parts, LENGTH(parts));
+}
+
+static enum wire_obstacle find_obstacle(bool can_unwind)
+{
+	static const char *const sanitizers[] = { "__asan_init", "__tsan_init", "__msan_init",
+						  "__lsan_init" };
+	const struct link_map *first = dynamic_first_module();
+	const struct link_map *owner = dynamic_find_from(first, "malloc").module;
+
+	for (size_t i = 0; i < LENGTH(sanitizers); i++)
+		if (dynamic_find_from(first, sanitizers[i]).address)
+			return OBSTACLE_SANITIZER;
+	if (owner != dynamic_own_module())
+		return owner == first ? OBSTACLE_OWN_MALLOC : OBSTACLE_PRELOAD_ORDER;
+	return can_unwind ? OBSTACLE_NONE : OBSTACLE_OLD_LIBC;
+}
+
+static bool begin_image(struct wire_image *wire, char *const argv[])
+{
+	struct tree_header *header = agent.header;
+	struct writer *writer;
+
+	image.id = agent.latest_image = atomic_fetch_add(&header->last_image, 1) + 1;
+	image.pid = (int)sys(getpid);
+	if (!tree_is_recording(header))
+		return false;
+	if (!rules_init() || !(writer = writer_claim())) {
+		atomic_fetch_add(&header->lost_events, 1);
+		return false;
+	}
+	wire->pid = (uint32_t)image.pid;
+	wire->ppid = (uint32_t)sys(getppid);
+	wire->obstacle = agent.obstacle;
+	atomic_fetch_add(&header->live_images, 1);
+	tree_pulse(header);
+	atomic_store(&image.epoch, atomic_fetch_add(&agent.latest_epoch, 1) + 1);
+	writer_adopt(writer);
+
+	struct wire_image *room = message_begin(writer, sizeof(*wire) + wire_command_size(argv));
+
+	if (room) {
+		*room = *wire;
+		message_end(writer, MESSAGE_IMAGE,
+			    sizeof(*wire) + wire_command_pack(argv, (char *)(room + 1)));
+	}
+	writer_introduce(writer);
+	return true;
+}
+
+static bool reach_collector(struct client *client, char *const argv[], char *const envp[],
+			    uint32_t *origin)
+{
+	static char text[PROBLEM_MAX];
+	struct line problem = LINE_OVER(text);
+	const char *tree = environment_find(envp, TREE_VARIABLE);
+	struct tree_address address = { 0 };
+	struct options options = { 0 };
+	struct client_request request = { &options, argv, envp, agent.library, 0, OBSTACLE_NONE };
+	bool greeted = tree ? environment_parse_tree(tree, &address, origin) &&
+				       client_join(client, &address, &problem) :
+			      options_read_environment(&options, envp, &problem) &&
+				       client_open(client, &request, &problem);
+
+	if (greeted && !agent.obstacle)
+		modules_send_files(client->socket);
+	if (greeted && client_finish(client, &problem))
+		return true;
+	/* A child's stderr is part of its work. The collector knows that it did not report. */
+	if (!tree || !*origin) {
+		line_add(&problem, "; running without the profiler");
+		complain(&problem);
+	}
+	return false;
+}
+
+static bool start(void)
+{
+	/* Another C library: the exec hooks keep out of such programs, but a user may preload us.
+	 */
+	if (!&__libc_stack_end)
+		return false;
+
+	/* `environ` is not yet set if the loader or a preinit function made the first call. */
+	long *initial = __libc_stack_end;
+	char **argv = (char **)(initial + 1), **envp = environ ?: argv + initial[0] + 1;
+	struct client client = { 0 };
+	struct wire_image wire = { 0 };
+	struct rlimit stack = { 0 };
+	struct line library = LINE_OVER(agent.library);
+
+	sys(fstat, STDERR_FILENO, &first_stderr);
+	line_add_absolute(&library, dynamic_own_module()->l_name);
+	agent.obstacle = find_obstacle(modules_init());
+	if (!reach_collector(&client, argv, envp, &wire.origin))
+		return false;
+	agent.header = client.header;
+	agent.tree = client.welcome;
+	agent.heap_muted = agent.obstacle || agent.tree.flags & OPEN_HEAP_OFF;
+	sys(prlimit64, 0, RLIMIT_STACK, NULL, &stack);
+	agent.main_thread = (uintptr_t)&thread_writer;
+	agent.main_stack_top = (uintptr_t)initial;
+	agent.main_stack_size = stack.rlim_cur < MAIN_STACK_MIN ? MAIN_STACK_MIN :
+				stack.rlim_cur > MAIN_STACK_MAX ? MAIN_STACK_MAX :
+								  stack.rlim_cur;
+	sys(madvise, &image, sizeof(image), MADV_WIPEONFORK);
+	atomic_store(&image.claimed, 1);
+	image.is_command = agent.tree.is_command;
+	wire.outer_pid = agent.tree.outer_pid;
+	return begin_image(&wire, argv);
+}
+
+static bool start_in_child(void)
+{
+	struct wire_image wire = { .origin = agent.latest_image, .forked = 1 };
+
+	return begin_image(&wire, NULL);
+}
+
+/* With signals blocked, since a handler that allocates would find the work half done. */
+static void run_start(bool (*begin)(void))
+{
+	uint64_t all = ~0ull, saved;
+	int saved_errno = errno;
+
+	sys(rt_sigprocmask, SIG_SETMASK, &all, &saved, sizeof(all));
+	if (begin()) {
+		atomic_store(&agent.status, AGENT_CONNECTED);
+	} else {
+		atomic_store(&agent.status, AGENT_OFF);
+		agent.heap_muted = true;
+	}
+	sys(rt_sigprocmask, SIG_SETMASK, &saved, NULL, sizeof(all));
+	errno = saved_errno;
+}
+
+bool lifecycle_ensure_image(void)
+{
+	enum agent_status status = atomic_load(&agent.status);
+
+	if (status == AGENT_UNSTARTED &&
+	    atomic_compare_exchange_strong(&agent.status, &status, AGENT_STARTING))
+		run_start(start);
+	else if (status == AGENT_CONNECTED && !atomic_load(&image.claimed) &&
+		 !atomic_exchange(&image.claimed, 1))
+		run_start(start_in_child);
+	return atomic_load(&agent.status) == AGENT_CONNECTED && atomic_load(&image.epoch);
+}
+
+/* Not getrusage(): its figure survives exec, so a small child would show its parent's. */
+uint64_t lifecycle_peak_rss(void)
+{
+	char text[2048];
+	int fd = agent.confined ? -1 : sys_open("/proc/self/status", O_RDONLY);
+	uint64_t kib = 0;
+
+	if (fd < 0)
+		return 0;
+
+	long size = sys(read, fd, text, sizeof(text) - 1);
+
+	sys(close, fd);
+	text[size > 0 ? size : 0] = 0;
+	for (const char *next = strstr(text, "\nVmHWM:"); next && *next && *next != 'k'; next++)
+		if (*next >= '0' && *next <= '9')
+			kib = kib * 10 + (uint64_t)(*next - '0');
+	return kib << 10;
+}
+
+void lifecycle_exiting(int code)
+{
+	static char text[PROBLEM_MAX];
+
+	if (!lifecycle_ensure_image() || atomic_load(&image.exiting))
+		return;
+
+	struct wire_exit wire = { .pid = (uint32_t)sys(getpid), .code = (uint32_t)code & 0xff };
+	bool is_vfork_child = (int)wire.pid != image.pid;
+
+	wire.peak_rss_bytes = is_vfork_child ? 0 : lifecycle_peak_rss();
+	message_post(MESSAGE_EXIT, &wire, sizeof(wire));
+	if (is_vfork_child || !image.is_command || agent.tree.flags & OPEN_SUPERVISED)
+		return;
+	tree_report_end(agent.header, W_EXITCODE((int)wire.code, 0));
+	/* The descendants may be waiting for this very process to end. */
+	if (agent.tree.flags & OPEN_UNTIL_ALL || atomic_exchange(&image.exiting, true))
+		return;
+
+	struct line problem = LINE_OVER(text);
+
+	if (!tree_wait_finished(agent.header, &problem))
+		complain(&problem);
+}
+
+static void handle_exit(int code, void *unused)
+{
+	(void)unused;
+	lifecycle_exiting(code);
+}
+
+static void before_fork(void)
+{
+	if (lifecycle_ensure_image())
+		atomic_fetch_add(&agent.header->forks_begun, 1);
+}
+
+/* At once rather than at the first hook: the child may confine itself, or vfork, before that. */
+static void in_fork_child(void)
+{
+	/* An emulator may accept MADV_WIPEONFORK and do nothing. */
+	if (atomic_load(&image.claimed) && image.pid != sys(getpid))
+		memset(&image, 0, sizeof(image));
+	if (lifecycle_ensure_image())
+		atomic_fetch_add(&agent.header->forks_reported, 1);
+}
+
+/* The kernel's own array stays as it is: some runtimes pass it on to children that we never see. */
+static void hide_from_environment(void)
+{
+	size_t count = environment_count(environ), auxiliary_size = 0;
+	const Elf64_auxv_t *auxiliary = (const Elf64_auxv_t *)(environ + count + 1);
+	size_t preload_size = environment_preload_size(environ, "");
+	long *initial = __libc_stack_end;
+
+	/* Some programs look for the auxiliary vector just past the environment. */
+	if (environ == (char **)(initial + initial[0] + 2))
+		do
+			auxiliary_size += sizeof(*auxiliary);
+		while (auxiliary[auxiliary_size / sizeof(*auxiliary) - 1].a_type != AT_NULL);
+
+	size_t arrays_size = (count + 1) * sizeof(char *) + auxiliary_size;
+	char **restored = sys_allocate(arrays_size + preload_size);
+
+	if (!restored)
+		return;
+
+	struct line preload = line_over((char *)restored + arrays_size, preload_size);
+
+	environment_restore(environ, agent.library, &preload, restored);
+	memcpy(restored + environment_count(restored) + 1, auxiliary, auxiliary_size);
+	environ = restored;
+}
+
+__attribute__((constructor)) static void construct(void)
+{
+	bool is_connected = lifecycle_ensure_image();
+
+	if (&__libc_stack_end && environ)
+		hide_from_environment();
+	if (!is_connected)
+		return;
+	/* Registered before the loader's own handler, so it runs after every destructor. */
+	on_exit(handle_exit, NULL);
+	__register_atfork(before_fork, NULL, in_fork_child, NULL);
+}

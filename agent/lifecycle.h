@@ -1,0 +1,17 @@
+/* The agent's start, its new start in a fork child, and its end. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/*
+ * Returns whether the calling process has an image to record into. Libraries' constructors run
+ * before ours, so any hook may be the first to call this.
+ */
+bool lifecycle_ensure_image(void);
+
+/* The process is about to end by exit() or _exit(). */
+void lifecycle_exiting(int code);
+
+/* The highest RSS of this image, or 0 if it cannot be read. */
+uint64_t lifecycle_peak_rss(void);

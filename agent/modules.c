@@ -1,0 +1,222 @@
+#include "agent/modules.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "agent/dynamic.h"
+#include "agent/memory.h"
+#include "agent/rules.h"
+
+/* Marks an entry that a thread is still filling in. */
+#define RESERVED ((const struct link_map *)1)
+
+_Atomic uint32_t modules_loader_frees;
+
+static int (*find_object)(void *address, struct dl_find_object *result);
+static char program_path[PATH_MAX];
+/* Unlike the path, this still leads to a program that has been deleted. */
+static const char *program_file = "/proc/self/exe";
+
+bool modules_init(void)
+{
+	struct module loader;
+
+	find_object = dynamic_find_from(dynamic_first_module(), "_dl_find_object").address;
+	/* With no base, the kernel ran the loader as the program, and the loader ran this one. */
+	if (!getauxval(AT_BASE) ||
+	    sys(readlinkat, AT_FDCWD, program_file, program_path, sizeof(program_path) - 1) <= 0) {
+		struct line path = LINE_OVER(program_path);
+
+		line_add_absolute(&path, (const char *)getauxval(AT_EXECFN) ?: "");
+		program_file = program_path;
+	}
+	if (module_find(
+		    (uintptr_t)dynamic_find_from(dynamic_first_module(), "__tls_get_addr").address,
+		    &loader)) {
+		agent.loader_start = loader.start;
+		agent.loader_size = loader.end - loader.start;
+	}
+	return find_object != NULL;
+}
+
+static bool read_segments_at(uintptr_t address, struct module *module)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)address;
+
+	if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
+	    header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) > MACHINE_PAGE_SIZE)
+		return false;
+	module->segments = (const Elf64_Phdr *)(address + header->e_phoff);
+	module->segment_count = header->e_phnum;
+	return true;
+}
+
+bool module_find(uintptr_t address, struct module *module)
+{
+	struct dl_find_object found;
+
+	if (!find_object || find_object((void *)address, &found) != 0)
+		return false;
+	*module = (struct module){
+		.map = found.dlfo_link_map,
+		.start = (uintptr_t)found.dlfo_map_start,
+		.end = (uintptr_t)found.dlfo_map_end,
+	};
+	/* For a module with holes, the range is that of one segment. */
+	if (!module->map->l_prev) {
+		module->segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
+		module->segment_count = getauxval(AT_PHNUM);
+	} else if (!read_segments_at(module->start, module) &&
+		   memory_is_readable(module->map->l_addr)) {
+		read_segments_at(module->map->l_addr, module);
+	}
+	for (size_t i = 0; i < module->segment_count; i++) {
+		const Elf64_Phdr *segment = &module->segments[i];
+		uintptr_t start = module->map->l_addr + segment->p_vaddr;
+
+		if (segment->p_type == PT_LOAD && start < module->start)
+			module->start = start;
+		if (segment->p_type == PT_LOAD && start + segment->p_memsz > module->end)
+			module->end = start + segment->p_memsz;
+	}
+	module->tables = (struct cfi_tables){ found.dlfo_eh_frame, (const uint8_t *)module->start,
+					      (const uint8_t *)module->end };
+	return true;
+}
+
+const Elf64_Phdr *module_segment(const struct module *module, uintptr_t address)
+{
+	for (size_t i = 0; i < module->segment_count; i++) {
+		const Elf64_Phdr *segment = &module->segments[i];
+
+		if (segment->p_type == PT_LOAD &&
+		    address - module->map->l_addr - segment->p_vaddr < segment->p_memsz)
+			return segment;
+	}
+	return NULL;
+}
+
+static void read_build_id(const struct module *module, const Elf64_Phdr *notes,
+			  struct wire_module *wire)
+{
+	uintptr_t next = module->map->l_addr + notes->p_vaddr, end = next + notes->p_memsz;
+	uintptr_t mask = notes->p_align == 8 ? 7 : 3;
+
+	if (!module_segment(module, next))
+		return;
+	while (next + sizeof(Elf64_Nhdr) <= end) {
+		const Elf64_Nhdr *note = (const Elf64_Nhdr *)next;
+		uintptr_t contents = ((uintptr_t)(note + 1) + note->n_namesz + mask) & ~mask;
+
+		next = (contents + note->n_descsz + mask) & ~mask;
+		if (next <= end && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
+		    !memcmp(note + 1, "GNU", 4) && note->n_descsz <= WIRE_BUILD_ID_MAX) {
+			wire->build_id_size = note->n_descsz;
+			memcpy(wire->build_id, (const void *)contents, note->n_descsz);
+		}
+	}
+}
+
+/* Fills in `wire` and the path after it, which has room for PATH_MAX. Returns the size of both. */
+static size_t describe(const struct module *module, uint32_t id, struct wire_module *wire)
+{
+	struct line path = line_over((char *)(wire + 1), PATH_MAX);
+	const char *name = module->map->l_prev ? module->map->l_name : program_path;
+
+	*wire = (struct wire_module){ .id = id };
+	for (size_t i = 0; i < module->segment_count; i++)
+		if (module->segments[i].p_type == PT_NOTE)
+			read_build_id(module, &module->segments[i], wire);
+	if (strchr(name, '/') && !agent.confined)
+		line_add_absolute(&path, name);
+	else
+		line_add(&path, name);
+	return sizeof(*wire) + path.length;
+}
+
+static struct known_module *find_known(const struct link_map *map)
+{
+	uint32_t used = atomic_load(&image.modules_used);
+
+	for (uint32_t i = 0; i < used && i < MAX_MODULES; i++)
+		if (atomic_load(&image.modules[i].map) == map)
+			return &image.modules[i];
+	return NULL;
+}
+
+static struct known_module *reserve_known(void)
+{
+	while (atomic_load(&image.modules_used) <= MAX_MODULES) {
+		struct known_module *known = find_known(NULL);
+		const struct link_map *none = NULL;
+
+		if (!known)
+			atomic_fetch_add(&image.modules_used, 1);
+		else if (atomic_compare_exchange_strong(&known->map, &none, RESERVED))
+			return known;
+	}
+	return NULL;
+}
+
+uint32_t module_id(struct writer *writer, const struct module *module)
+{
+	struct known_module *known = find_known(module->map);
+
+	if (known)
+		return known->id;
+
+	struct wire_module *wire = message_begin(writer, sizeof(*wire) + PATH_MAX);
+
+	if (!wire || !(known = reserve_known()))
+		return 0;
+	known->start = module->start;
+	known->end = module->end;
+	known->id = atomic_fetch_add(&image.last_module, 1) + 1;
+	message_end(writer, MESSAGE_MODULE, describe(module, known->id, wire));
+	/* Generated code may have been here before. */
+	rules_forget(module->start, module->end);
+	/* After the message, so that another thread's use of the id comes later than that. */
+	atomic_store(&known->map, module->map);
+	/* Plugins unpacked to temporary files are soon deleted. */
+	tree_ring_doorbell(agent.header);
+	return known->id;
+}
+
+void modules_send_files(int socket)
+{
+	static struct {
+		struct wire_module wire;
+		char path[PATH_MAX];
+	} packet;
+	struct module module;
+
+	for (const struct link_map *map = dynamic_first_module(); map; map = map->l_next) {
+		if (map->l_ld == _DYNAMIC || !module_find((uintptr_t)map->l_ld, &module))
+			continue;
+
+		size_t size = describe(&module, 0, &packet.wire);
+		const char *file = map->l_prev ? packet.path : program_file;
+		struct packet_fds fds = { { file[0] == '/' ? sys_open(file, O_RDONLY) : -1 }, 1 };
+
+		if (fds.fds[0] < 0)
+			continue;
+
+		int result = packet_send(socket, PACKET_MODULE, &packet, size, &fds);
+
+		packet_fds_close(&fds);
+		if (result < 0)
+			return;
+	}
+}
+
+void modules_note_loader_free(const void *block)
+{
+	atomic_fetch_add(&modules_loader_frees, 1);
+	/* Two threads may each have announced the module. */
+	for (struct known_module *known; (known = find_known(block));) {
+		rules_forget(known->start, known->end);
+		atomic_store(&known->map, NULL);
+		atomic_store(&image.epoch, atomic_fetch_add(&agent.latest_epoch, 1) + 1);
+	}
+}

@@ -1,0 +1,32 @@
+/* The loaded executables and libraries: finding them without a lock, and telling the collector. */
+#pragma once
+
+#include "agent/cfi.h"
+#include "agent/writer.h"
+
+struct module {
+	const struct link_map *map;
+	const Elf64_Phdr *segments;
+	size_t segment_count;
+	uintptr_t start, end;
+	struct cfi_tables tables;
+};
+
+/* Returns false if this glibc has no _dl_find_object(). Other calls then find nothing. */
+bool modules_init(void);
+
+bool module_find(uintptr_t address, struct module *module);
+/* The loaded segment that holds `address`, or NULL. */
+const Elf64_Phdr *module_segment(const struct module *module, uintptr_t address);
+
+/* The module's id, announced on its first use; 0 if that cannot be done. */
+uint32_t module_id(struct writer *writer, const struct module *module);
+
+/* Hands the collector the files loaded so far, in case they are deleted or replaced later. */
+void modules_send_files(int socket);
+
+/* Called with each block that the loader frees. The last trace of an unloaded module is one. */
+COLD void modules_note_loader_free(const void *block);
+
+/* Grows whenever a module may have been unloaded. */
+extern __attribute__((visibility("hidden"))) _Atomic uint32_t modules_loader_frees;

@@ -1,0 +1,126 @@
+#include "agent/ring.h"
+
+/* How far the writer goes between two looks at the reader. */
+#define STRIDE (32u << 10)
+/* Always free for a WIRE_WRAP, and keeps a full ring from looking empty. */
+#define SLACK ((uint32_t)sizeof(uint64_t))
+
+static int claim_slot(struct tree_header *header)
+{
+	for (uint32_t index = 0; index < agent.tree.layout.ring_count; index++) {
+		uint32_t owner = atomic_load(&header->ring_owners[index]);
+
+		if (owner ||
+		    !atomic_compare_exchange_strong(&header->ring_owners[index], &owner, image.id))
+			continue;
+		for (uint32_t used = atomic_load(&header->rings_used); used <= index;)
+			atomic_compare_exchange_weak(&header->rings_used, &used, index + 1);
+		return (int)index;
+	}
+	return -1;
+}
+
+/*
+ * The host keeps no descriptor of ours, and may have no way to get one. But mremap() with an old
+ * size of zero copies the header's mapping, and the copy can be pointed elsewhere in the file.
+ */
+static void *map_slot(uint64_t offset, size_t size)
+{
+	char *copy = sys_address(sys(mremap, agent.header, 0, size, MREMAP_MAYMOVE));
+
+	if (!copy ||
+	    !sys(remap_file_pages, copy, size, 0, offset / MACHINE_PAGE_SIZE, MAP_NONBLOCK))
+		return copy;
+	sys(munmap, copy, size);
+	copy = sys_address(sys(mremap, agent.header, 0, offset + size, MREMAP_MAYMOVE));
+	if (!copy)
+		return NULL;
+	sys(munmap, copy, offset);
+	return copy + offset;
+}
+
+bool ring_open(struct ring *ring)
+{
+	int index = claim_slot(agent.header);
+
+	if (index < 0)
+		return false;
+
+	char *start =
+		map_slot(tree_ring_offset(&agent.tree.layout, (uint32_t)index), RING_FIRST_SIZE);
+
+	/* A slot that could not be mapped goes back with the image's others. */
+	if (!start)
+		return false;
+	*ring = (struct ring){
+		.cursor = start + RING_START,
+		.limit = start + RING_START,
+		.control = (struct ring_control *)start,
+		.size = RING_FIRST_SIZE,
+		.max_size = agent.tree.layout.slot_size,
+		.image = image.id,
+	};
+	atomic_store(&ring->control->size, ring->size);
+	return true;
+}
+
+static void grow(struct ring *ring)
+{
+	size_t used = (size_t)(ring->cursor - (char *)ring->control);
+	char *start =
+		sys_address(sys(mremap, ring->control, ring->size, ring->size * 2, MREMAP_MAYMOVE));
+
+	if (!start) {
+		ring->max_size = ring->size;
+		return;
+	}
+	ring->control = (struct ring_control *)start;
+	ring->cursor = ring->limit = start + used;
+	ring->size *= 2;
+	ring->has_waited = false;
+	atomic_store(&ring->control->size, ring->size);
+}
+
+static bool wait_for_reader(struct ring *ring, uint32_t tail)
+{
+	ring->has_waited = true;
+	/* Pairs with the collector's store to tail and load of this flag: one sees the other. */
+	atomic_store(&ring->control->writer_waits, 1);
+	tree_ring_doorbell(agent.header);
+	return tree_wait(agent.header, &ring->control->tail, tail);
+}
+
+bool ring_make_room(struct ring *ring, size_t size)
+{
+	while (ring->image == image.id && tree_is_recording(agent.header)) {
+		char *start = (char *)ring->control;
+		uint32_t head = (uint32_t)(ring->cursor - start);
+		uint32_t tail = atomic_load(&ring->control->tail);
+		bool has_wrapped = tail > head;
+		uint32_t end = (has_wrapped && tail < ring->size ? tail : ring->size) - SLACK;
+		uint32_t unread = has_wrapped ? ring->size - tail + head : head - tail;
+
+		if (head + size <= end) {
+			uint32_t limit = head + (uint32_t)size + STRIDE;
+
+			ring->limit = start + (limit < end ? limit : end);
+			/* Once, on passing half: a collector that naps is woken in good time. */
+			if (ring->size == ring->max_size && unread - ring->size / 2 < STRIDE)
+				tree_ring_doorbell(agent.header);
+			return true;
+		}
+		if (!has_wrapped && ring->size < ring->max_size &&
+		    (ring->has_waited || unread + size > ring->size / 4)) {
+			grow(ring);
+		} else if (RING_START + size + SLACK > ring->size && !has_wrapped) {
+			return false;
+		} else if (!has_wrapped && tail > RING_START) {
+			*(uint64_t *)ring->cursor = WIRE_WRAP;
+			ring->cursor = ring->limit = start + RING_START;
+			ring_commit(ring, 0);
+		} else if (!wait_for_reader(ring, tail)) {
+			return false;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,42 @@
+/* Ring: carries records from one thread to the collector. This is the writing end. */
+#pragma once
+
+#include "agent/state.h"
+
+struct ring {
+	char *cursor; /* where the next record goes */
+	char *limit;  /* records may reach this far without a look at the reader */
+	struct ring_control *control;
+	uint32_t size, max_size;
+	uint32_t image;
+	bool has_waited; /* since it last grew */
+};
+
+/* Claims and maps a free slot for the current image. */
+bool ring_open(struct ring *ring);
+
+/* Waits while the ring is full. Returns false if the collector reads no more. */
+COLD bool ring_make_room(struct ring *ring, size_t size);
+
+/* Returns room that is yours until ring_commit(), or NULL. `size` is in whole words. */
+static ALWAYS_INLINE void *ring_reserve(struct ring *ring, size_t size)
+{
+	if (unlikely(ring->cursor + size > ring->limit) && !ring_make_room(ring, size))
+		return NULL;
+	return ring->cursor;
+}
+
+static ALWAYS_INLINE void ring_commit(struct ring *ring, size_t size)
+{
+	char *cursor = ring->cursor + size;
+
+	ring->cursor = cursor;
+	/*
+	 * Publishes the record's bytes; pairs with the collector's acquire load of head. The child
+	 * of a signal handler that forked in mid-record must not publish in its parent's ring.
+	 */
+	if (likely(ring->image == image.id))
+		atomic_store_explicit(&ring->control->head,
+				      (uint32_t)(cursor - (char *)ring->control),
+				      memory_order_release);
+}

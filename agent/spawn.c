@@ -1,0 +1,179 @@
+#include "agent/spawn.h"
+
+#include <paths.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/lifecycle.h"
+#include "agent/writer.h"
+#include "protocol/environment.h"
+#include "protocol/program.h"
+
+/* The kernel's limit on one argument. */
+#define ARGUMENT_MAX (32 * (size_t)MACHINE_PAGE_SIZE)
+
+static bool is_following(void)
+{
+	return lifecycle_ensure_image() && tree_is_responsive(agent.header);
+}
+
+static void announce(const struct spawn *spawn, struct wire_exec wire)
+{
+	struct writer *writer = writer_take();
+
+	if (!writer)
+		return;
+
+	struct wire_exec *room =
+		message_begin(writer, sizeof(wire) + wire_command_size(spawn->argv));
+
+	if (room) {
+		*room = wire;
+		message_end(writer, MESSAGE_EXEC,
+			    sizeof(wire) + wire_command_pack(spawn->argv, (char *)(room + 1)));
+	}
+	writer_put(writer);
+}
+
+static int call_announced(const struct spawn *spawn, char *const envp[],
+			  enum wire_obstacle obstacle)
+{
+	struct wire_exec wire = { .obstacle = obstacle,
+				  .start_ticks = tree_ticks(&agent.tree.layout) };
+
+	if (!spawn->pid) {
+		wire.pid = (uint32_t)sys(getpid);
+		wire.peak_rss_bytes = (int)wire.pid == image.pid ? lifecycle_peak_rss() : 0;
+		announce(spawn, wire);
+	}
+
+	int error = spawn->call(spawn, envp);
+
+	if (!spawn->pid) {
+		message_post(MESSAGE_EXEC_FAILED, &(struct wire_exec_failed){ wire.pid },
+			     sizeof(struct wire_exec_failed));
+	} else if (!error) {
+		wire.pid = (uint32_t)*spawn->pid;
+		announce(spawn, wire);
+	}
+	return error;
+}
+
+/* On the stack, since a vfork child's mappings would stay behind in its parent. */
+static int call_injected(const struct spawn *spawn)
+{
+	char preload_text[environment_preload_size(spawn->envp, agent.library)];
+	char tree_text[TREE_ENTRY_MAX];
+	char *envp[environment_count(spawn->envp) + 3];
+	struct line preload = LINE_OVER(preload_text), tree = LINE_OVER(tree_text);
+
+	environment_format_preload(&preload, spawn->envp, agent.library);
+	environment_format_tree(&tree, &agent.tree.address, image.id);
+	environment_inject(spawn->envp, preload_text, tree_text, envp);
+	return call_announced(spawn, envp, OBSTACLE_NONE);
+}
+
+/* Returns false if there is no such program, as when a caller tries each folder of PATH. */
+static __attribute__((noinline)) bool inspect(const struct spawn *spawn,
+					      enum wire_obstacle *obstacle)
+{
+	const char *tree = environment_find(spawn->envp, TREE_VARIABLE), *path = spawn->path;
+	size_t capacity = strlen(path) + strlen(environment_find(environ, "PATH") ?: "") + 32;
+	char found_text[spawn->searches && capacity < PATH_MAX ? capacity :
+			spawn->searches			       ? PATH_MAX :
+								 1];
+	struct line found = LINE_OVER(found_text);
+	bool exists = spawn->searches ?
+			      program_search(path, environ, &found) == 0 :
+			      !*path || sys(faccessat, spawn->dirfd, path, F_OK) != -ENOENT;
+
+	if (tree && !strstr(tree, agent.tree.address.id))
+		*obstacle = OBSTACLE_OTHER_PROFILER;
+	else
+		*obstacle = program_inspect(spawn->dirfd, spawn->searches ? found_text : path,
+					    spawn->envp, agent.library);
+	/* The actions of posix_spawn may change the folder that the path starts from. */
+	return exists || spawn->pid;
+}
+
+int spawn_follow(const struct spawn *spawn)
+{
+	enum wire_obstacle obstacle;
+
+	if (!spawn->path || !is_following() || !inspect(spawn, &obstacle))
+		return spawn->call(spawn, spawn->envp);
+	if (!obstacle) {
+		int error = call_injected(spawn);
+
+		if (error != E2BIG)
+			return error;
+		obstacle = OBSTACLE_TOO_LARGE;
+	}
+	return call_announced(spawn, spawn->envp, obstacle);
+}
+
+static void add_quoted(struct line *line, const char *text)
+{
+	line_add(line, "'");
+	for (size_t plain; plain = strcspn(text, "'"), text[plain]; text += plain + 1) {
+		line_add_bytes(line, text, plain);
+		line_add(line, "'\\''");
+	}
+	line_add(line, text, "'");
+}
+
+static void write_wrapped(struct line *line, const char *command)
+{
+	const char *preloads = environment_find(environ, PRELOAD_VARIABLE);
+	struct tree_address address = agent.tree.address;
+	char tree_text[TREE_ENTRY_MAX];
+	struct line tree = LINE_OVER(tree_text);
+
+	/* Every user can read a command line. */
+	address.token[0] = 0;
+	environment_format_tree(&tree, &address, image.id);
+	line_add(line, "export " PRELOAD_VARIABLE "=");
+	add_quoted(line, agent.library);
+	line_add(line, preloads ? ":\"$" PRELOAD_VARIABLE "\" " : " ");
+	add_quoted(line, tree_text);
+	line_add(line, "; exec " _PATH_BSHELL " -c -- ");
+	add_quoted(line, command);
+	line_add(line, " sh");
+}
+
+struct shell_command spawn_wrap_command(const char *command)
+{
+	/* Still there before our constructor has run, and then the shell needs no help. */
+	if (!command || environment_find(environ, TREE_VARIABLE) || !is_following())
+		return (struct shell_command){ .text = command };
+
+	struct wire_gap gap = { program_inspect(AT_FDCWD, _PATH_BSHELL, environ, agent.library) };
+	char *buffer = gap.obstacle ? NULL : sys_allocate(ARGUMENT_MAX);
+
+	if (buffer) {
+		struct line line = line_over(buffer, ARGUMENT_MAX);
+
+		write_wrapped(&line, command);
+		if (!line.overflowed)
+			return (struct shell_command){ buffer, ARGUMENT_MAX };
+		sys(munmap, buffer, ARGUMENT_MAX);
+	}
+	gap.obstacle = OBSTACLE_SHELL_UNREACHED;
+	message_post(MESSAGE_GAP, &gap, sizeof(gap));
+	return (struct shell_command){ .text = command };
+}
+
+void spawn_release_command(struct shell_command *command)
+{
+	if (command->mapped_size)
+		sys(munmap, command->text, command->mapped_size);
+}
+
+void spawn_reaped(pid_t pid, int wait_status)
+{
+	if (pid > 0 && (WIFEXITED(wait_status) || WIFSIGNALED(wait_status)))
+		message_post(MESSAGE_REAPED,
+			     &(struct wire_reaped){ (uint32_t)pid, (uint32_t)wait_status },
+			     sizeof(struct wire_reaped));
+}

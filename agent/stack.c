@@ -1,0 +1,268 @@
+#include "agent/stack.h"
+
+#include <string.h>
+
+#include "agent/memory.h"
+#include "agent/writer.h"
+
+#define WORD sizeof(uintptr_t)
+#define PAGE ((uintptr_t)MACHINE_PAGE_SIZE)
+/* A stack pointer this close below the known part of a thread's stack is worth probing for. */
+#define PROBE_REACH (256u << 10)
+/* While the stack stays past the limit, walking all of the limit each time would be ruinous. */
+#define TOO_DEEP_FRAMES 256
+
+static void use_buffers(struct stack *stack, struct stack_frame *frames, struct stack_word *words,
+			uint32_t capacity)
+{
+	stack->frames = frames;
+	stack->words = words;
+	stack->capacity = capacity;
+	words[0] = (struct stack_word){ .slot = (const uintptr_t *)-WORD };
+	stack_forget(stack);
+}
+
+void stack_bind(struct stack *stack, uintptr_t top, uintptr_t size)
+{
+	stack->top = top;
+	stack->size = size;
+	stack->size_is_final = size != 0;
+	stack->too_deep_sp = 0;
+	memset(stack->readable_pages, 0, sizeof(stack->readable_pages));
+	if (stack->capacity)
+		stack_forget(stack);
+	else
+		use_buffers(stack, stack->first_frames, stack->first_words, STACK_FIRST_CAPACITY);
+}
+
+static size_t buffers_size(uint32_t capacity)
+{
+	return capacity * sizeof(struct stack_frame) +
+	       STACK_WORDS_FOR((size_t)capacity) * sizeof(struct stack_word);
+}
+
+/* Keeps the frames found so far. */
+static bool grow_buffers(struct stack *stack)
+{
+	uint32_t capacity = stack->capacity * 8;
+	struct stack_frame *frames =
+		capacity <= WIRE_MAX_DEPTH ? sys_allocate(buffers_size(capacity)) : NULL;
+
+	if (!frames)
+		return false;
+	memcpy(frames, stack->frames, stack->capacity * sizeof(*frames));
+	if (stack->frames != stack->first_frames)
+		sys(munmap, stack->frames, buffers_size(stack->capacity));
+	use_buffers(stack, frames, (struct stack_word *)(frames + capacity), capacity);
+	return true;
+}
+
+/* For a thread whose stack size is unknown: follows the stack down to `sp`, or to its guard. */
+static void probe_down_to(struct stack *stack, uintptr_t sp)
+{
+	while (!stack->size_is_final && stack->top - stack->size - sp - 1 < PROBE_REACH) {
+		uintptr_t page = (stack->top - stack->size - 1) & -PAGE;
+
+		if (memory_is_readable(page))
+			stack->size = stack->top - page;
+		else
+			stack->size_is_final = true;
+	}
+}
+
+struct walker {
+	struct stack *stack;
+	uint32_t count; /* the frame in hand is the last of these */
+	uintptr_t address, sp, fp;
+	uintptr_t own_floor; /* the lowest address of the thread's own stack known to be in use */
+	/* An address came from a guess, so it may lead into memory that has since been unmapped. */
+	bool has_guessed;
+	uintptr_t probed_page;
+};
+
+static bool is_readable(struct walker *walker, uintptr_t address)
+{
+	struct stack *stack = walker->stack;
+	uintptr_t page = address & -PAGE;
+	uintptr_t *known = &stack->readable_pages[page / PAGE % LENGTH(stack->readable_pages)];
+
+	if (address >= walker->own_floor && address < stack->top)
+		return true;
+	if (page && (page == walker->probed_page || (page == *known && !walker->has_guessed)))
+		return true;
+	if (!memory_is_readable(page))
+		return false;
+	*known = walker->probed_page = page;
+	return true;
+}
+
+static bool read_word(struct walker *walker, uintptr_t address, uintptr_t *value)
+{
+	if (address % WORD || !is_readable(walker, address))
+		return false;
+	*value = *(const uintptr_t *)address;
+	return true;
+}
+
+/* A register's value in the frame in hand: what the nearest callee that saved it put away. */
+static bool read_register(struct walker *walker, unsigned number, uintptr_t *value)
+{
+	const struct stack_frame *frames = walker->stack->frames;
+	struct cfi_row row;
+
+	if (number == ARCH_SP || number == ARCH_FP) {
+		*value = number == ARCH_SP ? walker->sp : walker->fp;
+		return true;
+	}
+	for (uint32_t i = walker->count - 1; i--;) {
+		if (frames[i].rule.kind == RULE_SIGNAL)
+			return read_word(walker, arch_signal_slot(frames[i].sp, number), value);
+		if (!rule_find_row(frames[i].address, &row))
+			return false;
+
+		struct cfi_location where = row.registers[number];
+
+		if (where.how == CFI_AT_CFA)
+			return read_word(walker, frames[i + 1].sp + (uintptr_t)where.offset, value);
+		if (where.how == CFI_AT_REGISTER && where.base == ARCH_FP)
+			return read_word(walker, frames[i].fp + (uintptr_t)where.offset, value);
+		if (where.how != CFI_UNCHANGED)
+			return false;
+	}
+	return false;
+}
+
+/* Leaves `value` alone where the location says that it is unchanged or does not matter. */
+static bool evaluate(struct walker *walker, struct cfi_location where, uintptr_t cfa,
+		     uintptr_t *value)
+{
+	uintptr_t base = cfa;
+
+	if (where.how == CFI_UNCHANGED || where.how == CFI_UNDEFINED)
+		return true;
+	if (where.how == CFI_UNSUPPORTED ||
+	    (where.how != CFI_AT_CFA && !read_register(walker, where.base, &base)))
+		return false;
+	*value = base + (uintptr_t)where.offset;
+	if (where.how != CFI_IS_REGISTER && !read_word(walker, *value, value))
+		return false;
+	*value += (uintptr_t)where.addend;
+	return true;
+}
+
+static bool step_by_tables(struct walker *walker)
+{
+	struct cfi_row row;
+	uintptr_t cfa = 0, address = 0, fp = walker->fp;
+
+	if (!rule_find_row(walker->address, &row) || !evaluate(walker, row.cfa, 0, &cfa) ||
+	    !evaluate(walker, row.registers[ARCH_RETURN_ADDRESS], cfa, &address) ||
+	    !evaluate(walker, row.registers[ARCH_FP], cfa, &fp) ||
+	    !evaluate(walker, row.registers[ARCH_SP], cfa, &cfa))
+		return false;
+	walker->address = address;
+	walker->sp = cfa;
+	walker->fp = fp;
+	return address != 0;
+}
+
+static bool step_over_signal(struct walker *walker)
+{
+	uintptr_t sp = walker->sp;
+	bool found =
+		read_word(walker, arch_signal_slot(sp, ARCH_RETURN_ADDRESS), &walker->address) &&
+		read_word(walker, arch_signal_slot(sp, ARCH_SP), &walker->sp) &&
+		read_word(walker, arch_signal_slot(sp, ARCH_FP), &walker->fp);
+
+	/* Rules are looked up one byte back, in the call; this instruction was not yet run. */
+	walker->address++;
+	return found;
+}
+
+static bool step(struct walker *walker, union rule rule)
+{
+	if (rule.kind == RULE_SIGNAL)
+		return step_over_signal(walker);
+	if (rule.kind == RULE_COMPLEX)
+		return step_by_tables(walker);
+
+	uintptr_t offset = rule.cfa_words * WORD;
+	uintptr_t cfa = (rule.kind == RULE_FROM_SP ? walker->sp : walker->fp) + offset;
+	uintptr_t fp_slot = rule.fp_words ? cfa - rule.fp_words * WORD : 0;
+
+	walker->has_guessed |= rule.kind == RULE_GUESSED;
+	if (rule.kind == RULE_REALIGNED) {
+		fp_slot = walker->fp;
+		if (!read_word(walker, walker->fp - offset, &cfa))
+			return false;
+	}
+	/* Only a frame pointer vouched for by the tables may lead to another stack. */
+	if (cfa == walker->sp || (cfa < walker->sp && rule.kind == RULE_GUESSED))
+		return false;
+	walker->sp = cfa;
+	return (!fp_slot || read_word(walker, fp_slot, &walker->fp)) &&
+	       read_word(walker, cfa - WORD, &walker->address);
+}
+
+static union rule find_rule(struct writer *writer, uintptr_t address)
+{
+	const struct rule_table *rules = atomic_load(&image.rules);
+	union rule rule = { .bits = 0 };
+
+	if (rules)
+		rule = rule_lookup(rules, rules->mask, address);
+	return rule.kind == RULE_NONE ? rule_learn(writer, address) : rule;
+}
+
+/* Guesses that led nowhere are not frames: only the first, which a real rule led to, is. */
+static uint32_t mark_truncated(struct stack_frame *frames, uint32_t count, bool is_dead_end)
+{
+	while (is_dead_end && count > 1 && frames[count - 1].rule.kind == RULE_GUESSED &&
+	       frames[count - 2].rule.kind == RULE_GUESSED)
+		count--;
+	frames[count].rule.frame = WIRE_FRAME_TRUNCATED;
+	return count + 1;
+}
+
+uint32_t stack_walk_carefully(struct writer *writer, struct caller caller)
+{
+	struct stack *stack = &writer->stack;
+	struct walker walker = {
+		.stack = stack,
+		.address = ((const uintptr_t *)caller.sp)[-1],
+		.sp = caller.sp,
+		.fp = caller.fp,
+		.own_floor = UINTPTR_MAX,
+		.probed_page = (caller.sp - WORD) & -PAGE,
+	};
+	uintptr_t too_deep_sp = caller.sp <= stack->too_deep_sp ? stack->too_deep_sp : 0;
+
+	stack->too_deep_sp = 0;
+	probe_down_to(stack, caller.sp);
+	if (stack->top - caller.sp <= stack->size)
+		walker.own_floor = caller.sp - WORD;
+	else
+		too_deep_sp = 0;
+	for (;;) {
+		union rule rule = find_rule(writer, walker.address);
+
+		if (rule.kind == RULE_NONE)
+			return mark_truncated(stack->frames, walker.count, true);
+		/* One place stays free for the mark of truncation. */
+		if ((too_deep_sp && walker.count == TOO_DEEP_FRAMES) ||
+		    (walker.count + 1 == stack->capacity && !grow_buffers(stack))) {
+			stack->too_deep_sp = too_deep_sp ?: caller.sp;
+			return mark_truncated(stack->frames, walker.count, false);
+		}
+		stack->frames[walker.count++] = (struct stack_frame){
+			.sp = walker.sp, .fp = walker.fp, .address = walker.address, .rule = rule
+		};
+		if (rule.kind == RULE_OUTERMOST)
+			return walker.count;
+		if (!step(&walker, rule))
+			return mark_truncated(stack->frames, walker.count, true);
+		/* Fiber libraries end a stack with a null return address. */
+		if (!walker.address && !walker.has_guessed)
+			return walker.count;
+	}
+}

@@ -1,0 +1,56 @@
+/* The agent's global state, in two parts: what a fork child inherits, and what it starts anew. */
+#pragma once
+
+#include <link.h>
+
+#include "protocol/handshake.h"
+
+#define MAX_MODULES 4096
+
+enum agent_status { AGENT_UNSTARTED, AGENT_STARTING, AGENT_CONNECTED, AGENT_OFF };
+
+struct agent {
+	/* The heap hooks only forward. It is false before the start, which they may have to cause.
+	 */
+	bool heap_muted;
+	/* The host has restricted its own system calls, so those that can be done without are. */
+	bool confined;
+	_Atomic enum agent_status status;
+	struct tree_header *header;
+	uintptr_t loader_start, loader_size;
+	struct packet_welcome tree;
+	enum wire_obstacle obstacle;
+	uint32_t latest_image; /* in a new fork child, still the parent's */
+	_Atomic uint32_t latest_epoch;
+	uintptr_t main_thread; /* the address of its thread_writer */
+	uintptr_t main_stack_top, main_stack_size;
+	char library[PATH_MAX];
+};
+
+struct known_module {
+	_Atomic(const struct link_map *) map; /* NULL for a free entry */
+	uintptr_t start, end;
+	uint32_t id;
+};
+
+/* The kernel zeroes this in a fork child, however the child was made. */
+struct image_state {
+	/* Changes when a module is unloaded, which voids each thread's previous stack. */
+	_Alignas(MACHINE_PAGE_SIZE) _Atomic uint32_t epoch;
+	uint32_t id;
+	_Atomic(struct rule_table *) rules;
+
+	_Alignas(128) _Atomic uint32_t claimed; /* some thread has begun to set this up */
+	int pid;
+	bool is_command;
+	_Atomic bool exiting;
+	_Atomic(struct writer *) writers, next_to_probe;
+	_Atomic uint32_t writer_count;
+	_Atomic uint32_t last_frame, last_module, last_birth;
+	_Atomic bool rules_locked;
+	_Atomic uint32_t modules_used;
+	struct known_module modules[MAX_MODULES];
+};
+
+extern __attribute__((visibility("hidden"))) struct agent agent;
+extern __attribute__((visibility("hidden"))) struct image_state image;

@@ -1,0 +1,71 @@
+#include "agent/threads.h"
+
+#include <string.h>
+
+#include "agent/heap.h"
+
+/* Before glibc 2.34 these are in libpthread, which a host without threads does not load. */
+#pragma weak pthread_attr_getstacksize
+#pragma weak pthread_getcpuclockid
+
+/* How much of the thread's stack is certain to lie below its control block. */
+static size_t stack_size_of(const pthread_attr_t *attributes)
+{
+	pthread_attr_t defaults;
+	size_t size = 0;
+
+	pthread_attr_init(&defaults);
+	pthread_attr_getstacksize(attributes ?: &defaults, &size);
+	pthread_attr_destroy(&defaults);
+	return size > MACHINE_PAGE_SIZE ? size - MACHINE_PAGE_SIZE : 0;
+}
+
+static void *begin_thread(void *claimed)
+{
+	struct writer *writer = claimed;
+
+	writer_adopt(writer);
+	writer_introduce(writer);
+	return writer->start(writer->argument);
+}
+
+int threads_create(thread_creator *create, pthread_t *thread, const pthread_attr_t *attributes,
+		   void *(*start)(void *), void *argument, struct caller caller)
+{
+	struct writer *own = writer_take(), *claimed = NULL;
+
+	if (own) {
+		struct wire_thread_create wire = { atomic_fetch_add(&image.last_birth, 1) + 1 };
+
+		if (heap_send_stack(own, caller) &&
+		    message_send(own, MESSAGE_THREAD_CREATE, &wire, sizeof(wire)) &&
+		    (claimed = writer_claim())) {
+			claimed->birth = wire.birth;
+			claimed->start = start;
+			claimed->argument = argument;
+			claimed->stack_size = stack_size_of(attributes);
+		}
+		writer_put(own);
+	}
+	if (!claimed)
+		return create(thread, attributes, start, argument);
+
+	int error = create(thread, attributes, begin_thread, claimed);
+
+	if (error)
+		atomic_store(&claimed->tid, 0);
+	return error;
+}
+
+void threads_named(pthread_t thread, const char *name)
+{
+	struct wire_thread_name wire = { 0 };
+	clockid_t clock;
+
+	/* The kernel's id of a thread's clock is the one public trace of the thread's own id. */
+	if (!pthread_getcpuclockid || pthread_getcpuclockid(thread, &clock) != 0)
+		return;
+	wire.tid = (uint32_t) ~(clock >> 3);
+	memcpy(wire.name, name, strnlen(name, sizeof(wire.name) - 1));
+	message_post(MESSAGE_THREAD_NAME, &wire, sizeof(wire));
+}

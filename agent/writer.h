@@ -1,0 +1,109 @@
+/*
+ * Writer: a ring and the unwinding state that goes with it. A hook takes its thread's writer and
+ * puts it back; a hook in a signal handler that finds it taken gets another.
+ */
+#pragma once
+
+#include "agent/ring.h"
+#include "agent/stack.h"
+
+struct writer {
+	struct ring ring;
+	bool is_taken;
+	bool weighs_frees; /* the budget needs the size of each freed block */
+	uint32_t epoch, pulse;
+	/* The bytes of heap that may change before the time is noted again, and what it refills to.
+	 */
+	int64_t budget, full_budget;
+	/* The latest allocation, from which an outer hook learns that an inner one has seen it. */
+	uintptr_t last_block;
+	size_t last_size;
+
+	struct writer *next;	/* in the image */
+	struct writer *sibling; /* in a circle of the thread's own */
+	_Atomic int tid;	/* 0 while it is free, and negative while it awaits a thread */
+	/* From pthread_create() to the new thread. */
+	void *(*start)(void *);
+	void *argument;
+	size_t stack_size;
+	uint32_t birth;
+
+	struct stack stack;
+};
+
+/* Initial-exec, since the other models may allocate on first use. */
+extern __thread struct writer *thread_writer
+	__attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+/* Starts the agent, the image or the thread, as need be. */
+COLD struct writer *writer_find(void);
+
+/* Returns NULL if nothing is being recorded. */
+static ALWAYS_INLINE struct writer *writer_take(void)
+{
+	struct writer *writer = thread_writer;
+
+	/* Relaxed: code that is newly loaded reaches this thread only through some other sync. */
+	if (unlikely(!writer || writer->is_taken ||
+		     writer->epoch != atomic_load_explicit(&image.epoch, memory_order_relaxed)) &&
+	    !(writer = writer_find()))
+		return NULL;
+	writer->is_taken = true;
+	atomic_signal_fence(memory_order_seq_cst);
+	return writer;
+}
+
+static ALWAYS_INLINE void writer_put(struct writer *writer)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	writer->is_taken = false;
+}
+
+/* Reads the header again, and makes the next record note the time. False: recording has stopped. */
+COLD bool writer_refresh(struct writer *writer);
+COLD void writer_count_loss(struct writer *writer);
+
+static ALWAYS_INLINE bool writer_is_current(struct writer *writer)
+{
+	/* Pairs with tree_pulse(), which follows each change that writer_refresh() reads. */
+	return likely(writer->pulse ==
+		      atomic_load_explicit(&agent.header->pulse, memory_order_acquire)) ||
+	       writer_refresh(writer);
+}
+
+/*
+ * Returns room for a record that changes the heap by `weight` bytes, with the time before it if
+ * that is due; or NULL, with the loss counted. The caller has checked writer_is_current(), after
+ * all that the record depends on, and ends with ring_commit().
+ */
+static ALWAYS_INLINE void *writer_reserve(struct writer *writer, size_t size, size_t weight)
+{
+	uint64_t *room = ring_reserve(&writer->ring, sizeof(uint64_t) + size);
+
+	if (unlikely(!room)) {
+		writer_count_loss(writer);
+		return NULL;
+	}
+	if ((writer->budget -= (int64_t)weight) < 0) {
+		*room++ = WIRE_WORD(WIRE_TIME, tree_ticks(&agent.tree.layout));
+		writer->ring.cursor = (char *)room;
+		writer->budget = writer->full_budget;
+	}
+	return room;
+}
+
+/* Room for a message's struct and text, or NULL. message_end() may use less of it. */
+void *message_begin(struct writer *writer, size_t size);
+void message_end(struct writer *writer, enum wire_message_type type, size_t size);
+bool message_send(struct writer *writer, enum wire_message_type type, const void *body,
+		  size_t size);
+
+/* Takes the thread's writer for one message. */
+void message_post(enum wire_message_type type, const void *body, size_t size);
+
+/* A writer that awaits a thread: that of a thread which has ended, or a new one. May be NULL. */
+struct writer *writer_claim(void);
+/* Gives it to the calling thread, without a word to the collector. */
+void writer_adopt(struct writer *writer);
+/* Tells the collector whose it is. */
+void writer_introduce(struct writer *writer);

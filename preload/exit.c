@@ -1,0 +1,59 @@
+/* The end of a process: its own _exit(), and its parent's wait, which sees a kill too. */
+#include "agent/lifecycle.h"
+#include "agent/spawn.h"
+#include "preload/next.h"
+
+HOOK void _exit(int code)
+{
+	lifecycle_exiting(code);
+	NEXT(_exit)(code);
+	__builtin_unreachable();
+}
+
+HOOK void _Exit(int code) __attribute__((alias("_exit")));
+
+static pid_t note_status(pid_t pid, const int *status)
+{
+	if (pid > 0)
+		spawn_reaped(pid, *status);
+	return pid;
+}
+
+HOOK pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
+{
+	int unwanted;
+
+	status = status ?: &unwanted;
+	return note_status(NEXT(wait4)(pid, status, options, usage), status);
+}
+
+HOOK pid_t wait3(int *status, int options, struct rusage *usage)
+{
+	return wait4(-1, status, options, usage);
+}
+
+HOOK pid_t waitpid(pid_t pid, int *status, int options)
+{
+	int unwanted;
+
+	status = status ?: &unwanted;
+	return note_status(NEXT(waitpid)(pid, status, options), status);
+}
+
+HOOK pid_t wait(int *status)
+{
+	return waitpid(-1, status, 0);
+}
+
+HOOK int waitid(idtype_t type, id_t id, siginfo_t *info, int options)
+{
+	int result = NEXT(waitid)(type, id, info, options);
+
+	if (result != 0 || !info)
+		return result;
+	if (info->si_code == CLD_EXITED)
+		spawn_reaped(info->si_pid, W_EXITCODE(info->si_status, 0));
+	else if (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED)
+		spawn_reaped(info->si_pid, W_EXITCODE(0, info->si_status));
+	return result;
+}

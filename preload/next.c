@@ -1,0 +1,40 @@
+#include "preload/next.h"
+
+#include "agent/heap.h"
+#include "agent/modules.h"
+#include "preload/optional.h"
+
+struct next next;
+
+struct definition next_find(const char *name)
+{
+	return dynamic_find_from(dynamic_own_module()->l_next, name);
+}
+
+struct definition next_find_for(const void *caller, const char *name)
+{
+	struct module module;
+
+	return dynamic_find_for(module_find((uintptr_t)caller - 1, &module) ? module.map : NULL,
+				name);
+}
+
+/* Runs at the first hook or in the constructor: before any thread, and before any dlopen(). */
+void next_resolve(void)
+{
+#define RESOLVE(name) next.name = next_find(#name).address;
+	NEXT_FUNCTIONS(RESOLVE)
+	next.allocator = next_find("malloc").module;
+	next.libc = next_find("__libc_start_main").module;
+	next.strings_use_malloc =
+		next_find("strdup").module != next.allocator || next.allocator == next.libc;
+	heap_block_size = dynamic_find_in(next.allocator, "malloc_usable_size").address;
+	operators_resolve();
+	jemalloc_resolve();
+	atomic_store(&next.is_resolved, true);
+}
+
+__attribute__((constructor)) static void construct(void)
+{
+	next_table();
+}

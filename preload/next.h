@@ -1,0 +1,62 @@
+/* The definitions that the hooks stand in front of. */
+#pragma once
+
+#include <dlfcn.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/dynamic.h"
+#include "protocol/sys.h"
+
+#define HOOK __attribute__((visibility("default")))
+
+void free_sized(void *block, size_t size);
+void free_aligned_sized(void *block, size_t alignment, size_t size);
+
+/* clang-format off */
+#define NEXT_HEAP_FUNCTIONS(X)                                                                     \
+	X(malloc) X(free) X(calloc) X(realloc) X(reallocarray) X(free_sized) X(free_aligned_sized) \
+	X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc)
+#define NEXT_FUNCTIONS(X)                                                                          \
+	NEXT_HEAP_FUNCTIONS(X) X(strdup) X(strndup)                                                \
+	X(pthread_create) X(pthread_setname_np) X(prctl)                                           \
+	X(execve) X(execvpe) X(execveat) X(fexecve) X(posix_spawn) X(posix_spawnp)                 \
+	X(system) X(popen) X(_exit) X(wait4) X(waitpid) X(waitid) X(dlopen)
+/* clang-format on */
+
+struct next {
+#define AS_POINTER(name) __typeof__(name) *name;
+	NEXT_FUNCTIONS(AS_POINTER)
+#undef AS_POINTER
+	const struct link_map *allocator; /* the module of the next malloc() */
+	const struct link_map *libc;
+	bool strings_use_malloc; /* strdup() is libc's, so the malloc hook sees its blocks */
+	_Atomic bool is_resolved;
+};
+
+extern __attribute__((visibility("hidden"))) struct next next;
+
+COLD void next_resolve(void);
+
+static ALWAYS_INLINE const struct next *next_table(void)
+{
+	/* Pairs with the store that ends next_resolve(). */
+	if (unlikely(!atomic_load_explicit(&next.is_resolved, memory_order_acquire)))
+		next_resolve();
+	return &next;
+}
+
+#define NEXT(name) (next_table()->name)
+
+/* The next definition among the modules loaded so far. */
+struct definition next_find(const char *name);
+
+/* For a function that none of the first modules defines: what `caller` would have been bound to. */
+struct definition next_find_for(const void *caller, const char *name);

@@ -1,0 +1,43 @@
+/* The start and the naming of threads. */
+#include "agent/threads.h"
+
+#include <stdarg.h>
+
+#include "agent/state.h"
+#include "preload/next.h"
+
+HOOK int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *),
+			void *argument)
+{
+	return threads_create(NEXT(pthread_create), thread, attributes, start, argument,
+			      ARCH_CALLER());
+}
+
+HOOK int pthread_setname_np(pthread_t thread, const char *name)
+{
+	int error = NEXT(pthread_setname_np)(thread, name);
+
+	if (!error)
+		threads_named(thread, name);
+	return error;
+}
+
+HOOK int prctl(int option, ...)
+{
+	unsigned long arguments[4];
+	va_list list;
+
+	va_start(list, option);
+	for (size_t i = 0; i < LENGTH(arguments); i++)
+		arguments[i] = va_arg(list, unsigned long);
+	va_end(list);
+	/* One of these comes before nearly every seccomp filter, which may kill on an open(). */
+	if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP)
+		agent.confined = true;
+
+	int result = NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
+
+	if (option == PR_SET_NAME && result == 0)
+		threads_named(pthread_self(), (const char *)arguments[0]);
+	return result;
+}
