@@ -251,11 +251,12 @@ struct capture_storage *storage_new(void)
 	struct capture_storage *storage = g_new0(struct capture_storage, 1);
 
 	storage->blocks = g_ptr_array_new_with_free_func(g_free);
-	for (enum capture_kind kind = CAPTURE_RUN; kind < CAPTURE_KINDS; kind++) {
+	for (enum capture_kind kind = CAPTURE_RUN; kind < CAPTURE_KINDS; kind++)
 		storage->tables[kind] = g_array_new(FALSE, TRUE, format_tables[kind].entry_size);
+	/* Only now, since an entry's links are checked against the other tables. */
+	for (enum capture_kind kind = CAPTURE_RUN; kind < CAPTURE_KINDS; kind++)
 		if (kind != CAPTURE_SLICE)
 			add_blank(storage, kind);
-	}
 	return storage;
 }
 

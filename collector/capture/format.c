@@ -1,5 +1,7 @@
 #include "collector/capture/format.h"
 
+#include <glib.h>
+#include <lz4.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -8,9 +10,42 @@ const uint64_t capture_size_limits[CAPTURE_SIZE_CLASSES] = {
 	4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20, UINT64_MAX,
 };
 
-uint32_t format_checksum(const void *data, size_t size)
+static uint32_t checksum(const void *data, size_t size, uint64_t seed)
 {
-	return (uint32_t)XXH3_64bits(data, size);
+	return GUINT32_TO_LE((uint32_t)XXH3_64bits_withSeed(data, size, seed));
+}
+
+static uint32_t header_checksum(const struct format_chunk *header, uint64_t offset)
+{
+	return checksum(header, offsetof(struct format_chunk, header_check), offset);
+}
+
+struct format_chunk format_chunk_header(const void *packed, uint32_t packed_size, uint32_t raw_size,
+					uint64_t offset)
+{
+	struct format_chunk header = {
+		.packed_size = GUINT32_TO_LE(packed_size),
+		.raw_size = GUINT32_TO_LE(raw_size),
+		.packed_check = checksum(packed, packed_size, 0),
+	};
+
+	header.header_check = header_checksum(&header, offset);
+	return header;
+}
+
+bool format_header_is_sound(const struct format_chunk *header, uint64_t offset)
+{
+	uint64_t packed_size = GUINT32_FROM_LE(header->packed_size);
+	uint32_t raw_size = GUINT32_FROM_LE(header->raw_size);
+
+	return header->header_check == header_checksum(header, offset) && raw_size > 0 &&
+	       raw_size <= MIN(FORMAT_CHUNK_MAX, packed_size * FORMAT_RATIO_MAX) &&
+	       packed_size <= LZ4_COMPRESSBOUND(raw_size);
+}
+
+bool format_contents_are_sound(const struct format_chunk *header, const void *packed)
+{
+	return header->packed_check == checksum(packed, GUINT32_FROM_LE(header->packed_size), 0);
 }
 
 /* New fields go at the end: a reader ignores those it does not know, and zeroes those missing. */

@@ -9,6 +9,8 @@
 #define FORMAT_VERSION 1
 /* The most that one chunk may unpack to. */
 #define FORMAT_CHUNK_MAX (1u << 30)
+/* A chunk that packs better than this is padded, so a reader's memory follows the file's size. */
+#define FORMAT_RATIO_MAX 16
 
 /* Both headers are little-endian. */
 struct format_header {
@@ -21,11 +23,15 @@ _Static_assert(sizeof(struct format_header) == 16, "the file layout is fixed");
 struct format_chunk {
 	uint32_t packed_size, raw_size;
 	uint32_t packed_check;
-	uint32_t header_check; /* of the three fields above, which tells damage from a cut */
+	uint32_t header_check; /* tells damage from a cut */
 };
 _Static_assert(sizeof(struct format_chunk) == 16, "the file layout is fixed");
 
-uint32_t format_checksum(const void *data, size_t size);
+/* The header for a chunk at `offset` in the file. The offset shows up a missing chunk. */
+struct format_chunk format_chunk_header(const void *packed, uint32_t packed_size, uint32_t raw_size,
+					uint64_t offset);
+bool format_header_is_sound(const struct format_chunk *header, uint64_t offset);
+bool format_contents_are_sound(const struct format_chunk *header, const void *packed);
 
 enum format_type {
 	FORMAT_END,

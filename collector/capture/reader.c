@@ -15,7 +15,8 @@
 
 /* A collector at work writes every second, so one that is silent for this long is stuck. */
 #define SILENCE_LIMIT_US (3 * G_USEC_PER_SEC)
-#define LZ4_MAX_RATIO 255
+#define POLL_US 2000
+#define FIRST_READ_SIZE (2u << 20)
 
 static const struct {
 	const char *magic, *what;
@@ -63,6 +64,22 @@ static bool read_header(FILE *file, GError **error)
 	return true;
 }
 
+/* NULL if the file ends first. Memory grows with what is there, whatever `size` claims. */
+static char *read_exactly(FILE *file, size_t size)
+{
+	g_autofree char *bytes = NULL;
+
+	for (size_t done = 0; done < size;) {
+		size_t step = MIN(size - done, MAX(done, FIRST_READ_SIZE));
+
+		bytes = g_realloc(bytes, done + step);
+		if (fread(bytes + done, 1, step, file) < step)
+			return NULL;
+		done += step;
+	}
+	return g_steal_pointer(&bytes);
+}
+
 enum chunk_result { CHUNK_READ, CHUNK_NONE, CHUNK_CUT, CHUNK_DAMAGED };
 
 static enum chunk_result read_chunk(FILE *file, struct capture *capture)
@@ -76,27 +93,23 @@ static enum chunk_result read_chunk(FILE *file, struct capture *capture)
 	/* After a power failure a file may have its length but not its last contents. */
 	if (!memcmp(&header, &unwritten, sizeof(header)))
 		return CHUNK_CUT;
-
-	uint32_t packed_size = GUINT32_FROM_LE(header.packed_size);
-	uint32_t raw_size = GUINT32_FROM_LE(header.raw_size);
-
-	if (GUINT32_FROM_LE(header.header_check) !=
-		    format_checksum(&header, offsetof(struct format_chunk, header_check)) ||
-	    raw_size > FORMAT_CHUNK_MAX || raw_size > (uint64_t)packed_size * LZ4_MAX_RATIO ||
-	    packed_size > LZ4_COMPRESSBOUND(raw_size))
+	if (!format_header_is_sound(&header, capture->file_size))
 		return CHUNK_DAMAGED;
 
-	g_autofree char *packed = g_malloc(packed_size);
+	uint32_t packed_size = GUINT32_FROM_LE(header.packed_size);
+	int raw_size = (int)GUINT32_FROM_LE(header.raw_size);
+	g_autofree char *packed = read_exactly(file, packed_size);
 
-	if (fread(packed, 1, packed_size, file) < packed_size)
+	if (!packed)
 		return CHUNK_CUT;
-	if (GUINT32_FROM_LE(header.packed_check) != format_checksum(packed, packed_size))
+	if (!format_contents_are_sound(&header, packed))
 		return CHUNK_DAMAGED;
 
 	g_autofree uint8_t *raw = g_malloc(raw_size);
 
-	if (LZ4_decompress_safe(packed, (char *)raw, (int)packed_size, (int)raw_size) !=
-		    (int)raw_size ||
+	/* The partial form stops before any padding. */
+	if (LZ4_decompress_safe_partial(packed, (char *)raw, (int)packed_size, raw_size,
+					raw_size) != raw_size ||
 	    !storage_decode(capture->storage, g_steal_pointer(&raw), raw_size))
 		return CHUNK_DAMAGED;
 	capture->file_size += sizeof(header) + packed_size;
@@ -119,6 +132,10 @@ static struct capture *read_capture(FILE *file, GError **error)
 		error_set(error, "%s", g_strerror(errno));
 		return NULL;
 	}
+	if (result == CHUNK_DAMAGED && capture->file_size == sizeof(struct format_header)) {
+		error_set(error, "the capture is damaged from its start; record it again");
+		return NULL;
+	}
 	if (result == CHUNK_DAMAGED) {
 		error_set(error,
 			  "the capture is damaged after byte %" G_GUINT64_FORMAT
@@ -127,19 +144,18 @@ static struct capture *read_capture(FILE *file, GError **error)
 		return NULL;
 	}
 	storage_publish(capture->storage, capture);
-	if (!capture->run->closed)
-		capture->cut_reason =
-			result == CHUNK_CUT ?
-				"the file is cut short" :
-				"the collector did not finish it, or the file is cut short";
+	if (result == CHUNK_CUT)
+		capture->cut_reason = "the file is cut short";
+	else if (!capture->run->closed)
+		capture->cut_reason = "the collector did not finish it, or the file is cut short";
 	capture->complete =
-		capture->run->closed && !capture->run->interrupted && !capture->run->lost_events;
+		!capture->cut_reason && !capture->run->interrupted && !capture->run->lost_events;
 	return g_steal_pointer(&capture);
 }
 
 struct capture *capture_open_fd(int fd, const char *path, GError **error)
 {
-	FILE *file = fdopen(dup(fd), "r");
+	FILE *file = fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r");
 	struct capture *capture = NULL;
 
 	if (file) {
@@ -163,6 +179,17 @@ static bool is_being_written(int fd)
 	return false;
 }
 
+/* A short program can end before its collector has written anything. */
+static void wait_for_first_chunk(int fd)
+{
+	int64_t deadline_us = g_get_monotonic_time() + (int64_t)SILENCE_LIMIT_US;
+	struct stat status;
+
+	while (fstat(fd, &status) == 0 && !status.st_size && is_being_written(fd) &&
+	       g_get_monotonic_time() < deadline_us)
+		g_usleep(POLL_US);
+}
+
 /* Returns false if the collector falls silent, or is still following the command's children. */
 static bool wait_for_collector(int fd)
 {
@@ -180,7 +207,7 @@ static bool wait_for_collector(int fd)
 		if (now_us - last_write_us > SILENCE_LIMIT_US ||
 		    now_us - start_us > 10 * (int64_t)SILENCE_LIMIT_US)
 			return false;
-		g_usleep(2000);
+		g_usleep(POLL_US);
 	}
 	return true;
 }
@@ -193,6 +220,7 @@ struct capture *capture_open(const char *path, GError **error)
 		error_set(error, "%s: %s", path, g_strerror(errno));
 		return NULL;
 	}
+	wait_for_first_chunk(fd);
 
 	bool was_being_written = is_being_written(fd);
 	struct capture *capture = capture_open_fd(fd, path, error);

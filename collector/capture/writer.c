@@ -18,7 +18,7 @@ struct batch {
 struct capture_writer {
 	int fd;
 	int failure; /* the errno of the write that failed */
-	bool started;
+	uint64_t file_size;
 	GString *chunk, *body, *packed;
 	struct batch nodes, accounts, rows;
 	uint32_t last_row_account;
@@ -174,7 +174,8 @@ void capture_add_row(struct capture_writer *writer, const struct capture_heap_ro
 		[ROW_FREED_BYTES] = zigzag(row->freed_bytes),
 		[ROW_TEMP_ALLOCS] = zigzag(row->temp_allocs),
 		[ROW_NET_AT_IMAGE_PEAK] = zigzag(row->net_at_image_peak),
-		[ROW_TREE_PEAK_DIFFERENCE] = zigzag(row->net_at_tree_peak - row->net_at_image_peak),
+		[ROW_TREE_PEAK_DIFFERENCE] = zigzag((int64_t)((uint64_t)row->net_at_tree_peak -
+							      (uint64_t)row->net_at_image_peak)),
 	};
 	uint8_t *out = buffer_reserve(writer->rows.bytes, (size_t)VARINT_MAX * (ROW_FIELDS + 2));
 	uint32_t present = 0;
@@ -219,20 +220,18 @@ void capture_add_slice(struct capture_writer *writer, const struct capture_slice
 }
 
 /* Appends the chunk, compressed and behind its header, to `packed`. */
-static void pack_chunk(const GString *chunk, GString *packed)
+static void pack_chunk(const GString *chunk, GString *packed, uint64_t offset)
 {
 	int bound = LZ4_compressBound((int)chunk->len);
 	struct format_chunk header;
 	uint8_t *start = buffer_reserve(packed, sizeof(header) + (size_t)bound);
 	uint8_t *data = start + sizeof(header);
-	uint32_t size =
-		(uint32_t)LZ4_compress_default(chunk->str, (char *)data, (int)chunk->len, bound);
+	size_t used =
+		(size_t)LZ4_compress_default(chunk->str, (char *)data, (int)chunk->len, bound);
+	size_t size = MAX(used, (chunk->len + FORMAT_RATIO_MAX - 1) / FORMAT_RATIO_MAX);
 
-	header.packed_size = GUINT32_TO_LE(size);
-	header.raw_size = GUINT32_TO_LE((uint32_t)chunk->len);
-	header.packed_check = GUINT32_TO_LE(format_checksum(data, size));
-	header.header_check = GUINT32_TO_LE(
-		format_checksum(&header, offsetof(struct format_chunk, header_check)));
+	memset(data + used, 0, size - used);
+	header = format_chunk_header(data, (uint32_t)size, (uint32_t)chunk->len, offset);
 	memcpy(start, &header, sizeof(header));
 	buffer_commit(packed, data + size);
 }
@@ -243,7 +242,7 @@ static int write_chunk(struct capture_writer *writer)
 	if (writer->chunk->len > FORMAT_CHUNK_MAX)
 		return EOVERFLOW;
 	g_string_truncate(writer->packed, 0);
-	if (!writer->started) {
+	if (!writer->file_size) {
 		struct format_header header = {
 			.version = GUINT32_TO_LE(FORMAT_VERSION),
 			.version_check = GUINT32_TO_LE(~(uint32_t)FORMAT_VERSION),
@@ -251,9 +250,9 @@ static int write_chunk(struct capture_writer *writer)
 
 		memcpy(header.magic, FORMAT_MAGIC, sizeof(header.magic));
 		g_string_append_len(writer->packed, (const char *)&header, sizeof(header));
-		writer->started = true;
 	}
-	pack_chunk(writer->chunk, writer->packed);
+	pack_chunk(writer->chunk, writer->packed, writer->file_size + writer->packed->len);
+	writer->file_size += writer->packed->len;
 	return io_write_all(writer->fd, writer->packed->str, writer->packed->len) ? 0 : errno;
 }
 
