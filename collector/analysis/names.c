@@ -48,12 +48,12 @@ static const char *skip_brackets(const char *name, const char *at)
 			at = after_operator;
 			continue;
 		}
-		/* Inside parentheses, angles may be comparisons. */
+		/* Inside parentheses, angles may be comparisons. So is the one in `(a)<(b)`. */
 		if (*at == '(')
 			parentheses++;
 		else if (*at == ')' && parentheses)
 			parentheses--;
-		else if (*at == '<' && !parentheses)
+		else if (*at == '<' && !parentheses && !(angles && skip_prefix(at - 1, ")<(")))
 			angles++;
 		else if (*at == '>' && !parentheses && angles && at[-1] != '-')
 			angles--;

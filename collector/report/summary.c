@@ -1,22 +1,8 @@
 #include "collector/report/summary.h"
 
-#include <errno.h>
-#include <unistd.h>
-
+#include "collector/base/io.h"
 #include "collector/base/text.h"
 #include "collector/report/overview.h"
-
-/* A failure is not reported: `fd` is where the report would go. */
-static void write_page(const struct page *page, int fd)
-{
-	for (size_t done = 0; done < page->text->len;) {
-		ssize_t written = write(fd, page->text->str + done, page->text->len - done);
-
-		if (written < 0 && errno != EINTR)
-			return;
-		done += (size_t)MAX(written, 0);
-	}
-}
 
 void summary_print_after_run(const struct capture *capture, const char *path, int fd,
 			     bool allow_color)
@@ -32,5 +18,6 @@ void summary_print_after_run(const struct capture *capture, const char *path, in
 		    units_bytes((int64_t)capture->file_size).text);
 	page_printf(&page, STYLE_BOLD, "prof report %s%s", *path == '-' ? "./" : "", word);
 	page_end_line(&page);
-	write_page(&page, fd);
+	/* A failure is not reported: `fd` is where the report would go. */
+	io_write_all(fd, page.text->str, page.text->len);
 }

@@ -134,13 +134,15 @@ void tables_put_functions(struct page *page, const struct profile *profile, unsi
 	g_autofree char *name = moment_with_name(profile, metric);
 	g_autofree char *order = g_strconcat(by_total ? "total " : "self ", name, NULL);
 	unsigned width = figure_width(profile, metric, metrics[metric].name);
+	bool has_shares = page_room(page) >= 2 * (width + SHARE_WIDTH) + NAME_WIDTH / 2;
+	unsigned share_width = has_shares ? SHARE_WIDTH : 0;
 
 	put_heading(page, "FUNCTIONS", functions->len, limit, functions->len ? order : name);
 	if (!functions->len)
 		return;
 	page_right(page, STYLE_DIM, width, "self");
-	page_right(page, STYLE_DIM, SHARE_WIDTH + width, "total");
-	page_pad(page, page->column + SHARE_WIDTH);
+	page_right(page, STYLE_DIM, share_width + width, "total");
+	page_pad(page, page->column + share_width);
 	put_last_title(page, "function");
 	for (guint i = 0; i < rows_within(functions->len, limit); i++) {
 		const struct function_costs *entry =
@@ -150,8 +152,9 @@ void tables_put_functions(struct page *page, const struct profile *profile, unsi
 		for (size_t j = 0; j < G_N_ELEMENTS(figures); j++) {
 			page_right(page, STYLE_PLAIN, width,
 				   units_format(metrics[metric].unit, figures[j]).text);
-			page_right(page, STYLE_DIM, SHARE_WIDTH,
-				   units_share(figures[j], profile->total.of[metric]).text);
+			if (has_shares)
+				page_right(page, STYLE_DIM, SHARE_WIDTH,
+					   units_share(figures[j], profile->total.of[metric]).text);
 		}
 		put_site_and_end(page, profile, (struct site){ .function = entry->function });
 	}

@@ -1,0 +1,192 @@
+/* What the summary, the tables and the folded export print. */
+#include "collector/base/text.h"
+#include "collector/report/charts.h"
+#include "collector/report/folded.h"
+#include "collector/report/labels.h"
+#include "collector/report/overview.h"
+#include "collector/report/tables.h"
+#include "collector/report/trees.h"
+#include "tests/unit/staged_run.h"
+#include "tests/unit/unit.h"
+
+static const struct query everything = { 0 };
+
+static char *folded(const struct capture *capture, enum metric metric,
+		    struct export_options options)
+{
+	struct query query = { .metric = metric };
+	g_autoptr(profile) profile = profile_new(capture, &query, NULL);
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	folded_write(out, profile, &options);
+	fclose(out);
+	return text;
+}
+
+static char *summary(const struct capture *capture)
+{
+	g_autoptr(profile) profile = profile_new(capture, &everything, NULL);
+	g_auto(page) page = page_new((struct terminal){ .width = 80 });
+
+	overview_put(&page, profile);
+	return g_strdup(page.text->str);
+}
+
+static void test_folded_lines_are_merged_and_keep_wrappers(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t first = stage_start(stage, 10, "app"),
+		 second = stage_start(stage, 11, "/bin/tool");
+
+	stage_alloc(stage, first, "main#1^get#2|xmalloc|malloc", 2, 8);
+	stage_alloc(stage, second, "main@tool#3|get@tool|xmalloc@tool", 3, 8);
+	stage_alloc(stage, first, "main#4|scratch", 1, 8);
+	stage_alloc(stage, first, "main#4|scratch", -1, 8);
+	stage_slice(stage, 0, 1);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *plain = folded(capture, METRIC_LIVE_BYTES, (struct export_options){ 0 });
+	g_autofree char *owned =
+		folded(capture, METRIC_LIVE_ALLOCS, (struct export_options){ true, true });
+
+	assert_string_equal(plain, "main;get;xmalloc 40\n");
+	assert_string_equal(owned, "app (pid 10);thread (tid 10);main;get;xmalloc 2\n"
+				   "tool (pid 11);thread (tid 11);main;get;xmalloc 3\n");
+}
+
+static void test_folded_names_cannot_break_their_line(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t thread = stage_start(stage, 10, "app");
+
+	stage_alloc(stage, thread, "f<[u8; 4]>|a\n\033\xff|worker 2", 1, 8);
+	stage_alloc(stage, thread, "", 5, 8);
+	stage_slice(stage, 0, 1);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *text = folded(capture, METRIC_ALLOCS, (struct export_options){ 0 });
+
+	assert_string_equal(text, "f<[u8: 4]>;a__\xef\xbf\xbd;worker_2 1\n[unknown] 5\n");
+}
+
+static void test_the_summary_answers_first(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t thread = stage_image(stage, stage_process(stage, 10, 3 << 20), "app", true);
+
+	stage_alloc(stage, thread, "main#1|kv_get#25|xdup#9", 3000, 5);
+	stage_alloc(stage, thread, "main#1|kv_get#25|xdup#9", -3000, 5)->temp_allocs = 1000;
+	stage_alloc(stage, thread, "main#2|load#7|?15ae0@liblzma.so.5", 1000, 1024);
+	stage_slice(stage, 2000, 2100);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *text = summary(capture);
+
+	assert_true(g_str_has_prefix(
+		text, "prof: app   exit 0   wall 2.10 s\nkv_get makes 75% of the allocations"));
+	assert_contains(text, "3,000   75%  kv_get app.c:25 via xdup");
+	assert_contains(text, "1000 KiB  100%  liblzma.so.5+0x15ae0 < load");
+	assert_contains(text, "(2.00 s to 2.10 s)");
+	assert_contains(text, "RSS       3.00 MiB");
+	assert_contains(text, "liblzma.so.5 is stripped");
+}
+
+static void test_many_gaps_with_one_reason_take_one_line(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+
+	for (uint32_t pid = 1; pid <= 500; pid++) {
+		uint32_t process = stage_process(stage, pid, 0);
+
+		stage_image(stage, process, "/bin/tool", false);
+		capture_add_gap(stage->writer,
+				&(struct capture_gap){ process, "static", "statically linked" });
+	}
+	stage->run.closed = false;
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *text = summary(capture);
+
+	assert_contains(text, "INCOMPLETE");
+	assert_contains(text, "The heap was not measured: statically linked.");
+	assert_contains(text, "500 processes (tool): statically linked\n");
+	assert_null(strstr(text, "ALLOCS"));
+}
+
+static void test_a_long_command_keeps_its_file(G_GNUC_UNUSED void **state)
+{
+	static const char bytes[] =
+		"/usr/lib/gcc/cc1plus\0-quiet\0-imultiarch\0x86_64-linux-gnu\0big.cc\0-O2\0-o\0/tmp/cc1.s";
+	g_autofree char *label =
+		label_command((struct capture_command){ bytes, sizeof(bytes) }, 32, true);
+
+	assert_string_equal(label, "cc1plus -quiet … big.cc -O2 -o …");
+}
+
+static struct capture *run_with_hostile_names(void)
+{
+	struct stage *stage = stage_new();
+	g_autofree char *filler = g_strnfill(30000, 'x');
+	g_autofree char *name = g_strconcat("\033[2J\n\xff日本語%s", filler, NULL);
+	g_autofree char *stack =
+		g_strdup_printf("main|%s@%s|a%s#1|x%smalloc", name, name, name, name);
+	g_autofree char *command = g_strjoin(" ", name, name, "a.c", NULL);
+	uint32_t first = stage_start(stage, 10, command),
+		 process = stage_process(stage, 11, 1 << 30);
+	struct capture_thread worker = { 1, 12, name, 0, first, stage_stack(stage, stack) };
+
+	stage->run.label = "\033[2J";
+	stage_image(stage, process, command, false);
+	capture_add_gap(stage->writer, &(struct capture_gap){ process, name, name });
+	stage_alloc(stage, stage_thread(stage, worker), stack, 1000000, 100);
+	stage_alloc(stage, first, "main|?1@\033[2J", 100000, 1000);
+	stage_slice(stage, 0, 1);
+	return stage_finish(stage);
+}
+
+static void test_every_line_fits_and_stays_text(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture = run_with_hostile_names();
+	g_autoptr(profile) profile = profile_new(capture, &everything, NULL);
+	struct outline *outline = outline_new(profile, (struct outline_request){ 0 }, NULL);
+
+	for (unsigned width = 40; width < 140; width += 7) {
+		g_auto(page) page =
+			page_new((struct terminal){ .width = width, .utf8 = width % 2 });
+
+		overview_put(&page, profile);
+		tables_put_sites(&page, profile, 0);
+		tables_put_functions(&page, profile, 0, false);
+		tables_put_processes(&page, profile, 0);
+		tables_put_threads(&page, profile, 0);
+		trees_put(&page, profile, outline);
+		charts_put_sizes(&page, profile);
+		charts_put_timeline(&page, profile);
+		assert_true(page.terminal.utf8 ? g_utf8_validate(page.text->str, -1, NULL) :
+						 g_str_is_ascii(page.text->str));
+		assert_null(strchr(page.text->str, '\033'));
+
+		g_auto(GStrv) lines = g_strsplit(page.text->str, "\n", 0);
+
+		for (char **line = lines; *line; line++)
+			if (text_width(*line) > width)
+				fail_msg("wider than %u columns: %s", width, *line);
+	}
+	outline_free(outline);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_folded_lines_are_merged_and_keep_wrappers),
+		cmocka_unit_test(test_folded_names_cannot_break_their_line),
+		cmocka_unit_test(test_the_summary_answers_first),
+		cmocka_unit_test(test_many_gaps_with_one_reason_take_one_line),
+		cmocka_unit_test(test_a_long_command_keeps_its_file),
+		cmocka_unit_test(test_every_line_fits_and_stays_text),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
