@@ -70,12 +70,6 @@ clean: ## remove $(BUILD)
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
 
-# Each tests/unit/NAME_test.c is one cmocka program.
-UNIT_OBJS := $(call objects,tests/unit/*_test.c)
-UNIT_TESTS := $(patsubst $(BUILD)/obj/%.o,$(BUILD)/%,$(UNIT_OBJS))
-$(UNIT_OBJS): override CPPFLAGS += $(HOST_CPPFLAGS)
-$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(COLLECTOR)
-	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) -o $@ $(filter %.o,$^) $(COLLECTOR) $(HOST_LIBS) -lcmocka
+include tests/tests.mk
 
--include $(patsubst %.o,%.d,$(GUEST_OBJS) $(COLLECTOR_OBJS) $(MAIN_OBJS) $(UNIT_OBJS))
+-include $(patsubst %.o,%.d,$(GUEST_OBJS) $(COLLECTOR_OBJS) $(MAIN_OBJS))

@@ -1,0 +1,72 @@
+# The tests and the linters. Included by the Makefile.
+
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+JOBS ?= $(shell nproc)
+# Uses every core, unless the caller chose a number of jobs.
+PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+.PHONY: deps test test-programs unit-programs lint lint-checks lint-format lint-scripts \
+	lint-warnings format
+
+deps: ## install the Debian packages that the build needs
+	@scripts/install-packages build
+
+# Each tests/unit/NAME_test.c is one cmocka program.
+UNIT_OBJS := $(call objects,tests/unit/*_test.c)
+UNIT_TESTS := $(patsubst $(BUILD)/obj/%.o,$(BUILD)/%,$(UNIT_OBJS))
+$(UNIT_OBJS): override CPPFLAGS += $(HOST_CPPFLAGS)
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(COLLECTOR)
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) -o $@ $(filter %.o,$^) $(COLLECTOR) $(HOST_LIBS) -lcmocka
+-include $(UNIT_OBJS:.o=.d)
+
+unit-programs: $(UNIT_TESTS)
+
+# Not position-independent: with wide address randomisation, gcc 12's runtime may collide with a PIE.
+SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+SANITIZED := BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZERS)" LDFLAGS="-no-pie $(SANITIZERS)"
+
+test-programs: all
+	@$(MAKE) --no-print-directory $(SANITIZED) unit-programs
+
+test: ## install what the tests need, and run them; ONLY=WORD picks some by name
+	@scripts/install-packages build test
+	@$(MAKE) $(PARALLEL) --silent test-programs
+	@PROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/run.py --only='$(ONLY)' \
+		$(UNIT_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%)
+
+SOURCE_FOLDERS := $(wildcard agent bench collector preload protocol tests)
+find_sources = $(sort $(shell find $(SOURCE_FOLDERS) -name '$(1)'))
+FORMATTED_SOURCES = $(call find_sources,*.[ch]) $(call find_sources,*.cpp) $(call find_sources,*.cc)
+PYTHON_SOURCES = $(call find_sources,*.py)
+SHELL_SOURCES = .ci/run scripts/install-packages $(call find_sources,*.sh)
+TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(call find_sources,*.c))
+
+lint: ## install the linters, and run them
+	@scripts/install-packages build test lint
+	@$(MAKE) $(PARALLEL) --silent --keep-going --output-sync lint-checks
+	@echo "lint: clean"
+
+lint-checks: lint-format lint-scripts lint-warnings $(TIDY_STAMPS)
+
+lint-format:
+	clang-format --dry-run --Werror $(FORMATTED_SOURCES)
+
+lint-scripts:
+	black --quiet --diff --check --line-length 100 $(PYTHON_SOURCES)
+	flake8 --max-line-length 100 --extend-ignore E203 $(PYTHON_SOURCES)
+	shellcheck $(SHELL_SOURCES)
+
+lint-warnings:
+	$(MAKE) BUILD=$(BUILD)/strict CFLAGS="-O2 -Werror" all unit-programs
+
+$(BUILD)/tidy/%.ok: %.c $(call find_sources,.clang-tidy) .clang-tidy
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(HOST_CPPFLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	clang-tidy --quiet $< -- -std=gnu11 -fno-caret-diagnostics $(CPPFLAGS) $(HOST_CPPFLAGS)
+	@touch $@
+-include $(TIDY_STAMPS:.ok=.d)
+
+format: ## rewrite the sources in the project's layout
+	clang-format -i $(FORMATTED_SOURCES)
+	black --quiet --line-length 100 $(PYTHON_SOURCES)
