@@ -238,7 +238,7 @@ bool storage_decode(struct capture_storage *storage, uint8_t *chunk, size_t size
 static uint32_t add_blank(struct capture_storage *storage, enum capture_kind kind)
 {
 	uint32_t index = count_of(storage, kind);
-	struct cursor nothing = { 0 };
+	struct cursor nothing = cursor_over("", 0);
 
 	entry_at(storage, kind, index);
 	if (format_tables[kind].fields)

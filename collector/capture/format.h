@@ -11,6 +11,9 @@
 #define FORMAT_CHUNK_MAX (1u << 30)
 /* A chunk that packs better than this is padded, so a reader's memory follows the file's size. */
 #define FORMAT_RATIO_MAX 16
+/* The most calls, inlined ones included, that the nodes of a file may stand for. */
+#define FORMAT_CALLS_BASE (4u << 20)
+#define FORMAT_CALLS_PER_BYTE 32
 
 /* Both headers are little-endian. */
 struct format_header {

@@ -116,6 +116,19 @@ static enum chunk_result read_chunk(FILE *file, struct capture *capture)
 	return CHUNK_READ;
 }
 
+/* Frames share their inlined calls, so a few bytes could describe call trees beyond any memory. */
+static bool has_plausible_stacks(const struct capture *capture)
+{
+	g_autofree uint32_t *depths = g_new0(uint32_t, capture->place_count);
+	uint64_t calls = 0;
+
+	for (uint32_t i = 1; i < capture->place_count; i++)
+		depths[i] = depths[capture->places[i].caller] + 1;
+	for (uint32_t i = 1; i < capture->node_count; i++)
+		calls += depths[capture->frames[capture->nodes[i].frame].place];
+	return calls <= FORMAT_CALLS_BASE + capture->file_size * FORMAT_CALLS_PER_BYTE;
+}
+
 static struct capture *read_capture(FILE *file, GError **error)
 {
 	g_autoptr(capture) capture = g_new0(struct capture, 1);
@@ -144,6 +157,10 @@ static struct capture *read_capture(FILE *file, GError **error)
 		return NULL;
 	}
 	storage_publish(capture->storage, capture);
+	if (!has_plausible_stacks(capture)) {
+		error_set(error, "the capture is damaged: it has far too many inlined calls");
+		return NULL;
+	}
 	if (result == CHUNK_CUT)
 		capture->cut_reason = "the file is cut short";
 	else if (!capture->run->closed)

@@ -558,6 +558,29 @@ static void test_a_chunk_that_unpacks_too_far_is_refused(G_GNUC_UNUSED void **st
 	assert_false(opens_within(file, (size_t)16 * MIB));
 }
 
+static void test_stacks_that_unfold_too_far_are_refused(G_GNUC_UNUSED void **state)
+{
+	enum { DEPTH = 10000 };
+	struct stage *stage = stage_new();
+	uint32_t place = stage_place(stage, "f", 0);
+
+	while (place < DEPTH)
+		place = capture_add_place(
+			stage->writer, &(struct capture_place){ .function = 1, .caller = place });
+
+	uint32_t frame =
+		capture_add_frame(stage->writer, &(struct capture_frame){ .place = place });
+
+	for (uint32_t node = 0; node < DEPTH; node++)
+		capture_add_node(stage->writer, (struct capture_node){ node, frame });
+	assert_true(capture_writer_flush(stage->writer, NULL));
+
+	g_autoptr(GByteArray) file = contents_of(stage->fd);
+
+	assert_refused(file->data, file->len, "too many inlined calls");
+	stage_free(stage);
+}
+
 static void test_the_writer_never_packs_too_far(G_GNUC_UNUSED void **state)
 {
 	struct stage *stage = stage_new();
@@ -637,6 +660,7 @@ int main(void)
 		cmocka_unit_test(test_extreme_figures_are_reported_safely),
 		cmocka_unit_test(test_sizes_that_a_file_only_claims_take_no_memory),
 		cmocka_unit_test(test_a_chunk_that_unpacks_too_far_is_refused),
+		cmocka_unit_test(test_stacks_that_unfold_too_far_are_refused),
 		cmocka_unit_test(test_the_writer_never_packs_too_far),
 		cmocka_unit_test(test_a_failed_write_fails_every_flush),
 		cmocka_unit_test(test_a_reader_waits_for_the_collector_to_finish),

@@ -249,6 +249,14 @@ static inline void stage_slice(struct stage *stage, uint64_t start_ms, uint64_t 
 	stage->run.duration_ns = slice.end_ns;
 }
 
+static inline void stage_free(struct stage *stage)
+{
+	capture_writer_free(stage->writer);
+	g_hash_table_unref(stage->known);
+	close(stage->fd);
+	g_free(stage);
+}
+
 /* Frees the stage, and returns what it wrote. */
 static inline struct capture *stage_finish(struct stage *stage)
 {
@@ -261,9 +269,6 @@ static inline struct capture *stage_finish(struct stage *stage)
 	struct capture *capture = capture_open_fd(stage->fd, "staged", &error);
 
 	g_assert_no_error(error);
-	capture_writer_free(stage->writer);
-	g_hash_table_unref(stage->known);
-	close(stage->fd);
-	g_free(stage);
+	stage_free(stage);
 	return capture;
 }
