@@ -60,10 +60,13 @@ lint-scripts:
 lint-warnings:
 	$(MAKE) BUILD=$(BUILD)/strict CFLAGS="-O2 -Werror" all unit-programs
 
+# Guest code makes its own system calls, and the analyser cannot see what those fill in.
+$(BUILD)/tidy/agent/% $(BUILD)/tidy/preload/% $(BUILD)/tidy/protocol/%: \
+	TIDY_FLAGS := --checks=-clang-analyzer-core.UndefinedBinaryOperatorResult
 $(BUILD)/tidy/%.ok: %.c $(call find_sources,.clang-tidy) .clang-tidy
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(HOST_CPPFLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
-	clang-tidy --quiet $< -- -std=gnu11 -fno-caret-diagnostics $(CPPFLAGS) $(HOST_CPPFLAGS)
+	clang-tidy --quiet $(TIDY_FLAGS) $< -- -std=gnu11 -fno-caret-diagnostics $(CPPFLAGS) $(HOST_CPPFLAGS)
 	@touch $@
 -include $(TIDY_STAMPS:.ok=.d)
 

@@ -44,11 +44,12 @@ static inline const void *cursor_take(struct cursor *cursor, uint64_t size)
 
 static inline bool cursor_read(struct cursor *cursor, size_t size, void *ret)
 {
+	bool fits = size <= cursor_left(cursor);
 	const void *bytes = cursor_take(cursor, size);
 
-	if (bytes)
+	if (fits)
 		memcpy(ret, bytes, size);
-	return bytes != NULL;
+	return fits;
 }
 
 /* An unsigned LEB128 number. */

@@ -1,19 +1,16 @@
 /* Builds the programs in tests/unit/symbols/ in many ways, and names the addresses they print. */
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cmocka.h>
-
 #include "collector/symbols/lazy_library.h"
 #include "collector/symbols/names.h"
 #include "collector/symbols/symbols.h"
+#include "tests/unit/unit.h"
 
 /* Commands run in a new directory for each test. The fixtures are in $SRC. */
 #define CALLS " -O2 -fno-optimize-sibling-calls $SRC/calls.c $SRC/probe.c -o app"
