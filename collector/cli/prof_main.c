@@ -58,7 +58,7 @@ static bool run(char **arguments, GError **error)
 	if (g_str_equal(first, "help") || g_str_equal(first, "--help") || g_str_equal(first, "-h"))
 		print_help();
 	else if (g_str_equal(first, "--version"))
-		printf("prof %s\n", PROF_VERSION);
+		streams_print_version();
 	else
 		return run_command(arguments, error);
 	return true;

@@ -76,7 +76,7 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 	struct filter *filter = &reading->query.filter;
 	g_autofree char *metric = NULL, *from = NULL, *to = NULL, *at = NULL;
 	g_auto(GStrv) paths = NULL;
-	gboolean wants_help = FALSE;
+	gboolean wants_help = FALSE, wants_version = FALSE;
 	const GOptionEntry shared[] = {
 		OPTION_TEXT("metric", 'm', &metric, "METRIC", "what to count (default: allocs)"),
 		OPTION_LIST("process", &filter->processes, "PID|TEXT",
@@ -91,6 +91,7 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 		OPTION_TEXT("to", 0, &to, "TIME", "only up to this time"),
 		OPTION_TEXT("at", 0, &at, "TIME", "what was live at this time"),
 		OPTION_FLAG("help", 'h', &wants_help, "show this help"),
+		OPTION_FLAG("version", 0, &wants_version, "show the version"),
 		OPTION_LIST(G_OPTION_REMAINING, &paths, "[CAPTURE]", NULL),
 		G_OPTION_ENTRY_NULL,
 	};
@@ -105,11 +106,13 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 	g_option_context_add_main_entries(context, shared, NULL);
 	if (!g_option_context_parse_strv(context, &unparsed, &misuse))
 		return error_set(error, "%s; see `%s --help`", misuse->message, syntax->name);
-	if (wants_help) {
+	if (wants_help)
 		print_help(context, syntax);
-		reading->showed_help = true;
+	else if (wants_version)
+		streams_print_version();
+	reading->showed_help = wants_help || wants_version;
+	if (reading->showed_help)
 		return true;
-	}
 	if (paths && paths[1])
 		return error_set(error, "'%s' and '%s' were both given; name one capture", paths[0],
 				 paths[1]);

@@ -8,6 +8,8 @@
 /* One line on stderr, safe for a terminal whatever the arguments hold. */
 G_GNUC_PRINTF(1, 2) void streams_note(const char *format, ...);
 
+void streams_print_version(void);
+
 /* Opens `path` to be written from its start, unless it is the file at `input_path`. */
 FILE *streams_create(const char *path, const char *input_path, GError **error);
 

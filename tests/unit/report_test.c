@@ -117,8 +117,8 @@ static void test_many_gaps_with_one_reason_take_one_line(G_GNUC_UNUSED void **st
 
 static void test_a_long_command_keeps_its_file(G_GNUC_UNUSED void **state)
 {
-	static const char bytes[] = "/usr/lib/gcc/cc1plus\0-quiet\0-imultiarch\0"
-				    "x86_64-linux-gnu\0big.cc\0-O2\0-o\0/tmp/cc1.s";
+	static const char bytes[] =
+		"/usr/lib/gcc/cc1plus\0-quiet\0-imultiarch\0aarch64-linux-gnu\0big.cc\0-O2\0-o\0/tmp/cc1.s";
 	g_autofree char *label =
 		label_command((struct capture_command){ bytes, sizeof(bytes) }, 32, true);
 
