@@ -60,6 +60,7 @@ bool ring_open(struct ring *ring)
 		.max_size = agent.tree.layout.slot_size,
 		.image = image.id,
 	};
+	atomic_store(&ring->control->tail, RING_START);
 	atomic_store(&ring->control->size, ring->size);
 	return true;
 }

@@ -12,7 +12,7 @@
 #define NESTING_MAX 64
 #define TID_AWAITED (-1)
 
-__thread struct writer *thread_writer;
+__thread struct writer *thread_writer __attribute__((tls_model("initial-exec")));
 
 void writer_count_loss(struct writer *writer)
 {

@@ -28,8 +28,7 @@ static void select_environment(char *const envp[], char *selected[PASSED_MAX + 1
 	selected[count] = NULL;
 }
 
-/* A pipe that stayed open here would never reach its end for the host's reader. */
-static void close_from(int first)
+void launch_close_from(int first)
 {
 	struct rlimit limit = { 0 };
 
@@ -49,7 +48,7 @@ static _Noreturn void leave(int code)
 static _Noreturn void become_collector(const char *program, int socket,
 				       const struct client_request *request)
 {
-	char *argv[] = { (char *)program, LAUNCH_FLAG,
+	char *argv[] = { (char *)program, "--" LAUNCH_OPTION,
 			 request->options->debuginfod ? "--debuginfod" : NULL, NULL };
 	char *envp[PASSED_MAX + 1];
 
@@ -57,7 +56,7 @@ static _Noreturn void become_collector(const char *program, int socket,
 	sys(setsid);
 	sys(dup3, socket, LAUNCH_SOCKET_FD, 0);
 	sys(fcntl, LAUNCH_SOCKET_FD, F_SETFD, 0);
-	close_from(LAUNCH_SOCKET_FD + 1);
+	launch_close_from(LAUNCH_SOCKET_FD + 1);
 	for (int fd = 0; fd < LAUNCH_SOCKET_FD; fd++) {
 		sys(close, fd);
 		sys(openat, AT_FDCWD, "/dev/null", O_RDWR);
@@ -92,7 +91,7 @@ static int start_unseen(const char *program, int socket, const struct client_req
 			become_collector(program, socket, request);
 		if (stays) {
 			sys(setsid);
-			close_from(0);
+			launch_close_from(0);
 			sys_retry(wait4, -1, NULL, 0, NULL);
 		}
 		leave(0);

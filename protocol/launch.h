@@ -5,10 +5,13 @@
 
 /* Its first connection is already open, on this descriptor. */
 #define LAUNCH_SOCKET_FD 3
-#define LAUNCH_FLAG "--private"
+#define LAUNCH_OPTION "private"
 
 /*
  * Returns a socket connected to it, or -1. For a supervising client it is a child, `*pid`; the
  * host's own wait() never sees it.
  */
 int launch_collector(const struct client_request *request, int *pid, struct line *problem);
+
+/* A pipe that stayed open in a helper process would never reach its end for the host's reader. */
+void launch_close_from(int first);

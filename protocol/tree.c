@@ -68,7 +68,7 @@ void tree_report_end(struct tree_header *header, int wait_status)
 	tree_ring_doorbell(header);
 }
 
-bool tree_wait_finished(struct tree_header *header, struct line *problem)
+void tree_wait_saved(struct tree_header *header)
 {
 	/* A collector that was given up once, and has not moved since, gets no second wait. */
 	bool stalled =
@@ -77,6 +77,11 @@ bool tree_wait_finished(struct tree_header *header, struct line *problem)
 
 	if (!stalled)
 		tree_wait(header, &header->progress, TREE_OPEN);
+}
+
+bool tree_wait_finished(struct tree_header *header, struct line *problem)
+{
+	tree_wait_saved(header);
 	if (atomic_load(&header->progress) == TREE_OPEN) {
 		line_add(problem, "the collector ",
 			 collector_died(header) ?

@@ -117,5 +117,8 @@ bool tree_wait(struct tree_header *header, _Atomic uint32_t *word, uint32_t valu
 /* Tells the collector how the command ended. */
 void tree_report_end(struct tree_header *header, int wait_status);
 
+/* Waits until the capture is saved, or the collector is given up. */
+void tree_wait_saved(struct tree_header *header);
+
 /* Waits until the capture is saved and the summary printed. Says what went wrong, if anything. */
 bool tree_wait_finished(struct tree_header *header, struct line *problem);

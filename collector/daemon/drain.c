@@ -1,0 +1,272 @@
+#include "collector/daemon/drain.h"
+
+#define RUNS_PER_HEARTBEAT 1024
+
+struct ring {
+	struct source source;	      /* without an image while the slot is free */
+	struct ring_control *control; /* NULL until the slot is first used */
+	uint32_t mapped_size;
+	uint32_t head, tail; /* as last read, and as last published */
+	uint32_t touched_size;
+	bool is_damaged;
+};
+
+struct drain {
+	const struct shared *shared;
+	struct ledger *ledger;
+	struct processes *processes;
+	GPtrArray *rings;
+	GPtrArray *queue; /* a binary heap of the rings that have records, the earliest first */
+	uint64_t lost_events;
+};
+
+static void ring_free(void *data)
+{
+	struct ring *ring = data;
+
+	if (ring->control)
+		munmap(ring->control, ring->mapped_size);
+	path_deinit(&ring->source.path);
+	g_free(ring);
+}
+
+struct drain *drain_new(const struct shared *shared, struct ledger *ledger,
+			struct processes *processes)
+{
+	struct drain *drain = g_new(struct drain, 1);
+
+	*drain = (struct drain){
+		.shared = shared,
+		.ledger = ledger,
+		.processes = processes,
+		.rings = g_ptr_array_new_with_free_func(ring_free),
+		.queue = g_ptr_array_new(),
+	};
+	return drain;
+}
+
+void drain_free(struct drain *drain)
+{
+	g_ptr_array_unref(drain->rings);
+	g_ptr_array_unref(drain->queue);
+	g_free(drain);
+}
+
+static const char *at(const struct ring *ring, uint32_t position)
+{
+	return (const char *)ring->control + position;
+}
+
+static uint32_t position_of(const struct ring *ring)
+{
+	return (uint32_t)(ring->source.next - at(ring, 0));
+}
+
+/* Makes the slot ready for another image. Its first pages stay, which spares that one their cost.
+ */
+static void release_slot(struct drain *drain, struct ring *ring, uint32_t index)
+{
+	if (ring->control) {
+		drain->lost_events += atomic_load(&ring->control->lost_events);
+		if (ring->mapped_size > RING_FIRST_SIZE)
+			madvise((char *)ring->control + RING_FIRST_SIZE,
+				ring->mapped_size - RING_FIRST_SIZE, MADV_REMOVE);
+		memset(ring->control, 0, sizeof(*ring->control));
+	}
+	path_deinit(&ring->source.path);
+	*ring = (struct ring){ .control = ring->control, .mapped_size = ring->mapped_size };
+	atomic_store(&drain->shared->header->ring_owners[index], 0);
+}
+
+static bool map_ring(const struct drain *drain, struct ring *ring, uint32_t index, uint32_t size)
+{
+	size = CLAMP(size, RING_FIRST_SIZE, drain->shared->layout.slot_size) & -RING_FIRST_SIZE;
+	if (size <= ring->mapped_size)
+		return true;
+
+	void *start = ring->control ? sys_address(sys(mremap, ring->control, ring->mapped_size,
+						      size, MREMAP_MAYMOVE)) :
+				      shared_map_ring(drain->shared, index, size);
+
+	if (start) {
+		ring->control = start;
+		ring->mapped_size = size;
+	}
+	return start != NULL;
+}
+
+static void mark_damaged(struct drain *drain, struct ring *ring)
+{
+	if (!ring->is_damaged && ring->source.image->process)
+		processes_add_gap(drain->processes, ring->source.image->process,
+				  OBSTACLE_RING_DAMAGED);
+	drain->lost_events += !ring->is_damaged;
+	ring->is_damaged = true;
+	/* From here on the records are dropped, so that the writer never waits for good. */
+	ring->source.next = ring->source.end = at(ring, ring->head);
+}
+
+static void note_touched(struct ring *ring, uint32_t position)
+{
+	uint32_t size = (position + MACHINE_PAGE_SIZE - 1) & -MACHINE_PAGE_SIZE;
+
+	if (size > ring->touched_size) {
+		ring->source.image->ring_bytes += size - ring->touched_size;
+		ring->touched_size = size;
+	}
+}
+
+/* Takes in hand what the ring holds. Returns how many bytes that is, or -1 without memory. */
+static int64_t load_ring(struct drain *drain, struct ring *ring, uint32_t index)
+{
+	struct source *source = &ring->source;
+
+	if (source->image && source->image->phase == IMAGE_OVER)
+		release_slot(drain, ring, index);
+	if (!source->image) {
+		uint32_t owner = atomic_load(&drain->shared->header->ring_owners[index]);
+
+		if (!owner)
+			return 0;
+		if (!map_ring(drain, ring, index, 0))
+			return -1;
+		source->image = processes_image(drain->processes, owner);
+		path_init(&source->path);
+		ring->tail = RING_START;
+	}
+	/* Pairs with the release store in ring_commit(), which follows any store to the size. */
+	ring->head = atomic_load_explicit(&ring->control->head, memory_order_acquire) ?: RING_START;
+	if (!map_ring(drain, ring, index, atomic_load(&ring->control->size)))
+		return -1;
+
+	uint32_t end = ring->head < ring->tail ? ring->mapped_size : ring->head;
+
+	source->next = at(ring, ring->tail);
+	source->end = at(ring, end);
+	if (ring->is_damaged || ring->head < RING_START || ring->head > ring->mapped_size ||
+	    ring->head % sizeof(uint64_t) || source->image->phase == IMAGE_OVER) {
+		mark_damaged(drain, ring);
+		return 0;
+	}
+	note_touched(ring, MAX(ring->head, ring->tail));
+	return end - ring->tail + (ring->head < ring->tail ? ring->head : 0);
+}
+
+static void sift_down(struct ring **queue, guint count, guint index)
+{
+	struct ring *moving = queue[index];
+
+	for (guint child; (child = 2 * index + 1) < count; index = child) {
+		child += child + 1 < count &&
+			 queue[child + 1]->source.ticks < queue[child]->source.ticks;
+		if (moving->source.ticks <= queue[child]->source.ticks)
+			break;
+		queue[index] = queue[child];
+	}
+	queue[index] = moving;
+}
+
+/* Returns whether the ring has more. */
+static bool apply_run(struct drain *drain, struct ring *ring, uint64_t limit_ticks)
+{
+	struct source *source = &ring->source;
+	enum source_stop stop = source_apply(source, drain->ledger, drain->processes, limit_ticks);
+
+	if (likely(stop == SOURCE_LATER))
+		return true;
+
+	bool expects_wrap = source->end != at(ring, ring->head);
+
+	if (stop == SOURCE_WRAPS && expects_wrap) {
+		note_touched(ring, MIN(atomic_load(&ring->control->size), ring->mapped_size));
+		source->next = at(ring, RING_START);
+		source->end = at(ring, ring->head);
+		return true;
+	}
+	if (stop != SOURCE_EMPTY || expects_wrap)
+		mark_damaged(drain, ring);
+	return false;
+}
+
+static void merge(struct drain *drain, uint64_t until_ticks)
+{
+	struct ring **queue = (struct ring **)drain->queue->pdata;
+	struct heap *heap = &drain->ledger->heap;
+	guint count = drain->queue->len;
+
+	for (guint i = count / 2; i--;)
+		sift_down(queue, count, i);
+	for (unsigned runs = 1; count && queue[0]->source.ticks <= until_ticks; runs++) {
+		heap_advance(heap, queue[0]->source.ticks);
+
+		uint64_t limit = MIN(until_ticks, heap->end_ticks - 1);
+
+		for (guint i = 1; i < MIN(count, 3); i++)
+			limit = MIN(limit, queue[i]->source.ticks);
+		if (!apply_run(drain, queue[0], limit))
+			queue[0] = queue[--count];
+		sift_down(queue, count, 0);
+		if (runs % RUNS_PER_HEARTBEAT == 0)
+			shared_beat(drain->shared);
+	}
+}
+
+static void publish_tail(struct ring *ring, uint64_t latest_ticks)
+{
+	/* A time that has not come would hold the ring up until it has. */
+	ring->source.ticks = MIN(ring->source.ticks, latest_ticks);
+	if (!ring->source.image || position_of(ring) == ring->tail)
+		return;
+	ring->tail = position_of(ring);
+	/* Pairs with wait_for_reader()'s store to the flag and load of tail: one sees the other. */
+	atomic_store(&ring->control->tail, ring->tail);
+	if (atomic_load(&ring->control->writer_waits)) {
+		atomic_store(&ring->control->writer_waits, 0);
+		futex_wake(&ring->control->tail);
+	}
+}
+
+struct drain_result drain_rings(struct drain *drain)
+{
+	struct tree_header *header = drain->shared->header;
+
+	/* Writers that take no stamps note the time once more. */
+	tree_pulse(header);
+
+	struct drain_result result = { .ticks = clock_read(&drain->ledger->clock) };
+	uint32_t count = MIN(atomic_load(&header->rings_used), drain->shared->layout.ring_count);
+
+	while (drain->rings->len < count)
+		g_ptr_array_add(drain->rings, g_new0(struct ring, 1));
+	g_ptr_array_set_size(drain->queue, 0);
+	for (uint32_t i = 0; i < drain->rings->len; i++) {
+		int64_t size = load_ring(drain, drain->rings->pdata[i], i);
+
+		if (size < 0)
+			return (struct drain_result){ result.ticks, .is_out_of_memory = true };
+		if (size)
+			g_ptr_array_add(drain->queue, drain->rings->pdata[i]);
+		result.fullest = MAX(result.fullest, (uint32_t)size);
+	}
+
+	uint64_t latest_ticks = tree_ticks(&drain->shared->layout);
+
+	merge(drain, result.ticks);
+	heap_advance(&drain->ledger->heap, result.ticks);
+	for (uint32_t i = 0; i < drain->rings->len; i++)
+		publish_tail(drain->rings->pdata[i], latest_ticks);
+	return result;
+}
+
+uint64_t drain_lost_events(const struct drain *drain)
+{
+	uint64_t count = drain->lost_events + atomic_load(&drain->shared->header->lost_events);
+
+	for (uint32_t i = 0; i < drain->rings->len; i++) {
+		const struct ring *ring = drain->rings->pdata[i];
+
+		if (ring->control)
+			count += atomic_load(&ring->control->lost_events);
+	}
+	return count;
+}

@@ -1,0 +1,26 @@
+/*
+ * Empties a tree's rings in order of time.
+ *
+ * An event is published before any event that depends on it is stamped. So once the clock has been
+ * read, and then the heads, all that the older events depend on is in hand.
+ */
+#pragma once
+
+#include "collector/daemon/shared.h"
+#include "collector/daemon/source.h"
+
+struct drain;
+
+struct drain_result {
+	uint64_t ticks;	       /* everything up to here has been applied */
+	uint32_t fullest;      /* the most bytes that one ring held */
+	bool is_out_of_memory; /* a ring could not be mapped */
+};
+
+struct drain *drain_new(const struct shared *shared, struct ledger *ledger,
+			struct processes *processes);
+void drain_free(struct drain *drain);
+
+struct drain_result drain_rings(struct drain *drain);
+
+uint64_t drain_lost_events(const struct drain *drain);

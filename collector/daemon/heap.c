@@ -1,0 +1,193 @@
+#include "collector/daemon/heap.h"
+
+/* A slice is a share of the time so far, so that short runs have detail and long ones stay small.
+ */
+#define SLICE_SHARE 24
+#define SLICE_MIN_NS 4000000u
+#define SLICE_MAX_NS 1000000000u
+
+enum { FIRST_ROWS = 256 };
+
+void heap_init(struct heap *heap, struct capture_writer *writer, const struct clock *clock)
+{
+	*heap = (struct heap){
+		.rows = g_aligned_alloc(FIRST_ROWS, sizeof(struct heap_row), 64),
+		.row_count = 1,
+		.row_capacity = FIRST_ROWS,
+		.row_of_account = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
+		.thread_of_account = g_ptr_array_new(),
+		.slice_images = g_ptr_array_new(),
+		.writer = writer,
+		.clock = clock,
+	};
+	g_ptr_array_add(heap->thread_of_account, NULL);
+	for (unsigned bits = 0, size_class = 0; bits < LENGTH(heap->class_of_bits); bits++) {
+		while (bits < 64 && capture_size_limits[size_class] < (uint64_t)1 << bits)
+			size_class++;
+		heap->class_of_bits[bits] = (uint8_t)size_class;
+	}
+}
+
+void heap_deinit(struct heap *heap)
+{
+	g_aligned_free(heap->rows);
+	g_array_unref(heap->row_of_account);
+	g_ptr_array_unref(heap->thread_of_account);
+	g_ptr_array_unref(heap->slice_images);
+}
+
+static void enter_slice(struct heap *heap, struct heap_image *image)
+{
+	if (image->is_in_slice)
+		return;
+	image->is_in_slice = true;
+	image->height.peak_bytes = image->height.bytes;
+	image->height.peak_at = image->counting_changed_at = 0;
+	g_ptr_array_add(heap->slice_images, image);
+}
+
+static void image_catch_up(const struct heap *heap, struct heap_image *image)
+{
+	if (image->counting_changed_at <= heap->tree.peak_at)
+		image->was_counted_at_peak = image->is_counted;
+}
+
+void heap_image_begin(struct heap *heap, struct heap_image *image, uint32_t index)
+{
+	*image = (struct heap_image){ .index = index };
+	blocks_init(&image->blocks);
+	heap_image_set_counted(heap, image, true);
+}
+
+void heap_image_set_counted(struct heap *heap, struct heap_image *image, bool is_counted)
+{
+	if (image->is_counted == is_counted)
+		return;
+	enter_slice(heap, image);
+	image_catch_up(heap, image);
+	image->is_counted = is_counted;
+	image->counting_changed_at = ++heap->sequence;
+	heap_height_add(&heap->tree, is_counted ? image->height.bytes : -image->height.bytes,
+			heap->sequence);
+}
+
+void heap_image_end(struct heap *heap, struct heap_image *image)
+{
+	heap_image_set_counted(heap, image, false);
+	blocks_deinit(&image->blocks);
+}
+
+uint32_t heap_add_account(struct heap *heap, struct heap_thread *thread, uint32_t node)
+{
+	uint32_t account =
+		capture_add_account(heap->writer, (struct capture_account){ thread->index, node });
+
+	g_ptr_array_add(heap->thread_of_account, thread);
+	if (account >= heap->row_of_account->len)
+		g_array_set_size(heap->row_of_account, account + account / 2 + 1);
+	return account;
+}
+
+struct heap_row *heap_add_row(struct heap *heap, uint32_t account)
+{
+	if (heap->row_count == heap->row_capacity) {
+		struct heap_row *rows = g_aligned_alloc(heap->row_capacity *= 2, sizeof(*rows), 64);
+
+		memcpy(rows, heap->rows, heap->row_count * sizeof(*rows));
+		g_aligned_free(heap->rows);
+		heap->rows = rows;
+	}
+
+	struct heap_row *row = &heap->rows[heap->row_count];
+	struct heap_thread *thread = heap->thread_of_account->pdata[account];
+
+	g_array_index(heap->row_of_account, uint32_t, account) = heap->row_count++;
+	*row = (struct heap_row){ .account = account, .thread = thread };
+	enter_slice(heap, thread->image);
+	return row;
+}
+
+void heap_undo_free(struct heap *heap, struct heap_image *image, uint64_t address,
+		    struct heap_freed freed)
+{
+	struct block replaced = blocks_put(&image->blocks, address, freed.block);
+
+	if (replaced.account)
+		heap_note_unseen_free(heap, image, replaced);
+
+	struct heap_row *row = heap_credit(heap, image, freed.block);
+
+	row->frees--;
+	row->temp_allocs -= freed.was_temporary;
+}
+
+void heap_note_unseen_free(struct heap *heap, struct heap_image *image, struct block block)
+{
+	heap_debit(heap, image, block);
+	image->unseen_frees++;
+}
+
+static void write_rows(struct heap *heap)
+{
+	for (struct heap_row *row = heap->rows + 1; row < heap->rows + heap->row_count; row++) {
+		heap_row_catch_up(heap, row->thread->image, row);
+
+		struct capture_heap_row entry = {
+			.account = row->account,
+			.alloc_bytes = row->alloc_bytes,
+			.frees = row->frees,
+			.freed_bytes = (int64_t)(row->alloc_bytes - (uint64_t)row->net),
+			.temp_allocs = row->temp_allocs,
+			.net_at_image_peak = row->net_at_image_peak,
+			.net_at_tree_peak = row->net_at_tree_peak,
+		};
+
+		for (unsigned i = 0; i < CAPTURE_SIZE_CLASSES; i++)
+			entry.allocs += entry.allocs_by_size[i] = row->allocs_by_size[i];
+		capture_add_row(heap->writer, &entry);
+		g_array_index(heap->row_of_account, uint32_t, row->account) = 0;
+	}
+	heap->row_count = 1;
+}
+
+static void write_slice(struct heap *heap, uint64_t end_ticks)
+{
+	uint32_t count = heap->slice_images->len;
+	g_autofree struct capture_heap_image *images = g_new(struct capture_heap_image, count);
+	/* The rate of the ticks is refined as the run goes on, which must not turn time back. */
+	uint64_t start_ns = MAX(clock_to_ns(heap->clock, heap->start_ticks), heap->last_end_ns);
+
+	heap->last_end_ns = MAX(clock_to_ns(heap->clock, end_ticks), start_ns);
+	write_rows(heap);
+	for (uint32_t i = 0; i < count; i++) {
+		struct heap_image *image = heap->slice_images->pdata[i];
+
+		image_catch_up(heap, image);
+		images[i] = (struct capture_heap_image){ image->index, image->height.peak_bytes,
+							 image->was_counted_at_peak,
+							 image->is_counted };
+		image->is_in_slice = false;
+	}
+	capture_add_slice(heap->writer, &(struct capture_slice){
+						.start_ns = start_ns,
+						.end_ns = heap->last_end_ns,
+						.peak_bytes = heap->tree.peak_bytes,
+						.end_bytes = heap->tree.bytes,
+						.images = images,
+						.image_count = count,
+					});
+	g_ptr_array_set_size(heap->slice_images, 0);
+	heap->tree.peak_bytes = heap->tree.bytes;
+	heap->tree.peak_at = heap->sequence;
+}
+
+void heap_next_slice(struct heap *heap, uint64_t ticks)
+{
+	uint64_t length_ns = clock_to_ns(heap->clock, ticks) / SLICE_SHARE;
+
+	if (heap->slice_images->len)
+		write_slice(heap, MIN(ticks, heap->end_ticks));
+	heap->start_ticks = ticks;
+	heap->end_ticks =
+		ticks + clock_to_ticks(heap->clock, CLAMP(length_ns, SLICE_MIN_NS, SLICE_MAX_NS));
+}

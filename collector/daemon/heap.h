@@ -1,0 +1,181 @@
+/*
+ * The heap's books: what each account has allocated and freed in the current slice of time, and how
+ * it stood at the slice's highest instants.
+ *
+ * Every event has a sequence number. A new peak only notes its number; a row that is about to
+ * change, and has not changed since the peak, first copies its balance. So a peak costs no scan.
+ */
+#pragma once
+
+#include "collector/capture/writer.h"
+#include "collector/daemon/blocks.h"
+#include "collector/daemon/clock.h"
+
+struct heap_height {
+	uint64_t bytes, peak_bytes;
+	uint64_t peak_at; /* a sequence number */
+};
+
+struct heap_image {
+	struct blocks blocks;
+	struct heap_height height;
+	bool is_counted; /* in the tree's heap */
+	bool was_counted_at_peak, is_in_slice;
+	uint32_t index; /* in the capture */
+	uint64_t counting_changed_at;
+	/* Signs of calls that went past the hooks. */
+	uint64_t unseen_allocs, unseen_frees;
+};
+
+struct heap_thread {
+	struct heap_image *image;
+	uint64_t last_block;
+	uint32_t index; /* in the capture */
+};
+
+/* A free touches the first cache line alone. */
+struct heap_row {
+	_Alignas(64) uint64_t changed_at;
+	int64_t net, net_at_image_peak, net_at_tree_peak;
+	uint64_t alloc_bytes;
+	int32_t frees, temp_allocs;
+	struct heap_thread *thread;
+	uint32_t account;
+	_Alignas(64) uint32_t allocs_by_size[CAPTURE_SIZE_CLASSES];
+};
+
+struct heap {
+	uint64_t sequence;
+	struct heap_height tree;
+	struct heap_row *rows; /* from index 1 */
+	uint32_t row_count, row_capacity;
+	GArray *row_of_account;	      /* uint32_t; 0 if it has none in this slice */
+	GPtrArray *thread_of_account; /* struct heap_thread */
+	uint8_t class_of_bits[65];
+
+	uint64_t start_ticks, end_ticks, last_end_ns;
+	GPtrArray *slice_images; /* struct heap_image */
+	struct capture_writer *writer;
+	const struct clock *clock;
+};
+
+/* What undoes a free. */
+struct heap_freed {
+	struct block block;
+	bool was_temporary;
+};
+
+void heap_init(struct heap *heap, struct capture_writer *writer, const struct clock *clock);
+void heap_deinit(struct heap *heap);
+
+/* Writes the slice, which ends at `ticks` or earlier, and starts the next there. */
+void heap_next_slice(struct heap *heap, uint64_t ticks);
+
+/* The struct must last as long as the heap, but its blocks go at heap_image_end(). */
+void heap_image_begin(struct heap *heap, struct heap_image *image, uint32_t index);
+void heap_image_set_counted(struct heap *heap, struct heap_image *image, bool is_counted);
+void heap_image_end(struct heap *heap, struct heap_image *image);
+
+uint32_t heap_add_account(struct heap *heap, struct heap_thread *thread, uint32_t node);
+struct heap_row *heap_add_row(struct heap *heap, uint32_t account);
+void heap_undo_free(struct heap *heap, struct heap_image *image, uint64_t address,
+		    struct heap_freed freed);
+/* An allocation has returned the address of `block`. */
+COLD void heap_note_unseen_free(struct heap *heap, struct heap_image *image, struct block block);
+
+/* The events that follow happen at `ticks`, or soon after. */
+static inline void heap_advance(struct heap *heap, uint64_t ticks)
+{
+	if (unlikely(ticks >= heap->end_ticks))
+		heap_next_slice(heap, ticks);
+}
+
+static ALWAYS_INLINE void heap_height_add(struct heap_height *height, uint64_t bytes,
+					  uint64_t sequence)
+{
+	uint64_t total = height->bytes += bytes;
+	bool is_peak = total > height->peak_bytes;
+
+	height->peak_at = is_peak ? sequence : height->peak_at;
+	height->peak_bytes = is_peak ? total : height->peak_bytes;
+}
+
+static ALWAYS_INLINE void heap_row_catch_up(const struct heap *heap, const struct heap_image *image,
+					    struct heap_row *row)
+{
+	/* Masks, since a compiler would branch, and neither answer is the usual one. */
+	int64_t for_image = -(int64_t)(row->changed_at <= image->height.peak_at);
+	int64_t for_tree = -(int64_t)(row->changed_at <= heap->tree.peak_at);
+
+	row->net_at_image_peak ^= (row->net_at_image_peak ^ row->net) & for_image;
+	row->net_at_tree_peak ^= (row->net_at_tree_peak ^ row->net) & for_tree;
+}
+
+/* The account's row, ready for the next event. */
+static ALWAYS_INLINE struct heap_row *heap_open_row(struct heap *heap, struct heap_image *image,
+						    uint32_t account)
+{
+	uint32_t index = g_array_index(heap->row_of_account, uint32_t, account);
+	struct heap_row *row = likely(index) ? &heap->rows[index] : heap_add_row(heap, account);
+
+	heap_row_catch_up(heap, image, row);
+	row->changed_at = ++heap->sequence;
+	return row;
+}
+
+static ALWAYS_INLINE struct heap_row *heap_credit(struct heap *heap, struct heap_image *image,
+						  struct block block)
+{
+	struct heap_row *row = heap_open_row(heap, image, block.account);
+
+	row->net += (int64_t)block.size;
+	heap_height_add(&image->height, block.size, row->changed_at);
+	if (likely(image->is_counted))
+		heap_height_add(&heap->tree, block.size, row->changed_at);
+	return row;
+}
+
+static ALWAYS_INLINE struct heap_row *heap_debit(struct heap *heap, struct heap_image *image,
+						 struct block block)
+{
+	struct heap_row *row = heap_open_row(heap, image, block.account);
+
+	row->net -= (int64_t)block.size;
+	row->frees++;
+	image->height.bytes -= block.size;
+	if (likely(image->is_counted))
+		heap->tree.bytes -= block.size;
+	return row;
+}
+
+static ALWAYS_INLINE void heap_allocate(struct heap *heap, struct heap_thread *thread,
+					uint64_t address, struct block block)
+{
+	struct heap_image *image = thread->image;
+	struct block replaced = blocks_put(&image->blocks, address, block);
+
+	if (unlikely(replaced.account))
+		heap_note_unseen_free(heap, image, replaced);
+
+	struct heap_row *row = heap_credit(heap, image, block);
+	int bits = 64 - __builtin_clzll((block.size - (block.size != 0)) | 1);
+
+	row->alloc_bytes += block.size;
+	row->allocs_by_size[heap->class_of_bits[bits]]++;
+	thread->last_block = address;
+}
+
+/* The result has no account if the block is unknown. */
+static ALWAYS_INLINE struct heap_freed heap_free(struct heap *heap, struct heap_image *image,
+						 uint64_t address)
+{
+	struct heap_freed freed = { .block = blocks_take(&image->blocks, address) };
+
+	if (likely(freed.block.account)) {
+		struct heap_row *row = heap_debit(heap, image, freed.block);
+
+		freed.was_temporary = row->thread->last_block == address;
+		row->temp_allocs += freed.was_temporary;
+	}
+	return freed;
+}

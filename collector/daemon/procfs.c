@@ -1,0 +1,143 @@
+#include "collector/daemon/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+/* Linux 6.15's struct pidfd_info, which older headers lack. */
+struct pidfd_facts {
+	uint64_t mask, cgroup;
+	uint32_t ids[11];
+	int32_t wait_status;
+};
+#define PIDFD_GET_FACTS _IOWR(0xff, 11, struct pidfd_facts)
+#define PIDFD_FACT_EXIT 8
+
+/* In /proc/PID/stat, counted from the field after the name. */
+enum { STAT_STATE = 0, STAT_EXIT_CODE = 49 };
+
+/* Out of line, or gcc 12 takes the result for a pointer to `text` itself. */
+static __attribute__((noinline)) char *read_file(uint32_t pid, const char *name)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/%s", pid, name);
+	char *text = NULL;
+
+	g_file_get_contents(path, &text, NULL, NULL);
+	return text;
+}
+
+/* What follows `label` in a status file, or an empty string. */
+static const char *field(const char *status, const char *label)
+{
+	const char *found = status ? strstr(status, label) : NULL;
+
+	return found ? found + strlen(label) : "";
+}
+
+struct procfs_status procfs_read_status(uint32_t pid)
+{
+	g_autofree char *status = read_file(pid, "status");
+
+	if (!status)
+		return (struct procfs_status){ .has_ended =
+						       kill((pid_t)pid, 0) != 0 && errno == ESRCH };
+	return (struct procfs_status){
+		/* The first thread may end before the others. */
+		.has_ended = *field(status, "\nState:\t") == 'Z' &&
+			     g_ascii_strtoull(field(status, "\nThreads:"), NULL, 10) <= 1,
+		.peak_rss_bytes = g_ascii_strtoull(field(status, "\nVmHWM:"), NULL, 10) << 10,
+	};
+}
+
+static uint32_t innermost_pid(uint32_t pid)
+{
+	g_autofree char *status = read_file(pid, "status");
+	char *next = (char *)field(status, "\nNSpid:");
+	uint32_t inner = 0;
+
+	while (*next == '\t')
+		inner = (uint32_t)g_ascii_strtoull(next + 1, &next, 10);
+	return inner;
+}
+
+uint32_t procfs_find_child(uint32_t parent, uint32_t inner_pid)
+{
+	g_autofree char *tasks_path = g_strdup_printf("/proc/%u/task", parent);
+	g_autoptr(GDir) tasks = g_dir_open(tasks_path, 0, NULL);
+
+	for (const char *task; tasks && (task = g_dir_read_name(tasks));) {
+		g_autofree char *name = g_strdup_printf("task/%s/children", task);
+		g_autofree char *children = read_file(parent, name);
+		char *next = children;
+
+		for (uint32_t child; next && (child = (uint32_t)g_ascii_strtoull(next, &next, 10));)
+			if (innermost_pid(child) == inner_pid)
+				return child;
+	}
+	return 0;
+}
+
+/* Zero is also what a reader without the right to trace the process gets. */
+static int read_zombie_status(uint32_t pid)
+{
+	g_autofree char *text = read_file(pid, "stat");
+	const char *name_end = text ? strrchr(text, ')') : NULL;
+	g_auto(GStrv) fields = g_strsplit(name_end && name_end[1] ? name_end + 2 : "", " ", -1);
+
+	if (g_strv_length(fields) <= STAT_EXIT_CODE || *fields[STAT_STATE] != 'Z')
+		return 0;
+	return (int)g_ascii_strtoll(fields[STAT_EXIT_CODE], NULL, 10);
+}
+
+bool procfs_read_wait_status(uint32_t pid, int pidfd, int *wait_status)
+{
+	struct pidfd_facts facts = { .mask = PIDFD_FACT_EXIT };
+
+	/* In this order: the first answers until the parent has waited, and the second after. */
+	if ((*wait_status = read_zombie_status(pid)))
+		return true;
+	if (ioctl(pidfd, PIDFD_GET_FACTS, &facts) != 0 || !(facts.mask & PIDFD_FACT_EXIT))
+		return false;
+	*wait_status = facts.wait_status;
+	return true;
+}
+
+/* Opening a device or a FIFO has effects of its own. */
+static int open_regular(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+		return -1;
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+int procfs_open_as(uint32_t pid, const char *path)
+{
+	if (*path != '/')
+		return -1;
+
+	g_autofree char *rooted = g_strdup_printf("/proc/%u/root%s", pid, path);
+	int fd = pid ? open_regular(rooted) : -1;
+
+	return fd >= 0 ? fd : open_regular(path);
+}
+
+int procfs_open_mapped(uint32_t pid, const char *path)
+{
+	g_autofree char *folder = g_strdup_printf("/proc/%u/map_files", pid);
+	g_autofree char *deleted = g_strconcat(path, " (deleted)", NULL);
+	g_autoptr(GDir) mappings = g_dir_open(folder, 0, NULL);
+
+	for (const char *range; mappings && (range = g_dir_read_name(mappings));) {
+		g_autofree char *link = g_build_filename(folder, range, NULL);
+		g_autofree char *target = g_file_read_link(link, NULL);
+
+		if (!g_strcmp0(target, deleted))
+			return open_regular(link);
+	}
+	return -1;
+}

@@ -1,0 +1,337 @@
+#include "collector/daemon/recording.h"
+
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "collector/base/error.h"
+#include "collector/daemon/drain.h"
+#include "collector/daemon/gaps.h"
+
+#define MS UINT64_C(1000000)
+#define FLUSH_INTERVAL_NS (500 * MS)
+/* The nap doubles while nothing happens. It is also how exact the time of an event is. */
+#define NAP_MIN_US 500
+#define NAP_MAX_US 50000
+#define NAP_SHARE 64
+#define HEARTBEAT_US 100000
+/* With this much in a ring, the next drain is due already. */
+#define BEHIND_BYTES (256u << 10)
+/* For a fork child to report after its parent has ended, and for prof-run to say how that ended. */
+#define FORK_GRACE_NS (20 * MS)
+#define LONG_GRACE_NS (1000 * MS)
+
+struct recording {
+	struct ledger ledger;
+	struct shared shared;
+	struct processes *processes;
+	struct drain *drain;
+	struct process *command;
+
+	struct capture_run run;
+	char *path;
+	uint32_t flags;
+	int output_fd, summary_fd;
+	struct tree_address address;
+	summary_printer *print_summary;
+
+	uint64_t ticks; /* of the latest drain */
+	uint64_t next_flush_ns;
+	uint64_t idle_since_ns; /* when nothing known was left to wait for, or 0 */
+	_Atomic bool is_interrupted;
+	GError *failure; /* why the capture is not whole */
+};
+
+static void close_descriptor(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}
+
+static void recording_clear(void *data)
+{
+	struct recording *recording = data;
+	struct ledger *ledger = &recording->ledger;
+
+	if (recording->drain) {
+		drain_free(recording->drain);
+		processes_free(recording->processes);
+		modules_free(ledger->modules);
+		call_tree_deinit(&ledger->call_tree);
+		heap_deinit(&ledger->heap);
+		capture_writer_free(ledger->writer);
+	}
+	shared_destroy(&recording->shared);
+	close_descriptor(&recording->output_fd);
+	close_descriptor(&recording->summary_fd);
+	g_free((char *)recording->run.command.bytes);
+	g_free((char *)recording->run.label);
+	g_free(recording->path);
+	g_clear_error(&recording->failure);
+}
+
+struct recording *recording_ref(struct recording *recording)
+{
+	return g_atomic_rc_box_acquire(recording);
+}
+
+void recording_unref(struct recording *recording)
+{
+	g_atomic_rc_box_release_full(recording, recording_clear);
+}
+
+static bool flush(struct recording *recording, GError **error)
+{
+	recording->run.duration_ns = MAX(clock_to_ns(&recording->ledger.clock, recording->ticks),
+					 recording->ledger.heap.last_end_ns);
+	recording->run.lost_events = drain_lost_events(recording->drain);
+	capture_update_run(recording->ledger.writer, 1, &recording->run);
+	recording->next_flush_ns = monotonic_ns() + FLUSH_INTERVAL_NS;
+	if (capture_writer_flush(recording->ledger.writer, error))
+		return true;
+	g_prefix_error(error, "cannot write the capture %s: ", recording->path);
+	return false;
+}
+
+struct recording *recording_start(const struct recording_request *request, GError **error)
+{
+	g_autoptr(recording) recording = g_atomic_rc_box_new0(struct recording);
+	struct ledger *ledger = &recording->ledger;
+
+	recording->output_fd = request->output_fd;
+	recording->summary_fd = request->summary_fd;
+	recording->path = g_strdup(request->path);
+	recording->flags = request->flags;
+	recording->address = request->address;
+	recording->print_summary = request->print_summary;
+	if (!shared_create(&recording->shared, error))
+		return NULL;
+	recording->run = (struct capture_run){
+		.command = { g_memdup2(request->command.bytes, request->command.size),
+			     request->command.size },
+		.label = g_strdup(request->label),
+		.recorder = PROF_VERSION,
+		.start_unix_ns = (uint64_t)g_get_real_time() * 1000,
+		.pid = request->pid,
+	};
+	clock_start(&ledger->clock, &recording->shared.layout);
+	ledger->writer = capture_writer_new(recording->output_fd);
+	capture_add_run(ledger->writer, &recording->run);
+	heap_init(&ledger->heap, ledger->writer, &ledger->clock);
+	call_tree_init(&ledger->call_tree, ledger->writer);
+	ledger->modules = modules_new(ledger->writer);
+	recording->processes =
+		processes_new(ledger, recording->shared.header, !(request->flags & OPEN_HEAP_OFF));
+	recording->drain = drain_new(&recording->shared, ledger, recording->processes);
+	recording->command =
+		processes_add_command(recording->processes, request->pid, request->ppid,
+				      request->command, request->obstacle);
+	if (flush(recording, error))
+		return g_steal_pointer(&recording);
+	shared_resign(&recording->shared);
+	return NULL;
+}
+
+const struct tree_address *recording_address(const struct recording *recording)
+{
+	return &recording->address;
+}
+
+void recording_offer_module(struct recording *recording, uint32_t pid,
+			    const struct wire_module *wire, const char *path, int fd)
+{
+	modules_offer(recording->ledger.modules, pid, wire, path, fd);
+}
+
+void recording_welcome(struct recording *recording, int socket, uint32_t pid)
+{
+	struct packet_welcome welcome = {
+		.layout = recording->shared.layout,
+		.address = recording->address,
+		.flags = recording->flags,
+		.outer_pid = pid,
+		.is_command = pid == recording->run.pid,
+	};
+
+	packet_send(socket, PACKET_WELCOME, &welcome, sizeof(welcome),
+		    &(struct packet_fds){ { recording->shared.fd }, 1 });
+}
+
+void recording_interrupt(struct recording *recording)
+{
+	atomic_store(&recording->is_interrupted, true);
+	tree_ring_doorbell(recording->shared.header);
+}
+
+/* Returns the most bytes that one ring held. */
+static uint32_t run_round(struct recording *recording)
+{
+	shared_beat(&recording->shared);
+	processes_watch(recording->processes);
+
+	struct drain_result result = drain_rings(recording->drain);
+
+	recording->ticks = result.ticks;
+	if (result.is_out_of_memory && !recording->failure)
+		error_set(&recording->failure, "the collector ran out of address space");
+	if (recording->failure)
+		return 0;
+	processes_settle(recording->processes, result.ticks);
+	modules_collect_names(recording->ledger.modules, 0);
+	if (monotonic_ns() >= recording->next_flush_ns)
+		flush(recording, &recording->failure);
+	return result.fullest;
+}
+
+static bool is_over(struct recording *recording)
+{
+	struct tree_header *header = recording->shared.header;
+	bool has_status = atomic_load(&header->command_status) & TREE_STATUS_KNOWN;
+	bool waits_for_all = recording->flags & OPEN_UNTIL_ALL;
+	uint64_t now_ns = monotonic_ns(), grace_ns = 0;
+
+	if (waits_for_all ? !processes_all_settled(recording->processes) :
+			    !has_status && !recording->command->is_settled) {
+		recording->idle_since_ns = 0;
+		return false;
+	}
+	if (atomic_load(&header->forks_begun) > atomic_load(&header->forks_reported))
+		grace_ns = waits_for_all ? LONG_GRACE_NS : FORK_GRACE_NS;
+	if (!has_status && recording->flags & OPEN_SUPERVISED)
+		grace_ns = LONG_GRACE_NS;
+	if (!recording->idle_since_ns)
+		recording->idle_since_ns = now_ns;
+	return now_ns - recording->idle_since_ns >= grace_ns;
+}
+
+/* Returns why recording stopped before its time, if a gap can say so. */
+static enum wire_obstacle follow_tree(struct recording *recording)
+{
+	struct tree_header *header = recording->shared.header;
+
+	for (uint64_t nap_us = NAP_MIN_US; !recording->failure;) {
+		uint32_t doorbell = atomic_load(&header->doorbell);
+		enum wire_obstacle obstacle =
+			atomic_load(&header->state) != TREE_RECORDING ? OBSTACLE_COLLECTOR_STALLED :
+			atomic_load(&recording->is_interrupted)	      ? OBSTACLE_COLLECTOR_STOPPED :
+									OBSTACLE_NONE;
+		bool was_over = is_over(recording);
+		uint32_t fullest = run_round(recording);
+
+		/* The last round may have brought news of another process. */
+		if (obstacle || (was_over && is_over(recording))) {
+			run_round(recording);
+			return was_over && obstacle == OBSTACLE_COLLECTOR_STOPPED ? OBSTACLE_NONE :
+										    obstacle;
+		}
+
+		uint64_t longest_us = CLAMP(
+			clock_to_ns(&recording->ledger.clock, recording->ticks) / 1000 / NAP_SHARE,
+			NAP_MIN_US, NAP_MAX_US);
+
+		nap_us = fullest || recording->idle_since_ns ? NAP_MIN_US :
+							       MIN(nap_us * 2, longest_us);
+		if (fullest < BEHIND_BYTES && !is_over(recording))
+			futex_wait(&header->doorbell, doorbell, (long)nap_us);
+	}
+	return OBSTACLE_NONE;
+}
+
+static void close_capture(struct recording *recording, enum wire_obstacle obstacle)
+{
+	struct ledger *ledger = &recording->ledger;
+	struct capture_run *run = &recording->run;
+	uint32_t status = atomic_load(&recording->shared.header->command_status);
+
+	if (status & TREE_STATUS_KNOWN)
+		processes_set_ending(recording->processes, recording->command,
+				     (int)(status & ~TREE_STATUS_KNOWN), recording->ticks);
+	run->interrupted = obstacle || recording->failure;
+	if (obstacle)
+		gap_add(ledger->writer, 0, obstacle);
+	else if (drain_lost_events(recording->drain))
+		gap_add(ledger->writer, 0, OBSTACLE_LOST_EVENTS);
+	processes_finish(recording->processes,
+			 run->interrupted ? OBSTACLE_NONE : OBSTACLE_OUTLIVED);
+	heap_next_slice(&ledger->heap, recording->ticks);
+	while (!modules_collect_names(ledger->modules, HEARTBEAT_US))
+		shared_beat(&recording->shared);
+	run->ending = recording->command->entry.ending;
+	run->ending_code = recording->command->entry.ending_code;
+	run->closed = true;
+	flush(recording, recording->failure ? NULL : &recording->failure);
+	flock(recording->output_fd, LOCK_UN);
+	if (obstacle && !recording->failure)
+		error_set(&recording->failure, "the collector %s while writing %s",
+			  obstacle == OBSTACLE_COLLECTOR_STALLED ? "stalled" : "was told to stop",
+			  recording->path);
+}
+
+struct summary_job {
+	struct recording *recording;
+	GAsyncQueue *done;
+};
+
+static void *print_summary(void *data)
+{
+	struct summary_job *job = data;
+	struct recording *recording = job->recording;
+	struct stat status;
+
+	/* A pipe or a device cannot be read back. */
+	if (fstat(recording->output_fd, &status) == 0 && S_ISREG(status.st_mode) &&
+	    lseek(recording->output_fd, 0, SEEK_SET) == 0) {
+		g_autoptr(capture) capture =
+			capture_open_fd(recording->output_fd, recording->path, &recording->failure);
+
+		if (capture)
+			recording->print_summary(capture, recording->path, recording->summary_fd,
+						 !(recording->flags & OPEN_NO_COLOR));
+	}
+	g_async_queue_push(job->done, job);
+	return NULL;
+}
+
+/* On another thread, since this one must show the waiting host that it is alive. */
+static void summarize(struct recording *recording)
+{
+	g_autoptr(GAsyncQueue) done = g_async_queue_new();
+	struct summary_job job = { recording, done };
+	GThread *thread = g_thread_new("prof-summary", print_summary, &job);
+
+	while (!g_async_queue_timeout_pop(done, HEARTBEAT_US))
+		shared_beat(&recording->shared);
+	g_thread_join(thread);
+}
+
+static void announce(struct recording *recording, enum tree_progress progress)
+{
+	struct tree_header *header = recording->shared.header;
+
+	if (recording->failure)
+		g_snprintf(header->failure, sizeof(header->failure),
+			   "%s; the capture is incomplete, and the program was not affected",
+			   recording->failure->message);
+	atomic_store(&header->progress, progress);
+	futex_wake(&header->progress);
+}
+
+void recording_run(struct recording *recording)
+{
+	struct tree_header *header = recording->shared.header;
+	enum wire_obstacle obstacle = follow_tree(recording);
+
+	atomic_store(&header->state, TREE_CLOSED);
+	tree_pulse(header);
+	close_capture(recording, obstacle);
+	if (recording->summary_fd >= 0 && !recording->failure) {
+		announce(recording, TREE_SAVED);
+		summarize(recording);
+	}
+	/* Whoever reads the other end may be waiting for it to close. */
+	close_descriptor(&recording->summary_fd);
+	close_descriptor(&recording->output_fd);
+	announce(recording, TREE_FINISHED);
+	shared_resign(&recording->shared);
+}

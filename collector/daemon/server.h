@@ -1,0 +1,14 @@
+/* The collector as a process: its sockets, a thread for each connection, and its end. */
+#pragma once
+
+#include "collector/daemon/recording.h"
+
+struct server_options {
+	/* Both NULL for a private collector, which serves the tree on LAUNCH_SOCKET_FD and ends. */
+	const char *socket, *folder;
+	summary_printer *print_summary;
+	void (*note)(const char *format, ...);
+};
+
+/* Returns after SIGTERM, SIGINT or SIGHUP, once every capture is finished. Call it once. */
+bool server_run(const struct server_options *options, GError **error);

@@ -1,0 +1,132 @@
+#include "collector/daemon/source.h"
+
+#include "collector/daemon/messages.h"
+
+#define WORD sizeof(uint64_t)
+
+/* Exactly one load, so that what was checked is what is used. */
+static ALWAYS_INLINE uint64_t load(const char *word)
+{
+	return *(const volatile uint64_t *)word;
+}
+
+/* Returns the record's end, or NULL if it is damaged. `*size` is the block's. */
+static ALWAYS_INLINE const char *read_stack(struct source *source, const char *record,
+					    const char *end, uint64_t *size)
+{
+	if (unlikely(end - record < (ptrdiff_t)sizeof(struct wire_alloc)))
+		return NULL;
+
+	struct wire_alloc fixed;
+	uint64_t second = load(record + WORD);
+
+	memcpy((char *)&fixed + WORD, &second, WORD);
+
+	const char *frames = record + sizeof(fixed);
+	size_t frames_size = WIRE_PADDED(fixed.added * sizeof(uint32_t));
+
+	*size = fixed.size;
+	if (unlikely(
+		    frames_size > (size_t)(end - frames) ||
+		    !path_update(&source->path, fixed.kept, (const uint32_t *)frames, fixed.added)))
+		return NULL;
+	return frames + frames_size;
+}
+
+static void release(struct source *source, struct heap *heap, uint64_t address)
+{
+	struct heap_freed freed = heap_free(heap, &source->image->heap, address);
+
+	/* An inner hook may report the same block again. */
+	if (freed.block.account || address != source->released_address)
+		source->released = freed;
+	source->released_address = address;
+}
+
+static void take_back_release(struct source *source, struct heap *heap, uint64_t address)
+{
+	if (address == source->released_address && source->released.block.account)
+		heap_undo_free(heap, &source->image->heap, address, source->released);
+	source->released.block.account = 0;
+}
+
+/* The records that are rare, or need no thread. Returns the end of this one, or NULL. */
+static __attribute__((noinline)) const char *apply_other(struct source *source,
+							 struct ledger *ledger,
+							 struct processes *processes,
+							 const char *record, uint64_t word)
+{
+	uint64_t unused;
+
+	if (WIRE_KIND(word) == WIRE_MESSAGE) {
+		struct wire_message message;
+		const char *body = record + sizeof(message);
+
+		memcpy(&message, &word, sizeof(message));
+		if (WIRE_PADDED((size_t)message.size) > (size_t)(source->end - body) ||
+		    !message_apply(source, ledger, processes, message, body))
+			return NULL;
+		return body + WIRE_PADDED((size_t)message.size);
+	}
+	if (!source->thread)
+		return NULL;
+	switch (WIRE_KIND(word)) {
+	case WIRE_STACK:
+		return read_stack(source, record, source->end, &unused);
+	case WIRE_SIZE_HIGH:
+		source->size_high = WIRE_VALUE(word) << 32;
+		return record + WORD;
+	case WIRE_RELEASE:
+		release(source, &ledger->heap, WIRE_VALUE(word));
+		return record + WORD;
+	case WIRE_RELEASE_FAILED:
+		take_back_release(source, &ledger->heap, WIRE_VALUE(word));
+		return record + WORD;
+	default:
+		return NULL;
+	}
+}
+
+enum source_stop source_apply(struct source *source, struct ledger *ledger,
+			      struct processes *processes, uint64_t limit_ticks)
+{
+	const char *next = source->next, *end = source->end;
+	struct heap *heap = &ledger->heap;
+	struct image *image = source->image;
+	struct thread *thread = source->thread;
+
+	while (next < end) {
+		uint64_t word = load(next), value = WIRE_VALUE(word), size;
+
+		if (WIRE_KIND(word) == WIRE_ALLOC && likely(thread)) {
+			if (unlikely(!(next = read_stack(source, next, end, &size))))
+				return SOURCE_DAMAGED;
+
+			uint32_t account = path_account(&source->path, &ledger->call_tree,
+							&image->stacks, heap, &thread->heap);
+
+			heap_allocate(heap, &thread->heap, value,
+				      (struct block){ source->size_high | size, account });
+			source->size_high = 0;
+		} else if (WIRE_KIND(word) == WIRE_FREE && likely(thread)) {
+			if (unlikely(!heap_free(heap, &image->heap, value).block.account))
+				image->heap.unseen_allocs += value != source->released_address;
+			next += WORD;
+		} else if (WIRE_KIND(word) == WIRE_TIME) {
+			next += WORD;
+			source->ticks = value;
+			if (value > limit_ticks) {
+				source->next = next;
+				return SOURCE_LATER;
+			}
+		} else if (WIRE_KIND(word) == WIRE_WRAP) {
+			return SOURCE_WRAPS;
+		} else {
+			if (!(next = apply_other(source, ledger, processes, next, word)))
+				return SOURCE_DAMAGED;
+			thread = source->thread;
+		}
+	}
+	source->next = next;
+	return SOURCE_EMPTY;
+}

@@ -1,0 +1,27 @@
+/* Source: the records of one ring, and the state that they build on. It trusts none of them. */
+#pragma once
+
+#include "collector/daemon/processes.h"
+
+struct source {
+	const char *next, *end; /* the records in hand */
+	uint64_t ticks;		/* their time */
+	struct image *image;
+	struct thread *thread; /* NULL until the ring names it */
+	struct path path;
+	uint64_t size_high;
+	/* The latest WIRE_RELEASE. */
+	uint64_t released_address;
+	struct heap_freed released;
+};
+
+enum source_stop {
+	SOURCE_EMPTY,
+	SOURCE_LATER, /* `ticks` has passed the limit */
+	SOURCE_WRAPS,
+	SOURCE_DAMAGED,
+};
+
+/* Applies records until one of the above. */
+enum source_stop source_apply(struct source *source, struct ledger *ledger,
+			      struct processes *processes, uint64_t limit_ticks);

@@ -1,0 +1,120 @@
+#include "collector/daemon/stacks.h"
+
+enum { FIRST_SLOTS = 64, FIRST_STEPS = 32 };
+/* Threads take ids in order but may define them out of it, each by one at most. */
+#define FRAME_ID_SLACK (2 * TREE_MAX_RINGS)
+/* Not zero, which mixes to itself. */
+#define EMPTY_STACK_HASH 0x243f6a8885a308d3
+
+static struct stack_table table_new(uint64_t capacity)
+{
+	return (struct stack_table){ g_new0(struct stack_slot, capacity), capacity - 1, 0 };
+}
+
+void stack_table_add(struct stack_table *table, struct stack_slot *free_slot,
+		     struct stack_slot slot)
+{
+	*free_slot = slot;
+	if (++table->used <= table->mask / 2)
+		return;
+
+	struct stack_table old = *table;
+
+	*table = table_new((old.mask + 1) * 2);
+	table->used = old.used;
+	for (const struct stack_slot *next = old.slots; next <= old.slots + old.mask; next++)
+		if (next->value)
+			*stack_table_find(table, next->key, next->check) = *next;
+	g_free(old.slots);
+}
+
+void call_tree_init(struct call_tree *tree, struct capture_writer *writer)
+{
+	*tree = (struct call_tree){ table_new(FIRST_SLOTS), writer };
+}
+
+void call_tree_deinit(struct call_tree *tree)
+{
+	g_free(tree->nodes.slots);
+}
+
+static uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t frame)
+{
+	uint64_t key = stack_mix((uint64_t)parent << 32 | frame);
+	struct stack_slot *slot = stack_table_find(&tree->nodes, key, 0);
+
+	if (slot->value)
+		return slot->value;
+
+	uint32_t node = capture_add_node(tree->writer, (struct capture_node){ parent, frame });
+
+	stack_table_add(&tree->nodes, slot, (struct stack_slot){ key, 0, node });
+	return node;
+}
+
+void image_stacks_init(struct image_stacks *stacks)
+{
+	stacks->accounts = table_new(FIRST_SLOTS);
+	stacks->frames = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+}
+
+void image_stacks_deinit(struct image_stacks *stacks)
+{
+	g_free(stacks->accounts.slots);
+	g_array_unref(stacks->frames);
+}
+
+bool image_stacks_define(struct image_stacks *stacks, uint32_t frame_id, uint32_t frame)
+{
+	if (frame_id < WIRE_FRAME_FIRST || frame_id > stacks->frames->len + FRAME_ID_SLACK)
+		return false;
+	if (frame_id >= stacks->frames->len)
+		g_array_set_size(stacks->frames, frame_id + 1);
+	g_array_index(stacks->frames, uint32_t, frame_id) = frame;
+	return true;
+}
+
+void path_init(struct path *path)
+{
+	*path = (struct path){ .steps = g_new0(struct path_step, FIRST_STEPS),
+			       .capacity = FIRST_STEPS };
+	path->steps[0].hash = EMPTY_STACK_HASH;
+}
+
+void path_deinit(struct path *path)
+{
+	g_clear_pointer(&path->steps, g_free);
+}
+
+bool path_grow(struct path *path, uint32_t depth)
+{
+	if (depth > WIRE_MAX_DEPTH)
+		return false;
+	path->capacity = MIN(depth * 2, WIRE_MAX_DEPTH + 1);
+	path->steps = g_renew(struct path_step, path->steps, path->capacity);
+	return true;
+}
+
+/* An id that was never defined cuts the stack, as a walk that stopped there would. */
+static uint32_t node_after(struct call_tree *tree, const struct image_stacks *stacks,
+			   uint32_t parent, uint32_t frame_id)
+{
+	uint32_t frame = frame_id < stacks->frames->len ?
+				 g_array_index(stacks->frames, uint32_t, frame_id) :
+				 0;
+
+	if (frame_id == WIRE_FRAME_PROFILER)
+		return parent;
+	return frame ? call_tree_child(tree, parent, frame) :
+		       call_tree_child(tree, 0, CAPTURE_FRAME_TRUNCATED);
+}
+
+uint32_t path_node(struct path *path, struct call_tree *tree, const struct image_stacks *stacks)
+{
+	for (; path->known_depth < path->depth; path->known_depth++) {
+		struct path_step *step = &path->steps[path->known_depth + 1];
+
+		step->node = node_after(tree, stacks, step[-1].node, step->frame_id);
+	}
+	return path->steps[path->depth].node;
+}
