@@ -115,11 +115,10 @@ static uint32_t pop(GArray *stack)
 
 static uint32_t step_into(struct builder *builder, uint32_t node, uint32_t place)
 {
-	bool is_start_up = !node && builder->fold &&
-			   blame_role(builder->blame, place) == ROLE_RUNTIME &&
-			   place != builder->tree->capture->frames[CAPTURE_FRAME_TRUNCATED].place;
+	bool is_folded = builder->fold && blame_role(builder->blame, place) == ROLE_RUNTIME &&
+			 place != builder->tree->capture->frames[CAPTURE_FRAME_TRUNCATED].place;
 
-	return is_start_up ? 0 : child_at(builder, node, place);
+	return is_folded ? node : child_at(builder, node, place);
 }
 
 /* Steps from `node` through one frame, from its real function to the inlined call at `place`. */
@@ -242,6 +241,7 @@ GArray *function_tree_rank(const struct function_tree *tree, bool by_total)
 		uint32_t next = nodes[node].first_child;
 
 		cost_add(&costs[function].self, function_tree_self(tree, node));
+		costs[function].source = tree->capture->places[nodes[node].place].source;
 		if (!open_calls[function]++)
 			cost_add(&costs[function].total, nodes[node].total);
 		for (; !next && node; node = nodes[node].parent) {

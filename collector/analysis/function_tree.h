@@ -27,7 +27,7 @@ struct function_tree {
 	uint32_t *leaves; /* by account; 0 where it has no cost */
 };
 
-/* `fold` leaves out wrappers at the inner end, and the runtime's start-up code at the outer. */
+/* `fold` leaves out wrappers at the inner end, and the runtime's frames wherever they are. */
 struct function_tree *function_tree_new(const struct profile *profile, enum tree_key key,
 					bool fold);
 void function_tree_free(struct function_tree *tree);
@@ -44,7 +44,7 @@ static inline uint32_t function_tree_function(const struct function_tree *tree, 
 int64_t function_tree_self(const struct function_tree *tree, uint32_t node);
 
 struct function_costs {
-	uint32_t function;
+	uint32_t function, source;
 	int64_t self, total; /* a stack counts once in `total`, however often it recurses */
 };
 

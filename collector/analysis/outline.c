@@ -87,7 +87,7 @@ static void offer(struct growth *growth, struct branch *parent, const GArray *st
 			branch = branch_new(growth, parent);
 			branch->row.depth = is_top ? 0 : parent->row.depth + 1;
 			branch->row.site.function = place->function;
-			branch->row.site.source = has_lines ? place->source : 0;
+			branch->row.site.source = place->source;
 			branch->row.site.line = has_lines ? place->line : 0;
 			g_hash_table_insert(by_key, GUINT_TO_POINTER(strand->key), branch);
 		}

@@ -30,40 +30,69 @@ static void put_counts(struct page *page, const struct profile *profile)
 			units_counted((int64_t)capture->run->lost_events, "event", "events").text);
 }
 
-static const char *symbol_trouble(const struct capture_module *module)
+static const char *symbol_trouble(uint32_t symbols, bool plural)
 {
-	switch (module->symbols) {
+	switch (symbols) {
 	case CAPTURE_SYMBOLS_PENDING:
-		return "was not read for symbols in time";
+		return plural ? "were not read for symbols in time" :
+				"was not read for symbols in time";
 	case CAPTURE_SYMBOLS_UNREADABLE:
 		return "could not be read for symbols";
 	case CAPTURE_SYMBOLS_EXPORTED:
-		return "is stripped";
+		return plural ? "are stripped" : "is stripped";
 	default:
-		return "has code without symbols";
+		return plural ? "have code without symbols" : "has code without symbols";
 	}
 }
 
-static void put_modules(struct page *page, const struct profile *profile, bool everything)
+static const struct capture_module *module_at(const struct profile *profile, const GArray *modules,
+					      guint index)
 {
-	g_autoptr(GArray) modules = coverage_nameless_modules(profile);
+	return &profile->capture
+			->modules[g_array_index(modules, struct nameless_module, index).module];
+}
 
-	for (guint i = 0; i < modules->len; i++) {
-		const struct nameless_module *entry =
-			&g_array_index(modules, struct nameless_module, i);
-		const struct capture_module *module = &profile->capture->modules[entry->module];
+static void put_main_modules(struct page *page, const struct profile *profile,
+			     const GArray *modules)
+{
+	guint count = 0;
+	bool follows_its_like = false;
 
-		if (everything) {
-			page_end_line(page);
-			page_pad(page, PAGE_MARGIN);
-			page_wrap(page, STYLE_PLAIN, PAGE_MARGIN + 2, "%s %s%s%s", module->path,
-				  symbol_trouble(module),
-				  *module->build_id ? "; its build id is " : "", module->build_id);
-		} else if (i < BRIEF_MODULES && entry->share >= BRIEF_MODULE_SHARE) {
-			page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "; %s %s",
-				  text_basename(module->path), symbol_trouble(module));
-		}
+	while (count < MIN(modules->len, BRIEF_MODULES) &&
+	       g_array_index(modules, struct nameless_module, count).share >= BRIEF_MODULE_SHARE)
+		count++;
+	for (guint i = 0; i < count; i++) {
+		const struct capture_module *module = module_at(profile, modules, i);
+		bool precedes_its_like =
+			i + 1 < count &&
+			module_at(profile, modules, i + 1)->symbols == module->symbols;
+
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s %s", follows_its_like ? " and" : ";",
+			  text_basename(module->path));
+		if (!precedes_its_like)
+			page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, " %s",
+				  symbol_trouble(module->symbols, follows_its_like));
+		follows_its_like = precedes_its_like;
 	}
+}
+
+static void put_all_modules(struct page *page, const struct profile *profile, const GArray *modules)
+{
+	for (guint i = 0; i < modules->len; i++) {
+		const struct capture_module *module = module_at(profile, modules, i);
+
+		page_end_line(page);
+		page_pad(page, PAGE_MARGIN);
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN + 2, "%s %s%s%s", module->path,
+			  symbol_trouble(module->symbols, false),
+			  *module->build_id ? "; its build id is " : "", module->build_id);
+	}
+	if (!modules->len)
+		return;
+	page_end_line(page);
+	page_pad(page, PAGE_MARGIN);
+	page_wrap(page, STYLE_DIM, PAGE_MARGIN,
+		  "For names, build with -g or install debug packages, then record again.");
 }
 
 /* `helper (pid 7)`, or `500 processes (helper, tool, ...)`. */
@@ -114,11 +143,12 @@ static void put_gap_group(struct page *page, const struct profile *profile,
 void blind_spots_put(struct page *page, const struct profile *profile, bool everything)
 {
 	g_autoptr(GPtrArray) groups = coverage_group_gaps(profile);
+	g_autoptr(GArray) modules = coverage_nameless_modules(profile);
 	guint shown = everything ? groups->len : MIN(groups->len, BRIEF_GAP_GROUPS);
 
 	page_title(page, STYLE_HEADING, "COVERAGE");
 	put_counts(page, profile);
-	put_modules(page, profile, everything);
+	(everything ? put_all_modules : put_main_modules)(page, profile, modules);
 	page_end_line(page);
 	for (guint i = 0; i < shown; i++)
 		put_gap_group(page, profile, groups->pdata[i], everything);

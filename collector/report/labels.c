@@ -6,6 +6,8 @@
 enum {
 	MAX_WHOLE_NAME = 40, /* longer signatures are harder to read than they are worth */
 	MIN_NAME = 24,
+	MAX_WRAPPER_NAME = 24,
+	MAX_WHOLE_PATH = 16,
 	MIN_PART = 12, /* less than this of a file's or a wrapper's name says nothing */
 };
 
@@ -24,17 +26,17 @@ static char *escaped_name(const struct page *page, const struct capture *capture
 	return text_escape(shortened ?: name, page->terminal.utf8);
 }
 
-/* The line, or else the module, unless the name says that already. */
+/* The line, or else the file, or else the module, unless the name says that already. */
 static char *escaped_location(const struct page *page, const struct capture *capture,
 			      struct site site)
 {
 	const struct capture_function *function = &capture->functions[site.function];
 	const char *source = capture->sources[site.source].path;
+	const char *file = page->whole_names ? source : text_basename(source);
 	g_autofree char *location = NULL;
 
-	if (*source && site.line)
-		location = g_strdup_printf(
-			"%s:%u", page->whole_names ? source : text_basename(source), site.line);
+	if (*source)
+		location = site.line ? g_strdup_printf("%s:%u", file, site.line) : g_strdup(file);
 	else if (function->named && function->module)
 		location = g_strdup_printf("(%s)",
 					   text_basename(capture->modules[function->module].path));
@@ -64,6 +66,15 @@ static unsigned less(unsigned width, unsigned taken)
 	return width - MIN(width, taken);
 }
 
+/* Leaves out outer scopes until the name fits, but keeps the innermost, which is mostly a type. */
+static const char *without_outer_scopes(const char *name, unsigned width)
+{
+	for (const char *next;
+	     text_width(name) > width && (next = strstr(name, "::")) && strstr(next + 2, "::");)
+		name = next + 2;
+	return name;
+}
+
 void label_put_site(struct page *page, const struct capture *capture, struct site site,
 		    unsigned width)
 {
@@ -72,8 +83,10 @@ void label_put_site(struct page *page, const struct capture *capture, struct sit
 	g_autofree char *caller =
 		site.caller ? escaped_name(page, capture, site.caller, page->whole_names) :
 			      g_strdup("");
-	g_autofree char *via =
+	g_autofree char *whole_via =
 		site.via ? escaped_name(page, capture, site.via, page->whole_names) : g_strdup("");
+	const char *via =
+		page->whole_names ? whole_via : without_outer_scopes(whole_via, MAX_WRAPPER_NAME);
 	unsigned context = part_width(" ", location) + part_width(" < ", caller);
 	unsigned end = page->column + width;
 
@@ -95,6 +108,7 @@ void label_put_site(struct page *page, const struct capture *capture, struct sit
 	else if (page->column + context + part_width(" via ", via) <= end)
 		put_part(page, STYLE_DIM, " ", location, less(end, page->column));
 	put_part(page, STYLE_PLAIN, " < ", caller, less(end, page->column));
+	via = without_outer_scopes(via, less(end, page->column + text_width(" via ")));
 	put_part(page, STYLE_DIM, " via ", via, less(end, page->column));
 }
 
@@ -107,7 +121,24 @@ char *label_program(struct capture_command command)
 
 static bool looks_like_file(const char *argument)
 {
-	return *argument != '-' && strchr(argument, '.') && !strchr(argument, ' ');
+	const char *dot = strrchr(text_basename(argument), '.');
+
+	return *argument != '-' && dot && g_ascii_isalpha(dot[1]) && !strpbrk(argument, " =");
+}
+
+/* The first file that is no option's value, or else the first file, or else the end. */
+static size_t find_main_file(char **words)
+{
+	size_t first = 0, i = 1;
+
+	for (; words[i]; i++) {
+		if (!looks_like_file(words[i]))
+			continue;
+		if (*words[i - 1] != '-')
+			return i;
+		first = first ?: i;
+	}
+	return first ?: i;
 }
 
 static char **escape_arguments(char **arguments, bool keep_folders, bool utf8)
@@ -115,41 +146,61 @@ static char **escape_arguments(char **arguments, bool keep_folders, bool utf8)
 	char **words = g_new0(char *, g_strv_length(arguments) + 1);
 
 	for (size_t i = 0; arguments[i]; i++) {
-		bool is_path = i == 0 || (*arguments[i] == '/' && !strchr(arguments[i], ' '));
-		g_autofree char *word = text_shell_word(
-			is_path && !keep_folders ? text_basename(arguments[i]) : arguments[i]);
+		const char *argument = arguments[i];
+		bool is_long_path = *argument == '/' && !strchr(argument, ' ') &&
+				    strlen(argument) > MAX_WHOLE_PATH;
+		bool is_cut = !keep_folders && (i == 0 || is_long_path);
+		g_autofree char *word =
+			text_shell_word(is_cut ? text_basename(argument) : argument);
+		g_autofree char *escaped = text_escape(word, utf8);
 
-		words[i] = text_escape(word, utf8);
+		words[i] = is_cut && i ? g_strconcat(text_ellipsis(utf8), "/", escaped, NULL) :
+					 g_steal_pointer(&escaped);
 	}
 	return words;
 }
 
-/* Keeps the program, the first file among the arguments, and as much of the start as fits. */
+/* Appends as many of the words as fit within `width`, and an ellipsis for the others. */
+static void append_words(GString *line, char **words, size_t count, unsigned width, bool utf8)
+{
+	const char *ellipsis = text_ellipsis(utf8);
+
+	for (size_t i = 0; i < count; i++) {
+		unsigned room = less(width, text_width(line->str) + 1 +
+						    (i + 1 < count ? 1 + text_width(ellipsis) : 0));
+
+		if (text_width(words[i]) > room) {
+			/* The start of a long word, such as a script, still says something. */
+			g_autofree char *start = text_fit(words[i], room, TEXT_KEEP_START, utf8);
+
+			g_string_append_printf(line, " %s", room >= MIN_PART ? start : ellipsis);
+			return;
+		}
+		g_string_append_printf(line, " %s", words[i]);
+	}
+}
+
+/* Keeps the program, the main file among the arguments, and as much of the start as fits. */
 static char *abridge(char **words, unsigned width, bool utf8)
 {
 	const char *ellipsis = text_ellipsis(utf8);
 	unsigned mark = 1 + text_width(ellipsis);
 	g_autoptr(GString) line = g_string_new(words[0]);
-	size_t file = 1;
+	size_t file = find_main_file(words), next = 1;
+	unsigned reserved =
+		words[file] ? 1 + text_width(words[file]) + (words[file + 1] ? mark : 0) : 0;
 
-	while (words[file] && !looks_like_file(words[file]))
-		file++;
-
-	unsigned needed = words[file] ?
-				  text_width(words[0]) + 1 + text_width(words[file]) + 2 * mark :
-				  G_MAXUINT;
-	bool keeps_file = needed <= width;
-
-	for (size_t i = 1; words[i]; i++) {
-		if (keeps_file && i < file) {
-			needed += 1 + text_width(words[i]);
-			if (needed > width) {
-				g_string_append_printf(line, " %s", ellipsis);
-				i = file;
-			}
-		}
-		g_string_append_printf(line, " %s", words[i]);
+	if (reserved && text_width(words[0]) + mark + reserved <= width) {
+		append_words(line, words + 1, file - 1, width - reserved, utf8);
+		next = file;
 	}
+	append_words(line, words + next, g_strv_length(words + next), width, utf8);
+
+	/* One ellipsis serves for both the arguments and the folders that were left out. */
+	g_autofree char *single = g_strconcat(ellipsis, " ", NULL);
+	g_autofree char *doubled = g_strconcat(single, ellipsis, "/", NULL);
+
+	g_string_replace(line, doubled, single, 0);
 	return text_fit(line->str, width, TEXT_KEEP_START, utf8);
 }
 

@@ -13,6 +13,9 @@ enum {
 	FIGURE_WIDTH = 13,
 	SHARE_WIDTH = 6,
 	MIN_ROW_PERCENT = 2,
+	/* An RSS this far above the heap needs explaining. */
+	FAR_ABOVE_FACTOR = 4,
+	FAR_ABOVE_BYTES = 64 << 20,
 };
 
 static char *run_facts(const struct profile *profile)
@@ -97,49 +100,61 @@ void overview_put_header(struct page *page, const struct profile *profile)
 	}
 }
 
-/* The function whose sites have the most of the metric. A nameless one goes by its named caller. */
-static uint32_t top_function(const struct profile *profile, enum metric metric, int64_t *cost)
+/* Who has the most of a metric. Nameless functions are pooled under their named caller. */
+struct leader {
+	uint32_t function;
+	bool is_caller;
+	int64_t cost;
+};
+
+static struct leader find_leader(const struct profile *profile, enum metric metric)
 {
-	g_autofree int64_t *costs = g_new0(int64_t, profile->capture->function_count);
+	g_autofree int64_t *costs = g_new0(int64_t, 2 * (size_t)profile->capture->function_count);
 	g_autoptr(GPtrArray) sites = sites_rank(profile->sites, metric);
-	uint32_t top = 0;
+	struct leader leader = { 0 };
 
 	for (guint i = 0; i < sites->len; i++) {
 		const struct site_costs *entry = sites->pdata[i];
+		uint32_t function = entry->site.caller ?: entry->site.function;
+		bool is_caller = entry->site.caller;
+		int64_t *cost = &costs[2 * (size_t)function + is_caller];
 
-		cost_add(&costs[entry->site.function], entry->costs.of[metric]);
-		if (costs[entry->site.function] > costs[top])
-			top = entry->site.function;
+		cost_add(cost, entry->costs.of[metric]);
+		if (*cost > leader.cost)
+			leader = (struct leader){ function, is_caller, *cost };
 	}
-	*cost = costs[top];
-	return top;
+	return leader;
 }
 
-static void put_function(struct page *page, const struct profile *profile, const char *before,
-			 uint32_t function)
+static void put_leader(struct page *page, const struct profile *profile, struct leader leader)
 {
-	g_autofree char *name = name_shorten(label_function(profile->capture, function));
+	g_autofree char *name = name_shorten(label_function(profile->capture, leader.function));
 	g_autofree char *escaped = text_escape(name, page->terminal.utf8);
 	g_autofree char *fitted =
 		text_fit(escaped, MAX_HEADLINE_NAME, TEXT_KEEP_END, page->terminal.utf8);
 
-	page_wrap(page, STYLE_BOLD, 0, "%s%s", before, fitted);
+	if (leader.is_caller)
+		page_wrap(page, STYLE_PLAIN, 0, "%s code called by",
+			  page->column ? " unnamed" : "Unnamed");
+	page_wrap(page, STYLE_BOLD, 0, "%s%s", page->column ? " " : "", fitted);
 }
 
 static void put_headline(struct page *page, const struct profile *profile)
 {
 	const int64_t *total = profile->total.of;
-	int64_t allocs, held;
-	uint32_t allocator = top_function(profile, METRIC_ALLOCS, &allocs);
-	uint32_t holder = top_function(profile, METRIC_PEAK_BYTES, &held);
+	struct leader allocator = find_leader(profile, METRIC_ALLOCS);
+	struct leader holder = find_leader(profile, METRIC_PEAK_BYTES);
+	int64_t allocs = allocator.cost, held = holder.cost;
+	bool is_same = allocs && holder.function == allocator.function &&
+		       holder.is_caller == allocator.is_caller;
 
 	if (allocs) {
-		put_function(page, profile, "", allocator);
+		put_leader(page, profile, allocator);
 		page_wrap(page, STYLE_PLAIN, 0, " makes %s of the allocations%s",
 			  units_share(allocs, total[METRIC_ALLOCS]).text,
-			  !held		      ? "." :
-			  holder == allocator ? " and" :
-						";");
+			  !held	  ? "." :
+			  is_same ? " and" :
+				    ";");
 	} else {
 		page_wrap(page, STYLE_PLAIN, 0, "Nothing was allocated%s%s",
 			  filter_narrows(&profile->query->filter) ||
@@ -149,8 +164,8 @@ static void put_headline(struct page *page, const struct profile *profile)
 				  "",
 			  held ? ";" : ".");
 	}
-	if (held && (!allocs || holder != allocator))
-		put_function(page, profile, " ", holder);
+	if (held && !is_same)
+		put_leader(page, profile, holder);
 	if (held)
 		page_wrap(page, STYLE_PLAIN, 0, " holds %s of the peak.",
 			  units_share(held, total[METRIC_PEAK_BYTES]).text);
@@ -266,6 +281,21 @@ static void put_finding(struct page *page, const struct profile *profile,
 	}
 }
 
+static void explain_rss(struct page *page, const struct profile *profile, uint32_t process)
+{
+	uint64_t rss_bytes = profile->capture->processes[process].peak_rss_bytes;
+	int64_t heap_bytes = profile->by_process[process].of[METRIC_PEAK_BYTES];
+
+	if (profile->process_heaps[process] != MEASURED_FULLY || rss_bytes < FAR_ABOVE_BYTES ||
+	    rss_bytes / FAR_ABOVE_FACTOR < (uint64_t)heap_bytes)
+		return;
+	page_pad(page, PAGE_MARGIN);
+	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
+		  "Its heap peaked at only %s; the rest may be mmap, code or allocator overhead.",
+		  units_bytes(heap_bytes).text);
+	page_end_line(page);
+}
+
 static void put_rss(struct page *page, const struct profile *profile)
 {
 	const struct filter *filter = &profile->query->filter;
@@ -288,6 +318,7 @@ static void put_rss(struct page *page, const struct profile *profile)
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, " resident at its highest");
 	}
 	page_end_line(page);
+	explain_rss(page, profile, index);
 }
 
 void overview_put(struct page *page, const struct profile *profile)

@@ -156,7 +156,9 @@ void tables_put_functions(struct page *page, const struct profile *profile, unsi
 				page_right(page, STYLE_DIM, SHARE_WIDTH,
 					   units_share(figures[j], profile->total.of[metric]).text);
 		}
-		put_site_and_end(page, profile, (struct site){ .function = entry->function });
+		put_site_and_end(
+			page, profile,
+			(struct site){ .function = entry->function, .source = entry->source });
 	}
 }
 

@@ -30,8 +30,8 @@ static void put_heading(struct page *page, const struct profile *profile,
 }
 
 /*
- * `levels` holds, for each fork above the row, whether a later branch passes by. A row with all of
- * its parent's cost stands right below it, so that long chains of calls stay narrow.
+ * `levels` holds, for each fork above the row, whether a later branch passes by. A row without
+ * siblings stands right below its parent, so that long chains of calls stay narrow.
  */
 static void put_strokes(struct page *page, const GByteArray *levels, bool starts_branch)
 {
@@ -64,7 +64,9 @@ void trees_put(struct page *page, const struct profile *profile, const struct ou
 	for (guint i = 0; i < outline->rows->len; i++) {
 		const struct outline_row *row =
 			&g_array_index(outline->rows, struct outline_row, i);
-		bool starts_branch = row->depth && !row->is_only_child;
+		bool is_alone = row->depth && row->is_last && row[-1].depth < row->depth;
+		bool starts_branch = row->depth && !is_alone;
+		bool ends_here = i + 1 == outline->rows->len || row[1].depth <= row->depth;
 		guint8 continues = !row->is_last;
 
 		g_byte_array_set_size(levels, row->depth ? levels_at_depth[row->depth - 1] : 0);
@@ -81,18 +83,18 @@ void trees_put(struct page *page, const struct profile *profile, const struct ou
 		}
 		page_pad(page, width + SHARE_WIDTH + 2);
 		put_strokes(page, levels, starts_branch);
-		if (row->is_only_child)
+		if (is_alone)
 			page_put(page, STYLE_DIM, outline->request.callers ? "< " : "> ");
 		label_put_site(page, profile->capture, row->site,
 			       page_room(page) - MIN(page_room(page), 1 + text_width(ellipsis)));
-		if (row->has_more)
+		if (row->has_more && ends_here)
 			page_printf(page, STYLE_DIM, " %s", ellipsis);
 		page_end_line(page);
 	}
 	if (outline->is_cut) {
 		page_pad(page, PAGE_MARGIN);
 		page_wrap(page, STYLE_DIM, PAGE_MARGIN,
-			  "For what is left out (%s): -n, --depth, --min-percent", ellipsis);
+			  "Some branches are left out. More: -n, --depth, --min-percent");
 		page_end_line(page);
 	}
 }

@@ -125,6 +125,71 @@ static void test_a_long_command_keeps_its_file(G_GNUC_UNUSED void **state)
 	assert_string_equal(label, "cc1plus -quiet … big.cc -O2 -o …");
 }
 
+static void test_a_long_command_is_cut_between_words(G_GNUC_UNUSED void **state)
+{
+	static const char *const cases[][2] = {
+		{ "cc1 -quiet -I . -MD obj/a.d -D A src/a.c -quiet -O2",
+		  "cc1 -quiet -I . -MD … src/a.c …" },
+		{ "g++ /home/user/project/a.cc -o /dev/null", "g++ …/a.cc -o /dev/null" },
+		{ "make -j2 -k -s -B -r -R all install /home/user/project/a.so",
+		  "make -j2 -k -s -B -r -R … a.so" },
+		{ "sh -c aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa",
+		  "sh -c aaaaaaaaaaaaaaaaaaaaaaaaa…" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autofree char *bytes = g_strdelimit(g_strdup(cases[i][0]), " ", '\0');
+		g_autofree char *label = label_command(
+			(struct capture_command){ bytes, strlen(cases[i][0]) + 1 }, 32, true);
+
+		assert_string_equal(label, cases[i][1]);
+	}
+}
+
+static void test_the_summary_explains_stripped_code_and_a_high_rss(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t thread = stage_image(stage, stage_process(stage, 10, 200 << 20), "app", true);
+
+	stage_alloc(stage, thread, "main|load|?1@a.so", 3, 8);
+	stage_alloc(stage, thread, "main|load|?2@b.so", 3, 8);
+	stage_alloc(stage, thread, "main|load", 4, 100);
+	stage_slice(stage, 0, 1);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *text = summary(capture);
+
+	assert_contains(text,
+			"Unnamed code called by load makes 60% of the allocations; load holds 89%");
+	assert_contains(text, "Its heap peaked at only 448 B");
+	assert_contains(text, "a.so and b.so are stripped");
+}
+
+static void test_a_tree_indents_at_forks_and_skips_the_runtime(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t thread = stage_start(stage, 10, "app");
+
+	stage_alloc(stage, thread, "_start|main#1", 1, 8);
+	stage_alloc(stage, thread, "_start|main#2|std::sort#3|less#4|left#5", 6, 8);
+	stage_alloc(stage, thread, "_start|main#2|std::sort#3|less#6|right#7|copy#8", 3, 8);
+	stage_slice(stage, 0, 1);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autoptr(profile) profile = profile_new(capture, &everything, NULL);
+	g_auto(page) page = page_new((struct terminal){ .width = 80 });
+	struct outline *outline = outline_new(profile, (struct outline_request){ 0 }, NULL);
+
+	trees_put(&page, profile, outline);
+	outline_free(outline);
+	assert_string_equal(page.text->str, "CALLEES   of the outermost functions, by allocs\n"
+					    "        10 100%  main app.c\n"
+					    "         9  90%  > less app.c\n"
+					    "         6  60%  |- left app.c\n"
+					    "         3  30%  `- right app.c\n"
+					    "                    > copy app.c\n");
+}
+
 static struct capture *run_with_hostile_names(void)
 {
 	struct stage *stage = stage_new();
@@ -185,6 +250,9 @@ int main(void)
 		cmocka_unit_test(test_the_summary_answers_first),
 		cmocka_unit_test(test_many_gaps_with_one_reason_take_one_line),
 		cmocka_unit_test(test_a_long_command_keeps_its_file),
+		cmocka_unit_test(test_a_long_command_is_cut_between_words),
+		cmocka_unit_test(test_the_summary_explains_stripped_code_and_a_high_rss),
+		cmocka_unit_test(test_a_tree_indents_at_forks_and_skips_the_runtime),
 		cmocka_unit_test(test_every_line_fits_and_stays_text),
 	};
 
