@@ -25,8 +25,11 @@ static char *run_facts(const struct profile *profile)
 	uint32_t processes = profile->capture->process_count - 1;
 	GString *facts = g_string_new(NULL);
 
-	g_string_append_printf(facts, "   wall %s",
-			       units_time((int64_t)selection->duration_ns).text);
+	/* Where recording stopped early, nobody knows how long the command ran. */
+	if (selection->duration_ns)
+		g_string_append_printf(facts, "   %s %s",
+				       run->closed && !run->interrupted ? "wall" : "recorded",
+				       units_time((int64_t)selection->duration_ns).text);
 	if (selection->process_count < processes)
 		g_string_append_printf(facts, "   %s of %s",
 				       units_count(selection->process_count).text,

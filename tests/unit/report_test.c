@@ -115,6 +115,21 @@ static void test_many_gaps_with_one_reason_take_one_line(G_GNUC_UNUSED void **st
 	assert_null(strstr(text, "ALLOCS"));
 }
 
+static void test_a_part_of_a_run_is_not_called_its_wall_time(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+
+	stage_alloc(stage, stage_start(stage, 10, "app"), "main", 1, 8);
+	stage_slice(stage, 0, 500);
+	stage->run.closed = false;
+	stage->run.ending = CAPTURE_ENDING_UNKNOWN;
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *text = summary(capture);
+
+	assert_contains(text, "prof: app   recorded 500 ms\nINCOMPLETE");
+}
+
 static void test_a_long_command_keeps_its_file(G_GNUC_UNUSED void **state)
 {
 	static const char bytes[] =
@@ -249,6 +264,7 @@ int main(void)
 		cmocka_unit_test(test_folded_names_cannot_break_their_line),
 		cmocka_unit_test(test_the_summary_answers_first),
 		cmocka_unit_test(test_many_gaps_with_one_reason_take_one_line),
+		cmocka_unit_test(test_a_part_of_a_run_is_not_called_its_wall_time),
 		cmocka_unit_test(test_a_long_command_keeps_its_file),
 		cmocka_unit_test(test_a_long_command_is_cut_between_words),
 		cmocka_unit_test(test_the_summary_explains_stripped_code_and_a_high_rss),
