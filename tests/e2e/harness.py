@@ -85,18 +85,18 @@ def run(argv, stdin="", **options):
         return process.finish(stdin)
 
 
-def read_until(stream, ending=None):
-    """Reads no further than `ending`, or else to the end of the stream."""
+def read_until(stream, mark=None):
+    """Reads no further than `mark`, or else to the end of the stream."""
     seen = b""
-    while not (ending and seen.endswith(ending.encode())):
+    while not (mark and seen.endswith(mark.encode())):
         if not select.select([stream], [], [], TIMEOUT_S)[0]:
-            raise AssertionError(f"waited in vain for {ending or 'the end'!r}, after {seen!r}")
+            raise AssertionError(f"waited in vain for {mark or 'the end'!r}, after {seen!r}")
         try:
             byte = os.read(stream.fileno(), 1)
         except OSError:  # how a terminal or a socket may end
             byte = b""
-        if not byte and ending:
-            raise AssertionError(f"the stream ended without {ending!r}, after {seen!r}")
+        if not byte and mark:
+            raise AssertionError(f"the stream ended without {mark!r}, after {seen!r}")
         if not byte:
             break
         seen += byte
@@ -123,9 +123,28 @@ def stop_process(pid):
     wait_for(lambda: process_state(pid) == "T", f"process {pid} to stop")
 
 
+def wait_until_ended(pid):
+    wait_for(lambda: process_state(pid) in (None, "Z"), f"process {pid} to end")
+
+
+def in_shell(script):
+    """Goes before a command, which the script has as "$@"."""
+    return ["sh", "-c", script, "sh"]
+
+
 def require(tool):
     if not shutil.which(tool):
         raise unittest.SkipTest(f"{tool} is not installed")
+
+
+def ending(status):
+    """The value of `exit` in a report."""
+    return {"code": None, "signal": -status} if status < 0 else {"code": status, "signal": None}
+
+
+def preloaded_endings(status):
+    """Only a parent is sure to learn which signal ended a process."""
+    return [ending(status)] + [None] * (status < 0)
 
 
 class Capture:

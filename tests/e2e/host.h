@@ -32,6 +32,8 @@
 		       optimize("no-optimize-sibling-calls", "no-reorder-blocks-and-partition")))
 #endif
 
+#define SKIP_STATUS 77
+
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 
@@ -95,7 +97,7 @@ static inline int ok(void)
 static inline void skip(const char *why)
 {
 	say("%s", why);
-	_exit(77);
+	_exit(SKIP_STATUS);
 }
 
 /* Waits for a child, which must exit with 0. */
