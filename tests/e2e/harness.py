@@ -23,7 +23,7 @@ PROF, PROF_RUN, PROFD = (BUILD / "bin" / name for name in ("prof", "prof-run", "
 LIBRARY = BUILD / "lib" / "libprof.so"
 
 # Only a hang takes this long.
-TIMEOUT_S = 60
+TIMEOUT_S = 30
 SOFT_LIMITS = {
     resource.RLIMIT_CORE: 0,
     resource.RLIMIT_DATA: 8 << 30,
@@ -67,6 +67,10 @@ class Process(subprocess.Popen):
 
     def read_line(self):
         return read_until(self.stdout, "\n").removesuffix("\n")
+
+    def resume(self):
+        """Lets a program go on that has said "paused"."""
+        self.stdin.write(b"\n")
 
     def finish(self, stdin=""):
         """Waits until the command has ended, and all who share its output have closed that."""
@@ -160,6 +164,18 @@ class Capture:
     def json(self, *options):
         return json.loads(self.ask("report", "--json", *options))
 
+    def wait_for_live_bytes(self, expected):
+        """Waits until the collector of a running program has written that much."""
+
+        def is_written():
+            # A copy, since a reader may wait for the writer.
+            copy = shutil.copy(self.path, self.path.with_suffix(".copy"))
+            report = run([PROF, "report", "--json", copy]).stdout
+            os.unlink(copy)
+            return report and json.loads(report)["totals"]["live-bytes"] == expected
+
+        wait_for(is_written, f"{expected} live bytes in {self.path}")
+
     def gaps(self):
         return [gap["kind"] for gap in self.json()["coverage"]["gaps"]]
 
@@ -210,6 +226,14 @@ class EndToEnd(unittest.TestCase):
         terminal = self.enterContext(open(master, "r+b", buffering=0))
         with open(slave, "rb"):
             return self.start(*argv, terminal=slave, **options), terminal
+
+    def unshared(self, *arguments):
+        """Goes before a command, to give it new namespaces."""
+        require("unshare")
+        wrapper = ["unshare", "--map-root-user", *arguments]
+        if (outcome := self.execute(*wrapper, "true")).status:
+            self.skipTest(outcome.stderr.strip())
+        return wrapper
 
     def files(self):
         return sorted(path.name for path in self.folder.iterdir())

@@ -100,6 +100,14 @@ static inline void skip(const char *why)
 	_exit(SKIP_STATUS);
 }
 
+/* Waits until a line arrives, or the input ends. */
+static inline void pause_for_line(void)
+{
+	say("paused");
+	for (char byte = 0; byte != '\n' && read(STDIN_FILENO, &byte, 1) == 1;)
+		;
+}
+
 /* Waits for a child, which must exit with 0. */
 static inline void reap(pid_t pid)
 {

@@ -14,7 +14,7 @@ from harness import ROOT, run
 
 HERE = Path(__file__).resolve().parent
 COMPILERS = {".c": "cc", ".cc": "c++"}
-DIRECTIVES = ("build", "run", "env", "flags", "expect", "expect-json", "expect-gap")
+DIRECTIVES = ("build", "run", "env", "flags", "expect", "expect-json", "expect-gap", "allow-gap")
 MISSING_TOOL = re.compile(
     r".*(: (command )?not found|cannot find \S*(-l|\.[ao]\b|\.so)|unable to find library"
     r"|invalid linker name|fatal error: (bits|gnu|asm)/).*"

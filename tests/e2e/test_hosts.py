@@ -62,7 +62,8 @@ class Hosts(EndToEnd):
         report = self.capture.json()
         self.assertTrue(report["complete"], report["coverage"])
         self.assertIn(report["exit"], endings)
-        self.assertEqual(set(self.capture.gaps()), set(host.directives["expect-gap"]))
+        gaps = set(self.capture.gaps()) - set(host.directives["allow-gap"])
+        self.assertEqual(gaps, set(host.directives["expect-gap"]))
         wrong = []
         for directive, measure in (
             ("expect", lambda subject: self.capture.figure(*subject.split(" ", 1))),

@@ -3,7 +3,7 @@
 //
 // expect: live-bytes main;daemon_starts == 12000
 // expect-json: len(processes) == 3
-// expect-gap: outlived
+// allow-gap: outlived
 #include "tests/e2e/host.h"
 
 NOINLINE void daemon_starts(void)

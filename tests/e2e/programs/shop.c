@@ -1,5 +1,5 @@
-// A program whose every figure follows from its text. The sleeps keep its three phases in slices
-// of time of their own.
+// A program whose every figure follows from its text. It pauses while it holds the image, and
+// after.
 #include "tests/e2e/host.h"
 
 NOINLINE void *xmalloc(size_t size)
@@ -53,13 +53,12 @@ int main(int argc, char **argv)
 		return 0;
 	}
 	set_up();
-	usleep(200000);
 
 	void *image = load_image();
 
-	usleep(200000);
+	pause_for_line();
 	free(image);
-	usleep(200000);
+	pause_for_line();
 	join(start(serve, NULL, 0));
 	reap(launch(argv[0], "auditor"));
 	return ok();

@@ -12,14 +12,6 @@ NOINLINE void churn(long count)
 	CHURN(count, BLOCK_SIZE);
 }
 
-/* Until a line arrives, or the input ends. */
-static void pause_for_line(void)
-{
-	say("paused");
-	for (char byte = 0; byte != '\n' && read(STDIN_FILENO, &byte, 1) == 1;)
-		;
-}
-
 /* The child takes the remaining steps once its parent has ended. */
 static void leave_child_behind(void)
 {

@@ -1,0 +1,81 @@
+"""The parts depend on each other in one direction, and the library brings nothing into a host."""
+
+import re
+import unittest
+
+from harness import LIBRARY, ROOT, require, run
+
+# What each folder may include directly. What those may include, it may too.
+USES = {
+    "protocol": [],
+    "agent": ["protocol"],
+    "preload": ["agent"],
+    "collector/base": [],
+    "collector/capture": ["collector/base"],
+    "collector/symbols": ["collector/base"],
+    "collector/daemon": ["protocol", "collector/capture", "collector/symbols"],
+    "collector/analysis": ["collector/capture", "collector/symbols"],
+    "collector/report": ["collector/analysis"],
+    "collector/viewer": ["collector/analysis"],
+    "collector/cli": ["collector/daemon", "collector/report", "collector/viewer"],
+}
+HOOKS = """
+    malloc calloc realloc reallocarray free free_sized free_aligned_sized strdup strndup
+    aligned_alloc memalign posix_memalign valloc pvalloc mallocx rallocx xallocx dallocx sdallocx
+    execl execle execlp execv execve execveat execvp execvpe fexecve posix_spawn posix_spawnp
+    system popen _exit _Exit wait wait3 wait4 waitid waitpid
+    pthread_create pthread_setname_np prctl dlopen __asan_default_options
+""".split()
+ALIGNED, NOTHROW = "St11align_val_t", "RKSt9nothrow_t"
+FORMS = "", NOTHROW, ALIGNED, ALIGNED + NOTHROW
+OPERATORS = [new + form for new in ("_Znwm", "_Znam") for form in FORMS] + [
+    delete + form for delete in ("_ZdlPv", "_ZdaPv") for form in (*FORMS, "m", "m" + ALIGNED)
+]
+
+
+def allowed_for(folder):
+    return {folder}.union(*map(allowed_for, USES[folder]))
+
+
+def folder_of(path):
+    return next((folder for folder in USES if str(path).startswith(folder + "/")), None)
+
+
+def project_includes(source):
+    for name in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', source.read_text(), flags=re.M):
+        for path in source.parent / name, ROOT / name:
+            if path.is_file():
+                yield path.resolve().relative_to(ROOT)
+
+
+def inspect_library(tool, *options):
+    require(tool)
+    return run([tool, *options, LIBRARY]).stdout
+
+
+class Structure(unittest.TestCase):
+    maxDiff = None
+
+    def test_includes_point_one_way(self):
+        tops = {folder.split("/")[0] for folder in USES}
+        includes = [
+            (source.relative_to(ROOT), header)
+            for top in tops
+            for source in (ROOT / top).rglob("*.[chS]")
+            for header in project_includes(source)
+        ]
+        self.assertEqual({source.parts[0] for source, _ in includes}, tops)
+        wrong = [
+            f"{source} includes {header}"
+            for source, header in includes
+            if not folder_of(source) or folder_of(header) not in allowed_for(folder_of(source))
+        ]
+        self.assertEqual(wrong, [])
+
+    def test_the_library_needs_only_libc(self):
+        needed = re.findall(r"\(NEEDED\).*\[(.+)\]", inspect_library("readelf", "--dynamic"))
+        self.assertEqual(needed, ["libc.so.6"])
+
+    def test_the_library_exports_only_its_hooks(self):
+        symbols = inspect_library("nm", "--dynamic", "--defined-only", "--format=just-symbols")
+        self.assertEqual(set(symbols.split()), {*HOOKS, *OPERATORS})

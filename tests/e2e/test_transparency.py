@@ -1,0 +1,173 @@
+"""The command has its own status, signals, terminal, pipes and environment."""
+
+import os
+import shlex
+import signal
+
+from harness import LIBRARY, EndToEnd, ending, in_shell, read_until, require, stop_process, wait_for
+from program import build, steps
+
+CTRL_C, CTRL_Z = b"\x03", b"\x1a"
+SIGNALS = signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGUSR1, signal.SIGTERM
+
+
+class Status(EndToEnd):
+    def test_prof_run_exits_with_the_code_of_the_command(self):
+        for code in 0, 1, 125, 127, 255:
+            self.assert_ended(self.execute(*self.profiled, *steps(f"exit={code}")), code, "")
+
+    def test_prof_run_dies_of_the_signal_that_ended_the_command(self):
+        for number in *SIGNALS, signal.SIGKILL, signal.SIGPIPE, signal.SIGABRT:
+            self.assert_ended(self.execute(*self.profiled, *steps(f"raise={number}")), -number, "")
+            self.assertEqual(self.capture.json()["exit"], ending(-number))
+
+    def test_a_script_with_no_interpreter_line_runs_in_the_shell(self):
+        script = self.folder / "script"
+        script.write_text('"$@"\nexit 4\n')
+        script.chmod(0o755)
+        self.assert_ended(self.execute(*self.profiled, script, *steps("keep=8")), 4)
+        self.assertEqual(self.capture.figure("allocs", "main;keep"), 8)
+
+
+class Containers(EndToEnd):
+    def test_the_first_process_of_a_container_can_be_profiled(self):
+        container = self.unshared("--pid", "--fork", "--net")
+        for wrapper in self.profiled, self.preloaded:
+            outcome = self.execute(*container, *wrapper, *steps("keep=3 child=keep=40 exit=5"))
+            self.assert_ended(outcome, 5)
+            self.assertEqual(self.capture.figure("allocs", "main;keep"), 43)
+            self.assertEqual((self.capture.json()["exit"], self.capture.gaps()), (ending(5), []))
+
+
+class Signals(EndToEnd):
+    def assert_next_signals(self, process, screen, expected):
+        """prof-run and the command take low signals first, so a high one ends the list."""
+        os.kill(process.pid, signal.SIGRTMIN)
+        seen = read_until(screen, str(signal.SIGRTMIN.value)).split()[:-1]
+        self.assertEqual(list(map(int, seen)), expected)
+
+    def start_listener(self):
+        process = self.start(*self.profiled, *build("programs/signals.c").command)
+        self.assertEqual(process.read_line(), "ready")
+        self.assert_next_signals(process, process.stdout, [])
+        return process
+
+    def assert_arrives_once(self, process, screen, number, send):
+        # Held back, prof-run cannot hide a second copy behind a first that is still pending.
+        stop_process(process.pid)
+        send()
+        read_until(screen, str(number.value))
+        os.kill(process.pid, signal.SIGCONT)
+        self.assert_next_signals(process, screen, [])
+
+    def test_a_signal_to_prof_run_reaches_the_command_once(self):
+        process = self.start_listener()
+        for number in SIGNALS:
+            os.kill(process.pid, number)
+            self.assert_next_signals(process, process.stdout, [number])
+
+    def test_a_signal_to_the_group_reaches_the_command_once(self):
+        process = self.start_listener()
+        for number in SIGNALS:
+            self.assert_arrives_once(
+                process, process.stdout, number, lambda: os.killpg(process.pid, number)
+            )
+
+    def test_ctrl_c_reaches_the_command_once(self):
+        process, terminal = self.start_on_terminal(
+            *self.profiled, *build("programs/signals.c").command
+        )
+        read_until(terminal, "ready")
+        self.assert_next_signals(process, terminal, [])
+        self.assert_arrives_once(process, terminal, signal.SIGINT, lambda: terminal.write(CTRL_C))
+
+    def test_ctrl_c_leaves_a_whole_capture(self):
+        process, terminal = self.start_on_terminal(*self.profiled, *steps("keep=7 pause"))
+        read_until(terminal, "paused")
+        terminal.write(CTRL_C)
+        self.assertEqual(process.finish().status, -signal.SIGINT)
+        self.assertTrue(self.capture.json()["complete"])
+        self.assertEqual(self.capture.figure("live-allocs", "keep"), 7)
+
+    def test_ctrl_z_stops_the_job_and_fg_continues_it(self):
+        require("bash")
+        env = {"PS1": "prompt> ", "HISTFILE": ""}
+        terminal = self.start_on_terminal("bash", "--norc", "-i", env=env)[1]
+        command = shlex.join(map(str, [*self.profiled, *steps("keep=2 pause keep=3 exit=6")]))
+        for awaited, typed in (
+            ("prompt> ", f"{command}\n".encode()),
+            ("paused", CTRL_Z),
+            ("Stopped", b""),
+            ("prompt> ", b"fg; echo status=$?\n"),
+            ("exit=6", b"for the command\n"),
+            ("status=6", b"exit\n"),
+        ):
+            read_until(terminal, awaited)
+            terminal.write(typed)
+        self.assertEqual(self.capture.figure("allocs", "keep"), 5)
+
+    def test_signals_that_were_ignored_or_blocked_stay_so(self):
+        altered = ["env", "--ignore-signal=HUP,CHLD", "--block-signal=USR1"]
+        command = ["grep", "^Sig[BI]", "/proc/self/status"]
+        alone = self.execute(*altered, *command).stdout
+        self.assertIn("0000000000010001", alone)
+        for wrapper in self.profiled, self.preloaded:
+            self.assert_ended(self.execute(*altered, *wrapper, *command), 0, alone)
+
+
+class Pipes(EndToEnd):
+    def test_stdout_ends_when_the_command_closes_it(self):
+        for wrapper in self.profiled, self.preloaded:
+            process = self.start(*wrapper, *steps("pause close=1 hang"))
+            process.resume()
+            self.assertEqual(read_until(process.stdout), "paused\n")
+            self.assertIsNone(process.poll())
+            process.terminate()
+            process.finish()
+
+    def test_stdin_breaks_when_the_command_closes_it(self):
+        def is_broken():
+            try:
+                process.stdin.write(b"x")
+            except BrokenPipeError:
+                return True
+
+        for wrapper in self.profiled, self.preloaded:
+            process = self.start(*wrapper, *steps("close=0 hang"))
+            wait_for(is_broken, "the pipe to break")
+            self.assertIsNone(process.poll())
+            process.terminate()
+            process.finish()
+
+    def test_the_command_gets_exactly_the_descriptors_that_were_given(self):
+        script = 'exec "$@" 7</dev/null <&- 2>&-'
+        command = ["ls", "/proc/self/fd"]
+        alone = self.execute(*in_shell(script), *command).stdout
+        self.assertIn("7", alone.split())
+        for wrapper in self.profiled, self.preloaded:
+            self.assert_ended(self.execute(*in_shell(script), *wrapper, *command), 0, alone)
+            self.assertTrue(self.capture.json()["complete"])
+
+
+class Environment(EndToEnd):
+    def assert_as_given(self, preload):
+        command = build("programs/environment.c").command
+        # The user's own variables for prof are part of what was given.
+        env = {"Z": "", "PROF_QUIET": 1, **preload, "PROF_OUTPUT": "run.prof", "A": "a=b\n'c'"}
+        alone = self.execute(*command, env=env)
+        self.assertEqual(alone.status, 0)
+        libraries = ":".join([str(LIBRARY), *preload.values()])
+        for wrapper, changes in (self.profiled, {}), ([], {"LD_PRELOAD": libraries}):
+            self.assert_ended(self.execute(*wrapper, *command, env=env | changes), 0, alone.stdout)
+            self.assertEqual(self.capture.gaps(), [])
+            commands = [process["command"][0] for process in self.capture.json()["processes"]]
+            self.assertEqual(commands.count(command[0]), 5)
+
+    def test_the_program_and_its_children_see_what_they_were_given(self):
+        self.assert_as_given({})
+
+    def test_a_preload_of_the_user_is_kept(self):
+        self.assert_as_given({"LD_PRELOAD": "libm.so.6 libdl.so.2"})
+
+    def test_an_empty_preload_is_kept(self):
+        self.assert_as_given({"LD_PRELOAD": ""})
