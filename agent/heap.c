@@ -13,52 +13,109 @@ static ALWAYS_INLINE bool send_word(struct writer *writer, uint64_t word, size_t
 
 	if (likely(room)) {
 		*room = word;
-		ring_commit(&writer->ring, sizeof(word));
+		ring_commit(&writer->ring, room + 1);
 	}
 	return room != NULL;
 }
 
-static ALWAYS_INLINE bool send_stack(struct writer *writer, uint64_t word, size_t size,
-				     struct caller caller)
+/* Room for an allocation's record, or NULL. */
+static ALWAYS_INLINE void *reserve_alloc(struct writer *writer, size_t record_size, size_t size)
+{
+	if (unlikely(!writer_is_current(writer)) ||
+	    (unlikely(size >> 32) && !send_word(writer, WIRE_WORD(WIRE_SIZE_HIGH, size >> 32), 0)))
+		return NULL;
+	return writer_reserve(writer, record_size, size);
+}
+
+static bool send_walked(struct writer *writer, uint64_t word, size_t size, struct caller caller)
 {
 	/* First the walk: it may use frames that another thread has only just defined. */
 	struct stack_walk walk = unwind(writer, caller);
 	size_t record_size = unwind_record_size(walk);
-	struct wire_alloc *record;
+	struct wire_alloc *record = reserve_alloc(writer, record_size, size);
 
-	if (unlikely(!writer_is_current(writer)))
-		return false;
-	if (unlikely(size >> 32) && !send_word(writer, WIRE_WORD(WIRE_SIZE_HIGH, size >> 32), 0))
-		return false;
-	if (unlikely(!(record = writer_reserve(writer, record_size, size))))
+	if (unlikely(!record))
 		return false;
 	record->word = word;
 	record->size = (uint32_t)size;
 	unwind_emit(&writer->stack, walk, record);
-	oracle_check(writer, caller, record);
-	ring_commit(&writer->ring, record_size);
+	ring_commit(&writer->ring, (char *)record + record_size);
 	return true;
 }
 
-void *heap_allocated(void *block, size_t size, struct caller caller)
+static ALWAYS_INLINE void send_known(struct writer *writer, struct wire_known_alloc *record,
+				     void *block, size_t size, uint32_t id)
 {
-	struct writer *writer;
+	*record =
+		(struct wire_known_alloc){ WIRE_WORD(WIRE_KNOWN_ALLOC, block), (uint32_t)size, id };
+	ring_commit(&writer->ring, record + 1);
+}
 
-	if (unlikely(!block || agent.heap_muted || !(writer = writer_take())))
-		return block;
-	send_stack(writer, WIRE_WORD(WIRE_ALLOC, block), size, caller);
+static void remember_stack(struct writer *writer, struct caller caller)
+{
+	uint32_t id = memo_learn(&writer->memo, &writer->stack, caller);
+
+	if (!id)
+		return;
+	if (!send_word(writer, WIRE_WORD(WIRE_REMEMBER, id), 0))
+		memo_reset(&writer->memo);
+	else if (writer->ring.image == image.id)
+		atomic_store_explicit(&writer->ring.control->scratch_size,
+				      (uint32_t)memo_size(&writer->memo), memory_order_relaxed);
+}
+
+/* The three functions below return `block`, so that each call to them can be a jump. */
+static ALWAYS_INLINE void *finish(struct writer *writer, void *block, size_t size)
+{
 	writer->last_block = (uintptr_t)block;
 	writer->last_size = size;
 	writer_put(writer);
 	return block;
 }
 
-bool heap_send_stack(struct writer *writer, struct caller caller)
+static COLD void *send_slowly(void *block, size_t size, struct caller caller, struct writer *writer,
+			      uint32_t id)
 {
-	return send_stack(writer, WIRE_STACK, 0, caller);
+	struct wire_known_alloc *record;
+
+	id = id ?: memo_search(&writer->memo, caller);
+	if (id && (record = reserve_alloc(writer, sizeof(*record), size)))
+		send_known(writer, record, block, size, id);
+	else if (!id && send_walked(writer, WIRE_WORD(WIRE_ALLOC, block), size, caller))
+		remember_stack(writer, caller);
+	return finish(writer, block, size);
 }
 
-static ALWAYS_INLINE void send_release(enum wire_kind kind, void *block, bool is_from_allocator)
+static COLD void *find_writer_and_send(void *block, size_t size, struct caller caller)
+{
+	struct writer *writer = block && !agent.heap_muted ? writer_take() : NULL;
+
+	return writer ? send_slowly(block, size, caller, writer, 0) : block;
+}
+
+void *heap_allocated(void *block, size_t size, struct caller caller)
+{
+	struct writer *writer = thread_writer;
+
+	if (unlikely(!block || agent.heap_muted || !writer_try_take(writer)))
+		return find_writer_and_send(block, size, caller);
+
+	uint32_t id = memo_expect(&writer->memo, caller);
+	struct wire_known_alloc *record;
+
+	if (unlikely(!id || size >> 32 ||
+		     !(record = writer_try_reserve(writer, sizeof(*record), size))))
+		return send_slowly(block, size, caller, writer, id);
+	send_known(writer, record, block, size, id);
+	return finish(writer, block, size);
+}
+
+bool heap_send_stack(struct writer *writer, struct caller caller)
+{
+	return send_walked(writer, WIRE_STACK, 0, caller);
+}
+
+void heap_send_release(enum wire_kind kind, void *block, bool is_from_allocator)
 {
 	struct writer *writer;
 
@@ -73,19 +130,4 @@ static ALWAYS_INLINE void send_release(enum wire_kind kind, void *block, bool is
 		send_word(writer, WIRE_WORD(kind, block), weight);
 	}
 	writer_put(writer);
-}
-
-void heap_freeing(void *block)
-{
-	send_release(WIRE_FREE, block, true);
-}
-
-void heap_releasing(void *block, bool is_from_allocator)
-{
-	send_release(WIRE_RELEASE, block, is_from_allocator);
-}
-
-void heap_release_failed(void *block)
-{
-	send_release(WIRE_RELEASE_FAILED, block, false);
 }

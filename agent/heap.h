@@ -11,7 +11,29 @@ extern __attribute__((visibility("hidden"))) size_t (*heap_block_size)(void *blo
 
 /* Returns `block`, which may be NULL. */
 void *heap_allocated(void *block, size_t size, struct caller caller);
-void heap_freeing(void *block);
+
+/* `is_from_allocator` is false for a block that heap_block_size() may not know. */
+void heap_send_release(enum wire_kind kind, void *block, bool is_from_allocator);
+
+/* The usual case of that, without a call. Returns false, with nothing done, in any other. */
+static ALWAYS_INLINE bool heap_try_release(enum wire_kind kind, void *block)
+{
+	struct writer *writer = thread_writer;
+
+	if (!block || unlikely(agent.heap_muted))
+		return true;
+	if (unlikely(!writer_try_take(writer)))
+		return false;
+
+	uint64_t *room = writer->weighs_frees ? NULL : writer_try_reserve(writer, sizeof(*room), 0);
+
+	if (likely(room)) {
+		*room = WIRE_WORD(kind, block);
+		ring_commit(&writer->ring, room + 1);
+	}
+	writer_put(writer);
+	return room != NULL;
+}
 
 /*
  * The rest is for hooks whose real function may call another hook, or fail. Such a block counts
@@ -37,9 +59,16 @@ static ALWAYS_INLINE void *heap_outer_end(void *block, size_t size, struct calle
 	return heap_inner_saw(block) ? block : heap_allocated(block, size, caller);
 }
 
-/* `is_from_allocator` is false for a block that heap_block_size() may not know. */
-void heap_releasing(void *block, bool is_from_allocator);
-COLD void heap_release_failed(void *block);
+static ALWAYS_INLINE void heap_releasing(void *block, bool is_from_allocator)
+{
+	if (unlikely(!heap_try_release(WIRE_RELEASE, block)))
+		heap_send_release(WIRE_RELEASE, block, is_from_allocator);
+}
+
+static inline void heap_release_failed(void *block)
+{
+	heap_send_release(WIRE_RELEASE_FAILED, block, false);
+}
 
 /* Sends the caller's stack, for the message that follows it. */
 bool heap_send_stack(struct writer *writer, struct caller caller);

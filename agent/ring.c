@@ -118,7 +118,7 @@ bool ring_make_room(struct ring *ring, size_t size)
 		} else if (!has_wrapped && tail > RING_START) {
 			*(uint64_t *)ring->cursor = WIRE_WRAP;
 			ring->cursor = ring->limit = start + RING_START;
-			ring_commit(ring, 0);
+			ring_commit(ring, ring->cursor);
 		} else if (!wait_for_reader(ring, tail)) {
 			return false;
 		}

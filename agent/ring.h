@@ -2,6 +2,9 @@
 #pragma once
 
 #include "agent/state.h"
+#include "arch.h"
+
+#define RING_PREFETCH_DISTANCE 1024
 
 struct ring {
 	char *cursor; /* where the next record goes */
@@ -26,11 +29,13 @@ static ALWAYS_INLINE void *ring_reserve(struct ring *ring, size_t size)
 	return ring->cursor;
 }
 
-static ALWAYS_INLINE void ring_commit(struct ring *ring, size_t size)
+static ALWAYS_INLINE void ring_commit(struct ring *ring, void *end)
 {
-	char *cursor = ring->cursor + size;
+	char *cursor = end;
 
 	ring->cursor = cursor;
+	/* The collector's core read these lines last, and giving them up takes long. */
+	arch_prefetch_for_write(cursor + RING_PREFETCH_DISTANCE);
 	/*
 	 * Publishes the record's bytes; pairs with the collector's acquire load of head. The child
 	 * of a signal handler that forked in mid-record must not publish in its parent's ring.

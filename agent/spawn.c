@@ -68,7 +68,8 @@ static int call_injected(const struct spawn *spawn)
 	char *envp[environment_count(spawn->envp) + 3];
 	struct line preload = LINE_OVER(preload_text), tree = LINE_OVER(tree_text);
 
-	environment_format_preload(&preload, spawn->envp, agent.library);
+	environment_format_preload(&preload, spawn->envp,
+				   environment_library_name(spawn->envp, agent.library));
 	environment_format_tree(&tree, &agent.tree.address, image.id);
 	environment_inject(spawn->envp, preload_text, tree_text, envp);
 	return call_announced(spawn, envp, OBSTACLE_NONE);
@@ -134,7 +135,7 @@ static void write_wrapped(struct line *line, const char *command)
 	address.token[0] = 0;
 	environment_format_tree(&tree, &address, image.id);
 	line_add(line, "export " PRELOAD_VARIABLE "=");
-	add_quoted(line, agent.library);
+	add_quoted(line, environment_library_name(environ, agent.library));
 	line_add(line, preloads ? ":\"$" PRELOAD_VARIABLE "\" " : " ");
 	add_quoted(line, tree_text);
 	line_add(line, "; exec " _PATH_BSHELL " -c -- ");

@@ -136,10 +136,3 @@ static ALWAYS_INLINE size_t unwind_record_size(struct stack_walk walk)
 {
 	return sizeof(struct wire_alloc) + WIRE_PADDED(walk.count * sizeof(uint32_t));
 }
-
-/* A test build compares each stack with another unwinder's; see tests/oracle. */
-#ifdef PROF_ORACLE
-void oracle_check(struct writer *writer, struct caller caller, const struct wire_alloc *record);
-#else
-#define oracle_check(writer, caller, record) ((void)0)
-#endif

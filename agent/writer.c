@@ -69,7 +69,8 @@ void message_end(struct writer *writer, enum wire_message_type type, size_t size
 {
 	*(struct wire_message *)writer->ring.cursor =
 		(struct wire_message){ WIRE_MESSAGE, type, (uint32_t)size };
-	ring_commit(&writer->ring, sizeof(struct wire_message) + WIRE_PADDED(size));
+	ring_commit(&writer->ring,
+		    writer->ring.cursor + sizeof(struct wire_message) + WIRE_PADDED(size));
 }
 
 bool message_send(struct writer *writer, enum wire_message_type type, const void *body, size_t size)
@@ -158,6 +159,7 @@ void writer_adopt(struct writer *writer)
 		stack_bind(&writer->stack, agent.main_stack_top, agent.main_stack_size);
 	else
 		stack_bind(&writer->stack, arch_thread_stack_top(), writer->stack_size);
+	memo_reset(&writer->memo);
 	writer->is_taken = true;
 	writer->epoch = atomic_load(&image.epoch);
 	writer->pulse = atomic_load(&agent.header->pulse) - 1;
@@ -207,7 +209,16 @@ struct writer *writer_find(void)
 		writer_adopt(writer);
 		writer_introduce(writer);
 	}
-	writer->epoch = atomic_load(&image.epoch);
-	stack_forget(&writer->stack);
+
+	uint32_t epoch = atomic_load(&image.epoch);
+
+	/* Taken meanwhile, or a signal handler could find it half reset. */
+	writer->is_taken = true;
+	atomic_signal_fence(memory_order_seq_cst);
+	if (writer->epoch != epoch) {
+		memo_reset(&writer->memo);
+		stack_forget(&writer->stack);
+		writer->epoch = epoch;
+	}
 	return thread_writer = writer;
 }

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "agent/memo.h"
 #include "agent/ring.h"
-#include "agent/stack.h"
 
 struct writer {
 	struct ring ring;
@@ -18,6 +18,7 @@ struct writer {
 	/* The latest allocation, from which an outer hook learns that an inner one has seen it. */
 	uintptr_t last_block;
 	size_t last_size;
+	struct memo memo;
 
 	struct writer *next;	/* in the image */
 	struct writer *sibling; /* in a circle of the thread's own */
@@ -35,22 +36,27 @@ struct writer {
 extern __thread struct writer *thread_writer
 	__attribute__((tls_model("initial-exec"), visibility("hidden")));
 
-/* Starts the agent, the image or the thread, as need be. */
+/* Starts the agent, the image or the thread, as need be. The writer that it returns is taken. */
 COLD struct writer *writer_find(void);
+
+/* `writer` is `thread_writer`, which may be NULL, in use, or out of date. */
+static ALWAYS_INLINE bool writer_try_take(struct writer *writer)
+{
+	/* Relaxed: code that is newly loaded reaches this thread only through some other sync. */
+	if (unlikely(!writer || writer->is_taken ||
+		     writer->epoch != atomic_load_explicit(&image.epoch, memory_order_relaxed)))
+		return false;
+	writer->is_taken = true;
+	atomic_signal_fence(memory_order_seq_cst);
+	return true;
+}
 
 /* Returns NULL if nothing is being recorded. */
 static ALWAYS_INLINE struct writer *writer_take(void)
 {
 	struct writer *writer = thread_writer;
 
-	/* Relaxed: code that is newly loaded reaches this thread only through some other sync. */
-	if (unlikely(!writer || writer->is_taken ||
-		     writer->epoch != atomic_load_explicit(&image.epoch, memory_order_relaxed)) &&
-	    !(writer = writer_find()))
-		return NULL;
-	writer->is_taken = true;
-	atomic_signal_fence(memory_order_seq_cst);
-	return writer;
+	return writer_try_take(writer) ? writer : writer_find();
 }
 
 static ALWAYS_INLINE void writer_put(struct writer *writer)
@@ -63,12 +69,23 @@ static ALWAYS_INLINE void writer_put(struct writer *writer)
 COLD bool writer_refresh(struct writer *writer);
 COLD void writer_count_loss(struct writer *writer);
 
-static ALWAYS_INLINE bool writer_is_current(struct writer *writer)
+static ALWAYS_INLINE bool writer_has_pulse(const struct writer *writer)
 {
 	/* Pairs with tree_pulse(), which follows each change that writer_refresh() reads. */
-	return likely(writer->pulse ==
-		      atomic_load_explicit(&agent.header->pulse, memory_order_acquire)) ||
-	       writer_refresh(writer);
+	return writer->pulse == atomic_load_explicit(&agent.header->pulse, memory_order_acquire);
+}
+
+static ALWAYS_INLINE bool writer_is_current(struct writer *writer)
+{
+	return likely(writer_has_pulse(writer)) || writer_refresh(writer);
+}
+
+static ALWAYS_INLINE uint64_t *writer_note_time(struct writer *writer, uint64_t *room,
+						uint64_t ticks)
+{
+	*room = WIRE_WORD(WIRE_TIME, ticks);
+	writer->budget = writer->full_budget;
+	return room + 1;
 }
 
 /*
@@ -84,12 +101,23 @@ static ALWAYS_INLINE void *writer_reserve(struct writer *writer, size_t size, si
 		writer_count_loss(writer);
 		return NULL;
 	}
-	if ((writer->budget -= (int64_t)weight) < 0) {
-		*room++ = WIRE_WORD(WIRE_TIME, tree_ticks(&agent.tree.layout));
-		writer->ring.cursor = (char *)room;
-		writer->budget = writer->full_budget;
-	}
-	return room;
+	if ((writer->budget -= (int64_t)weight) < 0)
+		room = writer_note_time(writer, room, tree_ticks(&agent.tree.layout));
+	return writer->ring.cursor = (char *)room;
+}
+
+/* Both writer_is_current() and writer_reserve(), where they need no call; otherwise NULL. */
+static ALWAYS_INLINE void *writer_try_reserve(struct writer *writer, size_t size, size_t weight)
+{
+	uint64_t *room = (uint64_t *)writer->ring.cursor;
+
+	if (unlikely(!writer_has_pulse(writer) || (char *)(room + 1) + size > writer->ring.limit))
+		return NULL;
+	if (likely((writer->budget -= (int64_t)weight) >= 0))
+		return room;
+	if (unlikely(!agent.tree.layout.counts_cycles))
+		return NULL;
+	return writer_note_time(writer, room, machine_ticks() - agent.tree.layout.first_tick);
 }
 
 /* Room for a message's struct and text, or NULL. message_end() may use less of it. */

@@ -8,14 +8,22 @@ HOOK void *malloc(size_t size)
 	return heap_allocated(NEXT(malloc)(size), size, ARCH_CALLER());
 }
 
+static COLD void free_slowly(void *block, bool is_from_loader)
+{
+	if (is_from_loader && block)
+		modules_note_loader_free(block);
+	heap_send_release(WIRE_FREE, block, true);
+	NEXT(free)(block);
+}
+
 HOOK void free(void *block)
 {
-	if (unlikely((uintptr_t)__builtin_return_address(0) - agent.loader_start <
-		     agent.loader_size) &&
-	    block)
-		modules_note_loader_free(block);
-	heap_freeing(block);
-	NEXT(free)(block);
+	bool is_from_loader =
+		(uintptr_t)__builtin_return_address(0) - agent.loader_start < agent.loader_size;
+
+	if (unlikely(is_from_loader || !next_is_resolved() || !heap_try_release(WIRE_FREE, block)))
+		return free_slowly(block, is_from_loader);
+	next.free(block);
 }
 
 /* An allocator without these C23 functions has no use for the size. */

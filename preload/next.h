@@ -45,10 +45,15 @@ extern __attribute__((visibility("hidden"))) struct next next;
 
 COLD void next_resolve(void);
 
-static ALWAYS_INLINE const struct next *next_table(void)
+static ALWAYS_INLINE bool next_is_resolved(void)
 {
 	/* Pairs with the store that ends next_resolve(). */
-	if (unlikely(!atomic_load_explicit(&next.is_resolved, memory_order_acquire)))
+	return atomic_load_explicit(&next.is_resolved, memory_order_acquire);
+}
+
+static ALWAYS_INLINE const struct next *next_table(void)
+{
+	if (unlikely(!next_is_resolved()))
 		next_resolve();
 	return &next;
 }

@@ -163,7 +163,8 @@ NEW_FORMS(DEFINE_NEW)
 		if (unlikely(!all_are_standard) && !is_standard_for(__builtin_return_address(0))) \
 			return forward_delete(FORM##symbol, block, second, third,                 \
 					      __builtin_return_address(0));                       \
-		heap_freeing(block);                                                              \
+		if (unlikely(!heap_try_release(WIRE_FREE, block)))                                \
+			heap_send_release(WIRE_FREE, block, true);                                \
 		next.free(block);                                                                 \
 	}
 DELETE_FORMS(DEFINE_DELETE)

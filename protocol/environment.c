@@ -69,6 +69,20 @@ bool environment_parse_tree(const char *value, struct tree_address *address, uin
 	return value != NULL;
 }
 
+const char *environment_library_name(char *const envp[], const char *library)
+{
+	const char *name = basename(library), *folders = environment_find(envp, "LD_LIBRARY_PATH");
+	size_t length = (size_t)(name - library) - 1;
+
+	if (!strpbrk(library, " :$"))
+		return library;
+	for (const char *next = folders; next; next = strchr(next, ':'), next += next != NULL)
+		if (!strncmp(next, library, length) &&
+		    strchr(":", next[length + (next[length] == '/')]))
+			return name;
+	return NULL;
+}
+
 size_t environment_preload_size(char *const envp[], const char *library)
 {
 	return sizeof(PRELOAD_VARIABLE "=:") + strlen(library) +

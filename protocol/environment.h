@@ -19,6 +19,12 @@ void environment_format_tree(struct line *entry, const struct tree_address *addr
 			     uint32_t origin);
 bool environment_parse_tree(const char *value, struct tree_address *address, uint32_t *origin);
 
+/*
+ * How LD_PRELOAD, which has no quoting, can name `library`: by its path, by its bare name if the
+ * LD_LIBRARY_PATH of `envp` leads to it, or else not at all, which is NULL.
+ */
+const char *environment_library_name(char *const envp[], const char *library);
+
 /* Adds `LD_PRELOAD=...`, with `library` ahead of whatever `envp` preloads. */
 void environment_format_preload(struct line *entry, char *const envp[], const char *library);
 size_t environment_preload_size(char *const envp[], const char *library);

@@ -101,15 +101,34 @@ static int start_unseen(const char *program, int socket, const struct client_req
 	return between;
 }
 
+/* profd is installed beside the library itself, not beside a link to it. */
+static void find_collector(const char *library, struct line *program)
+{
+	char link_text[32];
+	struct line link = LINE_OVER(link_text);
+	int fd = sys_open(library, O_PATH);
+
+	line_add(&link, "/proc/self/fd/");
+	line_add_number(&link, (uint64_t)fd);
+
+	long size = sys(readlinkat, AT_FDCWD, link_text, program->text, program->capacity - 1);
+
+	sys(close, fd);
+	if (size > 0)
+		program->text[size] = 0;
+	else
+		line_add(program, library);
+	program->length = (size_t)(basename(program->text) - program->text);
+	line_add(program, "../bin/profd");
+}
+
 int launch_collector(const struct client_request *request, int *pid, struct line *problem)
 {
 	static char path[PATH_MAX];
 	struct line program = LINE_OVER(path);
 	int pair[2] = { -1, -1 };
 
-	line_add_bytes(&program, request->library,
-		       (size_t)(basename(request->library) - request->library));
-	line_add(&program, "../bin/profd");
+	find_collector(request->library, &program);
 
 	long result = sys(faccessat, AT_FDCWD, path, X_OK) ?:
 			      sys(socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair);

@@ -129,6 +129,8 @@ static enum wire_obstacle inspect_elf(int fd, const Elf64_Ehdr *header)
 		return strstr(name, "ld-linux") ? OBSTACLE_NONE : OBSTACLE_STATIC;
 	}
 	read_at(fd, name, sizeof(name) - 1, loader->p_offset);
+	if (*name && !name[sizeof(name) - 2] && sys(faccessat, AT_FDCWD, name, F_OK) == -ENOENT)
+		return OBSTACLE_NO_INTERPRETER;
 	if (strstr(name, "ld-musl") || strstr(name, "ld-uClibc"))
 		return OBSTACLE_OTHER_LIBC;
 	read_dynamic_name(fd, segments, DT_NEEDED, name);
@@ -154,14 +156,17 @@ enum wire_obstacle program_inspect(int dirfd, const char *path, char *const envp
 
 	if (names_sanitizer(environment_find(envp, PRELOAD_VARIABLE) ?: ""))
 		return OBSTACLE_SANITIZER;
-	if (sys(faccessat, AT_FDCWD, library, R_OK) < 0)
+	if (library && (sys(faccessat, AT_FDCWD, library, R_OK) < 0 ||
+			!environment_library_name(envp, library)))
 		return OBSTACLE_LIBRARY_UNREACHABLE;
 	for (int depth = 0; depth <= SCRIPT_DEPTH_MAX; depth++, dirfd = AT_FDCWD) {
 		enum wire_obstacle obstacle = OBSTACLE_NONE;
 		struct stat status;
+		long result = sys(newfstatat, dirfd, path, &status, AT_EMPTY_PATH);
 
-		if (sys(newfstatat, dirfd, path, &status, AT_EMPTY_PATH) < 0 ||
-		    !S_ISREG(status.st_mode))
+		if (depth && result == -ENOENT)
+			return OBSTACLE_NO_INTERPRETER;
+		if (result < 0 || !S_ISREG(status.st_mode))
 			break;
 
 		int fd = (int)(*path ? sys_retry(openat, dirfd, path, O_RDONLY | O_CLOEXEC) :
@@ -181,6 +186,9 @@ enum wire_obstacle program_inspect(int dirfd, const char *path, char *const envp
 		char *interpreter = start.text + 2 + strspn(start.text + 2, " \t");
 
 		interpreter[strcspn(interpreter, " \t\n")] = 0;
+		/* Without a name, or with one that was cut, it is for the kernel to say. */
+		if (!*interpreter || strchr(interpreter, 0) == start.text + SCRIPT_LINE_MAX)
+			break;
 		path = interpreter;
 	}
 	return OBSTACLE_NONE;

@@ -15,9 +15,13 @@ enum wire_kind {
 	WIRE_TIME = 1,
 	/* A struct wire_alloc. It is published after the real call. */
 	WIRE_ALLOC,
-	/* The same layout, but only the stack counts: it is that of the next message. */
+	/* The value is an id, from 1 and in order, for the stack of the WIRE_ALLOC before it. */
+	WIRE_REMEMBER,
+	/* A struct wire_known_alloc. */
+	WIRE_KNOWN_ALLOC,
+	/* A struct wire_alloc, but only the stack counts: it is that of the next message. */
 	WIRE_STACK,
-	/* The value is the upper half of the next WIRE_ALLOC's size. */
+	/* The value is the upper half of the next allocation's size. */
 	WIRE_SIZE_HIGH,
 	/* Published before the real call. */
 	WIRE_FREE,
@@ -51,6 +55,13 @@ struct wire_alloc {
 };
 _Static_assert(sizeof(struct wire_alloc) == 16, "wire layout changed: bump WIRE_VERSION");
 
+/* An allocation at a remembered stack. It leaves the ring's previous stack as it is. */
+struct wire_known_alloc {
+	uint64_t word;
+	uint32_t size, stack_id;
+};
+_Static_assert(sizeof(struct wire_known_alloc) == 16, "wire layout changed: bump WIRE_VERSION");
+
 /* Frame ids belong to one image. A wire_frame message defines all but these. */
 enum {
 	WIRE_FRAME_PROFILER, /* a hook's own frame, which no stack shows */
@@ -72,6 +83,7 @@ enum wire_obstacle {
 	OBSTACLE_PRELOAD_ORDER,
 	OBSTACLE_LIBRARY_UNREACHABLE,
 	OBSTACLE_OTHER_PROFILER,
+	OBSTACLE_NO_INTERPRETER,
 	OBSTACLE_TOO_LARGE,
 	OBSTACLE_DEEPBIND,
 	OBSTACLE_SHELL_UNREACHED,

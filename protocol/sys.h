@@ -20,7 +20,9 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define ALWAYS_INLINE inline __attribute__((always_inline))
-#define COLD __attribute__((cold, noinline))
+/* Not `cold`: gcc then also takes the code after such a call for cold, and optimises it for size.
+ */
+#define COLD __attribute__((noinline))
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
 #define sys(...) SYS_CALL(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)

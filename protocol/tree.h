@@ -60,6 +60,8 @@ _Static_assert(sizeof(struct tree_header) <= TREE_SLOT_MIN, "the header takes th
 struct ring_control {
 	_Atomic uint32_t head, size;
 	_Atomic uint64_t lost_events;
+	_Atomic uint32_t
+		scratch_size; /* the writer's own tables, which are not the host's memory */
 	_Alignas(128) _Atomic uint32_t tail;
 	_Atomic uint32_t writer_waits;
 };

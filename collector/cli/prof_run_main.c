@@ -47,7 +47,7 @@ static bool find_library(struct run *run, struct line *problem)
 	}
 	run->library = g_canonicalize_filename("../../lib/libprof.so", self);
 	/* LD_PRELOAD has no quoting, so such a folder is reached as prof-run's current one. */
-	run->preloaded = strpbrk(run->library, " :$") ?
+	run->preloaded = !environment_library_name(NULL, run->library) ?
 				 g_strdup_printf("/proc/%d/cwd/libprof.so", getpid()) :
 				 run->library;
 	if (access(run->library, R_OK) != 0)
@@ -113,12 +113,14 @@ static pid_t start(struct run *run, struct client *client, struct line *problem)
 	if (is_open && run->preloaded != run->library && chdir(folder) != 0)
 		line_add(problem, "cannot enter ", folder, ": ", g_strerror(errno));
 	release_descriptors(pair[0]);
+	supervisor_watch_group(&run->supervisor);
 	if (!problem->length)
 		send(pair[0], &client->welcome.address, sizeof(struct tree_address), MSG_NOSIGNAL);
+	shutdown(pair[0], SHUT_RDWR);
 	close(pair[0]);
 	if (!problem->length)
 		return pid;
-	waitpid(pid, NULL, 0);
+	supervisor_wait(&run->supervisor, pid);
 	return -1;
 }
 
@@ -150,9 +152,12 @@ int main(int argc, char **argv)
 	    find_library(&run, &problem)) {
 		int result = program_search(run.command[0], environ, &program);
 
+		if (!result)
+			run.obstacle = program_inspect(AT_FDCWD, run.program, environ, NULL);
+		if (run.obstacle == OBSTACLE_NO_INTERPRETER)
+			return refuse_command(run.program, ENOENT);
 		if (result < 0)
 			return refuse_command(run.command[0], -result);
-		run.obstacle = program_inspect(AT_FDCWD, run.program, environ, run.library);
 		supervisor_begin(&run.supervisor);
 		pid = start(&run, &client, &problem);
 	}
@@ -161,7 +166,7 @@ int main(int argc, char **argv)
 		return EXIT_OWN_FAILURE;
 	}
 
-	int status = supervisor_wait(pid);
+	int status = supervisor_wait(&run.supervisor, pid);
 
 	tree_report_end(client.header, status);
 	/* A closed stderr must not change how this ends. */

@@ -9,15 +9,6 @@
 
 #include "protocol/sys.h"
 
-/*
- * A signal to the whole process group reaches the command by itself, and a second SIGTERM may mean
- * "abort" to it. Nothing in a signal says whom it was for, so a witness stands in the group.
- */
-struct witness {
-	pid_t pid;
-	int socket;
-};
-
 static bool take_pending(const sigset_t *signals)
 {
 	return sigtimedwait(signals, NULL, &(struct timespec){ 0 }) > 0;
@@ -128,9 +119,14 @@ static void pass_on(const siginfo_t *info, pid_t command)
 		kill(command, info->si_signo);
 }
 
-int supervisor_wait(pid_t command)
+void supervisor_watch_group(struct supervisor *supervisor)
 {
-	struct witness witness = witness_start();
+	supervisor->witness = witness_start();
+}
+
+int supervisor_wait(const struct supervisor *supervisor, pid_t command)
+{
+	struct witness witness = supervisor->witness;
 	bool was_told_to_stop = false;
 	sigset_t all;
 	int status;

@@ -3,7 +3,17 @@
 
 #include <signal.h>
 
+/*
+ * A signal to the whole process group reaches the command by itself, and a second SIGTERM may mean
+ * "abort" to it. Nothing in a signal says whom it was for, so a witness stands in the group.
+ */
+struct witness {
+	pid_t pid;
+	int socket;
+};
+
 struct supervisor {
+	struct witness witness;
 	/* As prof-run got them. */
 	sigset_t mask;
 	struct sigaction child_action;
@@ -14,7 +24,9 @@ void supervisor_begin(struct supervisor *supervisor);
 /* For the child, and for the parent once the command has ended. */
 void supervisor_restore(const struct supervisor *supervisor);
 
+/* Before the command starts its program. */
+void supervisor_watch_group(struct supervisor *supervisor);
 /* Passes signals on until the command ends. Returns its wait status. */
-int supervisor_wait(pid_t command);
+int supervisor_wait(const struct supervisor *supervisor, pid_t command);
 
 _Noreturn void supervisor_end_as(int wait_status);

@@ -1,6 +1,14 @@
 #include "collector/daemon/blocks.h"
 
-enum { FIRST_REGIONS = 16, FIRST_ENTRIES = 4 };
+enum { FIRST_REGIONS = 16, FIRST_HASHED_BITS = 2 };
+/* glibc's blocks are 32 bytes apart at least, and other allocators' 8. */
+enum { FIRST_DIRECT_BITS = BLOCKS_REGION_BITS - 5, LAST_DIRECT_BITS = BLOCKS_REGION_BITS - 3 };
+/* A direct table is worth this many entries for each block, or any number in a small heap. */
+enum { DIRECT_ENTRIES_PER_BLOCK = 5, SMALL_HEAP_REGIONS = 256 };
+
+#define DIRECT_MULTIPLIER (1u << (32 - BLOCKS_REGION_BITS))
+/* For offsets that are multiples of 16, this is the golden ratio. */
+#define HASHED_MULTIPLIER 0x09e3779bu
 
 void blocks_init(struct blocks *blocks)
 {
@@ -19,51 +27,68 @@ void blocks_deinit(struct blocks *blocks)
 	g_hash_table_unref(blocks->large_sizes);
 }
 
-static bool is_live(struct block_entry entry)
+static uint32_t capacity_of(const struct block_region *region)
 {
-	return entry.account && entry.account != BLOCKS_FREED;
+	return region->entries ? 1u << (32 - region->shift) : 0;
 }
 
 static uint32_t count_live(const struct block_region *region)
 {
 	uint32_t count = 0;
 
-	for (uint32_t i = 0; region->entries && i <= region->mask; i++)
-		count += is_live(region->entries[i]);
+	for (uint32_t i = 0, capacity = capacity_of(region); i < capacity; i++)
+		count += blocks_is_live(region->entries[i]);
 	return count;
 }
 
-static uint32_t usable_entries(uint32_t capacity)
+static uint32_t hashed_room(uint32_t bits)
 {
-	return capacity * 5 / 8;
+	return (5u << bits) / 8;
 }
 
-/* Gives the region a table for at least `wanted` entries, without those of freed blocks. */
-static void rebuild_region(struct block_region *region, uint32_t wanted)
+/* Moves the live blocks to a new table. Returns false if two want one place in a direct one. */
+static bool try_table(struct block_region *region, uint32_t bits, bool is_direct)
 {
-	struct block_region old = *region;
-	uint32_t capacity = FIRST_ENTRIES;
+	struct block_region new = {
+		.number = region->number,
+		.entries = g_new0(struct block_entry, 1u << bits),
+		.multiplier = is_direct ? DIRECT_MULTIPLIER : HASHED_MULTIPLIER,
+		.shift = 32 - bits,
+		.freed_mark = is_direct ? 0 : BLOCKS_FREED,
+		.room = is_direct ? 1 : hashed_room(bits),
+	};
 
-	while (usable_entries(capacity) < wanted)
-		capacity *= 2;
-	region->entries = g_new0(struct block_entry, capacity);
-	region->mask = capacity - 1;
-	region->room = usable_entries(capacity);
-	for (uint32_t i = 0; old.entries && i <= old.mask; i++) {
-		if (is_live(old.entries[i])) {
-			*blocks_entry(region, old.entries[i].offset) = old.entries[i];
-			region->room--;
+	for (uint32_t i = 0, capacity = capacity_of(region); i < capacity; i++) {
+		if (!blocks_is_live(region->entries[i]))
+			continue;
+
+		struct block_entry *entry = blocks_entry(&new, region->entries[i].offset);
+
+		if (entry->account) {
+			g_free(new.entries);
+			return false;
 		}
+		blocks_fill(&new, entry, region->entries[i]);
 	}
-	g_free(old.entries);
+	g_free(region->entries);
+	*region = new;
+	return true;
 }
 
-static bool has_live(const struct block_region *region)
+/* Gives the region a table with room for `expected` blocks, and a place for `offset`. */
+static void rebuild_region(const struct blocks *blocks, struct block_region *region,
+			   uint32_t expected, uint16_t offset)
 {
-	for (uint32_t i = 0; region->entries && i <= region->mask; i++)
-		if (is_live(region->entries[i]))
-			return true;
-	return false;
+	uint32_t bits = FIRST_DIRECT_BITS;
+
+	for (; bits <= LAST_DIRECT_BITS && (blocks->region_count < SMALL_HEAP_REGIONS ||
+					    1u << bits <= expected * DIRECT_ENTRIES_PER_BLOCK);
+	     bits++)
+		if (try_table(region, bits, true) && !blocks_entry(region, offset)->account)
+			return;
+	for (bits = FIRST_HASHED_BITS; hashed_room(bits) <= expected + expected / 8;)
+		bits++;
+	try_table(region, bits, false);
 }
 
 /* Drops the empty regions, so that a heap which wanders through its address space costs no more. */
@@ -73,7 +98,7 @@ static void rebuild_directory(struct blocks *blocks)
 
 	blocks->region_count = 0;
 	for (uint64_t i = 0; i <= old.mask; i++) {
-		if (has_live(&old.regions[i]))
+		if (count_live(&old.regions[i]))
 			blocks->region_count++;
 		else
 			g_clear_pointer(&old.regions[i].entries, g_free);
@@ -87,18 +112,19 @@ static void rebuild_directory(struct blocks *blocks)
 	g_free(old.regions);
 }
 
-static struct block_region *add_region(struct blocks *blocks, uint64_t number)
+static struct block_region *add_region(struct blocks *blocks, uint64_t address)
 {
+	uint64_t number = address >> BLOCKS_REGION_BITS;
+
 	if (blocks->region_count > blocks->mask / 4)
 		rebuild_directory(blocks);
 
-	/* A heap that grows mostly goes on as it began. */
-	const struct block_region *before = blocks_region(blocks, number - 1);
-	uint32_t expected = before->entries ? usable_entries(before->mask + 1) - before->room : 0;
 	struct block_region *region = blocks_region(blocks, number);
 
 	region->number = number;
-	rebuild_region(region, expected);
+	/* A heap that grows mostly goes on as it began. */
+	rebuild_region(blocks, region, count_live(blocks_region(blocks, number - 1)),
+		       (uint16_t)address);
 	blocks->region_count++;
 	return region;
 }
@@ -107,18 +133,15 @@ struct block blocks_put_slowly(struct blocks *blocks, uint64_t address, struct b
 {
 	struct block replaced = blocks_take(blocks, address);
 	struct block_region *region = blocks_region(blocks, address >> BLOCKS_REGION_BITS);
+	uint16_t offset = (uint16_t)address;
 
 	if (!region->entries)
-		region = add_region(blocks, address >> BLOCKS_REGION_BITS);
-	else if (!region->room)
-		rebuild_region(region, count_live(region) * 3 / 2 + 1);
-
-	struct block_entry *entry = blocks_entry(region, (uint16_t)address);
-
-	region->room -= !entry->account;
-	*entry =
-		(struct block_entry){ (uint16_t)address,
-				      (uint16_t)MIN(block.size, BLOCKS_SIZE_LARGE), block.account };
+		region = add_region(blocks, address);
+	else if (!region->room || blocks_is_live(*blocks_entry(region, offset)))
+		rebuild_region(blocks, region, count_live(region), offset);
+	blocks_fill(region, blocks_entry(region, offset),
+		    (struct block_entry){ offset, (uint16_t)MIN(block.size, BLOCKS_SIZE_LARGE),
+					  block.account });
 	if (block.size >= BLOCKS_SIZE_LARGE)
 		g_hash_table_insert(blocks->large_sizes, GSIZE_TO_POINTER(address),
 				    GSIZE_TO_POINTER(block.size));

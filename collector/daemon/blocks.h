@@ -1,6 +1,8 @@
 /*
  * The live blocks of one image, by address. Neighbouring addresses share a small table, which keeps
- * the allocator's locality and lets an entry hold only the low bits of its address.
+ * the allocator's locality and lets an entry hold only the low bits of its address. Where memory
+ * allows, the table is direct: each address has one place, and no lookup searches. Otherwise it is
+ * hashed.
  */
 #pragma once
 
@@ -16,19 +18,22 @@ struct block {
 #define BLOCKS_REGION_BITS 16
 /* The real size is in `large_sizes`. */
 #define BLOCKS_SIZE_LARGE UINT16_MAX
-/* A freed block keeps its entry, since the allocator will soon hand the address out again. */
+/* In a hashed table a freed block keeps its entry: the allocator will soon use the address again.
+ */
 #define BLOCKS_FREED UINT32_MAX
 
 struct block_entry {
 	uint16_t offset, size;
-	uint32_t account; /* 0 for an entry never used */
+	uint32_t account; /* 0 for an unused entry */
 };
 
 struct block_region {
 	uint64_t number;
 	struct block_entry *entries; /* NULL for an unused place in the directory */
-	uint32_t mask;
-	uint32_t room; /* how many more entries may be used */
+	/* An offset's first place is its product with this, shifted. */
+	uint32_t multiplier, shift;
+	uint32_t freed_mark; /* 0 in a direct table */
+	uint32_t room;	     /* how many more entries may be used; in a direct table it stays 1 */
 };
 
 struct blocks {
@@ -56,18 +61,29 @@ static ALWAYS_INLINE struct block_region *blocks_region(const struct blocks *blo
 	}
 }
 
+/* The offset's entry, or an unused one for it; in a direct table, or another block's. */
 static ALWAYS_INLINE struct block_entry *blocks_entry(const struct block_region *region,
 						      uint16_t offset)
 {
-	/* The product's top bits, which spread any stride of block sizes. */
-	uint32_t hash = (uint32_t)(offset >> 3) * 0x9e3779b1u + offset;
+	for (uint32_t hash = offset * region->multiplier;; hash += 1u << region->shift) {
+		struct block_entry *entry = &region->entries[hash >> region->shift];
 
-	for (uint64_t index = hash * ((uint64_t)region->mask + 1) >> 32;; index++) {
-		struct block_entry *entry = &region->entries[index & region->mask];
-
-		if (likely((entry->offset == offset) | !entry->account))
+		if (likely(!region->freed_mark) || entry->offset == offset || !entry->account)
 			return entry;
 	}
+}
+
+static ALWAYS_INLINE bool blocks_is_live(struct block_entry entry)
+{
+	return entry.account - 1 < BLOCKS_FREED - 1;
+}
+
+static ALWAYS_INLINE void blocks_fill(struct block_region *region, struct block_entry *entry,
+				      struct block_entry value)
+{
+	if (unlikely(region->freed_mark))
+		region->room -= !entry->account;
+	*entry = value;
 }
 
 /* Removes the block at `address`, and returns it. */
@@ -81,9 +97,9 @@ static ALWAYS_INLINE struct block blocks_take(struct blocks *blocks, uint64_t ad
 	struct block_entry *entry = blocks_entry(region, (uint16_t)address);
 	struct block block = { entry->size, entry->account };
 
-	if (unlikely(!block.account || block.account == BLOCKS_FREED))
+	if (unlikely(!blocks_is_live(*entry) || entry->offset != (uint16_t)address))
 		return (struct block){ 0 };
-	entry->account = BLOCKS_FREED;
+	entry->account = region->freed_mark;
 	if (unlikely(block.size == BLOCKS_SIZE_LARGE))
 		block.size = blocks_take_large_size(blocks, address);
 	return block;
@@ -100,9 +116,9 @@ static ALWAYS_INLINE struct block blocks_put(struct blocks *blocks, uint64_t add
 
 	struct block_entry *entry = blocks_entry(region, (uint16_t)address);
 
-	if (unlikely(entry->account - 1 < BLOCKS_FREED - 1))
+	if (unlikely(blocks_is_live(*entry)))
 		return blocks_put_slowly(blocks, address, block);
-	region->room -= !entry->account;
-	*entry = (struct block_entry){ (uint16_t)address, (uint16_t)block.size, block.account };
+	blocks_fill(region, entry,
+		    (struct block_entry){ (uint16_t)address, (uint16_t)block.size, block.account });
 	return (struct block){ 0 };
 }

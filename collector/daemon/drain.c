@@ -6,8 +6,8 @@ struct ring {
 	struct source source;	      /* without an image while the slot is free */
 	struct ring_control *control; /* NULL until the slot is first used */
 	uint32_t mapped_size;
-	uint32_t head, tail; /* as last read, and as last published */
-	uint32_t touched_size;
+	uint32_t head, tail;		     /* as last read, and as last published */
+	uint32_t touched_size, scratch_size; /* the most that each has been */
 	bool is_damaged;
 };
 
@@ -26,7 +26,7 @@ static void ring_free(void *data)
 
 	if (ring->control)
 		munmap(ring->control, ring->mapped_size);
-	path_deinit(&ring->source.path);
+	source_deinit(&ring->source);
 	g_free(ring);
 }
 
@@ -62,18 +62,26 @@ static uint32_t position_of(const struct ring *ring)
 	return (uint32_t)(ring->source.next - at(ring, 0));
 }
 
+/* More than one a nanosecond is no count: the host has written over it. That loses one at least. */
+static uint64_t read_losses(const struct drain *drain, _Atomic uint64_t *counter)
+{
+	uint64_t count = atomic_load(counter);
+
+	return !count || count < monotonic_ns() - drain->ledger->clock.start_ns ? count : 1;
+}
+
 /* Makes the slot ready for another image. Its first pages stay, which spares that one their cost.
  */
 static void release_slot(struct drain *drain, struct ring *ring, uint32_t index)
 {
 	if (ring->control) {
-		drain->lost_events += atomic_load(&ring->control->lost_events);
+		drain->lost_events += read_losses(drain, &ring->control->lost_events);
 		if (ring->mapped_size > RING_FIRST_SIZE)
 			madvise((char *)ring->control + RING_FIRST_SIZE,
 				ring->mapped_size - RING_FIRST_SIZE, MADV_REMOVE);
 		memset(ring->control, 0, sizeof(*ring->control));
 	}
-	path_deinit(&ring->source.path);
+	source_deinit(&ring->source);
 	*ring = (struct ring){ .control = ring->control, .mapped_size = ring->mapped_size };
 	atomic_store(&drain->shared->header->ring_owners[index], 0);
 }
@@ -109,11 +117,11 @@ static void mark_damaged(struct drain *drain, struct ring *ring)
 static void note_touched(struct ring *ring, uint32_t position)
 {
 	uint32_t size = (position + MACHINE_PAGE_SIZE - 1) & -MACHINE_PAGE_SIZE;
+	uint32_t before = ring->touched_size + ring->scratch_size;
 
-	if (size > ring->touched_size) {
-		ring->source.image->ring_bytes += size - ring->touched_size;
-		ring->touched_size = size;
-	}
+	ring->touched_size = MAX(ring->touched_size, size);
+	ring->scratch_size = MAX(ring->scratch_size, atomic_load(&ring->control->scratch_size));
+	ring->source.image->profiler_bytes += ring->touched_size + ring->scratch_size - before;
 }
 
 /* Takes in hand what the ring holds. Returns how many bytes that is, or -1 without memory. */
@@ -130,8 +138,7 @@ static int64_t load_ring(struct drain *drain, struct ring *ring, uint32_t index)
 			return 0;
 		if (!map_ring(drain, ring, index, 0))
 			return -1;
-		source->image = processes_image(drain->processes, owner);
-		path_init(&source->path);
+		source_init(source, processes_image(drain->processes, owner));
 		ring->tail = RING_START;
 	}
 	/* Pairs with the release store in ring_commit(), which follows any store to the size. */
@@ -260,13 +267,14 @@ struct drain_result drain_rings(struct drain *drain)
 
 uint64_t drain_lost_events(const struct drain *drain)
 {
-	uint64_t count = drain->lost_events + atomic_load(&drain->shared->header->lost_events);
+	uint64_t count =
+		drain->lost_events + read_losses(drain, &drain->shared->header->lost_events);
 
 	for (uint32_t i = 0; i < drain->rings->len; i++) {
 		const struct ring *ring = drain->rings->pdata[i];
 
 		if (ring->control)
-			count += atomic_load(&ring->control->lost_events);
+			count += read_losses(drain, &ring->control->lost_events);
 	}
 	return count;
 }

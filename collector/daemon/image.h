@@ -28,8 +28,8 @@ struct image {
 	struct process *process;
 	GBytes *command;
 	bool is_fork;
-	uint32_t offered_by; /* see modules_find() */
-	uint64_t ring_bytes; /* how much of its resident memory is the profiler's */
+	uint32_t offered_by;	 /* see modules_find() */
+	uint64_t profiler_bytes; /* how much of its resident memory is the profiler's */
 
 	GPtrArray *threads;
 	GHashTable *threads_by_tid, *modules_by_id;

@@ -31,6 +31,7 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 		break;
 	case MESSAGE_THREAD:
 		source->thread = image_add_thread(image, ledger, &body->thread, ticks);
+		g_array_set_size(source->known_accounts, 0);
 		break;
 	case MESSAGE_THREAD_CREATE:
 		if (!source->thread)

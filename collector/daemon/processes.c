@@ -220,7 +220,7 @@ static void forget_fork_rss(struct process *process)
 static void note_rss(struct process *process, uint64_t bytes)
 {
 	uint64_t ours =
-		process->image && !process->awaited_command ? process->image->ring_bytes : 0;
+		process->image && !process->awaited_command ? process->image->profiler_bytes : 0;
 
 	if (bytes <= ours)
 		return;

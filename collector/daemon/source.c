@@ -4,6 +4,22 @@
 
 #define WORD sizeof(uint64_t)
 
+/* The writer's core has the records, and fetching them takes long. */
+#define PREFETCH_DISTANCE 1024
+
+void source_init(struct source *source, struct image *image)
+{
+	*source = (struct source){ .image = image,
+				   .known_accounts = g_array_new(FALSE, FALSE, sizeof(uint32_t)) };
+	path_init(&source->path);
+}
+
+void source_deinit(struct source *source)
+{
+	g_clear_pointer(&source->known_accounts, g_array_unref);
+	path_deinit(&source->path);
+}
+
 /* Exactly one load, so that what was checked is what is used. */
 static ALWAYS_INLINE uint64_t load(const char *word)
 {
@@ -31,6 +47,48 @@ static ALWAYS_INLINE const char *read_stack(struct source *source, const char *r
 		    !path_update(&source->path, fixed.kept, (const uint32_t *)frames, fixed.added)))
 		return NULL;
 	return frames + frames_size;
+}
+
+/* A writer that has forgotten its stacks starts again at 1. */
+static bool remember(struct source *source, uint64_t id)
+{
+	if (id - 1 > source->known_accounts->len || !source->last_account)
+		return false;
+	g_array_set_size(source->known_accounts, (guint)id - 1);
+	g_array_append_val(source->known_accounts, source->last_account);
+	return true;
+}
+
+/* Returns the record's end, or NULL. `block` gets the low half of its size, and its account. */
+static ALWAYS_INLINE const char *read_known(const struct source *source, const char *record,
+					    const char *end, struct block *block)
+{
+	struct wire_known_alloc known;
+
+	if (unlikely(end - record < (ptrdiff_t)sizeof(known)))
+		return NULL;
+
+	uint64_t second = load(record + WORD);
+
+	memcpy((char *)&known + WORD, &second, WORD);
+	if (unlikely(known.stack_id - 1 >= source->known_accounts->len))
+		return NULL;
+	*block = (struct block){ known.size, g_array_index(source->known_accounts, uint32_t,
+							   known.stack_id - 1) };
+	return record + sizeof(known);
+}
+
+/* The same for a record that brings its stack. */
+static __attribute__((noinline)) const char *
+read_walked(struct source *source, struct ledger *ledger, const char *record, struct block *block)
+{
+	const char *next = read_stack(source, record, source->end, &block->size);
+
+	if (next)
+		block->account = source->last_account =
+			path_account(&source->path, &ledger->call_tree, &source->image->stacks,
+				     &ledger->heap, &source->thread->heap);
+	return next;
 }
 
 static void release(struct source *source, struct heap *heap, uint64_t address)
@@ -73,6 +131,8 @@ static __attribute__((noinline)) const char *apply_other(struct source *source,
 	switch (WIRE_KIND(word)) {
 	case WIRE_STACK:
 		return read_stack(source, record, source->end, &unused);
+	case WIRE_REMEMBER:
+		return remember(source, WIRE_VALUE(word)) ? record + WORD : NULL;
 	case WIRE_SIZE_HIGH:
 		source->size_high = WIRE_VALUE(word) << 32;
 		return record + WORD;
@@ -96,18 +156,22 @@ enum source_stop source_apply(struct source *source, struct ledger *ledger,
 	struct thread *thread = source->thread;
 
 	while (next < end) {
-		uint64_t word = load(next), value = WIRE_VALUE(word), size;
+		uint64_t word = load(next), value = WIRE_VALUE(word);
 
-		if (WIRE_KIND(word) == WIRE_ALLOC && likely(thread)) {
-			if (unlikely(!(next = read_stack(source, next, end, &size))))
+		__builtin_prefetch(next + PREFETCH_DISTANCE);
+		if ((WIRE_KIND(word) == WIRE_KNOWN_ALLOC || WIRE_KIND(word) == WIRE_ALLOC) &&
+		    likely(thread)) {
+			struct block block, walked;
+
+			if (likely(WIRE_KIND(word) == WIRE_KNOWN_ALLOC))
+				next = read_known(source, next, end, &block);
+			else if ((next = read_walked(source, ledger, next, &walked)))
+				block = walked;
+			if (unlikely(!next))
 				return SOURCE_DAMAGED;
-
-			uint32_t account = path_account(&source->path, &ledger->call_tree,
-							&image->stacks, heap, &thread->heap);
-
-			heap_allocate(heap, &thread->heap, value,
-				      (struct block){ source->size_high | size, account });
+			block.size |= source->size_high;
 			source->size_high = 0;
+			heap_allocate(heap, &thread->heap, value, block);
 		} else if (WIRE_KIND(word) == WIRE_FREE && likely(thread)) {
 			if (unlikely(!heap_free(heap, &image->heap, value).block.account))
 				image->heap.unseen_allocs += value != source->released_address;

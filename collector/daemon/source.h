@@ -10,6 +10,8 @@ struct source {
 	struct thread *thread; /* NULL until the ring names it */
 	struct path path;
 	uint64_t size_high;
+	uint32_t last_account;	/* that of the latest WIRE_ALLOC */
+	GArray *known_accounts; /* uint32_t: by stack id, less one */
 	/* The latest WIRE_RELEASE. */
 	uint64_t released_address;
 	struct heap_freed released;
@@ -21,6 +23,9 @@ enum source_stop {
 	SOURCE_WRAPS,
 	SOURCE_DAMAGED,
 };
+
+void source_init(struct source *source, struct image *image);
+void source_deinit(struct source *source);
 
 /* Applies records until one of the above. */
 enum source_stop source_apply(struct source *source, struct ledger *ledger,

@@ -46,3 +46,9 @@ static inline uintptr_t arch_thread_stack_top(void)
 {
 	return (uintptr_t)__builtin_thread_pointer();
 }
+
+/* It never faults. A compiler emits this only when told that the processor is a recent one. */
+static inline void arch_prefetch_for_write(const char *address)
+{
+	__asm__("prefetchw %0" : : "m"(*address));
+}

@@ -1,0 +1,153 @@
+/*
+ * Memo: recognises a stack that its thread has sent before, without a walk.
+ *
+ * A walk is a function of the words that it reads, and where those lie is the stack's shape. Given
+ * the shape, they can all be read at once and folded into a fingerprint. If an earlier walk left
+ * that fingerprint, this one would find the same. So the shape is only a guess, and a wrong guess
+ * costs only time.
+ *
+ * Programs repeat themselves, so the first guess is the shape that followed the previous stack last
+ * time, which is fetched while the host works. The second goes by the stack pointer and the caller;
+ * where several shapes share those, a branch looks at the return address after which they part.
+ *
+ * A fingerprint is a sum of the words, each times a random odd number for its position. Two
+ * different stacks agree in it with a chance of about 2^-60.
+ */
+#pragma once
+
+#include "agent/stack.h"
+
+#define MEMO_MAX_WORDS 512
+/* The words are read this many at a time. */
+#define MEMO_GROUP 4
+
+/* A branch or a shape. Offsets count words from `base`. */
+struct memo_node {
+	uint64_t seed;
+	union {
+		struct {
+			uint32_t otherwise; /* the node for a return address that has no entry */
+			uint16_t tested_offset;
+		};
+		struct {
+			int32_t fp_mask; /* all ones if the frame pointer is part of the fingerprint
+					  */
+			uint16_t frame_count;
+		};
+	};
+	uint16_t word_count; /* 0 for a branch */
+	uint16_t offsets[];  /* the return addresses from the innermost out, then any other words */
+};
+
+/* From a guess to a node, or from a fingerprint to a stack. */
+struct memo_entry {
+	uint64_t key;
+	uint32_t node; /* 0 while the entry is free. For a stack, the shape that came next. */
+	uint16_t id;
+	uint16_t next_line; /* the cache line of the entry that came next */
+};
+#define MEMO_ENTRIES_PER_LINE 4
+
+struct memo {
+	const uintptr_t *base;
+	struct memo_entry *entries;
+	uint64_t *nodes; /* a node is known by its index here */
+	uint32_t shift, mask;
+	struct memo_entry *previous; /* the latest stack's; NULL until there is one */
+	uint64_t hits;
+
+	uint32_t entry_count, stack_count;
+	uint32_t nodes_used, nodes_capacity;
+	uint32_t walks_to_skip; /* before it is worth turning on */
+};
+
+extern __attribute__((visibility("hidden"))) uint64_t memo_factors[MEMO_MAX_WORDS];
+
+/* Forgets all, for a new thread or after a module has gone. Ids then start again at 1. */
+void memo_reset(struct memo *memo);
+
+/* After a walk that left its words in `stack`. Returns that stack's id if it has a new one, or 0.
+ */
+uint32_t memo_learn(struct memo *memo, const struct stack *stack, struct caller caller);
+
+/* How much of the host's memory it has touched. */
+size_t memo_size(const struct memo *memo);
+
+/* The entry with this key, or the free one where it belongs. */
+static ALWAYS_INLINE struct memo_entry *memo_entry(const struct memo *memo, uint64_t key)
+{
+	struct memo_entry *entry = &memo->entries[key >> memo->shift];
+
+	while (unlikely(entry->key != key) && entry->node)
+		entry = &memo->entries[(size_t)(entry + 1 - memo->entries) & memo->mask];
+	return entry;
+}
+
+static ALWAYS_INLINE struct memo_node *memo_node(const struct memo *memo, uint32_t index)
+{
+	return (struct memo_node *)(memo->nodes + index);
+}
+
+static ALWAYS_INLINE uint64_t memo_first_key(struct caller caller)
+{
+	return ((const uintptr_t *)caller.sp)[-1] * memo_factors[2] + caller.sp * memo_factors[3];
+}
+
+static ALWAYS_INLINE uint64_t memo_branch_key(const struct memo *memo,
+					      const struct memo_node *branch)
+{
+	return branch->seed + memo->base[branch->tested_offset] * memo_factors[0];
+}
+
+static ALWAYS_INLINE uint64_t memo_fingerprint(const struct memo *memo,
+					       const struct memo_node *shape, struct caller caller)
+{
+	/* The last two factors are never a word's. */
+	uint64_t sum = shape->seed + caller.sp * memo_factors[MEMO_MAX_WORDS - 1] +
+		       (caller.fp & (uintptr_t)(intptr_t)shape->fp_mask) *
+			       memo_factors[MEMO_MAX_WORDS - 2];
+	const uint16_t *offsets = shape->offsets, *end = offsets + shape->word_count;
+	const uint64_t *factors = memo_factors;
+	const uintptr_t *base = memo->base;
+
+	do {
+		sum += base[offsets[0]] * factors[0] + base[offsets[1]] * factors[1] +
+		       base[offsets[2]] * factors[2] + base[offsets[3]] * factors[3];
+		factors += MEMO_GROUP;
+	} while ((offsets += MEMO_GROUP) < end);
+	return sum;
+}
+
+/* Returns the stack's id. */
+static ALWAYS_INLINE uint32_t memo_follow(struct memo *memo, struct memo_entry *entry)
+{
+	const char *next_shape = (const char *)memo_node(memo, entry->node);
+
+	__builtin_prefetch(next_shape);
+	__builtin_prefetch(next_shape + 64);
+	__builtin_prefetch(&memo->entries[entry->next_line * MEMO_ENTRIES_PER_LINE]);
+	memo->previous->next_line =
+		(uint16_t)((size_t)(entry - memo->entries) / MEMO_ENTRIES_PER_LINE);
+	memo->previous = entry;
+	memo->hits++;
+	return entry->id;
+}
+
+/* The id of the caller's stack, or 0, by the first guess... */
+static ALWAYS_INLINE uint32_t memo_expect(struct memo *memo, struct caller caller)
+{
+	if (unlikely(!memo->previous))
+		return 0;
+
+	const struct memo_node *shape = memo_node(memo, memo->previous->node);
+
+	if (unlikely((uintptr_t)(memo->base + shape->offsets[0] + 1) != caller.sp))
+		return 0;
+
+	struct memo_entry *entry = memo_entry(memo, memo_fingerprint(memo, shape, caller));
+
+	return likely(entry->id) ? memo_follow(memo, entry) : 0;
+}
+
+/* ...and by the second. */
+uint32_t memo_search(struct memo *memo, struct caller caller);
