@@ -27,11 +27,21 @@ GOES_ON = "churn=1000000 child=keep=1 exit=3"
 FILE_SIZE_LIMITED = in_shell('ulimit -f 8; exec "$@"')
 
 
+def open_files(pid):
+    with contextlib.suppress(OSError):
+        for link in Path(f"/proc/{pid}/fd").iterdir():
+            with contextlib.suppress(OSError):
+                yield os.readlink(link)
+
+
 def holders(path):
-    for descriptors in Path("/proc").glob("[0-9]*/fd"):
-        with contextlib.suppress(OSError):
-            if any(os.readlink(link) == str(path) for link in descriptors.iterdir()):
-                yield int(descriptors.parent.name)
+    return [int(pid) for pid in os.listdir("/proc") if pid.isdigit() and path in open_files(pid)]
+
+
+def socket_files(pid):
+    links = set(open_files(pid))
+    rows = (line.split() for line in Path("/proc/net/unix").read_text().splitlines())
+    return {Path(row[-1]) for row in rows if f"socket:[{row[6]}]" in links and row[-1][0] == "/"}
 
 
 class Troubles:
@@ -45,7 +55,7 @@ class Troubles:
         program = self.start(*self.wrapper(), *steps(f"keep=50 pause {script}"))
         self.assertEqual(program.read_line(), "paused")
         self.capture.wait_for_live_bytes(5000)
-        (collector,) = wait_for(lambda: list(holders(self.capture.path.resolve())), "a collector")
+        (collector,) = holders(str(self.capture.path.resolve()))
         return program, collector
 
     def assert_went_on_alone(self, program, cause):
@@ -75,6 +85,8 @@ class Troubles:
 
     def test_the_program_survives_a_killed_collector(self):
         program, collector = self.start_paused(GOES_ON)
+        for path in socket_files(collector):
+            self.addCleanup(path.unlink, missing_ok=True)
         os.kill(collector, signal.SIGKILL)
         self.assert_went_on_alone(program, "collector was killed")
         self.assert_incomplete_but_readable()

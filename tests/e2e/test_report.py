@@ -66,8 +66,9 @@ class Report(EndToEnd):
     def test_the_default_report_has_each_main_section(self):
         headings = re.findall(r"^[A-Z]{3,}", self.shop.ask("report"), flags=re.M)
         summary = "ALLOCS TEMPORARY PEAK LIVE RSS COVERAGE"
-        self.assertEqual(
-            " ".join(headings), f"{summary} SITES FUNCTIONS PROCESSES THREADS SIZES TIMELINE"
+        # A run with few slices of time has no chart.
+        self.assertRegex(
+            " ".join(headings), f"^{summary} SITES FUNCTIONS PROCESSES THREADS SIZES( TIMELINE)?$"
         )
 
     def test_the_summary_names_who_allocates_and_who_holds(self):
