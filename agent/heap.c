@@ -90,6 +90,9 @@ static COLD void *find_writer_and_send(void *block, size_t size, struct caller c
 {
 	struct writer *writer = block && !agent.heap_muted ? writer_take() : NULL;
 
+	/* Taking the writer may have started the agent, and muted it. */
+	if (writer && agent.heap_muted)
+		return finish(writer, block, size);
 	return writer ? send_slowly(block, size, caller, writer, 0) : block;
 }
 
@@ -121,7 +124,7 @@ void heap_send_release(enum wire_kind kind, void *block, bool is_from_allocator)
 
 	if (unlikely(!block || agent.heap_muted || !(writer = writer_take())))
 		return;
-	if (likely(writer_is_current(writer))) {
+	if (likely(!agent.heap_muted && writer_is_current(writer))) {
 		size_t weight = 0;
 
 		if (writer->weighs_frees)

@@ -113,13 +113,12 @@ bool ring_make_room(struct ring *ring, size_t size)
 		if (!has_wrapped && ring->size < ring->max_size &&
 		    (ring->has_waited || unread + size > ring->size / 4)) {
 			grow(ring);
-		} else if (RING_START + size + SLACK > ring->size && !has_wrapped) {
-			return false;
 		} else if (!has_wrapped && tail > RING_START) {
 			*(uint64_t *)ring->cursor = WIRE_WRAP;
 			ring->cursor = ring->limit = start + RING_START;
 			ring_commit(ring, ring->cursor);
-		} else if (!wait_for_reader(ring, tail)) {
+		} else if ((head == tail && !has_wrapped) || !wait_for_reader(ring, tail)) {
+			/* An empty ring that cannot grow will never have more room. */
 			return false;
 		}
 	}

@@ -32,7 +32,7 @@ void free_aligned_sized(void *block, size_t alignment, size_t size);
 /* clang-format on */
 
 struct next {
-#define AS_POINTER(name) __typeof__(name) *name;
+#define AS_POINTER(name) __typeof__(name) *(name);
 	NEXT_FUNCTIONS(AS_POINTER)
 #undef AS_POINTER
 	const struct link_map *allocator; /* the module of the next malloc() */

@@ -16,7 +16,7 @@ size_t wire_command_pack(char *const argv[], char *buffer)
 	static const char cut[] = "...";
 	size_t size = wire_command_size(argv);
 
-	for (size_t used = 0; used < size; argv++) {
+	for (size_t used = 0; used < size && *argv; argv++) {
 		size_t length = strnlen(*argv, size - used - 1);
 
 		memcpy(buffer + used, *argv, length);

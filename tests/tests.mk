@@ -22,11 +22,19 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(COLLECTOR)
 
 unit-programs: $(UNIT_TESTS)
 
+ORACLE := $(addprefix $(BUILD)/tests/oracle/,oracle.so dump_stacks)
+$(BUILD)/tests/oracle/oracle.so: tests/oracle/oracle.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -fPIC -fno-builtin $(LDFLAGS) -shared -Wl,-z,now -o $@ $< -lunwind
+$(BUILD)/tests/oracle/dump_stacks: tests/oracle/dump_stacks.c $(COLLECTOR)
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(HOST_CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(HOST_LIBS)
+
 # Not position-independent: with wide address randomisation, gcc 12's runtime may collide with a PIE.
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 SANITIZED := BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZERS)" LDFLAGS="-no-pie $(SANITIZERS)"
 
-test-programs: all
+test-programs: all $(ORACLE)
 	@$(MAKE) --no-print-directory $(SANITIZED) unit-programs
 
 test: ## install what the tests need, and run them; ONLY=WORD picks some by name

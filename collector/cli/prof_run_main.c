@@ -135,9 +135,13 @@ static void await_capture(const struct run *run, const struct client *client, st
 	if (!tree_wait_finished(client->header, problem))
 		streams_note("%s", problem->text);
 	/* A collector that is stopped is left to finish when it can. */
-	if (client->collector_pid)
-		waitpid(client->collector_pid, NULL,
-			atomic_load(&client->header->progress) == TREE_FINISHED ? 0 : WNOHANG);
+	if (!client->collector_pid)
+		return;
+	if (atomic_load(&client->header->progress) == TREE_FINISHED ||
+	    atomic_load(&client->header->collector) & FUTEX_OWNER_DIED)
+		waitpid(client->collector_pid, NULL, 0);
+	/* One that was killed could not remove it. */
+	unlink(client->welcome.address.path);
 }
 
 int main(int argc, char **argv)

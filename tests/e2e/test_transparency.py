@@ -110,7 +110,7 @@ class Signals(EndToEnd):
         altered = ["env", "--ignore-signal=HUP,CHLD", "--block-signal=USR1"]
         command = ["grep", "^Sig[BI]", "/proc/self/status"]
         alone = self.execute(*altered, *command).stdout
-        self.assertIn("0000000000010001", alone)
+        self.assertRegex(alone, r"SigIgn:\t\w+0010001\n")
         for wrapper in self.profiled, self.preloaded:
             self.assert_ended(self.execute(*altered, *wrapper, *command), 0, alone)
 

@@ -1,0 +1,26472 @@
+	.file	"templates.cc"
+	.text
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc:
+.LFB6036:
+	.cfi_startproc
+	movzbl	(%rsi), %edx
+	cmpb	$10, %dl
+	setne	%al
+	cmpb	$13, %dl
+	setne	%dl
+	andl	%edx, %eax
+	ret
+	.cfi_endproc
+.LFE6036:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc, .-_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc:
+.LFB6043:
+	.cfi_startproc
+	movzbl	(%rsi), %edx
+	cmpb	$10, %dl
+	setne	%al
+	cmpb	$13, %dl
+	setne	%dl
+	andl	%edx, %eax
+	ret
+	.cfi_endproc
+.LFE6043:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc, .-_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc:
+.LFB6065:
+	.cfi_startproc
+	movzbl	(%rsi), %eax
+	cmpb	%al, 1(%rdi)
+	sete	%al
+	ret
+	.cfi_endproc
+.LFE6065:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc, .-_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc:
+.LFB6073:
+	.cfi_startproc
+	movzbl	(%rsi), %eax
+	cmpb	%al, 8(%rdi)
+	sete	%al
+	ret
+	.cfi_endproc
+.LFE6073:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc, .-_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc:
+.LFB6192:
+	.cfi_startproc
+	movzbl	(%rsi), %ecx
+	movq	(%rdi), %rsi
+	movzbl	%cl, %edx
+	shrq	$6, %rdx
+	movl	$1, %eax
+	salq	%cl, %rax
+	andq	120(%rsi,%rdx,8), %rax
+	setne	%al
+	ret
+	.cfi_endproc
+.LFE6192:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc, .-_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc:
+.LFB6214:
+	.cfi_startproc
+	movzbl	(%rsi), %ecx
+	movq	(%rdi), %rsi
+	movzbl	%cl, %edx
+	shrq	$6, %rdx
+	movl	$1, %eax
+	salq	%cl, %rax
+	andq	128(%rsi,%rdx,8), %rax
+	setne	%al
+	ret
+	.cfi_endproc
+.LFE6214:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc, .-_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc:
+.LFB6222:
+	.cfi_startproc
+	movzbl	(%rsi), %ecx
+	movq	(%rdi), %rsi
+	movzbl	%cl, %edx
+	shrq	$6, %rdx
+	movl	$1, %eax
+	salq	%cl, %rax
+	andq	128(%rsi,%rdx,8), %rax
+	setne	%al
+	ret
+	.cfi_endproc
+.LFE6222:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc, .-_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc:
+.LFB6230:
+	.cfi_startproc
+	movzbl	(%rsi), %ecx
+	movq	(%rdi), %rsi
+	movzbl	%cl, %edx
+	shrq	$6, %rdx
+	movl	$1, %eax
+	salq	%cl, %rax
+	andq	128(%rsi,%rdx,8), %rax
+	setne	%al
+	ret
+	.cfi_endproc
+.LFE6230:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc, .-_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation:
+.LFB6001:
+	.cfi_startproc
+	testl	%edx, %edx
+	je	.L10
+	cmpl	$1, %edx
+	je	.L11
+.L12:
+	movl	$0, %eax
+	ret
+.L10:
+	leaq	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEE(%rip), %rax
+	movq	%rax, (%rdi)
+	jmp	.L12
+.L11:
+	movq	%rsi, (%rdi)
+	jmp	.L12
+	.cfi_endproc
+.LFE6001:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, .-_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation:
+.LFB6012:
+	.cfi_startproc
+	testl	%edx, %edx
+	je	.L14
+	cmpl	$1, %edx
+	je	.L15
+	cmpl	$2, %edx
+	jne	.L17
+	movq	(%rsi), %rax
+	movq	%rax, (%rdi)
+	jmp	.L17
+.L14:
+	leaq	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEE(%rip), %rax
+	movq	%rax, (%rdi)
+.L17:
+	movl	$0, %eax
+	ret
+.L15:
+	movq	%rsi, (%rdi)
+	jmp	.L17
+	.cfi_endproc
+.LFE6012:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, .-_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation:
+.LFB6022:
+	.cfi_startproc
+	testl	%edx, %edx
+	je	.L20
+	cmpl	$1, %edx
+	je	.L21
+	cmpl	$2, %edx
+	jne	.L23
+	movq	(%rsi), %rax
+	movq	%rax, (%rdi)
+	jmp	.L23
+.L20:
+	leaq	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEE(%rip), %rax
+	movq	%rax, (%rdi)
+.L23:
+	movl	$0, %eax
+	ret
+.L21:
+	movq	%rsi, (%rdi)
+	jmp	.L23
+	.cfi_endproc
+.LFE6022:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, .-_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation:
+.LFB6032:
+	.cfi_startproc
+	testl	%edx, %edx
+	je	.L26
+	cmpl	$1, %edx
+	je	.L27
+	cmpl	$2, %edx
+	jne	.L29
+	movq	(%rsi), %rax
+	movq	%rax, (%rdi)
+	jmp	.L29
+.L26:
+	leaq	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEE(%rip), %rax
+	movq	%rax, (%rdi)
+.L29:
+	movl	$0, %eax
+	ret
+.L27:
+	movq	%rsi, (%rdi)
+	jmp	.L29
+	.cfi_endproc
+.LFE6032:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, .-_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation:
+.LFB6039:
+	.cfi_startproc
+	testl	%edx, %edx
+	je	.L32
+	cmpl	$1, %edx
+	je	.L33
+.L34:
+	movl	$0, %eax
+	ret
+.L32:
+	leaq	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEE(%rip), %rax
+	movq	%rax, (%rdi)
+	jmp	.L34
+.L33:
+	movq	%rsi, (%rdi)
+	jmp	.L34
+	.cfi_endproc
+.LFE6039:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, .-_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation:
+.LFB6046:
+	.cfi_startproc
+	testl	%edx, %edx
+	je	.L36
+	cmpl	$1, %edx
+	je	.L37
+	cmpl	$2, %edx
+	jne	.L39
+	movq	(%rsi), %rax
+	movq	%rax, (%rdi)
+	jmp	.L39
+.L36:
+	leaq	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEE(%rip), %rax
+	movq	%rax, (%rdi)
+.L39:
+	movl	$0, %eax
+	ret
+.L37:
+	movq	%rsi, (%rdi)
+	jmp	.L39
+	.cfi_endproc
+.LFE6046:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, .-_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation:
+.LFB6053:
+	.cfi_startproc
+	testl	%edx, %edx
+	je	.L42
+	cmpl	$1, %edx
+	je	.L43
+	cmpl	$2, %edx
+	jne	.L45
+	movq	(%rsi), %rax
+	movq	%rax, (%rdi)
+	jmp	.L45
+.L42:
+	leaq	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEE(%rip), %rax
+	movq	%rax, (%rdi)
+.L45:
+	movl	$0, %eax
+	ret
+.L43:
+	movq	%rsi, (%rdi)
+	jmp	.L45
+	.cfi_endproc
+.LFE6053:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, .-_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation:
+.LFB6060:
+	.cfi_startproc
+	testl	%edx, %edx
+	je	.L48
+	cmpl	$1, %edx
+	je	.L49
+	cmpl	$2, %edx
+	jne	.L51
+	movq	(%rsi), %rax
+	movq	%rax, (%rdi)
+	jmp	.L51
+.L48:
+	leaq	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEE(%rip), %rax
+	movq	%rax, (%rdi)
+.L51:
+	movl	$0, %eax
+	ret
+.L49:
+	movq	%rsi, (%rdi)
+	jmp	.L51
+	.cfi_endproc
+.LFE6060:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, .-_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation:
+.LFB6068:
+	.cfi_startproc
+	testl	%edx, %edx
+	je	.L54
+	cmpl	$1, %edx
+	je	.L55
+	cmpl	$2, %edx
+	jne	.L57
+	movzwl	(%rsi), %eax
+	movw	%ax, (%rdi)
+	jmp	.L57
+.L54:
+	leaq	_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE(%rip), %rax
+	movq	%rax, (%rdi)
+.L57:
+	movl	$0, %eax
+	ret
+.L55:
+	movq	%rsi, (%rdi)
+	jmp	.L57
+	.cfi_endproc
+.LFE6068:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, .-_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation:
+.LFB6076:
+	.cfi_startproc
+	testl	%edx, %edx
+	je	.L60
+	cmpl	$1, %edx
+	je	.L61
+	cmpl	$2, %edx
+	jne	.L63
+	movdqu	(%rsi), %xmm0
+	movups	%xmm0, (%rdi)
+	jmp	.L63
+.L60:
+	leaq	_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE(%rip), %rax
+	movq	%rax, (%rdi)
+.L63:
+	movl	$0, %eax
+	ret
+.L61:
+	movq	%rsi, (%rdi)
+	jmp	.L63
+	.cfi_endproc
+.LFE6076:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, .-_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation:
+.LFB6084:
+	.cfi_startproc
+	testl	%edx, %edx
+	je	.L66
+	cmpl	$1, %edx
+	je	.L67
+	cmpl	$2, %edx
+	jne	.L69
+	movdqu	(%rsi), %xmm0
+	movups	%xmm0, (%rdi)
+	jmp	.L69
+.L66:
+	leaq	_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE(%rip), %rax
+	movq	%rax, (%rdi)
+.L69:
+	movl	$0, %eax
+	ret
+.L67:
+	movq	%rsi, (%rdi)
+	jmp	.L69
+	.cfi_endproc
+.LFE6084:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, .-_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation:
+.LFB6092:
+	.cfi_startproc
+	testl	%edx, %edx
+	je	.L72
+	cmpl	$1, %edx
+	je	.L73
+	cmpl	$2, %edx
+	jne	.L75
+	movdqu	(%rsi), %xmm0
+	movups	%xmm0, (%rdi)
+	jmp	.L75
+.L72:
+	leaq	_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE(%rip), %rax
+	movq	%rax, (%rdi)
+.L75:
+	movl	$0, %eax
+	ret
+.L73:
+	movq	%rsi, (%rdi)
+	jmp	.L75
+	.cfi_endproc
+.LFE6092:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, .-_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.section	.text._ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED2Ev,"axG",@progbits,_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED5Ev,comdat
+	.align 2
+	.weak	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED2Ev
+	.type	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED2Ev, @function
+_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED2Ev:
+.LFB7788:
+	.cfi_startproc
+	ret
+	.cfi_endproc
+.LFE7788:
+	.size	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED2Ev, .-_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED2Ev
+	.weak	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED1Ev
+	.set	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED1Ev,_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED2Ev
+	.section	.text._ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE14_M_get_deleterERKSt9type_info,"axG",@progbits,_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE14_M_get_deleterERKSt9type_info,comdat
+	.align 2
+	.weak	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE14_M_get_deleterERKSt9type_info
+	.type	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE14_M_get_deleterERKSt9type_info, @function
+_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE14_M_get_deleterERKSt9type_info:
+.LFB7793:
+	.cfi_startproc
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	leaq	16(%rdi), %rbx
+	leaq	_ZZNSt19_Sp_make_shared_tag5_S_tiEvE5__tag(%rip), %rax
+	cmpq	%rax, %rsi
+	je	.L78
+	movq	8(%rsi), %rdi
+	leaq	_ZTSSt19_Sp_make_shared_tag(%rip), %rax
+	cmpq	%rax, %rdi
+	je	.L78
+	cmpb	$42, (%rdi)
+	je	.L80
+	movq	%rax, %rsi
+	call	strcmp@PLT
+	testl	%eax, %eax
+	movl	$0, %eax
+	cmovne	%rax, %rbx
+.L78:
+	movq	%rbx, %rax
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 8
+	ret
+.L80:
+	.cfi_restore_state
+	movl	$0, %ebx
+	jmp	.L78
+	.cfi_endproc
+.LFE7793:
+	.size	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE14_M_get_deleterERKSt9type_info, .-_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE14_M_get_deleterERKSt9type_info
+	.section	.text._ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED0Ev,"axG",@progbits,_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED5Ev,comdat
+	.align 2
+	.weak	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED0Ev
+	.type	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED0Ev, @function
+_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED0Ev:
+.LFB7790:
+	.cfi_startproc
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 16
+	movl	$104, %esi
+	call	_ZdlPvm@PLT
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE7790:
+	.size	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED0Ev, .-_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED0Ev
+	.section	.text._ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_destroyEv,"axG",@progbits,_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_destroyEv,comdat
+	.align 2
+	.weak	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_destroyEv
+	.type	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_destroyEv, @function
+_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_destroyEv:
+.LFB7792:
+	.cfi_startproc
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 16
+	movl	$104, %esi
+	call	_ZdlPvm@PLT
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE7792:
+	.size	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_destroyEv, .-_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_destroyEv
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc:
+.LFB5998:
+	.cfi_startproc
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	movzbl	(%rsi), %ebx
+	movzbl	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul(%rip), %eax
+	testb	%al, %al
+	je	.L89
+.L87:
+	cmpb	%bl, _ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul(%rip)
+	setne	%al
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 8
+	ret
+.L89:
+	.cfi_restore_state
+	leaq	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul(%rip), %rdi
+	call	__cxa_guard_acquire@PLT
+	testl	%eax, %eax
+	je	.L87
+	movb	$0, _ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul(%rip)
+	leaq	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul(%rip), %rdi
+	call	__cxa_guard_release@PLT
+	jmp	.L87
+	.cfi_endproc
+.LFE5998:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc, .-_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc:
+.LFB6009:
+	.cfi_startproc
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	movzbl	(%rsi), %ebx
+	movzbl	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul(%rip), %eax
+	testb	%al, %al
+	je	.L93
+.L91:
+	cmpb	%bl, _ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul(%rip)
+	setne	%al
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 8
+	ret
+.L93:
+	.cfi_restore_state
+	leaq	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul(%rip), %rdi
+	call	__cxa_guard_acquire@PLT
+	testl	%eax, %eax
+	je	.L91
+	movb	$0, _ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul(%rip)
+	leaq	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul(%rip), %rdi
+	call	__cxa_guard_release@PLT
+	jmp	.L91
+	.cfi_endproc
+.LFE6009:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc, .-_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc:
+.LFB6081:
+	.cfi_startproc
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset 6, -16
+	pushq	%rbx
+	.cfi_def_cfa_offset 24
+	.cfi_offset 3, -24
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 32
+	movsbl	(%rsi), %ebp
+	movzbl	8(%rdi), %ebx
+	movq	(%rdi), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%ebp, %esi
+	call	*32(%rax)
+	cmpb	%al, %bl
+	sete	%al
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 24
+	popq	%rbx
+	.cfi_def_cfa_offset 16
+	popq	%rbp
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE6081:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc, .-_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc:
+.LFB6089:
+	.cfi_startproc
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset 6, -16
+	pushq	%rbx
+	.cfi_def_cfa_offset 24
+	.cfi_offset 3, -24
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 32
+	movsbl	(%rsi), %ebp
+	movzbl	8(%rdi), %ebx
+	movq	(%rdi), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%ebp, %esi
+	call	*32(%rax)
+	cmpb	%al, %bl
+	sete	%al
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 24
+	popq	%rbx
+	.cfi_def_cfa_offset 16
+	popq	%rbp
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE6089:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc, .-_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc:
+.LFB6057:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rdi, %rbx
+	movsbl	(%rsi), %ebp
+	movq	(%rdi), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%ebp, %esi
+	call	*32(%rax)
+	movl	%eax, %ebp
+	movq	(%rbx), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	$10, %esi
+	call	*32(%rax)
+	movl	%eax, %r12d
+	movq	(%rbx), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	$13, %esi
+	call	*32(%rax)
+	movl	%eax, %edx
+	cmpb	%bpl, %r12b
+	setne	%al
+	cmpb	%bpl, %dl
+	setne	%dl
+	andl	%edx, %eax
+	popq	%rbx
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE6057:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc, .-_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc:
+.LFB6050:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rdi, %rbx
+	movsbl	(%rsi), %ebp
+	movq	(%rdi), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%ebp, %esi
+	call	*32(%rax)
+	movl	%eax, %ebp
+	movq	(%rbx), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	$10, %esi
+	call	*32(%rax)
+	movl	%eax, %r12d
+	movq	(%rbx), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	$13, %esi
+	call	*32(%rax)
+	movl	%eax, %edx
+	cmpb	%bpl, %r12b
+	setne	%al
+	cmpb	%bpl, %dl
+	setne	%dl
+	andl	%edx, %eax
+	popq	%rbx
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE6050:
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc, .-_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc
+	.section	.text._ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_disposeEv,"axG",@progbits,_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_disposeEv,comdat
+	.align 2
+	.weak	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_disposeEv
+	.type	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_disposeEv, @function
+_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_disposeEv:
+.LFB7791:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA7791
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rdi, %r12
+	leaq	96(%rdi), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movq	80(%r12), %rbp
+	movq	72(%r12), %rbx
+	cmpq	%rbx, %rbp
+	jne	.L105
+.L103:
+	movq	72(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L106
+	movq	88(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L106:
+	movq	16(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L102
+	movq	32(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L102:
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L110:
+	.cfi_restore_state
+	leaq	16(%rbx), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+.L104:
+	addq	$48, %rbx
+	cmpq	%rbx, %rbp
+	je	.L103
+.L105:
+	cmpl	$11, (%rbx)
+	jne	.L104
+	movq	32(%rbx), %rax
+	testq	%rax, %rax
+	jne	.L110
+	jmp	.L104
+	.cfi_endproc
+.LFE7791:
+	.globl	__gxx_personality_v0
+	.section	.gcc_except_table._ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_disposeEv,"aG",@progbits,_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_disposeEv,comdat
+.LLSDA7791:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE7791-.LLSDACSB7791
+.LLSDACSB7791:
+.LLSDACSE7791:
+	.section	.text._ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_disposeEv,"axG",@progbits,_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_disposeEv,comdat
+	.size	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_disposeEv, .-_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_disposeEv
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc:
+.LFB6019:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6019
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset 6, -16
+	pushq	%rbx
+	.cfi_def_cfa_offset 24
+	.cfi_offset 3, -24
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 32
+	movq	%rdi, %rbx
+	movsbl	(%rsi), %ebp
+	movzbl	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul(%rip), %eax
+	testb	%al, %al
+	jne	.L112
+	leaq	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul(%rip), %rdi
+	call	__cxa_guard_acquire@PLT
+	testl	%eax, %eax
+	jne	.L117
+.L112:
+	movq	(%rbx), %rdi
+.LEHB0:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%ebp, %esi
+	call	*32(%rax)
+.LEHE0:
+	cmpb	%al, _ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul(%rip)
+	setne	%al
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbx
+	.cfi_def_cfa_offset 16
+	popq	%rbp
+	.cfi_def_cfa_offset 8
+	ret
+.L117:
+	.cfi_restore_state
+	movq	(%rbx), %rdi
+.LEHB1:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	$0, %esi
+	call	*32(%rax)
+.LEHE1:
+	movb	%al, _ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul(%rip)
+	leaq	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul(%rip), %rdi
+	call	__cxa_guard_release@PLT
+	jmp	.L112
+.L114:
+	movq	%rax, %rbx
+	leaq	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul(%rip), %rdi
+	call	__cxa_guard_abort@PLT
+	movq	%rbx, %rdi
+.LEHB2:
+	call	_Unwind_Resume@PLT
+.LEHE2:
+	.cfi_endproc
+.LFE6019:
+	.section	.gcc_except_table._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc,"aG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+.LLSDA6019:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6019-.LLSDACSB6019
+.LLSDACSB6019:
+	.uleb128 .LEHB0-.LFB6019
+	.uleb128 .LEHE0-.LEHB0
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB1-.LFB6019
+	.uleb128 .LEHE1-.LEHB1
+	.uleb128 .L114-.LFB6019
+	.uleb128 0
+	.uleb128 .LEHB2-.LFB6019
+	.uleb128 .LEHE2-.LEHB2
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6019:
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc, .-_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc:
+.LFB6029:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6029
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset 6, -16
+	pushq	%rbx
+	.cfi_def_cfa_offset 24
+	.cfi_offset 3, -24
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 32
+	movq	%rdi, %rbx
+	movsbl	(%rsi), %ebp
+	movzbl	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul(%rip), %eax
+	testb	%al, %al
+	jne	.L119
+	leaq	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul(%rip), %rdi
+	call	__cxa_guard_acquire@PLT
+	testl	%eax, %eax
+	jne	.L124
+.L119:
+	movq	(%rbx), %rdi
+.LEHB3:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%ebp, %esi
+	call	*32(%rax)
+.LEHE3:
+	cmpb	%al, _ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul(%rip)
+	setne	%al
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbx
+	.cfi_def_cfa_offset 16
+	popq	%rbp
+	.cfi_def_cfa_offset 8
+	ret
+.L124:
+	.cfi_restore_state
+	movq	(%rbx), %rdi
+.LEHB4:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	$0, %esi
+	call	*32(%rax)
+.LEHE4:
+	movb	%al, _ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul(%rip)
+	leaq	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul(%rip), %rdi
+	call	__cxa_guard_release@PLT
+	jmp	.L119
+.L121:
+	movq	%rax, %rbx
+	leaq	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul(%rip), %rdi
+	call	__cxa_guard_abort@PLT
+	movq	%rbx, %rdi
+.LEHB5:
+	call	_Unwind_Resume@PLT
+.LEHE5:
+	.cfi_endproc
+.LFE6029:
+	.section	.gcc_except_table._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc,"aG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+.LLSDA6029:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6029-.LLSDACSB6029
+.LLSDACSB6029:
+	.uleb128 .LEHB3-.LFB6029
+	.uleb128 .LEHE3-.LEHB3
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB4-.LFB6029
+	.uleb128 .LEHE4-.LEHB4
+	.uleb128 .L121-.LFB6029
+	.uleb128 0
+	.uleb128 .LEHB5-.LFB6029
+	.uleb128 .LEHE5-.LEHB5
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6029:
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc,comdat
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc, .-_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc
+	.section	.text._ZNSt14_Function_baseD2Ev,"axG",@progbits,_ZNSt14_Function_baseD5Ev,comdat
+	.align 2
+	.weak	_ZNSt14_Function_baseD2Ev
+	.type	_ZNSt14_Function_baseD2Ev, @function
+_ZNSt14_Function_baseD2Ev:
+.LFB3023:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA3023
+	movq	16(%rdi), %rax
+	testq	%rax, %rax
+	je	.L128
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 16
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 8
+	ret
+.L128:
+	ret
+	.cfi_endproc
+.LFE3023:
+	.section	.gcc_except_table._ZNSt14_Function_baseD2Ev,"aG",@progbits,_ZNSt14_Function_baseD5Ev,comdat
+.LLSDA3023:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE3023-.LLSDACSB3023
+.LLSDACSB3023:
+.LLSDACSE3023:
+	.section	.text._ZNSt14_Function_baseD2Ev,"axG",@progbits,_ZNSt14_Function_baseD5Ev,comdat
+	.size	_ZNSt14_Function_baseD2Ev, .-_ZNSt14_Function_baseD2Ev
+	.weak	_ZNSt14_Function_baseD1Ev
+	.set	_ZNSt14_Function_baseD1Ev,_ZNSt14_Function_baseD2Ev
+	.section	.text._ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc,"axG",@progbits,_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc,comdat
+	.weak	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+	.type	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc, @function
+_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc:
+.LFB3927:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA3927
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movl	%edi, %ebp
+	movq	%rsi, %r12
+	movl	$24, %edi
+	call	__cxa_allocate_exception@PLT
+	movq	%rax, %rbx
+	movq	%r12, %rsi
+	movq	%rax, %rdi
+.LEHB6:
+	call	_ZNSt13runtime_errorC2EPKc@PLT
+.LEHE6:
+	leaq	16+_ZTVSt11regex_error(%rip), %rax
+	movq	%rax, (%rbx)
+	movl	%ebp, 16(%rbx)
+	movq	_ZNSt11regex_errorD1Ev@GOTPCREL(%rip), %rdx
+	leaq	_ZTISt11regex_error(%rip), %rsi
+	movq	%rbx, %rdi
+.LEHB7:
+	call	__cxa_throw@PLT
+.L133:
+	movq	%rax, %rbp
+	movq	%rbx, %rdi
+	call	__cxa_free_exception@PLT
+	movq	%rbp, %rdi
+	call	_Unwind_Resume@PLT
+.LEHE7:
+	.cfi_endproc
+.LFE3927:
+	.section	.gcc_except_table._ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc,"aG",@progbits,_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc,comdat
+.LLSDA3927:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE3927-.LLSDACSB3927
+.LLSDACSB3927:
+	.uleb128 .LEHB6-.LFB3927
+	.uleb128 .LEHE6-.LEHB6
+	.uleb128 .L133-.LFB3927
+	.uleb128 0
+	.uleb128 .LEHB7-.LFB3927
+	.uleb128 .LEHE7-.LEHB7
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE3927:
+	.section	.text._ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc,"axG",@progbits,_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc,comdat
+	.size	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc, .-_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+	.section	.rodata._ZNSt8__detail8_ScannerIcE18_M_eat_escape_ecmaEv.str1.8,"aMS",@progbits,1
+	.align 8
+.LC0:
+	.string	"Invalid '\\xNN' control character in regular expression"
+	.align 8
+.LC1:
+	.string	"Invalid '\\uNNNN' control character in regular expression"
+	.align 8
+.LC2:
+	.string	"invalid '\\cX' control character in regular expression"
+	.section	.text._ZNSt8__detail8_ScannerIcE18_M_eat_escape_ecmaEv,"axG",@progbits,_ZNSt8__detail8_ScannerIcE18_M_eat_escape_ecmaEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail8_ScannerIcE18_M_eat_escape_ecmaEv
+	.type	_ZNSt8__detail8_ScannerIcE18_M_eat_escape_ecmaEv, @function
+_ZNSt8__detail8_ScannerIcE18_M_eat_escape_ecmaEv:
+.LFB5026:
+	.cfi_startproc
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$24, %rsp
+	.cfi_def_cfa_offset 80
+	movq	176(%rdi), %rax
+	cmpq	184(%rdi), %rax
+	je	.L179
+	movq	%rdi, %rbx
+	leaq	1(%rax), %rdx
+	movq	%rdx, 176(%rdi)
+	movzbl	(%rax), %ebp
+	movq	192(%rdi), %r13
+	movsbl	%bpl, %r12d
+	movzbl	%bpl, %r14d
+	movzbl	%bpl, %eax
+	movzbl	313(%r13,%rax), %eax
+	testb	%al, %al
+	jne	.L137
+	movq	0(%r13), %rax
+	movl	$0, %edx
+	movl	%r12d, %esi
+	movq	%r13, %rdi
+	call	*64(%rax)
+	testb	%al, %al
+	je	.L137
+	movslq	%r14d, %r14
+	movb	%al, 313(%r13,%r14)
+.L137:
+	movq	152(%rbx), %rcx
+	movzbl	(%rcx), %edx
+	testb	%dl, %dl
+	je	.L138
+.L142:
+	cmpb	%dl, %al
+	je	.L180
+	addq	$2, %rcx
+	movzbl	(%rcx), %edx
+	testb	%dl, %dl
+	jne	.L142
+.L138:
+	cmpb	$98, %bpl
+	jle	.L181
+	leal	-99(%rbp), %ecx
+	cmpb	$21, %cl
+	ja	.L147
+	movl	$1, %eax
+	salq	%cl, %rax
+	testl	$1114114, %eax
+	jne	.L148
+	testl	$2359296, %eax
+	jne	.L149
+	testb	%cl, %cl
+	je	.L182
+.L147:
+	movq	192(%rbx), %rax
+	movzbl	%bpl, %ebp
+	movq	48(%rax), %rax
+	testb	$8, 1(%rax,%rbp,2)
+	je	.L162
+	leaq	200(%rbx), %r13
+	movq	208(%rbx), %rdx
+	movl	%r12d, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	movq	%r13, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	movq	176(%rbx), %rax
+	cmpq	%rax, 184(%rbx)
+	je	.L163
+	leaq	216(%rbx), %r14
+	jmp	.L167
+.L179:
+	movl	$2, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L180:
+	cmpb	$98, %bpl
+	jne	.L140
+	cmpl	$2, 136(%rbx)
+	je	.L140
+.L143:
+	movl	$24, 144(%rbx)
+	movq	208(%rbx), %rdx
+	leaq	200(%rbx), %rdi
+	movl	$112, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	jmp	.L135
+.L140:
+	movl	$1, 144(%rbx)
+	movq	208(%rbx), %rdx
+	leaq	200(%rbx), %rdi
+	movsbl	1(%rcx), %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+.L135:
+	addq	$24, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L181:
+	.cfi_restore_state
+	cmpb	$65, %bpl
+	jle	.L147
+	leal	-66(%rbp), %eax
+	cmpb	$32, %al
+	ja	.L147
+	movzbl	%al, %eax
+	leaq	.L151(%rip), %rdx
+	movslq	(%rdx,%rax,4), %rax
+	addq	%rdx, %rax
+	jmp	*%rax
+	.section	.rodata._ZNSt8__detail8_ScannerIcE18_M_eat_escape_ecmaEv,"aG",@progbits,_ZNSt8__detail8_ScannerIcE18_M_eat_escape_ecmaEv,comdat
+	.align 4
+	.align 4
+.L151:
+	.long	.L152-.L151
+	.long	.L147-.L151
+	.long	.L148-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L148-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L148-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L147-.L151
+	.long	.L143-.L151
+	.section	.text._ZNSt8__detail8_ScannerIcE18_M_eat_escape_ecmaEv,"axG",@progbits,_ZNSt8__detail8_ScannerIcE18_M_eat_escape_ecmaEv,comdat
+.L152:
+	movl	$24, 144(%rbx)
+	movq	208(%rbx), %rdx
+	leaq	200(%rbx), %rdi
+	movl	$110, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	jmp	.L135
+.L148:
+	movl	$14, 144(%rbx)
+	movq	208(%rbx), %rdx
+	leaq	200(%rbx), %rdi
+	movl	%r12d, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	jmp	.L135
+.L182:
+	movq	176(%rbx), %rax
+	cmpq	184(%rbx), %rax
+	je	.L183
+	movl	$1, 144(%rbx)
+	leaq	1(%rax), %rdx
+	movq	%rdx, 176(%rbx)
+	movq	208(%rbx), %rdx
+	leaq	200(%rbx), %rdi
+	movsbl	(%rax), %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	jmp	.L135
+.L183:
+	leaq	.LC2(%rip), %rsi
+	movl	$2, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L149:
+	leaq	200(%rbx), %rax
+	movq	%rax, 8(%rsp)
+	movq	$0, 208(%rbx)
+	movq	200(%rbx), %rax
+	movb	$0, (%rax)
+	cmpb	$120, %bpl
+	setne	%r15b
+	movzbl	%r15b, %r15d
+	leal	2(%r15,%r15), %r15d
+	movl	$0, %r12d
+	leaq	216(%rbx), %rax
+	movq	%rax, (%rsp)
+	jmp	.L159
+.L169:
+	movl	$15, %eax
+	jmp	.L157
+.L158:
+	movq	200(%rbx), %rax
+	movb	%r14b, (%rax,%rbp)
+	movq	%r13, 208(%rbx)
+	movq	200(%rbx), %rax
+	movb	$0, 1(%rax,%rbp)
+	addl	$1, %r12d
+	cmpl	%r12d, %r15d
+	je	.L184
+.L159:
+	movq	176(%rbx), %rax
+	cmpq	184(%rbx), %rax
+	je	.L156
+	movq	192(%rbx), %rdx
+	movzbl	(%rax), %ecx
+	movq	48(%rdx), %rdx
+	testb	$16, 1(%rdx,%rcx,2)
+	je	.L156
+	leaq	1(%rax), %rdx
+	movq	%rdx, 176(%rbx)
+	movzbl	(%rax), %r14d
+	movq	208(%rbx), %rbp
+	leaq	1(%rbp), %r13
+	movq	(%rsp), %rax
+	cmpq	%rax, 200(%rbx)
+	je	.L169
+	movq	216(%rbx), %rax
+.L157:
+	cmpq	%r13, %rax
+	jnb	.L158
+	movl	$1, %r8d
+	movl	$0, %ecx
+	movl	$0, %edx
+	movq	%rbp, %rsi
+	movq	8(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9_M_mutateEmmPKcm@PLT
+	jmp	.L158
+.L156:
+	cmpl	$2, %r15d
+	leaq	.LC1(%rip), %rsi
+	leaq	.LC0(%rip), %rax
+	cmove	%rax, %rsi
+	movl	$2, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L184:
+	movl	$3, 144(%rbx)
+	jmp	.L135
+.L163:
+	movl	$4, 144(%rbx)
+	jmp	.L135
+.L171:
+	movl	$15, %eax
+	jmp	.L165
+.L166:
+	movq	200(%rbx), %rax
+	movb	%r15b, (%rax,%rbp)
+	movq	%r12, 208(%rbx)
+	movq	200(%rbx), %rax
+	movb	$0, 1(%rax,%rbp)
+	movq	176(%rbx), %rax
+	cmpq	184(%rbx), %rax
+	je	.L163
+.L167:
+	movq	192(%rbx), %rdx
+	movzbl	(%rax), %ecx
+	movq	48(%rdx), %rdx
+	testb	$8, 1(%rdx,%rcx,2)
+	je	.L163
+	leaq	1(%rax), %rdx
+	movq	%rdx, 176(%rbx)
+	movzbl	(%rax), %r15d
+	movq	208(%rbx), %rbp
+	leaq	1(%rbp), %r12
+	cmpq	%r14, 200(%rbx)
+	je	.L171
+	movq	216(%rbx), %rax
+.L165:
+	cmpq	%r12, %rax
+	jnb	.L166
+	movl	$1, %r8d
+	movl	$0, %ecx
+	movl	$0, %edx
+	movq	%rbp, %rsi
+	movq	%r13, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9_M_mutateEmmPKcm@PLT
+	jmp	.L166
+.L162:
+	movl	$1, 144(%rbx)
+	movq	208(%rbx), %rdx
+	leaq	200(%rbx), %rdi
+	movl	%r12d, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	jmp	.L135
+	.cfi_endproc
+.LFE5026:
+	.size	_ZNSt8__detail8_ScannerIcE18_M_eat_escape_ecmaEv, .-_ZNSt8__detail8_ScannerIcE18_M_eat_escape_ecmaEv
+	.section	.text._ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE24_M_release_last_use_coldEv,"axG",@progbits,_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE24_M_release_last_use_coldEv,comdat
+	.align 2
+	.weak	_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE24_M_release_last_use_coldEv
+	.type	_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE24_M_release_last_use_coldEv, @function
+_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE24_M_release_last_use_coldEv:
+.LFB4582:
+	.cfi_startproc
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	movq	%rdi, %rbx
+	movq	(%rdi), %rax
+	call	*16(%rax)
+	cmpb	$0, __libc_single_threaded(%rip)
+	je	.L186
+	movl	12(%rbx), %eax
+	leal	-1(%rax), %edx
+	movl	%edx, 12(%rbx)
+.L187:
+	cmpl	$1, %eax
+	je	.L190
+.L185:
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 8
+	ret
+.L186:
+	.cfi_restore_state
+	movl	$-1, %eax
+	lock xaddl	%eax, 12(%rbx)
+	jmp	.L187
+.L190:
+	movq	(%rbx), %rax
+	movq	%rbx, %rdi
+	call	*24(%rax)
+	jmp	.L185
+	.cfi_endproc
+.LFE4582:
+	.size	_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE24_M_release_last_use_coldEv, .-_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE24_M_release_last_use_coldEv
+	.section	.text._ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE10_M_releaseEv,"axG",@progbits,_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE10_M_releaseEv,comdat
+	.align 2
+	.weak	_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE10_M_releaseEv
+	.type	_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE10_M_releaseEv, @function
+_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE10_M_releaseEv:
+.LFB2772:
+	.cfi_startproc
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	movq	%rdi, %rbx
+	movq	8(%rdi), %rdx
+	movabsq	$4294967297, %rax
+	cmpq	%rax, %rdx
+	je	.L197
+	leaq	8(%rdi), %rcx
+	cmpb	$0, __libc_single_threaded(%rip)
+	je	.L194
+	movl	8(%rdi), %eax
+	leal	-1(%rax), %edx
+	movl	%edx, 8(%rdi)
+.L195:
+	cmpl	$1, %eax
+	je	.L198
+.L191:
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 8
+	ret
+.L197:
+	.cfi_restore_state
+	movl	$0, 8(%rdi)
+	movl	$0, 12(%rdi)
+	movq	(%rdi), %rax
+	call	*16(%rax)
+	movq	(%rbx), %rax
+	movq	%rbx, %rdi
+	call	*24(%rax)
+	jmp	.L191
+.L194:
+	movl	$-1, %eax
+	lock xaddl	%eax, (%rcx)
+	jmp	.L195
+.L198:
+	movq	%rbx, %rdi
+	call	_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE24_M_release_last_use_coldEv
+	jmp	.L191
+	.cfi_endproc
+.LFE2772:
+	.size	_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE10_M_releaseEv, .-_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE10_M_releaseEv
+	.section	.text._ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEED2Ev,"axG",@progbits,_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEED5Ev,comdat
+	.align 2
+	.weak	_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEED2Ev
+	.type	_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEED2Ev, @function
+_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEED2Ev:
+.LFB4605:
+	.cfi_startproc
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset 6, -16
+	pushq	%rbx
+	.cfi_def_cfa_offset 24
+	.cfi_offset 3, -24
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 32
+	movq	%rdi, %rbx
+	movq	24(%rdi), %rbp
+	testq	%rbp, %rbp
+	je	.L200
+	leaq	8(%rbp), %rcx
+	movq	8(%rbp), %rdx
+	movabsq	$4294967297, %rax
+	cmpq	%rax, %rdx
+	je	.L205
+	cmpb	$0, __libc_single_threaded(%rip)
+	je	.L202
+	movl	8(%rbp), %eax
+	leal	-1(%rax), %edx
+	movl	%edx, 8(%rbp)
+.L203:
+	cmpl	$1, %eax
+	je	.L206
+.L200:
+	leaq	8(%rbx), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbx
+	.cfi_def_cfa_offset 16
+	popq	%rbp
+	.cfi_def_cfa_offset 8
+	ret
+.L205:
+	.cfi_restore_state
+	movl	$0, 8(%rbp)
+	movl	$0, 12(%rbp)
+	movq	0(%rbp), %rax
+	movq	%rbp, %rdi
+	call	*16(%rax)
+	movq	0(%rbp), %rax
+	movq	%rbp, %rdi
+	call	*24(%rax)
+	jmp	.L200
+.L202:
+	movl	$-1, %eax
+	lock xaddl	%eax, (%rcx)
+	jmp	.L203
+.L206:
+	movq	%rbp, %rdi
+	call	_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE24_M_release_last_use_coldEv
+	jmp	.L200
+	.cfi_endproc
+.LFE4605:
+	.size	_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEED2Ev, .-_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEED2Ev
+	.weak	_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEED1Ev
+	.set	_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEED1Ev,_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEED2Ev
+	.section	.text._ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag,"axG",@progbits,_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag,comdat
+	.align 2
+	.weak	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag
+	.type	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag, @function
+_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag:
+.LFB4776:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	subq	$16, %rsp
+	.cfi_def_cfa_offset 48
+	movq	%rdi, %rbx
+	movq	%rsi, %r12
+	subq	%rsi, %rdx
+	movq	%rdx, %rbp
+	movq	%rdx, 8(%rsp)
+	cmpq	$15, %rdx
+	ja	.L213
+	movq	(%rdi), %rdi
+	cmpq	$1, %rdx
+	jne	.L210
+	movzbl	(%rsi), %eax
+	movb	%al, (%rdi)
+.L211:
+	movq	8(%rsp), %rax
+	movq	%rax, 8(%rbx)
+	movq	(%rbx), %rdx
+	movb	$0, (%rdx,%rax)
+	addq	$16, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 32
+	popq	%rbx
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L213:
+	.cfi_restore_state
+	leaq	8(%rsp), %rsi
+	movl	$0, %edx
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9_M_createERmm@PLT
+	movq	%rax, %rdi
+	movq	%rax, (%rbx)
+	movq	8(%rsp), %rax
+	movq	%rax, 16(%rbx)
+.L209:
+	movq	%rbp, %rdx
+	movq	%r12, %rsi
+	call	memcpy@PLT
+	jmp	.L211
+.L210:
+	testq	%rdx, %rdx
+	je	.L211
+	jmp	.L209
+	.cfi_endproc
+.LFE4776:
+	.size	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag, .-_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag
+	.section	.text._ZNSt11_Deque_baseINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EED2Ev,"axG",@progbits,_ZNSt11_Deque_baseINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EED5Ev,comdat
+	.align 2
+	.weak	_ZNSt11_Deque_baseINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EED2Ev
+	.type	_ZNSt11_Deque_baseINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EED2Ev, @function
+_ZNSt11_Deque_baseINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EED2Ev:
+.LFB4962:
+	.cfi_startproc
+	cmpq	$0, (%rdi)
+	je	.L220
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rdi, %r12
+	movq	72(%rdi), %rax
+	leaq	8(%rax), %rbp
+	movq	40(%rdi), %rbx
+	cmpq	%rbp, %rbx
+	jnb	.L216
+.L217:
+	movq	(%rbx), %rdi
+	movl	$504, %esi
+	call	_ZdlPvm@PLT
+	addq	$8, %rbx
+	cmpq	%rbp, %rbx
+	jb	.L217
+.L216:
+	movq	8(%r12), %rax
+	leaq	0(,%rax,8), %rsi
+	movq	(%r12), %rdi
+	call	_ZdlPvm@PLT
+	popq	%rbx
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L220:
+	.cfi_restore 3
+	.cfi_restore 6
+	.cfi_restore 12
+	ret
+	.cfi_endproc
+.LFE4962:
+	.size	_ZNSt11_Deque_baseINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EED2Ev, .-_ZNSt11_Deque_baseINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EED2Ev
+	.weak	_ZNSt11_Deque_baseINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EED1Ev
+	.set	_ZNSt11_Deque_baseINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EED1Ev,_ZNSt11_Deque_baseINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EED2Ev
+	.section	.text._ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev,"axG",@progbits,_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED5Ev,comdat
+	.align 2
+	.weak	_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev
+	.type	_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev, @function
+_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev:
+.LFB4987:
+	.cfi_startproc
+	movq	(%rdi), %rax
+	testq	%rax, %rax
+	je	.L226
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 16
+	movq	16(%rdi), %rsi
+	subq	%rax, %rsi
+	movq	%rax, %rdi
+	call	_ZdlPvm@PLT
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 8
+	ret
+.L226:
+	ret
+	.cfi_endproc
+.LFE4987:
+	.size	_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev, .-_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev
+	.weak	_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED1Ev
+	.set	_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED1Ev,_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev
+	.section	.text._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EED2Ev,"axG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EED5Ev,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EED2Ev
+	.type	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EED2Ev, @function
+_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EED2Ev:
+.LFB4993:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rdi, %rbp
+	movq	120(%rdi), %rdi
+	testq	%rdi, %rdi
+	je	.L230
+	call	_ZdaPv@PLT
+.L230:
+	movq	104(%rbp), %r12
+	movq	96(%rbp), %rbx
+	cmpq	%rbx, %r12
+	jne	.L233
+.L231:
+	movq	96(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L234
+	movq	112(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L234:
+	movq	72(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L235
+	movq	88(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L235:
+	movq	0(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L229
+	movq	16(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L229:
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L232:
+	.cfi_restore_state
+	addq	$32, %rbx
+	cmpq	%rbx, %r12
+	je	.L231
+.L233:
+	movq	8(%rbx), %rdi
+	testq	%rdi, %rdi
+	je	.L232
+	movq	24(%rbx), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L232
+	.cfi_endproc
+.LFE4993:
+	.size	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EED2Ev, .-_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EED2Ev
+	.weak	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EED1Ev
+	.set	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EED1Ev,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EED2Ev
+	.section	.text._ZNSt8__detail8_ScannerIcE17_M_eat_escape_awkEv,"axG",@progbits,_ZNSt8__detail8_ScannerIcE17_M_eat_escape_awkEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail8_ScannerIcE17_M_eat_escape_awkEv
+	.type	_ZNSt8__detail8_ScannerIcE17_M_eat_escape_awkEv, @function
+_ZNSt8__detail8_ScannerIcE17_M_eat_escape_awkEv:
+.LFB5162:
+	.cfi_startproc
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$24, %rsp
+	.cfi_def_cfa_offset 80
+	movq	%rdi, %rbx
+	movq	176(%rdi), %rax
+	leaq	1(%rax), %rdx
+	movq	%rdx, 176(%rdi)
+	movzbl	(%rax), %r12d
+	movq	192(%rdi), %r13
+	movsbl	%r12b, %ebp
+	movzbl	%r12b, %eax
+	movzbl	313(%r13,%rax), %eax
+	testb	%al, %al
+	jne	.L240
+	movzbl	%r12b, %r14d
+	movq	0(%r13), %rax
+	movl	$0, %edx
+	movl	%ebp, %esi
+	movq	%r13, %rdi
+	call	*64(%rax)
+	testb	%al, %al
+	je	.L240
+	movslq	%r14d, %r14
+	movb	%al, 313(%r13,%r14)
+.L240:
+	movq	152(%rbx), %rdx
+	movzbl	(%rdx), %ecx
+	testb	%cl, %cl
+	je	.L241
+.L244:
+	cmpb	%cl, %al
+	je	.L257
+	addq	$2, %rdx
+	movzbl	(%rdx), %ecx
+	testb	%cl, %cl
+	jne	.L244
+.L241:
+	movq	192(%rbx), %rdx
+	movzbl	%r12b, %eax
+	movq	48(%rdx), %rdx
+	testb	$8, 1(%rdx,%rax,2)
+	je	.L245
+	subl	$56, %r12d
+	cmpb	$1, %r12b
+	jbe	.L245
+	leaq	200(%rbx), %rax
+	movq	%rax, 8(%rsp)
+	movq	208(%rbx), %rdx
+	movl	%ebp, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	movq	%rax, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	movl	$2, %r12d
+	leaq	216(%rbx), %r15
+.L252:
+	movq	176(%rbx), %rax
+	cmpq	184(%rbx), %rax
+	je	.L247
+	movzbl	(%rax), %edx
+	movq	192(%rbx), %rcx
+	movzbl	%dl, %esi
+	movq	48(%rcx), %rcx
+	testb	$8, 1(%rcx,%rsi,2)
+	je	.L247
+	subl	$56, %edx
+	cmpb	$1, %dl
+	jbe	.L247
+	leaq	1(%rax), %rdx
+	movq	%rdx, 176(%rbx)
+	movzbl	(%rax), %r14d
+	movq	208(%rbx), %rbp
+	leaq	1(%rbp), %r13
+	cmpq	%r15, 200(%rbx)
+	je	.L253
+	movq	216(%rbx), %rax
+.L250:
+	cmpq	%r13, %rax
+	jb	.L258
+.L251:
+	movq	200(%rbx), %rax
+	movb	%r14b, (%rax,%rbp)
+	movq	%r13, 208(%rbx)
+	movq	200(%rbx), %rax
+	movb	$0, 1(%rax,%rbp)
+	subl	$1, %r12d
+	jne	.L252
+.L247:
+	movl	$2, 144(%rbx)
+.L239:
+	addq	$24, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L257:
+	.cfi_restore_state
+	movl	$1, 144(%rbx)
+	movq	208(%rbx), %rax
+	leaq	200(%rbx), %rdi
+	movsbl	1(%rdx), %r8d
+	movl	$1, %ecx
+	movq	%rax, %rdx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	jmp	.L239
+.L245:
+	movl	$2, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L253:
+	movl	$15, %eax
+	jmp	.L250
+.L258:
+	movl	$1, %r8d
+	movl	$0, %ecx
+	movl	$0, %edx
+	movq	%rbp, %rsi
+	movq	8(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9_M_mutateEmmPKcm@PLT
+	jmp	.L251
+	.cfi_endproc
+.LFE5162:
+	.size	_ZNSt8__detail8_ScannerIcE17_M_eat_escape_awkEv, .-_ZNSt8__detail8_ScannerIcE17_M_eat_escape_awkEv
+	.section	.text._ZNSt8__detail8_ScannerIcE19_M_eat_escape_posixEv,"axG",@progbits,_ZNSt8__detail8_ScannerIcE19_M_eat_escape_posixEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail8_ScannerIcE19_M_eat_escape_posixEv
+	.type	_ZNSt8__detail8_ScannerIcE19_M_eat_escape_posixEv, @function
+_ZNSt8__detail8_ScannerIcE19_M_eat_escape_posixEv:
+.LFB5027:
+	.cfi_startproc
+	pushq	%r14
+	.cfi_def_cfa_offset 16
+	.cfi_offset 14, -16
+	pushq	%r13
+	.cfi_def_cfa_offset 24
+	.cfi_offset 13, -24
+	pushq	%r12
+	.cfi_def_cfa_offset 32
+	.cfi_offset 12, -32
+	pushq	%rbp
+	.cfi_def_cfa_offset 40
+	.cfi_offset 6, -40
+	pushq	%rbx
+	.cfi_def_cfa_offset 48
+	.cfi_offset 3, -48
+	movq	176(%rdi), %rax
+	cmpq	184(%rdi), %rax
+	je	.L268
+	movq	%rdi, %rbx
+	movzbl	(%rax), %ebp
+	movq	192(%rdi), %r12
+	movsbl	%bpl, %r13d
+	movzbl	%bpl, %r14d
+	movzbl	%bpl, %eax
+	movzbl	313(%r12,%rax), %eax
+	testb	%al, %al
+	jne	.L261
+	movq	(%r12), %rax
+	movl	$0, %edx
+	movl	%r13d, %esi
+	movq	%r12, %rdi
+	call	*64(%rax)
+	testb	%al, %al
+	je	.L261
+	movslq	%r14d, %r14
+	movb	%al, 313(%r12,%r14)
+.L261:
+	movsbl	%al, %esi
+	movq	160(%rbx), %rdi
+	call	strchr@PLT
+	testq	%rax, %rax
+	je	.L262
+	cmpb	$0, (%rax)
+	jne	.L269
+.L262:
+	movl	140(%rbx), %eax
+	testb	$-128, %al
+	jne	.L270
+	testl	$288, %eax
+	je	.L266
+	movq	192(%rbx), %rdx
+	movzbl	%bpl, %eax
+	movq	48(%rdx), %rdx
+	testb	$8, 1(%rdx,%rax,2)
+	je	.L266
+	cmpb	$48, %bpl
+	jne	.L271
+.L266:
+	movl	$1, 144(%rbx)
+	movq	208(%rbx), %rdx
+	leaq	200(%rbx), %rdi
+	movl	%r13d, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+.L263:
+	addq	$1, 176(%rbx)
+.L259:
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbp
+	.cfi_def_cfa_offset 32
+	popq	%r12
+	.cfi_def_cfa_offset 24
+	popq	%r13
+	.cfi_def_cfa_offset 16
+	popq	%r14
+	.cfi_def_cfa_offset 8
+	ret
+.L268:
+	.cfi_restore_state
+	movl	$2, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L269:
+	movl	$1, 144(%rbx)
+	movq	208(%rbx), %rdx
+	leaq	200(%rbx), %rdi
+	movl	%r13d, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	jmp	.L263
+.L270:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail8_ScannerIcE17_M_eat_escape_awkEv
+	jmp	.L259
+.L271:
+	movl	$4, 144(%rbx)
+	movq	208(%rbx), %rdx
+	leaq	200(%rbx), %rdi
+	movl	%r13d, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	jmp	.L263
+	.cfi_endproc
+.LFE5027:
+	.size	_ZNSt8__detail8_ScannerIcE19_M_eat_escape_posixEv, .-_ZNSt8__detail8_ScannerIcE19_M_eat_escape_posixEv
+	.section	.rodata._ZNSt8__detail8_ScannerIcE14_M_scan_normalEv.str1.8,"aMS",@progbits,1
+	.align 8
+.LC3:
+	.string	"Invalid escape at end of regular expression"
+	.align 8
+.LC4:
+	.string	"Invalid '(?...)' zero-width assertion in regular expression"
+	.section	.text._ZNSt8__detail8_ScannerIcE14_M_scan_normalEv,"axG",@progbits,_ZNSt8__detail8_ScannerIcE14_M_scan_normalEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail8_ScannerIcE14_M_scan_normalEv
+	.type	_ZNSt8__detail8_ScannerIcE14_M_scan_normalEv, @function
+_ZNSt8__detail8_ScannerIcE14_M_scan_normalEv:
+.LFB5163:
+	.cfi_startproc
+	pushq	%r14
+	.cfi_def_cfa_offset 16
+	.cfi_offset 14, -16
+	pushq	%r13
+	.cfi_def_cfa_offset 24
+	.cfi_offset 13, -24
+	pushq	%r12
+	.cfi_def_cfa_offset 32
+	.cfi_offset 12, -32
+	pushq	%rbp
+	.cfi_def_cfa_offset 40
+	.cfi_offset 6, -40
+	pushq	%rbx
+	.cfi_def_cfa_offset 48
+	.cfi_offset 3, -48
+	movq	%rdi, %rbx
+	movq	176(%rdi), %rax
+	leaq	1(%rax), %rdx
+	movq	%rdx, 176(%rdi)
+	movzbl	(%rax), %ebp
+	movq	192(%rdi), %r12
+	movsbl	%bpl, %r13d
+	movzbl	%bpl, %eax
+	movzbl	313(%r12,%rax), %eax
+	testb	%al, %al
+	jne	.L273
+	movzbl	%bpl, %r14d
+	movq	(%r12), %rax
+	movl	$32, %edx
+	movl	%r13d, %esi
+	movq	%r12, %rdi
+	call	*64(%rax)
+	cmpb	$32, %al
+	je	.L273
+	movslq	%r14d, %r14
+	movb	%al, 313(%r12,%r14)
+.L273:
+	movsbl	%al, %esi
+	movq	160(%rbx), %rdi
+	call	strchr@PLT
+	testq	%rax, %rax
+	je	.L303
+	cmpb	$92, %bpl
+	je	.L304
+.L276:
+	cmpb	$40, %bpl
+	je	.L305
+	cmpb	$41, %bpl
+	je	.L306
+	cmpb	$91, %bpl
+	je	.L307
+	cmpb	$123, %bpl
+	je	.L308
+	testb	%bpl, %bpl
+	je	.L309
+	movl	%ebp, %eax
+	andl	$-33, %eax
+	cmpb	$93, %al
+	je	.L296
+	movq	%rbx, %r12
+	movq	192(%rbx), %r13
+	movzbl	%bpl, %r14d
+	movzbl	%bpl, %eax
+	movzbl	313(%r13,%rax), %eax
+	testb	%al, %al
+	jne	.L297
+	movsbl	%bpl, %esi
+	movq	0(%r13), %rax
+	movl	$0, %edx
+	movq	%r13, %rdi
+	call	*64(%rax)
+	testb	%al, %al
+	je	.L297
+	movslq	%r14d, %r14
+	movb	%al, 313(%r13,%r14)
+.L297:
+	movzbl	(%rbx), %edx
+	testb	%dl, %dl
+	je	.L272
+.L299:
+	cmpb	%al, %dl
+	je	.L310
+	addq	$8, %r12
+	movzbl	(%r12), %edx
+	testb	%dl, %dl
+	jne	.L299
+	jmp	.L272
+.L303:
+	movl	$1, 144(%rbx)
+	movq	208(%rbx), %rdx
+	leaq	200(%rbx), %rdi
+	movl	%r13d, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	jmp	.L272
+.L304:
+	movq	176(%rbx), %rax
+	cmpq	184(%rbx), %rax
+	je	.L311
+	testl	$288, 140(%rbx)
+	je	.L278
+	movzbl	(%rax), %edx
+	leal	-40(%rdx), %ecx
+	cmpb	$1, %cl
+	jbe	.L300
+	cmpb	$123, %dl
+	je	.L300
+.L278:
+	movq	232(%rbx), %rax
+	testb	$1, %al
+	je	.L280
+	movq	240(%rbx), %rdx
+	movq	(%rbx,%rdx), %rdx
+	movq	-1(%rax,%rdx), %rax
+.L280:
+	movq	%rbx, %rdi
+	addq	240(%rbx), %rdi
+	call	*%rax
+	jmp	.L272
+.L311:
+	leaq	.LC3(%rip), %rsi
+	movl	$2, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L300:
+	leaq	1(%rax), %rdx
+	movq	%rdx, 176(%rbx)
+	movzbl	(%rax), %ebp
+	jmp	.L276
+.L305:
+	movl	140(%rbx), %eax
+	testb	$16, %al
+	je	.L282
+	movq	176(%rbx), %rdx
+	cmpb	$63, (%rdx)
+	je	.L283
+.L282:
+	testb	$2, %al
+	setne	%al
+	movzbl	%al, %eax
+	addl	$5, %eax
+	movl	%eax, 144(%rbx)
+.L272:
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbp
+	.cfi_def_cfa_offset 32
+	popq	%r12
+	.cfi_def_cfa_offset 24
+	popq	%r13
+	.cfi_def_cfa_offset 16
+	popq	%r14
+	.cfi_def_cfa_offset 8
+	ret
+.L283:
+	.cfi_restore_state
+	leaq	1(%rdx), %rax
+	movq	%rax, 176(%rbx)
+	cmpq	184(%rbx), %rax
+	je	.L312
+	movzbl	1(%rdx), %eax
+	cmpb	$58, %al
+	je	.L313
+	cmpb	$61, %al
+	je	.L314
+	cmpb	$33, %al
+	jne	.L289
+	addq	$2, %rdx
+	movq	%rdx, 176(%rbx)
+	movl	$7, 144(%rbx)
+	movq	208(%rbx), %rdx
+	leaq	200(%rbx), %rdi
+	movl	$110, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	jmp	.L272
+.L312:
+	movl	$5, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L313:
+	addq	$2, %rdx
+	movq	%rdx, 176(%rbx)
+	movl	$6, 144(%rbx)
+	jmp	.L272
+.L314:
+	addq	$2, %rdx
+	movq	%rdx, 176(%rbx)
+	movl	$7, 144(%rbx)
+	leaq	200(%rbx), %rdi
+	movl	$112, %edx
+	movl	$1, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE6assignEmc@PLT
+	jmp	.L272
+.L289:
+	leaq	.LC4(%rip), %rsi
+	movl	$5, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L306:
+	movl	$8, 144(%rbx)
+	jmp	.L272
+.L307:
+	movl	$2, 136(%rbx)
+	movb	$1, 168(%rbx)
+	movq	176(%rbx), %rax
+	cmpq	184(%rbx), %rax
+	je	.L292
+	cmpb	$94, (%rax)
+	je	.L315
+.L292:
+	movl	$9, 144(%rbx)
+	jmp	.L272
+.L315:
+	movl	$10, 144(%rbx)
+	addq	$1, %rax
+	movq	%rax, 176(%rbx)
+	jmp	.L272
+.L308:
+	movl	$1, 136(%rbx)
+	movl	$12, 144(%rbx)
+	jmp	.L272
+.L309:
+	testb	$16, 140(%rbx)
+	je	.L316
+	movl	$1, 144(%rbx)
+	movq	208(%rbx), %rdx
+	leaq	200(%rbx), %rdi
+	movl	$0, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	jmp	.L272
+.L316:
+	movl	$13, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L310:
+	movl	4(%r12), %eax
+	movl	%eax, 144(%rbx)
+	jmp	.L272
+.L296:
+	movl	$1, 144(%rbx)
+	movq	208(%rbx), %rdx
+	leaq	200(%rbx), %rdi
+	movsbl	%bpl, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	jmp	.L272
+	.cfi_endproc
+.LFE5163:
+	.size	_ZNSt8__detail8_ScannerIcE14_M_scan_normalEv, .-_ZNSt8__detail8_ScannerIcE14_M_scan_normalEv
+	.section	.text._ZNSt8__detail8_ScannerIcE16_M_scan_in_braceEv,"axG",@progbits,_ZNSt8__detail8_ScannerIcE16_M_scan_in_braceEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail8_ScannerIcE16_M_scan_in_braceEv
+	.type	_ZNSt8__detail8_ScannerIcE16_M_scan_in_braceEv, @function
+_ZNSt8__detail8_ScannerIcE16_M_scan_in_braceEv:
+.LFB5165:
+	.cfi_startproc
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 64
+	movq	176(%rdi), %rax
+	movq	184(%rdi), %rcx
+	cmpq	%rcx, %rax
+	je	.L331
+	movq	%rdi, %rbx
+	leaq	1(%rax), %rdx
+	movq	%rdx, 176(%rdi)
+	movzbl	(%rax), %r8d
+	movq	192(%rdi), %rsi
+	movzbl	%r8b, %edi
+	movq	48(%rsi), %rsi
+	testb	$8, 1(%rsi,%rdi,2)
+	jne	.L332
+	cmpb	$44, %r8b
+	je	.L333
+	testl	$288, 140(%rbx)
+	je	.L325
+	cmpb	$92, %r8b
+	jne	.L326
+	cmpq	%rdx, %rcx
+	je	.L326
+	cmpb	$125, 1(%rax)
+	jne	.L326
+	movl	$0, 136(%rbx)
+	movl	$13, 144(%rbx)
+	addq	$2, %rax
+	movq	%rax, 176(%rbx)
+	jmp	.L317
+.L331:
+	movl	$6, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L332:
+	movl	$26, 144(%rbx)
+	leaq	200(%rbx), %r14
+	movq	208(%rbx), %rdx
+	movsbl	%r8b, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	movq	%r14, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	movq	176(%rbx), %rax
+	cmpq	%rax, 184(%rbx)
+	je	.L317
+	leaq	216(%rbx), %r13
+	jmp	.L323
+.L328:
+	movl	$15, %eax
+	jmp	.L321
+.L322:
+	movq	200(%rbx), %rax
+	movb	%r15b, (%rax,%rbp)
+	movq	%r12, 208(%rbx)
+	movq	200(%rbx), %rax
+	movb	$0, 1(%rax,%rbp)
+	movq	176(%rbx), %rax
+	cmpq	184(%rbx), %rax
+	je	.L317
+.L323:
+	movq	192(%rbx), %rdx
+	movzbl	(%rax), %ecx
+	movq	48(%rdx), %rdx
+	testb	$8, 1(%rdx,%rcx,2)
+	je	.L317
+	leaq	1(%rax), %rdx
+	movq	%rdx, 176(%rbx)
+	movzbl	(%rax), %r15d
+	movq	208(%rbx), %rbp
+	leaq	1(%rbp), %r12
+	cmpq	%r13, 200(%rbx)
+	je	.L328
+	movq	216(%rbx), %rax
+.L321:
+	cmpq	%r12, %rax
+	jnb	.L322
+	movl	$1, %r8d
+	movl	$0, %ecx
+	movl	$0, %edx
+	movq	%rbp, %rsi
+	movq	%r14, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9_M_mutateEmmPKcm@PLT
+	jmp	.L322
+.L333:
+	movl	$25, 144(%rbx)
+.L317:
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L326:
+	.cfi_restore_state
+	movl	$7, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L325:
+	cmpb	$125, %r8b
+	jne	.L327
+	movl	$0, 136(%rbx)
+	movl	$13, 144(%rbx)
+	jmp	.L317
+.L327:
+	movl	$7, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+	.cfi_endproc
+.LFE5165:
+	.size	_ZNSt8__detail8_ScannerIcE16_M_scan_in_braceEv, .-_ZNSt8__detail8_ScannerIcE16_M_scan_in_braceEv
+	.section	.rodata._ZNSt6vectorImSaImEE17_M_realloc_insertIJRKmEEEvN9__gnu_cxx17__normal_iteratorIPmS1_EEDpOT_.str1.1,"aMS",@progbits,1
+.LC5:
+	.string	"vector::_M_realloc_insert"
+	.section	.text._ZNSt6vectorImSaImEE17_M_realloc_insertIJRKmEEEvN9__gnu_cxx17__normal_iteratorIPmS1_EEDpOT_,"axG",@progbits,_ZNSt6vectorImSaImEE17_M_realloc_insertIJRKmEEEvN9__gnu_cxx17__normal_iteratorIPmS1_EEDpOT_,comdat
+	.align 2
+	.weak	_ZNSt6vectorImSaImEE17_M_realloc_insertIJRKmEEEvN9__gnu_cxx17__normal_iteratorIPmS1_EEDpOT_
+	.type	_ZNSt6vectorImSaImEE17_M_realloc_insertIJRKmEEEvN9__gnu_cxx17__normal_iteratorIPmS1_EEDpOT_, @function
+_ZNSt6vectorImSaImEE17_M_realloc_insertIJRKmEEEvN9__gnu_cxx17__normal_iteratorIPmS1_EEDpOT_:
+.LFB5172:
+	.cfi_startproc
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$24, %rsp
+	.cfi_def_cfa_offset 80
+	movq	%rsi, (%rsp)
+	movq	%rdx, 8(%rsp)
+	movq	8(%rdi), %rbp
+	movq	(%rdi), %r13
+	movq	%rbp, %rax
+	subq	%r13, %rax
+	sarq	$3, %rax
+	movabsq	$1152921504606846975, %rdx
+	cmpq	%rdx, %rax
+	je	.L351
+	movq	%rdi, %rbx
+	cmpq	%r13, %rbp
+	movl	$1, %edx
+	cmovne	%rax, %rdx
+	addq	%rdx, %rax
+	jc	.L337
+	movabsq	$1152921504606846975, %r14
+	cmpq	%r14, %rax
+	cmovbe	%rax, %r14
+	movq	(%rsp), %r15
+	subq	%r13, %r15
+	movl	$0, %r12d
+	testq	%rax, %rax
+	je	.L338
+	jmp	.L345
+.L351:
+	leaq	.LC5(%rip), %rdi
+	call	_ZSt20__throw_length_errorPKc@PLT
+.L352:
+	movq	%r15, %rdx
+	movq	%r13, %rsi
+	movq	%r12, %rdi
+	call	memmove@PLT
+	leaq	8(%r12,%r15), %r15
+	movq	(%rsp), %rax
+	subq	%rax, %rbp
+	testq	%rbp, %rbp
+	jg	.L340
+	addq	%rbp, %r15
+	movq	16(%rbx), %rsi
+	subq	%r13, %rsi
+	jmp	.L344
+.L337:
+	movq	(%rsp), %r15
+	subq	%r13, %r15
+	movabsq	$1152921504606846975, %r14
+.L345:
+	leaq	0(,%r14,8), %rdi
+	call	_Znwm@PLT
+	movq	%rax, %r12
+.L338:
+	movq	8(%rsp), %rax
+	movq	(%rax), %rax
+	movq	%rax, (%r12,%r15)
+	testq	%r15, %r15
+	jg	.L352
+	leaq	8(%r12,%r15), %r15
+	movq	(%rsp), %rax
+	subq	%rax, %rbp
+	testq	%rbp, %rbp
+	jle	.L342
+.L340:
+	movq	%rbp, %rdx
+	movq	(%rsp), %rsi
+	movq	%r15, %rdi
+	call	memcpy@PLT
+.L342:
+	addq	%rbp, %r15
+	testq	%r13, %r13
+	je	.L343
+	movq	16(%rbx), %rsi
+	subq	%r13, %rsi
+.L344:
+	movq	%r13, %rdi
+	call	_ZdlPvm@PLT
+.L343:
+	movq	%r12, (%rbx)
+	movq	%r15, 8(%rbx)
+	leaq	(%r12,%r14,8), %rax
+	movq	%rax, 16(%rbx)
+	addq	$24, %rsp
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE5172:
+	.size	_ZNSt6vectorImSaImEE17_M_realloc_insertIJRKmEEEvN9__gnu_cxx17__normal_iteratorIPmS1_EEDpOT_, .-_ZNSt6vectorImSaImEE17_M_realloc_insertIJRKmEEEvN9__gnu_cxx17__normal_iteratorIPmS1_EEDpOT_
+	.section	.text._ZNSt12_Vector_baseISt4pairIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEEiESaISC_EED2Ev,"axG",@progbits,_ZNSt12_Vector_baseISt4pairIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEEiESaISC_EED5Ev,comdat
+	.align 2
+	.weak	_ZNSt12_Vector_baseISt4pairIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEEiESaISC_EED2Ev
+	.type	_ZNSt12_Vector_baseISt4pairIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEEiESaISC_EED2Ev, @function
+_ZNSt12_Vector_baseISt4pairIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEEiESaISC_EED2Ev:
+.LFB5260:
+	.cfi_startproc
+	movq	(%rdi), %rax
+	testq	%rax, %rax
+	je	.L356
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 16
+	movq	16(%rdi), %rsi
+	subq	%rax, %rsi
+	movq	%rax, %rdi
+	call	_ZdlPvm@PLT
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 8
+	ret
+.L356:
+	ret
+	.cfi_endproc
+.LFE5260:
+	.size	_ZNSt12_Vector_baseISt4pairIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEEiESaISC_EED2Ev, .-_ZNSt12_Vector_baseISt4pairIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEEiESaISC_EED2Ev
+	.weak	_ZNSt12_Vector_baseISt4pairIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEEiESaISC_EED1Ev
+	.set	_ZNSt12_Vector_baseISt4pairIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEEiESaISC_EED1Ev,_ZNSt12_Vector_baseISt4pairIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEEiESaISC_EED2Ev
+	.section	.text._ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EED2Ev,"axG",@progbits,_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EED5Ev,comdat
+	.align 2
+	.weak	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EED2Ev
+	.type	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EED2Ev, @function
+_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EED2Ev:
+.LFB5265:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rdi, %r12
+	movq	8(%rdi), %rbp
+	movq	(%rdi), %rbx
+	cmpq	%rbx, %rbp
+	jne	.L362
+.L360:
+	movq	(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L359
+	movq	16(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L359:
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L361:
+	.cfi_restore_state
+	addq	$32, %rbx
+	cmpq	%rbx, %rbp
+	je	.L360
+.L362:
+	movq	8(%rbx), %rdi
+	testq	%rdi, %rdi
+	je	.L361
+	movq	24(%rbx), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L361
+	.cfi_endproc
+.LFE5265:
+	.size	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EED2Ev, .-_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EED2Ev
+	.weak	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EED1Ev
+	.set	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EED1Ev,_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EED2Ev
+	.section	.text._ZNSt8__detail8_ScannerIcE12_M_eat_classEc,"axG",@progbits,_ZNSt8__detail8_ScannerIcE12_M_eat_classEc,comdat
+	.align 2
+	.weak	_ZNSt8__detail8_ScannerIcE12_M_eat_classEc
+	.type	_ZNSt8__detail8_ScannerIcE12_M_eat_classEc, @function
+_ZNSt8__detail8_ScannerIcE12_M_eat_classEc:
+.LFB5290:
+	.cfi_startproc
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$24, %rsp
+	.cfi_def_cfa_offset 80
+	movq	%rdi, %rbx
+	movl	%esi, 12(%rsp)
+	movl	%esi, %r14d
+	leaq	200(%rdi), %rax
+	movq	%rax, (%rsp)
+	movq	$0, 208(%rdi)
+	movq	200(%rdi), %rax
+	movb	$0, (%rax)
+	movq	176(%rdi), %rax
+	movq	184(%rdi), %rdx
+	leaq	216(%rdi), %r15
+	cmpq	%rdx, %rax
+	jne	.L367
+.L368:
+	cmpb	$58, 12(%rsp)
+	sete	%dil
+	movzbl	%dil, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L374:
+	movl	$15, %eax
+	jmp	.L369
+.L370:
+	movq	200(%rbx), %rax
+	movb	%r13b, (%rax,%rbp)
+	movq	%r12, 208(%rbx)
+	movq	200(%rbx), %rax
+	movb	$0, 1(%rax,%rbp)
+	movq	176(%rbx), %rax
+	movq	184(%rbx), %rdx
+	cmpq	%rdx, %rax
+	je	.L368
+.L367:
+	cmpb	%r14b, (%rax)
+	je	.L378
+	leaq	1(%rax), %rdx
+	movq	%rdx, 176(%rbx)
+	movzbl	(%rax), %r13d
+	movq	208(%rbx), %rbp
+	leaq	1(%rbp), %r12
+	cmpq	%r15, 200(%rbx)
+	je	.L374
+	movq	216(%rbx), %rax
+.L369:
+	cmpq	%r12, %rax
+	jnb	.L370
+	movl	$1, %r8d
+	movl	$0, %ecx
+	movl	$0, %edx
+	movq	%rbp, %rsi
+	movq	(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9_M_mutateEmmPKcm@PLT
+	jmp	.L370
+.L378:
+	cmpq	%rdx, %rax
+	je	.L368
+	leaq	1(%rax), %rcx
+	movq	%rcx, 176(%rbx)
+	movzbl	12(%rsp), %edi
+	cmpb	%dil, (%rax)
+	jne	.L368
+	cmpq	%rdx, %rcx
+	je	.L368
+	leaq	2(%rax), %rdx
+	movq	%rdx, 176(%rbx)
+	cmpb	$93, 1(%rax)
+	jne	.L368
+	addq	$24, %rsp
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE5290:
+	.size	_ZNSt8__detail8_ScannerIcE12_M_eat_classEc, .-_ZNSt8__detail8_ScannerIcE12_M_eat_classEc
+	.section	.rodata._ZNSt8__detail8_ScannerIcE18_M_scan_in_bracketEv.str1.8,"aMS",@progbits,1
+	.align 8
+.LC6:
+	.string	"Incomplete '[[' character class in regular expression"
+	.section	.text._ZNSt8__detail8_ScannerIcE18_M_scan_in_bracketEv,"axG",@progbits,_ZNSt8__detail8_ScannerIcE18_M_scan_in_bracketEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail8_ScannerIcE18_M_scan_in_bracketEv
+	.type	_ZNSt8__detail8_ScannerIcE18_M_scan_in_bracketEv, @function
+_ZNSt8__detail8_ScannerIcE18_M_scan_in_bracketEv:
+.LFB5164:
+	.cfi_startproc
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	movq	176(%rdi), %rax
+	movq	184(%rdi), %rdx
+	cmpq	%rdx, %rax
+	je	.L395
+	movq	%rdi, %rbx
+	leaq	1(%rax), %rcx
+	movq	%rcx, 176(%rdi)
+	movzbl	(%rax), %r8d
+	cmpb	$45, %r8b
+	je	.L396
+	cmpb	$91, %r8b
+	je	.L397
+	cmpb	$93, %r8b
+	je	.L398
+	cmpb	$92, %r8b
+	jne	.L390
+	testb	$-112, 140(%rdi)
+	je	.L390
+	movq	232(%rdi), %rax
+	testb	$1, %al
+	jne	.L392
+.L393:
+	movq	%rbx, %rdi
+	addq	240(%rbx), %rdi
+	call	*%rax
+	jmp	.L382
+.L395:
+	movl	$4, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L396:
+	movl	$28, 144(%rdi)
+.L382:
+	movb	$0, 168(%rbx)
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 8
+	ret
+.L397:
+	.cfi_restore_state
+	cmpq	%rcx, %rdx
+	je	.L399
+	movzbl	1(%rax), %edx
+	cmpb	$46, %dl
+	je	.L400
+	cmpb	$58, %dl
+	je	.L401
+	cmpb	$61, %dl
+	je	.L402
+	movl	$1, 144(%rdi)
+	movq	208(%rdi), %rdx
+	leaq	200(%rdi), %rdi
+	movl	$91, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	jmp	.L382
+.L399:
+	leaq	.LC6(%rip), %rsi
+	movl	$4, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L400:
+	movl	$16, 144(%rdi)
+	leaq	2(%rax), %rdx
+	movq	%rdx, 176(%rdi)
+	movsbl	1(%rax), %esi
+	call	_ZNSt8__detail8_ScannerIcE12_M_eat_classEc
+	jmp	.L382
+.L401:
+	movl	$15, 144(%rdi)
+	leaq	2(%rax), %rdx
+	movq	%rdx, 176(%rdi)
+	movsbl	1(%rax), %esi
+	call	_ZNSt8__detail8_ScannerIcE12_M_eat_classEc
+	jmp	.L382
+.L402:
+	movl	$17, 144(%rdi)
+	leaq	2(%rax), %rdx
+	movq	%rdx, 176(%rdi)
+	movsbl	1(%rax), %esi
+	call	_ZNSt8__detail8_ScannerIcE12_M_eat_classEc
+	jmp	.L382
+.L398:
+	testb	$16, 140(%rdi)
+	jne	.L389
+	cmpb	$0, 168(%rdi)
+	jne	.L390
+.L389:
+	movl	$11, 144(%rbx)
+	movl	$0, 136(%rbx)
+	jmp	.L382
+.L390:
+	movl	$1, 144(%rbx)
+	movq	208(%rbx), %rdx
+	leaq	200(%rbx), %rdi
+	movsbl	%r8b, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	jmp	.L382
+.L392:
+	movq	240(%rdi), %rdx
+	movq	(%rdi,%rdx), %rdx
+	movq	-1(%rax,%rdx), %rax
+	jmp	.L393
+	.cfi_endproc
+.LFE5164:
+	.size	_ZNSt8__detail8_ScannerIcE18_M_scan_in_bracketEv, .-_ZNSt8__detail8_ScannerIcE18_M_scan_in_bracketEv
+	.section	.text._ZNSt8__detail8_ScannerIcE10_M_advanceEv,"axG",@progbits,_ZNSt8__detail8_ScannerIcE10_M_advanceEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail8_ScannerIcE10_M_advanceEv
+	.type	_ZNSt8__detail8_ScannerIcE10_M_advanceEv, @function
+_ZNSt8__detail8_ScannerIcE10_M_advanceEv:
+.LFB5028:
+	.cfi_startproc
+	movq	184(%rdi), %rax
+	cmpq	%rax, 176(%rdi)
+	je	.L411
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 16
+	movl	136(%rdi), %eax
+	testl	%eax, %eax
+	je	.L412
+	cmpl	$2, %eax
+	je	.L413
+	cmpl	$1, %eax
+	je	.L414
+.L403:
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 8
+	ret
+.L411:
+	movl	$27, 144(%rdi)
+	ret
+.L412:
+	.cfi_def_cfa_offset 16
+	call	_ZNSt8__detail8_ScannerIcE14_M_scan_normalEv
+	jmp	.L403
+.L413:
+	call	_ZNSt8__detail8_ScannerIcE18_M_scan_in_bracketEv
+	jmp	.L403
+.L414:
+	call	_ZNSt8__detail8_ScannerIcE16_M_scan_in_braceEv
+	jmp	.L403
+	.cfi_endproc
+.LFE5028:
+	.size	_ZNSt8__detail8_ScannerIcE10_M_advanceEv, .-_ZNSt8__detail8_ScannerIcE10_M_advanceEv
+	.section	.rodata._ZNSt8__detail8_ScannerIcEC2EPKcS3_NSt15regex_constants18syntax_option_typeESt6locale.str1.1,"aMS",@progbits,1
+.LC7:
+	.string	"^$\\.*+?()[]{}|"
+.LC8:
+	.string	".[\\*^$"
+.LC9:
+	.string	".[\\()*+?{|^$"
+.LC10:
+	.string	".[\\*^$\n"
+.LC11:
+	.string	".[\\()*+?{|^$\n"
+	.section	.text._ZNSt8__detail8_ScannerIcEC2EPKcS3_NSt15regex_constants18syntax_option_typeESt6locale,"axG",@progbits,_ZNSt8__detail8_ScannerIcEC5EPKcS3_NSt15regex_constants18syntax_option_typeESt6locale,comdat
+	.align 2
+	.weak	_ZNSt8__detail8_ScannerIcEC2EPKcS3_NSt15regex_constants18syntax_option_typeESt6locale
+	.type	_ZNSt8__detail8_ScannerIcEC2EPKcS3_NSt15regex_constants18syntax_option_typeESt6locale, @function
+_ZNSt8__detail8_ScannerIcEC2EPKcS3_NSt15regex_constants18syntax_option_typeESt6locale:
+.LFB4933:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA4933
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset 6, -16
+	pushq	%rbx
+	.cfi_def_cfa_offset 24
+	.cfi_offset 3, -24
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 32
+	movq	%rdi, %rbx
+	movq	%r8, %rbp
+	leaq	72(%rdi), %rdi
+	leaq	.LC7(%rip), %rax
+	testb	$16, %cl
+	jne	.L417
+	leaq	88(%rbx), %rdi
+	leaq	.LC8(%rip), %rax
+	testb	$32, %cl
+	jne	.L417
+	leaq	.LC9(%rip), %rax
+	testb	$64, %cl
+	jne	.L417
+	leaq	.LC10(%rip), %rax
+	testb	$1, %ch
+	jne	.L417
+	leaq	.LC11(%rip), %rax
+	testb	$2, %ch
+	jne	.L417
+	testb	$-128, %cl
+	leaq	.LC9(%rip), %rax
+	movl	$0, %r8d
+	cmove	%r8, %rax
+.L417:
+	pxor	%xmm0, %xmm0
+	movups	%xmm0, (%rbx)
+	movups	%xmm0, 16(%rbx)
+	movups	%xmm0, 32(%rbx)
+	movups	%xmm0, 48(%rbx)
+	movq	$0, 64(%rbx)
+	movb	$94, (%rbx)
+	movl	$22, 4(%rbx)
+	movb	$36, 8(%rbx)
+	movl	$23, 12(%rbx)
+	movb	$46, 16(%rbx)
+	movb	$42, 24(%rbx)
+	movl	$20, 28(%rbx)
+	movb	$43, 32(%rbx)
+	movl	$21, 36(%rbx)
+	movb	$63, 40(%rbx)
+	movl	$18, 44(%rbx)
+	movb	$124, 48(%rbx)
+	movl	$19, 52(%rbx)
+	movb	$10, 56(%rbx)
+	movl	$19, 60(%rbx)
+	movl	$19, 68(%rbx)
+	movq	$0, 72(%rbx)
+	movq	$0, 80(%rbx)
+	movb	$48, 72(%rbx)
+	movb	$98, 74(%rbx)
+	movb	$8, 75(%rbx)
+	movb	$102, 76(%rbx)
+	movb	$12, 77(%rbx)
+	movb	$110, 78(%rbx)
+	movb	$10, 79(%rbx)
+	movb	$114, 80(%rbx)
+	movb	$13, 81(%rbx)
+	movb	$116, 82(%rbx)
+	movb	$9, 83(%rbx)
+	movb	$118, 84(%rbx)
+	movb	$11, 85(%rbx)
+	movq	$0, 102(%rbx)
+	movb	$34, 88(%rbx)
+	movb	$34, 89(%rbx)
+	movb	$47, 90(%rbx)
+	movb	$47, 91(%rbx)
+	movb	$92, 92(%rbx)
+	movb	$92, 93(%rbx)
+	movb	$97, 94(%rbx)
+	movb	$7, 95(%rbx)
+	movb	$98, 96(%rbx)
+	movb	$8, 97(%rbx)
+	movb	$102, 98(%rbx)
+	movb	$12, 99(%rbx)
+	movb	$110, 100(%rbx)
+	movb	$10, 101(%rbx)
+	movb	$114, 102(%rbx)
+	movb	$13, 103(%rbx)
+	movb	$116, 104(%rbx)
+	movb	$9, 105(%rbx)
+	movb	$118, 106(%rbx)
+	movb	$11, 107(%rbx)
+	leaq	.LC7(%rip), %r9
+	movq	%r9, 112(%rbx)
+	leaq	.LC8(%rip), %r10
+	movq	%r10, 120(%rbx)
+	leaq	.LC9(%rip), %r11
+	movq	%r11, 128(%rbx)
+	movl	$0, 136(%rbx)
+	movl	%ecx, 140(%rbx)
+	movq	%rdi, 152(%rbx)
+	movq	%rax, 160(%rbx)
+	movb	$0, 168(%rbx)
+	movq	%rsi, 176(%rbx)
+	movq	%rdx, 184(%rbx)
+	leaq	_ZNSt5ctypeIcE2idE(%rip), %rdi
+	call	_ZNKSt6locale2id5_M_idEv@PLT
+	movq	0(%rbp), %rdx
+	movq	8(%rdx), %rcx
+	cmpq	16(%rdx), %rax
+	jnb	.L418
+	movq	(%rcx,%rax,8), %rdi
+	testq	%rdi, %rdi
+	je	.L418
+	movl	$0, %ecx
+	leaq	_ZTISt5ctypeIcE(%rip), %rdx
+	leaq	_ZTINSt6locale5facetE(%rip), %rsi
+	call	__dynamic_cast@PLT
+	testq	%rax, %rax
+	je	.L420
+	movq	%rax, 192(%rbx)
+	leaq	216(%rbx), %rax
+	movq	%rax, 200(%rbx)
+	movq	$0, 208(%rbx)
+	movb	$0, 216(%rbx)
+	testb	$16, 140(%rbx)
+	leaq	_ZNSt8__detail8_ScannerIcE18_M_eat_escape_ecmaEv(%rip), %rax
+	leaq	_ZNSt8__detail8_ScannerIcE19_M_eat_escape_posixEv(%rip), %rdx
+	cmove	%rdx, %rax
+	movq	%rax, 232(%rbx)
+	movq	$0, 240(%rbx)
+	movq	%rbx, %rdi
+.LEHB8:
+	call	_ZNSt8__detail8_ScannerIcE10_M_advanceEv
+.LEHE8:
+	jmp	.L433
+.L418:
+.LEHB9:
+	call	_ZSt16__throw_bad_castv@PLT
+.L420:
+	call	__cxa_bad_cast@PLT
+.L430:
+	movq	%rax, %rbp
+	leaq	200(%rbx), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbp, %rdi
+	call	_Unwind_Resume@PLT
+.LEHE9:
+.L433:
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 24
+	popq	%rbx
+	.cfi_def_cfa_offset 16
+	popq	%rbp
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE4933:
+	.section	.gcc_except_table._ZNSt8__detail8_ScannerIcEC2EPKcS3_NSt15regex_constants18syntax_option_typeESt6locale,"aG",@progbits,_ZNSt8__detail8_ScannerIcEC5EPKcS3_NSt15regex_constants18syntax_option_typeESt6locale,comdat
+.LLSDA4933:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE4933-.LLSDACSB4933
+.LLSDACSB4933:
+	.uleb128 .LEHB8-.LFB4933
+	.uleb128 .LEHE8-.LEHB8
+	.uleb128 .L430-.LFB4933
+	.uleb128 0
+	.uleb128 .LEHB9-.LFB4933
+	.uleb128 .LEHE9-.LEHB9
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE4933:
+	.section	.text._ZNSt8__detail8_ScannerIcEC2EPKcS3_NSt15regex_constants18syntax_option_typeESt6locale,"axG",@progbits,_ZNSt8__detail8_ScannerIcEC5EPKcS3_NSt15regex_constants18syntax_option_typeESt6locale,comdat
+	.size	_ZNSt8__detail8_ScannerIcEC2EPKcS3_NSt15regex_constants18syntax_option_typeESt6locale, .-_ZNSt8__detail8_ScannerIcEC2EPKcS3_NSt15regex_constants18syntax_option_typeESt6locale
+	.weak	_ZNSt8__detail8_ScannerIcEC1EPKcS3_NSt15regex_constants18syntax_option_typeESt6locale
+	.set	_ZNSt8__detail8_ScannerIcEC1EPKcS3_NSt15regex_constants18syntax_option_typeESt6locale,_ZNSt8__detail8_ScannerIcEC2EPKcS3_NSt15regex_constants18syntax_option_typeESt6locale
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE:
+.LFB4951:
+	.cfi_startproc
+	movl	$0, %eax
+	cmpl	152(%rdi), %esi
+	je	.L441
+	ret
+.L441:
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	leaq	8(%rdi), %rbx
+	leaq	208(%rdi), %rsi
+	addq	$272, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9_M_assignERKS4_@PLT
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail8_ScannerIcE10_M_advanceEv
+	movl	$1, %eax
+	popq	%rbx
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE4951:
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	.section	.text._ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv,"axG",@progbits,_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv,comdat
+	.align 2
+	.weak	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv
+	.type	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv, @function
+_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv:
+.LFB5331:
+	.cfi_startproc
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	movq	%rdi, %rbx
+	movq	56(%rdi), %rdi
+	movl	$504, %esi
+	call	_ZdlPvm@PLT
+	movq	72(%rbx), %rax
+	leaq	-8(%rax), %rdx
+	movq	%rdx, 72(%rbx)
+	movq	-8(%rax), %rax
+	movq	%rax, 56(%rbx)
+	leaq	504(%rax), %rdx
+	movq	%rdx, 64(%rbx)
+	addq	$480, %rax
+	movq	%rax, 48(%rbx)
+	popq	%rbx
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE5331:
+	.size	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv, .-_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE6_M_popEv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE6_M_popEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE6_M_popEv
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE6_M_popEv, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE6_M_popEv:
+.LFB4952:
+	.cfi_startproc
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	movq	%rdi, %rbx
+	movq	352(%rsi), %rax
+	movq	376(%rsi), %rdx
+	cmpq	360(%rsi), %rax
+	je	.L448
+	movdqu	-24(%rax), %xmm0
+	movups	%xmm0, (%rdi)
+	movq	-8(%rax), %rdx
+	movq	%rdx, 16(%rdi)
+	subq	$24, %rax
+	movq	%rax, 352(%rsi)
+.L444:
+	movq	%rbx, %rax
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 8
+	ret
+.L448:
+	.cfi_restore_state
+	movq	-8(%rdx), %rax
+	movdqu	480(%rax), %xmm1
+	movups	%xmm1, (%rdi)
+	movq	496(%rax), %rax
+	movq	%rax, 16(%rdi)
+	leaq	304(%rsi), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv
+	jmp	.L444
+	.cfi_endproc
+.LFE4952:
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE6_M_popEv, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE6_M_popEv
+	.section	.rodata._ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EE14_M_fill_assignEmRKSC_.str1.8,"aMS",@progbits,1
+	.align 8
+.LC12:
+	.string	"cannot create std::vector larger than max_size()"
+	.section	.text._ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EE14_M_fill_assignEmRKSC_,"axG",@progbits,_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EE14_M_fill_assignEmRKSC_,comdat
+	.align 2
+	.weak	_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EE14_M_fill_assignEmRKSC_
+	.type	_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EE14_M_fill_assignEmRKSC_, @function
+_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EE14_M_fill_assignEmRKSC_:
+.LFB5349:
+	.cfi_startproc
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 48
+	movq	%rdi, %r12
+	movq	%rsi, %rbp
+	movq	%rdx, %rbx
+	movq	(%rdi), %rax
+	movq	16(%rdi), %rdx
+	subq	%rax, %rdx
+	sarq	$3, %rdx
+	movabsq	$-6148914691236517205, %rcx
+	imulq	%rcx, %rdx
+	cmpq	%rsi, %rdx
+	jb	.L469
+	movq	8(%rdi), %rcx
+	movq	%rcx, %rdx
+	subq	%rax, %rdx
+	sarq	$3, %rdx
+	movabsq	$-6148914691236517205, %rsi
+	imulq	%rsi, %rdx
+	cmpq	%rbp, %rdx
+	jnb	.L455
+	cmpq	%rcx, %rax
+	je	.L456
+.L457:
+	movq	(%rbx), %rdx
+	movq	%rdx, (%rax)
+	movq	8(%rbx), %rdx
+	movq	%rdx, 8(%rax)
+	movzbl	16(%rbx), %edx
+	movb	%dl, 16(%rax)
+	addq	$24, %rax
+	cmpq	%rax, %rcx
+	jne	.L457
+.L456:
+	movq	8(%r12), %rsi
+	movq	%rsi, %rax
+	subq	(%r12), %rax
+	sarq	$3, %rax
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %rax
+	subq	%rax, %rbp
+	je	.L458
+	movq	%rbp, %rdx
+	movq	%rsi, %rax
+.L459:
+	movdqu	(%rbx), %xmm0
+	movups	%xmm0, (%rax)
+	movq	16(%rbx), %rcx
+	movq	%rcx, 16(%rax)
+	addq	$24, %rax
+	subq	$1, %rdx
+	jne	.L459
+	leaq	0(%rbp,%rbp,2), %rax
+	leaq	(%rsi,%rax,8), %rsi
+.L458:
+	movq	%rsi, 8(%r12)
+.L449:
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L469:
+	.cfi_restore_state
+	movabsq	$384307168202282325, %rax
+	cmpq	%rsi, %rax
+	jb	.L470
+	testq	%rsi, %rsi
+	je	.L462
+	leaq	(%rsi,%rsi,2), %rdi
+	leaq	0(,%rdi,8), %r13
+	movq	%r13, %rdi
+	call	_Znwm@PLT
+	leaq	(%rax,%r13), %rdi
+	movq	%rax, %rdx
+.L453:
+	movdqu	(%rbx), %xmm1
+	movups	%xmm1, (%rdx)
+	movq	16(%rbx), %rcx
+	movq	%rcx, 16(%rdx)
+	addq	$24, %rdx
+	subq	$1, %rbp
+	jne	.L453
+	movq	%rdi, %rcx
+.L452:
+	movq	(%r12), %rdx
+	movq	16(%r12), %rsi
+	movq	%rax, (%r12)
+	movq	%rdi, 8(%r12)
+	movq	%rcx, 16(%r12)
+	testq	%rdx, %rdx
+	je	.L449
+	subq	%rdx, %rsi
+	movq	%rdx, %rdi
+	call	_ZdlPvm@PLT
+	jmp	.L449
+.L470:
+	leaq	.LC12(%rip), %rdi
+	call	_ZSt20__throw_length_errorPKc@PLT
+.L462:
+	movl	$0, %ecx
+	movl	$0, %eax
+	movl	$0, %edi
+	jmp	.L452
+.L455:
+	testq	%rbp, %rbp
+	je	.L460
+	leaq	0(%rbp,%rbp,2), %rsi
+	salq	$3, %rsi
+	leaq	(%rax,%rsi), %rdi
+	cmpq	%rdi, %rax
+	je	.L463
+	movq	%rax, %rdx
+.L461:
+	movq	(%rbx), %rcx
+	movq	%rcx, (%rdx)
+	movq	8(%rbx), %rcx
+	movq	%rcx, 8(%rdx)
+	movzbl	16(%rbx), %ecx
+	movb	%cl, 16(%rdx)
+	addq	$24, %rdx
+	cmpq	%rdx, %rdi
+	jne	.L461
+	leaq	-24(%rsi), %rdx
+	shrq	$3, %rdx
+	movabsq	$768614336404564651, %rcx
+	imulq	%rcx, %rdx
+	movabsq	$2305843009213693951, %rcx
+	andq	%rcx, %rdx
+	leaq	3(%rdx,%rdx,2), %rdx
+	leaq	(%rax,%rdx,8), %rax
+.L460:
+	cmpq	%rax, 8(%r12)
+	je	.L449
+	movq	%rax, 8(%r12)
+	jmp	.L449
+.L463:
+	movq	%rdi, %rax
+	jmp	.L460
+	.cfi_endproc
+.LFE5349:
+	.size	_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EE14_M_fill_assignEmRKSC_, .-_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EE14_M_fill_assignEmRKSC_
+	.section	.text._ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE17_M_realloc_insertIJS2_EEEvN9__gnu_cxx17__normal_iteratorIPS2_S4_EEDpOT_,"axG",@progbits,_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE17_M_realloc_insertIJS2_EEEvN9__gnu_cxx17__normal_iteratorIPS2_S4_EEDpOT_,comdat
+	.align 2
+	.weak	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE17_M_realloc_insertIJS2_EEEvN9__gnu_cxx17__normal_iteratorIPS2_S4_EEDpOT_
+	.type	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE17_M_realloc_insertIJS2_EEEvN9__gnu_cxx17__normal_iteratorIPS2_S4_EEDpOT_, @function
+_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE17_M_realloc_insertIJS2_EEEvN9__gnu_cxx17__normal_iteratorIPS2_S4_EEDpOT_:
+.LFB5422:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5422
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$40, %rsp
+	.cfi_def_cfa_offset 96
+	movq	%rsi, 8(%rsp)
+	movq	%rdx, %rbp
+	movq	8(%rdi), %r12
+	movq	(%rdi), %r14
+	movq	%r12, %rax
+	subq	%r14, %rax
+	sarq	$4, %rax
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %rax
+	movabsq	$192153584101141162, %rdx
+	cmpq	%rdx, %rax
+	je	.L495
+	movq	%rdi, %r15
+	movq	%rsi, %rbx
+	cmpq	%r14, %r12
+	movl	$1, %edx
+	cmovne	%rax, %rdx
+	addq	%rdx, %rax
+	jc	.L474
+	movabsq	$192153584101141162, %rdx
+	cmpq	%rdx, %rax
+	cmovbe	%rax, %rdx
+	movq	%rdx, 16(%rsp)
+	movq	8(%rsp), %rsi
+	subq	%r14, %rsi
+	movq	%rsi, 24(%rsp)
+	movl	$0, %r13d
+	testq	%rax, %rax
+	je	.L475
+	jmp	.L487
+.L495:
+	leaq	.LC5(%rip), %rdi
+.LEHB10:
+	call	_ZSt20__throw_length_errorPKc@PLT
+.LEHE10:
+.L497:
+	pxor	%xmm0, %xmm0
+	movups	%xmm0, 16(%rax)
+	movq	$0, 32(%rax)
+	movq	40(%rbp), %rdx
+	movq	%rdx, 40(%rax)
+	movq	32(%rbp), %rdx
+	testq	%rdx, %rdx
+	je	.L476
+	movups	%xmm7, 16(%rax)
+	movq	%rdx, 32(%rax)
+	movq	$0, 32(%rbp)
+	movq	$0, 40(%rbp)
+	jmp	.L476
+.L478:
+	addq	$48, %rax
+	addq	$48, %rdx
+	cmpq	%rbx, %rax
+	je	.L496
+.L480:
+	movdqu	(%rax), %xmm1
+	movups	%xmm1, (%rdx)
+	movdqu	16(%rax), %xmm2
+	movups	%xmm2, 16(%rdx)
+	movdqu	32(%rax), %xmm3
+	movups	%xmm3, 32(%rdx)
+	cmpl	$11, (%rax)
+	jne	.L478
+	movups	%xmm0, 16(%rdx)
+	movq	$0, 32(%rdx)
+	movq	40(%rax), %rcx
+	movq	%rcx, 40(%rdx)
+	movq	32(%rax), %rcx
+	testq	%rcx, %rcx
+	je	.L478
+	movdqu	16(%rax), %xmm7
+	movups	%xmm7, 16(%rdx)
+	movq	%rcx, 32(%rdx)
+	jmp	.L478
+.L496:
+	movq	8(%rsp), %rax
+	subq	$48, %rax
+	subq	%r14, %rax
+	shrq	$4, %rax
+	movabsq	$768614336404564651, %rdx
+	imulq	%rdx, %rax
+	movabsq	$1152921504606846975, %rdx
+	andq	%rdx, %rax
+	leaq	3(%rax,%rax,2), %rbp
+	salq	$4, %rbp
+	addq	%r13, %rbp
+.L477:
+	addq	$48, %rbp
+	cmpq	%r12, 8(%rsp)
+	jne	.L484
+.L481:
+	testq	%r14, %r14
+	je	.L485
+	movq	16(%r15), %rsi
+	subq	%r14, %rsi
+	movq	%r14, %rdi
+	call	_ZdlPvm@PLT
+.L485:
+	movq	%r13, (%r15)
+	movq	%rbp, 8(%r15)
+	movq	16(%rsp), %rax
+	leaq	(%rax,%rax,2), %rax
+	salq	$4, %rax
+	addq	%rax, %r13
+	movq	%r13, 16(%r15)
+	addq	$40, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L490:
+	.cfi_restore_state
+	movq	%r13, %rbp
+	jmp	.L477
+.L482:
+	addq	$48, %rbx
+	addq	$48, %rbp
+	cmpq	%r12, %rbx
+	je	.L481
+.L484:
+	movdqu	(%rbx), %xmm4
+	movups	%xmm4, 0(%rbp)
+	movdqu	16(%rbx), %xmm5
+	movups	%xmm5, 16(%rbp)
+	movdqu	32(%rbx), %xmm6
+	movups	%xmm6, 32(%rbp)
+	cmpl	$11, (%rbx)
+	jne	.L482
+	pxor	%xmm7, %xmm7
+	movups	%xmm7, 16(%rbp)
+	movq	$0, 32(%rbp)
+	movq	40(%rbx), %rax
+	movq	%rax, 40(%rbp)
+	movq	32(%rbx), %rax
+	testq	%rax, %rax
+	je	.L483
+	movups	%xmm5, 16(%rbp)
+	movq	%rax, 32(%rbp)
+	movq	$0, 32(%rbx)
+	movq	$0, 40(%rbx)
+.L483:
+	movq	32(%rbx), %rax
+	testq	%rax, %rax
+	je	.L482
+	leaq	16(%rbx), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L482
+.L474:
+	movq	8(%rsp), %rax
+	subq	%r14, %rax
+	movq	%rax, 24(%rsp)
+	movabsq	$192153584101141162, %rax
+	movq	%rax, 16(%rsp)
+.L487:
+	movq	16(%rsp), %rax
+	leaq	(%rax,%rax,2), %rdi
+	salq	$4, %rdi
+.LEHB11:
+	call	_Znwm@PLT
+.LEHE11:
+	movq	%rax, %r13
+.L475:
+	movq	24(%rsp), %rax
+	addq	%r13, %rax
+	movdqu	0(%rbp), %xmm0
+	movups	%xmm0, (%rax)
+	movdqu	16(%rbp), %xmm7
+	movups	%xmm7, 16(%rax)
+	movdqu	32(%rbp), %xmm0
+	movups	%xmm0, 32(%rax)
+	cmpl	$11, 0(%rbp)
+	je	.L497
+.L476:
+	cmpq	%r14, 8(%rsp)
+	je	.L490
+	movq	%r14, %rax
+	movq	%r13, %rdx
+	pxor	%xmm0, %xmm0
+	jmp	.L480
+	.cfi_endproc
+.LFE5422:
+	.section	.gcc_except_table._ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE17_M_realloc_insertIJS2_EEEvN9__gnu_cxx17__normal_iteratorIPS2_S4_EEDpOT_,"aG",@progbits,_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE17_M_realloc_insertIJS2_EEEvN9__gnu_cxx17__normal_iteratorIPS2_S4_EEDpOT_,comdat
+.LLSDA5422:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5422-.LLSDACSB5422
+.LLSDACSB5422:
+	.uleb128 .LEHB10-.LFB5422
+	.uleb128 .LEHE10-.LEHB10
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB11-.LFB5422
+	.uleb128 .LEHE11-.LEHB11
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5422:
+	.section	.text._ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE17_M_realloc_insertIJS2_EEEvN9__gnu_cxx17__normal_iteratorIPS2_S4_EEDpOT_,"axG",@progbits,_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE17_M_realloc_insertIJS2_EEEvN9__gnu_cxx17__normal_iteratorIPS2_S4_EEDpOT_,comdat
+	.size	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE17_M_realloc_insertIJS2_EEEvN9__gnu_cxx17__normal_iteratorIPS2_S4_EEDpOT_, .-_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE17_M_realloc_insertIJS2_EEEvN9__gnu_cxx17__normal_iteratorIPS2_S4_EEDpOT_
+	.section	.text._ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_,"axG",@progbits,_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_,comdat
+	.align 2
+	.weak	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+	.type	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_, @function
+_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_:
+.LFB5312:
+	.cfi_startproc
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	movq	%rdi, %rbx
+	movq	%rsi, %rdx
+	movq	8(%rdi), %rsi
+	cmpq	16(%rdi), %rsi
+	je	.L499
+	movdqu	(%rdx), %xmm1
+	movups	%xmm1, (%rsi)
+	movdqu	16(%rdx), %xmm2
+	movups	%xmm2, 16(%rsi)
+	movdqu	32(%rdx), %xmm3
+	movups	%xmm3, 32(%rsi)
+	cmpl	$11, (%rdx)
+	je	.L503
+.L500:
+	addq	$48, 8(%rbx)
+.L501:
+	movq	8(%rbx), %rax
+	subq	$48, %rax
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 8
+	ret
+.L503:
+	.cfi_restore_state
+	pxor	%xmm0, %xmm0
+	movups	%xmm0, 16(%rsi)
+	movq	$0, 32(%rsi)
+	movq	40(%rdx), %rax
+	movq	%rax, 40(%rsi)
+	movq	32(%rdx), %rax
+	testq	%rax, %rax
+	je	.L500
+	movdqu	16(%rdx), %xmm4
+	movups	%xmm4, 16(%rsi)
+	movq	%rax, 32(%rsi)
+	movq	$0, 32(%rdx)
+	movq	$0, 40(%rdx)
+	jmp	.L500
+.L499:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE17_M_realloc_insertIJS2_EEEvN9__gnu_cxx17__normal_iteratorIPS2_S4_EEDpOT_
+	jmp	.L501
+	.cfi_endproc
+.LFE5312:
+	.size	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_, .-_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+	.section	.rodata._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE15_M_insert_dummyEv.str1.8,"aMS",@progbits,1
+	.align 8
+.LC13:
+	.string	"Number of NFA states exceeds limit. Please use shorter regex string, or use smaller brace expression, or make _GLIBCXX_REGEX_STATE_LIMIT larger."
+	.section	.text._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE15_M_insert_dummyEv,"axG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE15_M_insert_dummyEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE15_M_insert_dummyEv
+	.type	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE15_M_insert_dummyEv, @function
+_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE15_M_insert_dummyEv:
+.LFB5050:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5050
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	subq	$48, %rsp
+	.cfi_def_cfa_offset 64
+	movq	%rdi, %rbx
+	movl	$10, (%rsp)
+	movq	$-1, 8(%rsp)
+	movq	%rsp, %rsi
+	leaq	56(%rdi), %rdi
+.LEHB12:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+	movq	64(%rbx), %rax
+	subq	56(%rbx), %rax
+	movq	%rax, %rbx
+	sarq	$4, %rbx
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %rbx
+	cmpq	$4800000, %rax
+	ja	.L511
+	subq	$1, %rbx
+	cmpl	$11, (%rsp)
+	je	.L512
+.L504:
+	movq	%rbx, %rax
+	addq	$48, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 16
+	popq	%rbx
+	.cfi_def_cfa_offset 8
+	ret
+.L511:
+	.cfi_restore_state
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE12:
+.L509:
+	movq	%rax, %rbx
+	cmpl	$11, (%rsp)
+	jne	.L508
+	leaq	16(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L508:
+	movq	%rbx, %rdi
+.LEHB13:
+	call	_Unwind_Resume@PLT
+.LEHE13:
+.L512:
+	movq	32(%rsp), %rax
+	testq	%rax, %rax
+	je	.L504
+	leaq	16(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L504
+	.cfi_endproc
+.LFE5050:
+	.section	.gcc_except_table._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE15_M_insert_dummyEv,"aG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE15_M_insert_dummyEv,comdat
+.LLSDA5050:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5050-.LLSDACSB5050
+.LLSDACSB5050:
+	.uleb128 .LEHB12-.LFB5050
+	.uleb128 .LEHE12-.LEHB12
+	.uleb128 .L509-.LFB5050
+	.uleb128 0
+	.uleb128 .LEHB13-.LFB5050
+	.uleb128 .LEHE13-.LEHB13
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5050:
+	.section	.text._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE15_M_insert_dummyEv,"axG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE15_M_insert_dummyEv,comdat
+	.size	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE15_M_insert_dummyEv, .-_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE15_M_insert_dummyEv
+	.section	.text._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE21_M_insert_subexpr_endEv,"axG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE21_M_insert_subexpr_endEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE21_M_insert_subexpr_endEv
+	.type	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE21_M_insert_subexpr_endEv, @function
+_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE21_M_insert_subexpr_endEv:
+.LFB4955:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA4955
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	subq	$96, %rsp
+	.cfi_def_cfa_offset 112
+	movq	%rdi, %rbx
+	movl	$9, 48(%rsp)
+	movq	$-1, 56(%rsp)
+	movq	8(%rdi), %rax
+	movq	-8(%rax), %rdx
+	movq	%rdx, 64(%rsp)
+	subq	$8, %rax
+	movq	%rax, 8(%rdi)
+	movdqa	48(%rsp), %xmm0
+	movaps	%xmm0, (%rsp)
+	movdqa	64(%rsp), %xmm1
+	movaps	%xmm1, 16(%rsp)
+	movdqa	80(%rsp), %xmm2
+	movaps	%xmm2, 32(%rsp)
+	movq	%rsp, %rsi
+	leaq	56(%rdi), %rdi
+.LEHB14:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+	movq	64(%rbx), %rax
+	subq	56(%rbx), %rax
+	movq	%rax, %rbx
+	sarq	$4, %rbx
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %rbx
+	cmpq	$4800000, %rax
+	ja	.L522
+	subq	$1, %rbx
+	cmpl	$11, (%rsp)
+	je	.L523
+.L515:
+	cmpl	$11, 48(%rsp)
+	je	.L524
+.L513:
+	movq	%rbx, %rax
+	addq	$96, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 16
+	popq	%rbx
+	.cfi_def_cfa_offset 8
+	ret
+.L522:
+	.cfi_restore_state
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE14:
+.L520:
+	movq	%rax, %rbx
+	cmpl	$11, (%rsp)
+	jne	.L518
+	leaq	16(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L518:
+	cmpl	$11, 48(%rsp)
+	jne	.L519
+	leaq	64(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L519:
+	movq	%rbx, %rdi
+.LEHB15:
+	call	_Unwind_Resume@PLT
+.LEHE15:
+.L523:
+	movq	32(%rsp), %rax
+	testq	%rax, %rax
+	je	.L515
+	leaq	16(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L515
+.L524:
+	movq	80(%rsp), %rax
+	testq	%rax, %rax
+	je	.L513
+	leaq	64(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L513
+	.cfi_endproc
+.LFE4955:
+	.section	.gcc_except_table._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE21_M_insert_subexpr_endEv,"aG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE21_M_insert_subexpr_endEv,comdat
+.LLSDA4955:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE4955-.LLSDACSB4955
+.LLSDACSB4955:
+	.uleb128 .LEHB14-.LFB4955
+	.uleb128 .LEHE14-.LEHB14
+	.uleb128 .L520-.LFB4955
+	.uleb128 0
+	.uleb128 .LEHB15-.LFB4955
+	.uleb128 .LEHE15-.LEHB15
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE4955:
+	.section	.text._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE21_M_insert_subexpr_endEv,"axG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE21_M_insert_subexpr_endEv,comdat
+	.size	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE21_M_insert_subexpr_endEv, .-_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE21_M_insert_subexpr_endEv
+	.section	.text._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE23_M_insert_subexpr_beginEv,"axG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE23_M_insert_subexpr_beginEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE23_M_insert_subexpr_beginEv
+	.type	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE23_M_insert_subexpr_beginEv, @function
+_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE23_M_insert_subexpr_beginEv:
+.LFB4948:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA4948
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset 6, -16
+	pushq	%rbx
+	.cfi_def_cfa_offset 24
+	.cfi_offset 3, -24
+	subq	$120, %rsp
+	.cfi_def_cfa_offset 144
+	movq	%rdi, %rbx
+	movq	40(%rdi), %rbp
+	leaq	1(%rbp), %rax
+	movq	%rax, 40(%rdi)
+	movq	%rbp, 104(%rsp)
+	movq	8(%rdi), %rsi
+	cmpq	16(%rdi), %rsi
+	je	.L526
+	movq	%rbp, (%rsi)
+	addq	$8, 8(%rdi)
+.L527:
+	movl	$8, 48(%rsp)
+	movq	$-1, 56(%rsp)
+	movq	%rbp, 64(%rsp)
+	movdqa	48(%rsp), %xmm0
+	movaps	%xmm0, (%rsp)
+	movdqa	64(%rsp), %xmm1
+	movaps	%xmm1, 16(%rsp)
+	movdqa	80(%rsp), %xmm2
+	movaps	%xmm2, 32(%rsp)
+	movq	%rsp, %rsi
+	leaq	56(%rbx), %rdi
+.LEHB16:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE16:
+	jmp	.L536
+.L526:
+	leaq	104(%rsp), %rdx
+.LEHB17:
+	call	_ZNSt6vectorImSaImEE17_M_realloc_insertIJRKmEEEvN9__gnu_cxx17__normal_iteratorIPmS1_EEDpOT_
+.LEHE17:
+	jmp	.L527
+.L536:
+	movq	64(%rbx), %rax
+	subq	56(%rbx), %rax
+	movq	%rax, %rbx
+	sarq	$4, %rbx
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %rbx
+	cmpq	$4800000, %rax
+	ja	.L537
+	subq	$1, %rbx
+	cmpl	$11, (%rsp)
+	je	.L538
+.L529:
+	cmpl	$11, 48(%rsp)
+	je	.L539
+.L525:
+	movq	%rbx, %rax
+	addq	$120, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbx
+	.cfi_def_cfa_offset 16
+	popq	%rbp
+	.cfi_def_cfa_offset 8
+	ret
+.L537:
+	.cfi_restore_state
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB18:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE18:
+.L534:
+	movq	%rax, %rbx
+	cmpl	$11, (%rsp)
+	jne	.L532
+	leaq	16(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L532:
+	cmpl	$11, 48(%rsp)
+	jne	.L533
+	leaq	64(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L533:
+	movq	%rbx, %rdi
+.LEHB19:
+	call	_Unwind_Resume@PLT
+.LEHE19:
+.L538:
+	movq	32(%rsp), %rax
+	testq	%rax, %rax
+	je	.L529
+	leaq	16(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L529
+.L539:
+	movq	80(%rsp), %rax
+	testq	%rax, %rax
+	je	.L525
+	leaq	64(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L525
+	.cfi_endproc
+.LFE4948:
+	.section	.gcc_except_table._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE23_M_insert_subexpr_beginEv,"aG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE23_M_insert_subexpr_beginEv,comdat
+.LLSDA4948:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE4948-.LLSDACSB4948
+.LLSDACSB4948:
+	.uleb128 .LEHB16-.LFB4948
+	.uleb128 .LEHE16-.LEHB16
+	.uleb128 .L534-.LFB4948
+	.uleb128 0
+	.uleb128 .LEHB17-.LFB4948
+	.uleb128 .LEHE17-.LEHB17
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB18-.LFB4948
+	.uleb128 .LEHE18-.LEHB18
+	.uleb128 .L534-.LFB4948
+	.uleb128 0
+	.uleb128 .LEHB19-.LFB4948
+	.uleb128 .LEHE19-.LEHB19
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE4948:
+	.section	.text._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE23_M_insert_subexpr_beginEv,"axG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE23_M_insert_subexpr_beginEv,comdat
+	.size	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE23_M_insert_subexpr_beginEv, .-_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE23_M_insert_subexpr_beginEv
+	.section	.rodata._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_backrefEm.str1.8,"aMS",@progbits,1
+	.align 8
+.LC14:
+	.string	"Unexpected back-reference in polynomial mode."
+	.align 8
+.LC15:
+	.string	"Back-reference index exceeds current sub-expression count."
+	.align 8
+.LC16:
+	.string	"Back-reference referred to an opened sub-expression."
+	.section	.text._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_backrefEm,"axG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_backrefEm,comdat
+	.align 2
+	.weak	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_backrefEm
+	.type	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_backrefEm, @function
+_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_backrefEm:
+.LFB5469:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5469
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	subq	$96, %rsp
+	.cfi_def_cfa_offset 112
+	testb	$4, 25(%rdi)
+	jne	.L555
+	movq	%rdi, %rbx
+	cmpq	40(%rdi), %rsi
+	jnb	.L556
+	movq	(%rdi), %rax
+	movq	8(%rdi), %rdx
+	cmpq	%rdx, %rax
+	je	.L543
+.L545:
+	cmpq	(%rax), %rsi
+	je	.L557
+	addq	$8, %rax
+	cmpq	%rax, %rdx
+	jne	.L545
+.L543:
+	movb	$1, 48(%rbx)
+	movl	$3, 48(%rsp)
+	movq	$-1, 56(%rsp)
+	movq	%rsi, 64(%rsp)
+	movdqa	48(%rsp), %xmm0
+	movaps	%xmm0, (%rsp)
+	movdqa	64(%rsp), %xmm1
+	movaps	%xmm1, 16(%rsp)
+	movdqa	80(%rsp), %xmm2
+	movaps	%xmm2, 32(%rsp)
+	movq	%rsp, %rsi
+	leaq	56(%rbx), %rdi
+.LEHB20:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE20:
+	jmp	.L558
+.L555:
+	leaq	.LC14(%rip), %rsi
+	movl	$11, %edi
+.LEHB21:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L556:
+	leaq	.LC15(%rip), %rsi
+	movl	$3, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L557:
+	leaq	.LC16(%rip), %rsi
+	movl	$3, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE21:
+.L558:
+	movq	64(%rbx), %rax
+	subq	56(%rbx), %rax
+	movq	%rax, %rbx
+	sarq	$4, %rbx
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %rbx
+	cmpq	$4800000, %rax
+	ja	.L559
+	subq	$1, %rbx
+	cmpl	$11, (%rsp)
+	je	.L560
+.L547:
+	cmpl	$11, 48(%rsp)
+	je	.L561
+.L540:
+	movq	%rbx, %rax
+	addq	$96, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 16
+	popq	%rbx
+	.cfi_def_cfa_offset 8
+	ret
+.L559:
+	.cfi_restore_state
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB22:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE22:
+.L552:
+	movq	%rax, %rbx
+	cmpl	$11, (%rsp)
+	jne	.L550
+	leaq	16(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L550:
+	cmpl	$11, 48(%rsp)
+	jne	.L551
+	leaq	64(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L551:
+	movq	%rbx, %rdi
+.LEHB23:
+	call	_Unwind_Resume@PLT
+.LEHE23:
+.L560:
+	movq	32(%rsp), %rax
+	testq	%rax, %rax
+	je	.L547
+	leaq	16(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L547
+.L561:
+	movq	80(%rsp), %rax
+	testq	%rax, %rax
+	je	.L540
+	leaq	64(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L540
+	.cfi_endproc
+.LFE5469:
+	.section	.gcc_except_table._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_backrefEm,"aG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_backrefEm,comdat
+.LLSDA5469:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5469-.LLSDACSB5469
+.LLSDACSB5469:
+	.uleb128 .LEHB20-.LFB5469
+	.uleb128 .LEHE20-.LEHB20
+	.uleb128 .L552-.LFB5469
+	.uleb128 0
+	.uleb128 .LEHB21-.LFB5469
+	.uleb128 .LEHE21-.LEHB21
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB22-.LFB5469
+	.uleb128 .LEHE22-.LEHB22
+	.uleb128 .L552-.LFB5469
+	.uleb128 0
+	.uleb128 .LEHB23-.LFB5469
+	.uleb128 .LEHE23-.LEHB23
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5469:
+	.section	.text._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_backrefEm,"axG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_backrefEm,comdat
+	.size	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_backrefEm, .-_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_backrefEm
+	.section	.text._ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EED2Ev,"axG",@progbits,_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EED5Ev,comdat
+	.align 2
+	.weak	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EED2Ev
+	.type	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EED2Ev, @function
+_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EED2Ev:
+.LFB5472:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rdi, %rbp
+	movq	72(%rdi), %rdi
+	testq	%rdi, %rdi
+	je	.L563
+	movq	88(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L563:
+	movq	48(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L564
+	movq	64(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L564:
+	movq	32(%rbp), %r12
+	movq	24(%rbp), %rbx
+	cmpq	%rbx, %r12
+	jne	.L567
+.L565:
+	movq	24(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L568
+	movq	40(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L568:
+	movq	0(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L562
+	movq	16(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L562:
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L566:
+	.cfi_restore_state
+	addq	$32, %rbx
+	cmpq	%rbx, %r12
+	je	.L565
+.L567:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L566
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L566
+	.cfi_endproc
+.LFE5472:
+	.size	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EED2Ev, .-_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EED2Ev
+	.weak	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EED1Ev
+	.set	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EED1Ev,_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EED2Ev
+	.section	.text._ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EED2Ev,"axG",@progbits,_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EED5Ev,comdat
+	.align 2
+	.weak	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EED2Ev
+	.type	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EED2Ev, @function
+_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EED2Ev:
+.LFB5478:
+	.cfi_startproc
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 48
+	movq	%rdi, %r12
+	movq	72(%rdi), %rdi
+	testq	%rdi, %rdi
+	je	.L573
+	movq	88(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L573:
+	movq	56(%r12), %r13
+	movq	48(%r12), %rbx
+	cmpq	%rbx, %r13
+	jne	.L577
+.L574:
+	movq	48(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L578
+	movq	64(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L578:
+	movq	32(%r12), %rbp
+	movq	24(%r12), %rbx
+	cmpq	%rbx, %rbp
+	jne	.L581
+.L579:
+	movq	24(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L582
+	movq	40(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L582:
+	movq	(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L572
+	movq	16(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L572:
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L576:
+	.cfi_restore_state
+	addq	$64, %rbx
+	cmpq	%rbx, %r13
+	je	.L574
+.L577:
+	movq	32(%rbx), %rdi
+	movq	%rbx, %rbp
+	leaq	48(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L575
+	movq	48(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L575:
+	movq	(%rbx), %rdi
+	addq	$16, %rbp
+	cmpq	%rbp, %rdi
+	je	.L576
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L576
+.L580:
+	addq	$32, %rbx
+	cmpq	%rbx, %rbp
+	je	.L579
+.L581:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L580
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L580
+	.cfi_endproc
+.LFE5478:
+	.size	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EED2Ev, .-_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EED2Ev
+	.weak	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EED1Ev
+	.set	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EED1Ev,_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EED2Ev
+	.section	.text._ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EED2Ev,"axG",@progbits,_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EED5Ev,comdat
+	.align 2
+	.weak	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EED2Ev
+	.type	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EED2Ev, @function
+_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EED2Ev:
+.LFB5484:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rdi, %rbp
+	movq	72(%rdi), %rdi
+	testq	%rdi, %rdi
+	je	.L588
+	movq	88(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L588:
+	movq	48(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L589
+	movq	64(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L589:
+	movq	32(%rbp), %r12
+	movq	24(%rbp), %rbx
+	cmpq	%rbx, %r12
+	jne	.L592
+.L590:
+	movq	24(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L593
+	movq	40(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L593:
+	movq	0(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L587
+	movq	16(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L587:
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L591:
+	.cfi_restore_state
+	addq	$32, %rbx
+	cmpq	%rbx, %r12
+	je	.L590
+.L592:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L591
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L591
+	.cfi_endproc
+.LFE5484:
+	.size	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EED2Ev, .-_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EED2Ev
+	.weak	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EED1Ev
+	.set	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EED1Ev,_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EED2Ev
+	.section	.text._ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EED2Ev,"axG",@progbits,_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EED5Ev,comdat
+	.align 2
+	.weak	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EED2Ev
+	.type	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EED2Ev, @function
+_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EED2Ev:
+.LFB5490:
+	.cfi_startproc
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 48
+	movq	%rdi, %r12
+	movq	72(%rdi), %rdi
+	testq	%rdi, %rdi
+	je	.L598
+	movq	88(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L598:
+	movq	56(%r12), %r13
+	movq	48(%r12), %rbx
+	cmpq	%rbx, %r13
+	jne	.L602
+.L599:
+	movq	48(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L603
+	movq	64(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L603:
+	movq	32(%r12), %rbp
+	movq	24(%r12), %rbx
+	cmpq	%rbx, %rbp
+	jne	.L606
+.L604:
+	movq	24(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L607
+	movq	40(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L607:
+	movq	(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L597
+	movq	16(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L597:
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L601:
+	.cfi_restore_state
+	addq	$64, %rbx
+	cmpq	%rbx, %r13
+	je	.L599
+.L602:
+	movq	32(%rbx), %rdi
+	movq	%rbx, %rbp
+	leaq	48(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L600
+	movq	48(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L600:
+	movq	(%rbx), %rdi
+	addq	$16, %rbp
+	cmpq	%rbp, %rdi
+	je	.L601
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L601
+.L605:
+	addq	$32, %rbx
+	cmpq	%rbx, %rbp
+	je	.L604
+.L606:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L605
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L605
+	.cfi_endproc
+.LFE5490:
+	.size	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EED2Ev, .-_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EED2Ev
+	.weak	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EED1Ev
+	.set	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EED1Ev,_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EED2Ev
+	.section	.text._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE16_M_insert_repeatEllb,"axG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE16_M_insert_repeatEllb,comdat
+	.align 2
+	.weak	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE16_M_insert_repeatEllb
+	.type	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE16_M_insert_repeatEllb, @function
+_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE16_M_insert_repeatEllb:
+.LFB5495:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5495
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	subq	$96, %rsp
+	.cfi_def_cfa_offset 112
+	movq	%rdi, %rbx
+	movl	$2, 48(%rsp)
+	movq	%rsi, 56(%rsp)
+	movq	%rdx, 64(%rsp)
+	movb	%cl, 72(%rsp)
+	movdqa	48(%rsp), %xmm0
+	movaps	%xmm0, (%rsp)
+	movdqa	64(%rsp), %xmm1
+	movaps	%xmm1, 16(%rsp)
+	movdqa	80(%rsp), %xmm2
+	movaps	%xmm2, 32(%rsp)
+	movq	%rsp, %rsi
+	leaq	56(%rdi), %rdi
+.LEHB24:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+	movq	64(%rbx), %rax
+	subq	56(%rbx), %rax
+	movq	%rax, %rbx
+	sarq	$4, %rbx
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %rbx
+	cmpq	$4800000, %rax
+	ja	.L621
+	subq	$1, %rbx
+	cmpl	$11, (%rsp)
+	je	.L622
+.L614:
+	cmpl	$11, 48(%rsp)
+	je	.L623
+.L612:
+	movq	%rbx, %rax
+	addq	$96, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 16
+	popq	%rbx
+	.cfi_def_cfa_offset 8
+	ret
+.L621:
+	.cfi_restore_state
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE24:
+.L619:
+	movq	%rax, %rbx
+	cmpl	$11, (%rsp)
+	jne	.L617
+	leaq	16(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L617:
+	cmpl	$11, 48(%rsp)
+	jne	.L618
+	leaq	64(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L618:
+	movq	%rbx, %rdi
+.LEHB25:
+	call	_Unwind_Resume@PLT
+.LEHE25:
+.L622:
+	movq	32(%rsp), %rax
+	testq	%rax, %rax
+	je	.L614
+	leaq	16(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L614
+.L623:
+	movq	80(%rsp), %rax
+	testq	%rax, %rax
+	je	.L612
+	leaq	64(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L612
+	.cfi_endproc
+.LFE5495:
+	.section	.gcc_except_table._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE16_M_insert_repeatEllb,"aG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE16_M_insert_repeatEllb,comdat
+.LLSDA5495:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5495-.LLSDACSB5495
+.LLSDACSB5495:
+	.uleb128 .LEHB24-.LFB5495
+	.uleb128 .LEHE24-.LEHB24
+	.uleb128 .L619-.LFB5495
+	.uleb128 0
+	.uleb128 .LEHB25-.LFB5495
+	.uleb128 .LEHE25-.LEHB25
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5495:
+	.section	.text._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE16_M_insert_repeatEllb,"axG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE16_M_insert_repeatEllb,comdat
+	.size	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE16_M_insert_repeatEllb, .-_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE16_M_insert_repeatEllb
+	.section	.text._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE,"axG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE,comdat
+	.align 2
+	.weak	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	.type	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE, @function
+_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE:
+.LFB5644:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5644
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	subq	$96, %rsp
+	.cfi_def_cfa_offset 112
+	movq	%rdi, %rbx
+	movl	$11, 48(%rsp)
+	movq	$-1, 56(%rsp)
+	movq	24(%rsi), %rdx
+	movq	16(%rsi), %rax
+	testq	%rax, %rax
+	je	.L625
+	movq	(%rsi), %r8
+	movq	8(%rsi), %r9
+	movq	$0, 16(%rsi)
+	movq	$0, 24(%rsi)
+	movq	%r8, 64(%rsp)
+	movq	%r9, 72(%rsp)
+	movdqa	48(%rsp), %xmm1
+	movaps	%xmm1, (%rsp)
+	movq	%r8, 16(%rsp)
+	movq	%r9, 24(%rsp)
+	movq	%rdx, 40(%rsp)
+	movq	%rax, 32(%rsp)
+	movq	$0, 80(%rsp)
+	movq	$0, 88(%rsp)
+.L632:
+	movq	%rsp, %rsi
+	leaq	56(%rbx), %rdi
+.LEHB26:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+	movq	64(%rbx), %rax
+	subq	56(%rbx), %rax
+	movq	%rax, %rbx
+	sarq	$4, %rbx
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %rbx
+	cmpq	$4800000, %rax
+	ja	.L635
+	subq	$1, %rbx
+	cmpl	$11, (%rsp)
+	je	.L636
+.L627:
+	cmpl	$11, 48(%rsp)
+	je	.L637
+.L624:
+	movq	%rbx, %rax
+	addq	$96, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 16
+	popq	%rbx
+	.cfi_def_cfa_offset 8
+	ret
+.L635:
+	.cfi_restore_state
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE26:
+.L633:
+	movq	%rax, %rbx
+	cmpl	$11, (%rsp)
+	jne	.L630
+	leaq	16(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L630:
+	cmpl	$11, 48(%rsp)
+	jne	.L631
+	leaq	64(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L631:
+	movq	%rbx, %rdi
+.LEHB27:
+	call	_Unwind_Resume@PLT
+.LEHE27:
+.L636:
+	movq	32(%rsp), %rax
+	testq	%rax, %rax
+	je	.L627
+	leaq	16(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L627
+.L637:
+	movq	80(%rsp), %rax
+	testq	%rax, %rax
+	je	.L624
+	leaq	64(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L624
+.L625:
+	movq	$0, 64(%rsp)
+	movq	$0, 72(%rsp)
+	movq	$0, 80(%rsp)
+	movq	%rdx, 88(%rsp)
+	movdqa	48(%rsp), %xmm2
+	movaps	%xmm2, (%rsp)
+	pxor	%xmm0, %xmm0
+	movaps	%xmm0, 16(%rsp)
+	movq	$0, 32(%rsp)
+	movq	%rdx, 40(%rsp)
+	jmp	.L632
+	.cfi_endproc
+.LFE5644:
+	.section	.gcc_except_table._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE,"aG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE,comdat
+.LLSDA5644:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5644-.LLSDACSB5644
+.LLSDACSB5644:
+	.uleb128 .LEHB26-.LFB5644
+	.uleb128 .LEHE26-.LEHB26
+	.uleb128 .L633-.LFB5644
+	.uleb128 0
+	.uleb128 .LEHB27-.LFB5644
+	.uleb128 .LEHE27-.LEHB27
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5644:
+	.section	.text._ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE,"axG",@progbits,_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE,comdat
+	.size	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE, .-_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	.section	.text._ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev,"axG",@progbits,_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED5Ev,comdat
+	.align 2
+	.weak	_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev
+	.type	_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev, @function
+_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev:
+.LFB5769:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rdi, %r12
+	movq	8(%rdi), %rbp
+	movq	(%rdi), %rbx
+	cmpq	%rbx, %rbp
+	jne	.L641
+.L639:
+	movq	(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L638
+	movq	16(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L638:
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L640:
+	.cfi_restore_state
+	addq	$32, %rbx
+	cmpq	%rbx, %rbp
+	je	.L639
+.L641:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L640
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L640
+	.cfi_endproc
+.LFE5769:
+	.size	_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev, .-_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev
+	.weak	_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED1Ev
+	.set	_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED1Ev,_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev
+	.section	.text._ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED2Ev,"axG",@progbits,_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED5Ev,comdat
+	.align 2
+	.weak	_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED2Ev
+	.type	_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED2Ev, @function
+_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED2Ev:
+.LFB5801:
+	.cfi_startproc
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 48
+	movq	%rdi, %r13
+	movq	8(%rdi), %r12
+	movq	(%rdi), %rbx
+	cmpq	%rbx, %r12
+	jne	.L649
+.L646:
+	movq	0(%r13), %rdi
+	testq	%rdi, %rdi
+	je	.L645
+	movq	16(%r13), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L645:
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L648:
+	.cfi_restore_state
+	addq	$64, %rbx
+	cmpq	%rbx, %r12
+	je	.L646
+.L649:
+	movq	32(%rbx), %rdi
+	movq	%rbx, %rbp
+	leaq	48(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L647
+	movq	48(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L647:
+	movq	(%rbx), %rdi
+	addq	$16, %rbp
+	cmpq	%rbp, %rdi
+	je	.L648
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L648
+	.cfi_endproc
+.LFE5801:
+	.size	_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED2Ev, .-_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED2Ev
+	.weak	_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED1Ev
+	.set	_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED1Ev,_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED2Ev
+	.section	.text._ZNSt11_Deque_baseIlSaIlEED2Ev,"axG",@progbits,_ZNSt11_Deque_baseIlSaIlEED5Ev,comdat
+	.align 2
+	.weak	_ZNSt11_Deque_baseIlSaIlEED2Ev
+	.type	_ZNSt11_Deque_baseIlSaIlEED2Ev, @function
+_ZNSt11_Deque_baseIlSaIlEED2Ev:
+.LFB5869:
+	.cfi_startproc
+	cmpq	$0, (%rdi)
+	je	.L659
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rdi, %r12
+	movq	72(%rdi), %rax
+	leaq	8(%rax), %rbp
+	movq	40(%rdi), %rbx
+	cmpq	%rbp, %rbx
+	jnb	.L655
+.L656:
+	movq	(%rbx), %rdi
+	movl	$512, %esi
+	call	_ZdlPvm@PLT
+	addq	$8, %rbx
+	cmpq	%rbp, %rbx
+	jb	.L656
+.L655:
+	movq	8(%r12), %rax
+	leaq	0(,%rax,8), %rsi
+	movq	(%r12), %rdi
+	call	_ZdlPvm@PLT
+	popq	%rbx
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L659:
+	.cfi_restore 3
+	.cfi_restore 6
+	.cfi_restore 12
+	ret
+	.cfi_endproc
+.LFE5869:
+	.size	_ZNSt11_Deque_baseIlSaIlEED2Ev, .-_ZNSt11_Deque_baseIlSaIlEED2Ev
+	.weak	_ZNSt11_Deque_baseIlSaIlEED1Ev
+	.set	_ZNSt11_Deque_baseIlSaIlEED1Ev,_ZNSt11_Deque_baseIlSaIlEED2Ev
+	.section	.rodata._ZNKSt7__cxx1112regex_traitsIcE5valueEci.str1.8,"aMS",@progbits,1
+	.align 8
+.LC17:
+	.string	"basic_string: construction from null is not valid"
+	.section	.text._ZNKSt7__cxx1112regex_traitsIcE5valueEci,"axG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE5valueEci,comdat
+	.align 2
+	.weak	_ZNKSt7__cxx1112regex_traitsIcE5valueEci
+	.type	_ZNKSt7__cxx1112regex_traitsIcE5valueEci, @function
+_ZNKSt7__cxx1112regex_traitsIcE5valueEci:
+.LFB5720:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5720
+	pushq	%r14
+	.cfi_def_cfa_offset 16
+	.cfi_offset 14, -16
+	pushq	%r13
+	.cfi_def_cfa_offset 24
+	.cfi_offset 13, -24
+	pushq	%r12
+	.cfi_def_cfa_offset 32
+	.cfi_offset 12, -32
+	pushq	%rbp
+	.cfi_def_cfa_offset 40
+	.cfi_offset 6, -40
+	pushq	%rbx
+	.cfi_def_cfa_offset 48
+	.cfi_offset 3, -48
+	subq	$448, %rsp
+	.cfi_def_cfa_offset 496
+	movl	%edx, %r12d
+	leaq	16(%rsp), %rdi
+	leaq	32(%rsp), %rax
+	movq	%rax, 16(%rsp)
+	movsbl	%sil, %edx
+	movl	$1, %esi
+.LEHB28:
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructEmc@PLT
+.LEHE28:
+	leaq	64(%rsp), %rbp
+	leaq	184(%rsp), %rdi
+	call	_ZNSt8ios_baseC2Ev@PLT
+	leaq	16+_ZTVSt9basic_iosIcSt11char_traitsIcEE(%rip), %rax
+	movq	%rax, 184(%rsp)
+	movq	$0, 400(%rsp)
+	movb	$0, 408(%rsp)
+	movb	$0, 409(%rsp)
+	movq	$0, 416(%rsp)
+	movq	$0, 424(%rsp)
+	movq	$0, 432(%rsp)
+	movq	$0, 440(%rsp)
+	movq	8+_ZTTNSt7__cxx1119basic_istringstreamIcSt11char_traitsIcESaIcEEE(%rip), %rbx
+	movq	%rbx, 64(%rsp)
+	movq	16+_ZTTNSt7__cxx1119basic_istringstreamIcSt11char_traitsIcESaIcEEE(%rip), %r13
+	movq	-24(%rbx), %rax
+	movq	%r13, 64(%rsp,%rax)
+	movq	$0, 72(%rsp)
+	movq	64(%rsp), %rax
+	movq	%rbp, %rdi
+	addq	-24(%rax), %rdi
+	movl	$0, %esi
+.LEHB29:
+	call	_ZNSt9basic_iosIcSt11char_traitsIcEE4initEPSt15basic_streambufIcS1_E@PLT
+.LEHE29:
+	leaq	24+_ZTVNSt7__cxx1119basic_istringstreamIcSt11char_traitsIcESaIcEEE(%rip), %rax
+	movq	%rax, 64(%rsp)
+	leaq	40(%rax), %rax
+	movq	%rax, 184(%rsp)
+	leaq	16+_ZTVSt15basic_streambufIcSt11char_traitsIcEE(%rip), %rax
+	movq	%rax, 80(%rsp)
+	movq	$0, 88(%rsp)
+	movq	$0, 96(%rsp)
+	movq	$0, 104(%rsp)
+	movq	$0, 112(%rsp)
+	movq	$0, 120(%rsp)
+	movq	$0, 128(%rsp)
+	leaq	136(%rsp), %rdi
+	call	_ZNSt6localeC1Ev@PLT
+	leaq	16+_ZTVNSt7__cxx1115basic_stringbufIcSt11char_traitsIcESaIcEEE(%rip), %rax
+	movq	%rax, 80(%rsp)
+	movl	$0, 144(%rsp)
+	movq	24(%rsp), %rbp
+	movq	16(%rsp), %r14
+	leaq	168(%rsp), %rax
+	movq	%rax, 152(%rsp)
+	testq	%r14, %r14
+	jne	.L663
+	testq	%rbp, %rbp
+	jne	.L692
+.L663:
+	movq	%rbp, 8(%rsp)
+	cmpq	$15, %rbp
+	ja	.L693
+	cmpq	$1, %rbp
+	jne	.L666
+	movzbl	(%r14), %eax
+	movb	%al, 168(%rsp)
+.L667:
+	movq	8(%rsp), %rax
+	movq	%rax, 160(%rsp)
+	movq	152(%rsp), %rdx
+	movb	$0, (%rdx,%rax)
+	movl	$8, 144(%rsp)
+	leaq	80(%rsp), %rdi
+	movl	$0, %ecx
+	movl	$0, %edx
+	movq	152(%rsp), %rsi
+.LEHB30:
+	call	_ZNSt7__cxx1115basic_stringbufIcSt11char_traitsIcESaIcEE7_M_syncEPcmm@PLT
+.LEHE30:
+	jmp	.L694
+.L692:
+	leaq	.LC17(%rip), %rdi
+.LEHB31:
+	call	_ZSt19__throw_logic_errorPKc@PLT
+.L686:
+	movq	%rax, %rbp
+	jmp	.L670
+.L693:
+	leaq	8(%rsp), %rsi
+	leaq	152(%rsp), %rdi
+	movl	$0, %edx
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9_M_createERmm@PLT
+.LEHE31:
+	movq	%rax, %rdi
+	movq	%rax, 152(%rsp)
+	movq	8(%rsp), %rax
+	movq	%rax, 168(%rsp)
+.L665:
+	movq	%rbp, %rdx
+	movq	%r14, %rsi
+	call	memcpy@PLT
+	jmp	.L667
+.L666:
+	testq	%rbp, %rbp
+	je	.L667
+	leaq	168(%rsp), %rdi
+	jmp	.L665
+.L687:
+	movq	%rax, %rbp
+	leaq	152(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+.L670:
+	leaq	16+_ZTVSt15basic_streambufIcSt11char_traitsIcEE(%rip), %rax
+	movq	%rax, 80(%rsp)
+	leaq	136(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+.L671:
+	movq	%rbx, 64(%rsp)
+	movq	-24(%rbx), %rax
+	movq	%r13, 64(%rsp,%rax)
+	movq	$0, 72(%rsp)
+.L675:
+	leaq	16+_ZTVSt9basic_iosIcSt11char_traitsIcEE(%rip), %rax
+	movq	%rax, 184(%rsp)
+	leaq	184(%rsp), %rdi
+	call	_ZNSt8ios_baseD2Ev@PLT
+	leaq	16(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbp, %rdi
+.LEHB32:
+	call	_Unwind_Resume@PLT
+.LEHE32:
+.L694:
+	leaq	80(%rsp), %rsi
+	leaq	184(%rsp), %rdi
+.LEHB33:
+	call	_ZNSt9basic_iosIcSt11char_traitsIcEE4initEPSt15basic_streambufIcS1_E@PLT
+.LEHE33:
+	jmp	.L695
+.L685:
+	movq	%rax, %rbp
+	leaq	16+_ZTVNSt7__cxx1115basic_stringbufIcSt11char_traitsIcESaIcEEE(%rip), %rax
+	movq	%rax, 80(%rsp)
+	movq	152(%rsp), %rdi
+	leaq	168(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L674
+	movq	168(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L674:
+	leaq	16+_ZTVSt15basic_streambufIcSt11char_traitsIcEE(%rip), %rax
+	movq	%rax, 80(%rsp)
+	leaq	136(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	jmp	.L671
+.L684:
+	movq	%rax, %rbp
+	jmp	.L675
+.L695:
+	movq	16(%rsp), %rdi
+	leaq	32(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L676
+	movq	32(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L676:
+	cmpl	$8, %r12d
+	je	.L696
+	cmpl	$16, %r12d
+	je	.L697
+.L678:
+	leaq	56(%rsp), %rsi
+	leaq	64(%rsp), %rdi
+.LEHB34:
+	call	_ZNSi10_M_extractIlEERSiRT_@PLT
+.LEHE34:
+	jmp	.L698
+.L696:
+	movq	64(%rsp), %rax
+	movq	-24(%rax), %rax
+	leaq	64(%rsp,%rax), %rdx
+	movl	24(%rdx), %eax
+	andl	$-75, %eax
+	orl	$64, %eax
+	movl	%eax, 24(%rdx)
+	jmp	.L678
+.L697:
+	movq	64(%rsp), %rax
+	movq	-24(%rax), %rax
+	leaq	64(%rsp,%rax), %rdx
+	movl	24(%rdx), %eax
+	andl	$-75, %eax
+	orl	$8, %eax
+	movl	%eax, 24(%rdx)
+	jmp	.L678
+.L698:
+	testb	$5, 216(%rsp)
+	jne	.L682
+	movl	56(%rsp), %ebp
+.L679:
+	leaq	24+_ZTVNSt7__cxx1119basic_istringstreamIcSt11char_traitsIcESaIcEEE(%rip), %rax
+	movq	%rax, 64(%rsp)
+	leaq	40(%rax), %rax
+	movq	%rax, 184(%rsp)
+	leaq	16+_ZTVNSt7__cxx1115basic_stringbufIcSt11char_traitsIcESaIcEEE(%rip), %rax
+	movq	%rax, 80(%rsp)
+	movq	152(%rsp), %rdi
+	leaq	168(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L680
+	movq	168(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L680:
+	leaq	16+_ZTVSt15basic_streambufIcSt11char_traitsIcEE(%rip), %rax
+	movq	%rax, 80(%rsp)
+	leaq	136(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movq	%rbx, 64(%rsp)
+	movq	-24(%rbx), %rax
+	movq	%r13, 64(%rsp,%rax)
+	movq	$0, 72(%rsp)
+	leaq	16+_ZTVSt9basic_iosIcSt11char_traitsIcEE(%rip), %rax
+	movq	%rax, 184(%rsp)
+	leaq	184(%rsp), %rdi
+	call	_ZNSt8ios_baseD2Ev@PLT
+	movl	%ebp, %eax
+	addq	$448, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 48
+	popq	%rbx
+	.cfi_def_cfa_offset 40
+	popq	%rbp
+	.cfi_def_cfa_offset 32
+	popq	%r12
+	.cfi_def_cfa_offset 24
+	popq	%r13
+	.cfi_def_cfa_offset 16
+	popq	%r14
+	.cfi_def_cfa_offset 8
+	ret
+.L682:
+	.cfi_restore_state
+	movl	$-1, %ebp
+	jmp	.L679
+.L683:
+	movq	%rax, %rbx
+	leaq	64(%rsp), %rdi
+	call	_ZNSt7__cxx1119basic_istringstreamIcSt11char_traitsIcESaIcEED1Ev@PLT
+	movq	%rbx, %rdi
+.LEHB35:
+	call	_Unwind_Resume@PLT
+.LEHE35:
+	.cfi_endproc
+.LFE5720:
+	.section	.gcc_except_table._ZNKSt7__cxx1112regex_traitsIcE5valueEci,"aG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE5valueEci,comdat
+.LLSDA5720:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5720-.LLSDACSB5720
+.LLSDACSB5720:
+	.uleb128 .LEHB28-.LFB5720
+	.uleb128 .LEHE28-.LEHB28
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB29-.LFB5720
+	.uleb128 .LEHE29-.LEHB29
+	.uleb128 .L684-.LFB5720
+	.uleb128 0
+	.uleb128 .LEHB30-.LFB5720
+	.uleb128 .LEHE30-.LEHB30
+	.uleb128 .L687-.LFB5720
+	.uleb128 0
+	.uleb128 .LEHB31-.LFB5720
+	.uleb128 .LEHE31-.LEHB31
+	.uleb128 .L686-.LFB5720
+	.uleb128 0
+	.uleb128 .LEHB32-.LFB5720
+	.uleb128 .LEHE32-.LEHB32
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB33-.LFB5720
+	.uleb128 .LEHE33-.LEHB33
+	.uleb128 .L685-.LFB5720
+	.uleb128 0
+	.uleb128 .LEHB34-.LFB5720
+	.uleb128 .LEHE34-.LEHB34
+	.uleb128 .L683-.LFB5720
+	.uleb128 0
+	.uleb128 .LEHB35-.LFB5720
+	.uleb128 .LEHE35-.LEHB35
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5720:
+	.section	.text._ZNKSt7__cxx1112regex_traitsIcE5valueEci,"axG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE5valueEci,comdat
+	.size	_ZNKSt7__cxx1112regex_traitsIcE5valueEci, .-_ZNKSt7__cxx1112regex_traitsIcE5valueEci
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE16_M_cur_int_valueEi,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE16_M_cur_int_valueEi,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE16_M_cur_int_valueEi
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE16_M_cur_int_valueEi, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE16_M_cur_int_valueEi:
+.LFB5468:
+	.cfi_startproc
+	cmpq	$0, 280(%rdi)
+	je	.L702
+	pushq	%r14
+	.cfi_def_cfa_offset 16
+	.cfi_offset 14, -16
+	pushq	%r13
+	.cfi_def_cfa_offset 24
+	.cfi_offset 13, -24
+	pushq	%r12
+	.cfi_def_cfa_offset 32
+	.cfi_offset 12, -32
+	pushq	%rbp
+	.cfi_def_cfa_offset 40
+	.cfi_offset 6, -40
+	pushq	%rbx
+	.cfi_def_cfa_offset 48
+	.cfi_offset 3, -48
+	movq	%rdi, %r12
+	movl	%esi, %r13d
+	movl	$0, %ebp
+	movl	$0, %eax
+	movslq	%esi, %r14
+.L701:
+	imulq	%r14, %rax
+	movq	%rax, %rbx
+	movq	272(%r12), %rax
+	movsbl	(%rax,%rbp), %esi
+	movq	384(%r12), %rdi
+	movl	%r13d, %edx
+	call	_ZNKSt7__cxx1112regex_traitsIcE5valueEci
+	cltq
+	addq	%rbx, %rax
+	addq	$1, %rbp
+	cmpq	280(%r12), %rbp
+	jb	.L701
+	popq	%rbx
+	.cfi_def_cfa_offset 40
+	popq	%rbp
+	.cfi_def_cfa_offset 32
+	popq	%r12
+	.cfi_def_cfa_offset 24
+	popq	%r13
+	.cfi_def_cfa_offset 16
+	popq	%r14
+	.cfi_def_cfa_offset 8
+	ret
+.L702:
+	.cfi_restore 3
+	.cfi_restore 6
+	.cfi_restore 12
+	.cfi_restore 13
+	.cfi_restore 14
+	movl	$0, %eax
+	ret
+	.cfi_endproc
+.LFE5468:
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE16_M_cur_int_valueEi, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE16_M_cur_int_valueEi
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv:
+.LFB5455:
+	.cfi_startproc
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset 6, -16
+	pushq	%rbx
+	.cfi_def_cfa_offset 24
+	.cfi_offset 3, -24
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 32
+	movq	%rdi, %rbx
+	movl	$2, %esi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	testb	%al, %al
+	je	.L709
+	movl	%eax, %ebp
+	movl	$8, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE16_M_cur_int_valueEi
+	movq	280(%rbx), %rdx
+	leaq	272(%rbx), %rdi
+	movsbl	%al, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+.L708:
+	movl	%ebp, %eax
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbx
+	.cfi_def_cfa_offset 16
+	popq	%rbp
+	.cfi_def_cfa_offset 8
+	ret
+.L709:
+	.cfi_restore_state
+	movl	$3, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L711
+	movl	$16, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE16_M_cur_int_valueEi
+	movq	280(%rbx), %rdx
+	leaq	272(%rbx), %rdi
+	movsbl	%al, %r8d
+	movl	$1, %ecx
+	movl	$0, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc@PLT
+	jmp	.L708
+.L711:
+	movl	$1, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	jmp	.L708
+	.cfi_endproc
+.LFE5455:
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv
+	.section	.text._ZNSt12_Vector_baseIcSaIcEED2Ev,"axG",@progbits,_ZNSt12_Vector_baseIcSaIcEED5Ev,comdat
+	.align 2
+	.weak	_ZNSt12_Vector_baseIcSaIcEED2Ev
+	.type	_ZNSt12_Vector_baseIcSaIcEED2Ev, @function
+_ZNSt12_Vector_baseIcSaIcEED2Ev:
+.LFB6111:
+	.cfi_startproc
+	movq	(%rdi), %rax
+	testq	%rax, %rax
+	je	.L716
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 16
+	movq	16(%rdi), %rsi
+	subq	%rax, %rsi
+	movq	%rax, %rdi
+	call	_ZdlPvm@PLT
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 8
+	ret
+.L716:
+	ret
+	.cfi_endproc
+.LFE6111:
+	.size	_ZNSt12_Vector_baseIcSaIcEED2Ev, .-_ZNSt12_Vector_baseIcSaIcEED2Ev
+	.weak	_ZNSt12_Vector_baseIcSaIcEED1Ev
+	.set	_ZNSt12_Vector_baseIcSaIcEED1Ev,_ZNSt12_Vector_baseIcSaIcEED2Ev
+	.section	.text._ZNSt12_Vector_baseINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev,"axG",@progbits,_ZNSt12_Vector_baseINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED5Ev,comdat
+	.align 2
+	.weak	_ZNSt12_Vector_baseINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev
+	.type	_ZNSt12_Vector_baseINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev, @function
+_ZNSt12_Vector_baseINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev:
+.LFB6120:
+	.cfi_startproc
+	movq	(%rdi), %rax
+	testq	%rax, %rax
+	je	.L722
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 16
+	movq	16(%rdi), %rsi
+	subq	%rax, %rsi
+	movq	%rax, %rdi
+	call	_ZdlPvm@PLT
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 8
+	ret
+.L722:
+	ret
+	.cfi_endproc
+.LFE6120:
+	.size	_ZNSt12_Vector_baseINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev, .-_ZNSt12_Vector_baseINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev
+	.weak	_ZNSt12_Vector_baseINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED1Ev
+	.set	_ZNSt12_Vector_baseINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED1Ev,_ZNSt12_Vector_baseINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev
+	.section	.text._ZNSt12_Vector_baseISt4pairIccESaIS1_EED2Ev,"axG",@progbits,_ZNSt12_Vector_baseISt4pairIccESaIS1_EED5Ev,comdat
+	.align 2
+	.weak	_ZNSt12_Vector_baseISt4pairIccESaIS1_EED2Ev
+	.type	_ZNSt12_Vector_baseISt4pairIccESaIS1_EED2Ev, @function
+_ZNSt12_Vector_baseISt4pairIccESaIS1_EED2Ev:
+.LFB6129:
+	.cfi_startproc
+	movq	(%rdi), %rax
+	testq	%rax, %rax
+	je	.L728
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 16
+	movq	16(%rdi), %rsi
+	subq	%rax, %rsi
+	movq	%rax, %rdi
+	call	_ZdlPvm@PLT
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 8
+	ret
+.L728:
+	ret
+	.cfi_endproc
+.LFE6129:
+	.size	_ZNSt12_Vector_baseISt4pairIccESaIS1_EED2Ev, .-_ZNSt12_Vector_baseISt4pairIccESaIS1_EED2Ev
+	.weak	_ZNSt12_Vector_baseISt4pairIccESaIS1_EED1Ev
+	.set	_ZNSt12_Vector_baseISt4pairIccESaIS1_EED1Ev,_ZNSt12_Vector_baseISt4pairIccESaIS1_EED2Ev
+	.section	.text._ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b,"axG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b,comdat
+	.align 2
+	.weak	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	.type	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b, @function
+_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b:
+.LFB6151:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6151
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$56, %rsp
+	.cfi_def_cfa_offset 112
+	movq	%rsi, %r12
+	movq	%rdx, %rbx
+	movq	%rdx, (%rsp)
+	movl	%ecx, 12(%rsp)
+.LEHB36:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+.LEHE36:
+	movq	%rax, %rbp
+	leaq	32(%rsp), %rax
+	movq	%rax, 16(%rsp)
+	movq	$0, 24(%rsp)
+	movb	$0, 32(%rsp)
+	cmpq	%rbx, %r12
+	je	.L732
+	movq	%rax, %r15
+	jmp	.L736
+.L750:
+	movzbl	%al, %r13d
+	movzbl	%al, %edx
+	movzbl	313(%rbp,%rdx), %ebx
+	testb	%bl, %bl
+	jne	.L733
+	movsbl	%al, %esi
+	movq	0(%rbp), %rax
+	movl	$0, %edx
+	movq	%rbp, %rdi
+.LEHB37:
+	call	*64(%rax)
+	movl	%eax, %ebx
+	testb	%al, %al
+	je	.L733
+	movslq	%r13d, %r13
+	movb	%al, 313(%rbp,%r13)
+.L733:
+	movq	24(%rsp), %r13
+	leaq	1(%r13), %r14
+	cmpq	%r15, 16(%rsp)
+	je	.L743
+	movq	32(%rsp), %rax
+.L734:
+	cmpq	%r14, %rax
+	jb	.L749
+.L735:
+	movq	16(%rsp), %rax
+	movb	%bl, (%rax,%r13)
+	movq	%r14, 24(%rsp)
+	movq	16(%rsp), %rax
+	movb	$0, 1(%rax,%r13)
+	addq	$1, %r12
+	cmpq	%r12, (%rsp)
+	je	.L732
+.L736:
+	movsbl	(%r12), %esi
+	movq	0(%rbp), %rax
+	movq	%rbp, %rdi
+	call	*32(%rax)
+	jmp	.L750
+.L743:
+	movl	$15, %eax
+	jmp	.L734
+.L749:
+	leaq	16(%rsp), %rdi
+	movl	$1, %r8d
+	movl	$0, %ecx
+	movl	$0, %edx
+	movq	%r13, %rsi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9_M_mutateEmmPKcm@PLT
+.LEHE37:
+	jmp	.L735
+.L732:
+	leaq	_ZZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_bE12__classnames(%rip), %rbx
+	leaq	240(%rbx), %r12
+	leaq	16(%rsp), %rbp
+.L740:
+	movq	%rbx, %r13
+	movq	(%rbx), %rsi
+	movq	%rbp, %rdi
+	call	_ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE7compareEPKc@PLT
+	testl	%eax, %eax
+	je	.L751
+	addq	$16, %rbx
+	cmpq	%r12, %rbx
+	jne	.L740
+	movl	$0, %ebx
+.L739:
+	movq	16(%rsp), %rdi
+	leaq	32(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L745
+	movq	32(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L745:
+	movl	%ebx, %eax
+	addq	$56, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L751:
+	.cfi_restore_state
+	cmpb	$0, 12(%rsp)
+	je	.L738
+	movl	$1024, %ebx
+	testw	$768, 8(%r13)
+	jne	.L739
+.L738:
+	movl	8(%r13), %ebx
+	jmp	.L739
+.L744:
+	movq	%rax, %rbx
+	leaq	16(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB38:
+	call	_Unwind_Resume@PLT
+.LEHE38:
+	.cfi_endproc
+.LFE6151:
+	.section	.gcc_except_table._ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b,"aG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b,comdat
+.LLSDA6151:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6151-.LLSDACSB6151
+.LLSDACSB6151:
+	.uleb128 .LEHB36-.LFB6151
+	.uleb128 .LEHE36-.LEHB36
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB37-.LFB6151
+	.uleb128 .LEHE37-.LEHB37
+	.uleb128 .L744-.LFB6151
+	.uleb128 0
+	.uleb128 .LEHB38-.LFB6151
+	.uleb128 .LEHE38-.LEHB38
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6151:
+	.section	.text._ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b,"axG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b,comdat
+	.size	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b, .-_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	.section	.text._ZNSt12_Vector_baseISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED2Ev,"axG",@progbits,_ZNSt12_Vector_baseISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED5Ev,comdat
+	.align 2
+	.weak	_ZNSt12_Vector_baseISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED2Ev
+	.type	_ZNSt12_Vector_baseISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED2Ev, @function
+_ZNSt12_Vector_baseISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED2Ev:
+.LFB6206:
+	.cfi_startproc
+	movq	(%rdi), %rax
+	testq	%rax, %rax
+	je	.L755
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 16
+	movq	16(%rdi), %rsi
+	subq	%rax, %rsi
+	movq	%rax, %rdi
+	call	_ZdlPvm@PLT
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 8
+	ret
+.L755:
+	ret
+	.cfi_endproc
+.LFE6206:
+	.size	_ZNSt12_Vector_baseISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED2Ev, .-_ZNSt12_Vector_baseISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED2Ev
+	.weak	_ZNSt12_Vector_baseISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED1Ev
+	.set	_ZNSt12_Vector_baseISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED1Ev,_ZNSt12_Vector_baseISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED2Ev
+	.section	.text._ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE8_M_eraseEPSt13_Rb_tree_nodeIS2_E,"axG",@progbits,_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE8_M_eraseEPSt13_Rb_tree_nodeIS2_E,comdat
+	.align 2
+	.weak	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE8_M_eraseEPSt13_Rb_tree_nodeIS2_E
+	.type	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE8_M_eraseEPSt13_Rb_tree_nodeIS2_E, @function
+_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE8_M_eraseEPSt13_Rb_tree_nodeIS2_E:
+.LFB6262:
+	.cfi_startproc
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset 6, -16
+	pushq	%rbx
+	.cfi_def_cfa_offset 24
+	.cfi_offset 3, -24
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 32
+	movq	%rdi, %rbp
+	movq	%rsi, %rbx
+	testq	%rsi, %rsi
+	je	.L758
+.L760:
+	movq	24(%rbx), %rsi
+	movq	%rbp, %rdi
+	call	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE8_M_eraseEPSt13_Rb_tree_nodeIS2_E
+	movq	%rbx, %rdi
+	movq	16(%rbx), %rbx
+	movl	$48, %esi
+	call	_ZdlPvm@PLT
+	testq	%rbx, %rbx
+	jne	.L760
+.L758:
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 24
+	popq	%rbx
+	.cfi_def_cfa_offset 16
+	popq	%rbp
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE6262:
+	.size	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE8_M_eraseEPSt13_Rb_tree_nodeIS2_E, .-_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE8_M_eraseEPSt13_Rb_tree_nodeIS2_E
+	.section	.text._ZNKSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_,"axG",@progbits,_ZNKSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_,comdat
+	.align 2
+	.weak	_ZNKSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_
+	.type	_ZNKSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_, @function
+_ZNKSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_:
+.LFB6283:
+	.cfi_startproc
+	leaq	8(%rdi), %r8
+	movq	16(%rdi), %rax
+	testq	%rax, %rax
+	je	.L768
+	movq	(%rsi), %rdx
+	movq	%r8, %rcx
+	jmp	.L767
+.L765:
+	movq	24(%rax), %rax
+.L766:
+	testq	%rax, %rax
+	je	.L770
+.L767:
+	cmpq	%rdx, 32(%rax)
+	jl	.L765
+	movq	%rax, %rcx
+	movq	16(%rax), %rax
+	jmp	.L766
+.L770:
+	cmpq	%rcx, %r8
+	je	.L764
+	cmpq	%rdx, 32(%rcx)
+	cmovg	%r8, %rcx
+.L764:
+	movq	%rcx, %rax
+	ret
+.L768:
+	movq	%r8, %rcx
+	jmp	.L764
+	.cfi_endproc
+.LFE6283:
+	.size	_ZNKSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_, .-_ZNKSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_
+	.section	.text._ZNSt11_Deque_baseIlSaIlEE17_M_initialize_mapEm,"axG",@progbits,_ZNSt11_Deque_baseIlSaIlEE17_M_initialize_mapEm,comdat
+	.align 2
+	.weak	_ZNSt11_Deque_baseIlSaIlEE17_M_initialize_mapEm
+	.type	_ZNSt11_Deque_baseIlSaIlEE17_M_initialize_mapEm, @function
+_ZNSt11_Deque_baseIlSaIlEE17_M_initialize_mapEm:
+.LFB6296:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6296
+	pushq	%r14
+	.cfi_def_cfa_offset 16
+	.cfi_offset 14, -16
+	pushq	%r13
+	.cfi_def_cfa_offset 24
+	.cfi_offset 13, -24
+	pushq	%r12
+	.cfi_def_cfa_offset 32
+	.cfi_offset 12, -32
+	pushq	%rbp
+	.cfi_def_cfa_offset 40
+	.cfi_offset 6, -40
+	pushq	%rbx
+	.cfi_def_cfa_offset 48
+	.cfi_offset 3, -48
+	movq	%rdi, %rbp
+	movq	%rsi, %r12
+	movq	%rsi, %rdi
+	shrq	$6, %rdi
+	leaq	1(%rdi), %rbx
+	addq	$3, %rdi
+	movl	$8, %eax
+	cmpq	%rax, %rdi
+	cmovb	%rax, %rdi
+	movq	%rdi, 8(%rbp)
+	salq	$3, %rdi
+.LEHB39:
+	call	_Znwm@PLT
+.LEHE39:
+	movq	%rax, 0(%rbp)
+	movq	8(%rbp), %rdx
+	subq	%rbx, %rdx
+	shrq	%rdx
+	leaq	(%rax,%rdx,8), %r13
+	leaq	0(%r13,%rbx,8), %r14
+	cmpq	%r14, %r13
+	jnb	.L772
+	movq	%r13, %rbx
+	jmp	.L773
+.L785:
+	movq	%rax, (%rbx)
+	addq	$8, %rbx
+	cmpq	%r14, %rbx
+	jnb	.L772
+.L773:
+	movl	$512, %edi
+.LEHB40:
+	call	_Znwm@PLT
+.LEHE40:
+	jmp	.L785
+.L781:
+	movq	%rax, %rdi
+	call	__cxa_begin_catch@PLT
+.L775:
+	cmpq	%rbx, %r13
+	jb	.L776
+.LEHB41:
+	call	__cxa_rethrow@PLT
+.LEHE41:
+.L780:
+	movq	%rax, %rbx
+	call	__cxa_end_catch@PLT
+	movq	%rbx, %rdi
+	call	__cxa_begin_catch@PLT
+	movq	8(%rbp), %rax
+	leaq	0(,%rax,8), %rsi
+	movq	0(%rbp), %rdi
+	call	_ZdlPvm@PLT
+	movq	$0, 0(%rbp)
+	movq	$0, 8(%rbp)
+.LEHB42:
+	call	__cxa_rethrow@PLT
+.LEHE42:
+.L779:
+	movq	%rax, %rbx
+	call	__cxa_end_catch@PLT
+	movq	%rbx, %rdi
+.LEHB43:
+	call	_Unwind_Resume@PLT
+.LEHE43:
+.L776:
+	movl	$512, %esi
+	movq	0(%r13), %rdi
+	call	_ZdlPvm@PLT
+	addq	$8, %r13
+	jmp	.L775
+.L772:
+	movq	%r13, 40(%rbp)
+	movq	0(%r13), %rdx
+	movq	%rdx, 24(%rbp)
+	leaq	512(%rdx), %rax
+	movq	%rax, 32(%rbp)
+	leaq	-8(%r14), %rax
+	movq	%rax, 72(%rbp)
+	movq	-8(%r14), %rax
+	movq	%rax, 56(%rbp)
+	leaq	512(%rax), %rcx
+	movq	%rcx, 64(%rbp)
+	movq	%rdx, 16(%rbp)
+	andl	$63, %r12d
+	leaq	(%rax,%r12,8), %rax
+	movq	%rax, 48(%rbp)
+	popq	%rbx
+	.cfi_def_cfa_offset 40
+	popq	%rbp
+	.cfi_def_cfa_offset 32
+	popq	%r12
+	.cfi_def_cfa_offset 24
+	popq	%r13
+	.cfi_def_cfa_offset 16
+	popq	%r14
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE6296:
+	.section	.gcc_except_table._ZNSt11_Deque_baseIlSaIlEE17_M_initialize_mapEm,"aG",@progbits,_ZNSt11_Deque_baseIlSaIlEE17_M_initialize_mapEm,comdat
+	.align 4
+.LLSDA6296:
+	.byte	0xff
+	.byte	0x9b
+	.uleb128 .LLSDATT6296-.LLSDATTD6296
+.LLSDATTD6296:
+	.byte	0x1
+	.uleb128 .LLSDACSE6296-.LLSDACSB6296
+.LLSDACSB6296:
+	.uleb128 .LEHB39-.LFB6296
+	.uleb128 .LEHE39-.LEHB39
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB40-.LFB6296
+	.uleb128 .LEHE40-.LEHB40
+	.uleb128 .L781-.LFB6296
+	.uleb128 0x1
+	.uleb128 .LEHB41-.LFB6296
+	.uleb128 .LEHE41-.LEHB41
+	.uleb128 .L780-.LFB6296
+	.uleb128 0x3
+	.uleb128 .LEHB42-.LFB6296
+	.uleb128 .LEHE42-.LEHB42
+	.uleb128 .L779-.LFB6296
+	.uleb128 0
+	.uleb128 .LEHB43-.LFB6296
+	.uleb128 .LEHE43-.LEHB43
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6296:
+	.byte	0x1
+	.byte	0
+	.byte	0
+	.byte	0x7d
+	.align 4
+	.long	0
+
+.LLSDATT6296:
+	.section	.text._ZNSt11_Deque_baseIlSaIlEE17_M_initialize_mapEm,"axG",@progbits,_ZNSt11_Deque_baseIlSaIlEE17_M_initialize_mapEm,comdat
+	.size	_ZNSt11_Deque_baseIlSaIlEE17_M_initialize_mapEm, .-_ZNSt11_Deque_baseIlSaIlEE17_M_initialize_mapEm
+	.section	.rodata._ZNSt5dequeIlSaIlEE16_M_push_back_auxIJRKlEEEvDpOT_.str1.8,"aMS",@progbits,1
+	.align 8
+.LC18:
+	.string	"cannot create std::deque larger than max_size()"
+	.section	.text._ZNSt5dequeIlSaIlEE16_M_push_back_auxIJRKlEEEvDpOT_,"axG",@progbits,_ZNSt5dequeIlSaIlEE16_M_push_back_auxIJRKlEEEvDpOT_,comdat
+	.align 2
+	.weak	_ZNSt5dequeIlSaIlEE16_M_push_back_auxIJRKlEEEvDpOT_
+	.type	_ZNSt5dequeIlSaIlEE16_M_push_back_auxIJRKlEEEvDpOT_, @function
+_ZNSt5dequeIlSaIlEE16_M_push_back_auxIJRKlEEEvDpOT_:
+.LFB6304:
+	.cfi_startproc
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 64
+	movq	%rsi, %rbp
+	movq	72(%rdi), %rdx
+	movq	40(%rdi), %rsi
+	movq	%rdx, %r12
+	subq	%rsi, %r12
+	movq	%r12, %r13
+	sarq	$3, %r13
+	movq	48(%rdi), %rax
+	subq	56(%rdi), %rax
+	sarq	$3, %rax
+	cmpq	$1, %rdx
+	movq	%r13, %rcx
+	adcq	$-1, %rcx
+	salq	$6, %rcx
+	addq	%rcx, %rax
+	movq	32(%rdi), %rcx
+	subq	16(%rdi), %rcx
+	sarq	$3, %rcx
+	addq	%rcx, %rax
+	movabsq	$1152921504606846975, %rcx
+	cmpq	%rcx, %rax
+	je	.L796
+	movq	%rdi, %rbx
+	movq	8(%rdi), %rcx
+	movq	(%rdi), %rdi
+	movq	%rdx, %rax
+	subq	%rdi, %rax
+	sarq	$3, %rax
+	movq	%rcx, %r8
+	subq	%rax, %r8
+	cmpq	$1, %r8
+	jbe	.L797
+.L788:
+	movq	72(%rbx), %r12
+	movl	$512, %edi
+	call	_Znwm@PLT
+	movq	%rax, 8(%r12)
+	movq	48(%rbx), %rax
+	movq	0(%rbp), %rdx
+	movq	%rdx, (%rax)
+	movq	72(%rbx), %rax
+	leaq	8(%rax), %rdx
+	movq	%rdx, 72(%rbx)
+	movq	8(%rax), %rax
+	movq	%rax, 56(%rbx)
+	leaq	512(%rax), %rdx
+	movq	%rdx, 64(%rbx)
+	movq	%rax, 48(%rbx)
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L796:
+	.cfi_restore_state
+	leaq	.LC18(%rip), %rdi
+	call	_ZSt20__throw_length_errorPKc@PLT
+.L797:
+	addq	$2, %r13
+	leaq	(%r13,%r13), %rax
+	cmpq	%rcx, %rax
+	jnb	.L789
+	subq	%r13, %rcx
+	shrq	%rcx
+	leaq	(%rdi,%rcx,8), %r13
+	cmpq	%rsi, %r13
+	jnb	.L790
+	addq	$8, %rdx
+	cmpq	%rdx, %rsi
+	je	.L791
+	subq	%rsi, %rdx
+	movq	%r13, %rdi
+	call	memmove@PLT
+	jmp	.L791
+.L790:
+	addq	$8, %rdx
+	cmpq	%rdx, %rsi
+	je	.L791
+	subq	%rsi, %rdx
+	leaq	8(%r12), %rdi
+	subq	%rdx, %rdi
+	addq	%r13, %rdi
+	call	memmove@PLT
+	jmp	.L791
+.L789:
+	testq	%rcx, %rcx
+	movl	$1, %eax
+	cmovne	%rcx, %rax
+	leaq	2(%rcx,%rax), %r14
+	movq	%r14, %rax
+	shrq	$60, %rax
+	jne	.L798
+	leaq	0(,%r14,8), %rdi
+	call	_Znwm@PLT
+	movq	%rax, %r15
+	movq	%r14, %rax
+	subq	%r13, %rax
+	shrq	%rax
+	leaq	(%r15,%rax,8), %r13
+	movq	72(%rbx), %rax
+	leaq	8(%rax), %rdx
+	movq	40(%rbx), %rsi
+	cmpq	%rsi, %rdx
+	je	.L794
+	subq	%rsi, %rdx
+	movq	%r13, %rdi
+	call	memmove@PLT
+.L794:
+	movq	8(%rbx), %rax
+	leaq	0(,%rax,8), %rsi
+	movq	(%rbx), %rdi
+	call	_ZdlPvm@PLT
+	movq	%r15, (%rbx)
+	movq	%r14, 8(%rbx)
+.L791:
+	movq	%r13, 40(%rbx)
+	movq	0(%r13), %rax
+	movq	%rax, 24(%rbx)
+	addq	$512, %rax
+	movq	%rax, 32(%rbx)
+	addq	%r12, %r13
+	movq	%r13, 72(%rbx)
+	movq	0(%r13), %rax
+	movq	%rax, 56(%rbx)
+	addq	$512, %rax
+	movq	%rax, 64(%rbx)
+	jmp	.L788
+.L798:
+	shrq	$61, %r14
+	je	.L793
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.L793:
+	call	_ZSt17__throw_bad_allocv@PLT
+	.cfi_endproc
+.LFE6304:
+	.size	_ZNSt5dequeIlSaIlEE16_M_push_back_auxIJRKlEEEvDpOT_, .-_ZNSt5dequeIlSaIlEE16_M_push_back_auxIJRKlEEEvDpOT_
+	.section	.text._ZNSt5dequeIlSaIlEE15_M_pop_back_auxEv,"axG",@progbits,_ZNSt5dequeIlSaIlEE15_M_pop_back_auxEv,comdat
+	.align 2
+	.weak	_ZNSt5dequeIlSaIlEE15_M_pop_back_auxEv
+	.type	_ZNSt5dequeIlSaIlEE15_M_pop_back_auxEv, @function
+_ZNSt5dequeIlSaIlEE15_M_pop_back_auxEv:
+.LFB6309:
+	.cfi_startproc
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	movq	%rdi, %rbx
+	movq	56(%rdi), %rdi
+	movl	$512, %esi
+	call	_ZdlPvm@PLT
+	movq	72(%rbx), %rax
+	leaq	-8(%rax), %rdx
+	movq	%rdx, 72(%rbx)
+	movq	-8(%rax), %rax
+	movq	%rax, 56(%rbx)
+	leaq	512(%rax), %rdx
+	movq	%rdx, 64(%rbx)
+	addq	$504, %rax
+	movq	%rax, 48(%rbx)
+	popq	%rbx
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE6309:
+	.size	_ZNSt5dequeIlSaIlEE15_M_pop_back_auxEv, .-_ZNSt5dequeIlSaIlEE15_M_pop_back_auxEv
+	.section	.text._ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE17_M_reallocate_mapEmb,"axG",@progbits,_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE17_M_reallocate_mapEmb,comdat
+	.align 2
+	.weak	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE17_M_reallocate_mapEmb
+	.type	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE17_M_reallocate_mapEmb, @function
+_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE17_M_reallocate_mapEmb:
+.LFB6312:
+	.cfi_startproc
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$24, %rsp
+	.cfi_def_cfa_offset 80
+	movq	%rdi, %rbx
+	movq	%rsi, %rbp
+	movl	%edx, %r12d
+	movq	72(%rdi), %rdx
+	movq	40(%rdi), %rsi
+	movq	%rdx, %r13
+	subq	%rsi, %r13
+	movq	%r13, %rax
+	sarq	$3, %rax
+	leaq	1(%rbp,%rax), %r14
+	movq	8(%rdi), %rax
+	leaq	(%r14,%r14), %rcx
+	cmpq	%rax, %rcx
+	jnb	.L802
+	subq	%r14, %rax
+	shrq	%rax
+	salq	$3, %rbp
+	testb	%r12b, %r12b
+	movl	$0, %ecx
+	cmove	%rcx, %rbp
+	leaq	0(%rbp,%rax,8), %rbp
+	addq	(%rdi), %rbp
+	cmpq	%rsi, %rbp
+	jnb	.L804
+	addq	$8, %rdx
+	cmpq	%rdx, %rsi
+	je	.L805
+	subq	%rsi, %rdx
+	movq	%rbp, %rdi
+	call	memmove@PLT
+	jmp	.L805
+.L804:
+	addq	$8, %rdx
+	cmpq	%rdx, %rsi
+	je	.L805
+	subq	%rsi, %rdx
+	leaq	8(%r13), %rdi
+	subq	%rdx, %rdi
+	addq	%rbp, %rdi
+	call	memmove@PLT
+	jmp	.L805
+.L802:
+	cmpq	%rbp, %rax
+	movq	%rbp, %rdx
+	cmovnb	%rax, %rdx
+	leaq	2(%rax,%rdx), %r15
+	movq	%r15, %rax
+	shrq	$60, %rax
+	jne	.L813
+	leaq	0(,%r15,8), %rdi
+	call	_Znwm@PLT
+	movq	%rax, %rcx
+	movq	%rax, 8(%rsp)
+	movq	%r15, %rax
+	subq	%r14, %rax
+	shrq	%rax
+	salq	$3, %rbp
+	testb	%r12b, %r12b
+	movl	$0, %edx
+	cmove	%rdx, %rbp
+	leaq	0(%rbp,%rax,8), %rbp
+	addq	%rcx, %rbp
+	movq	72(%rbx), %rax
+	leaq	8(%rax), %rdx
+	movq	40(%rbx), %rsi
+	cmpq	%rsi, %rdx
+	je	.L809
+	subq	%rsi, %rdx
+	movq	%rbp, %rdi
+	call	memmove@PLT
+.L809:
+	movq	8(%rbx), %rax
+	leaq	0(,%rax,8), %rsi
+	movq	(%rbx), %rdi
+	call	_ZdlPvm@PLT
+	movq	8(%rsp), %rax
+	movq	%rax, (%rbx)
+	movq	%r15, 8(%rbx)
+.L805:
+	movq	%rbp, 40(%rbx)
+	movq	0(%rbp), %rax
+	movq	%rax, 24(%rbx)
+	addq	$504, %rax
+	movq	%rax, 32(%rbx)
+	addq	%r13, %rbp
+	movq	%rbp, 72(%rbx)
+	movq	0(%rbp), %rax
+	movq	%rax, 56(%rbx)
+	addq	$504, %rax
+	movq	%rax, 64(%rbx)
+	addq	$24, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L813:
+	.cfi_restore_state
+	shrq	$61, %r15
+	je	.L807
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.L807:
+	call	_ZSt17__throw_bad_allocv@PLT
+	.cfi_endproc
+.LFE6312:
+	.size	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE17_M_reallocate_mapEmb, .-_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE17_M_reallocate_mapEmb
+	.section	.text._ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE16_M_push_back_auxIJRKS5_EEEvDpOT_,"axG",@progbits,_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE16_M_push_back_auxIJRKS5_EEEvDpOT_,comdat
+	.align 2
+	.weak	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE16_M_push_back_auxIJRKS5_EEEvDpOT_
+	.type	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE16_M_push_back_auxIJRKS5_EEEvDpOT_, @function
+_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE16_M_push_back_auxIJRKS5_EEEvDpOT_:
+.LFB5531:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rsi, %rbp
+	movq	72(%rdi), %rdx
+	movq	%rdx, %rax
+	subq	40(%rdi), %rax
+	sarq	$3, %rax
+	cmpq	$1, %rdx
+	adcq	$-1, %rax
+	leaq	(%rax,%rax,4), %rcx
+	leaq	(%rax,%rcx,4), %rcx
+	movq	48(%rdi), %rax
+	subq	56(%rdi), %rax
+	sarq	$3, %rax
+	movabsq	$-6148914691236517205, %rsi
+	imulq	%rsi, %rax
+	addq	%rax, %rcx
+	movq	32(%rdi), %rax
+	subq	16(%rdi), %rax
+	sarq	$3, %rax
+	imulq	%rsi, %rax
+	addq	%rcx, %rax
+	movabsq	$384307168202282325, %rcx
+	cmpq	%rcx, %rax
+	je	.L818
+	movq	%rdi, %rbx
+	subq	(%rdi), %rdx
+	sarq	$3, %rdx
+	movq	8(%rdi), %rax
+	subq	%rdx, %rax
+	cmpq	$1, %rax
+	jbe	.L819
+.L816:
+	movq	72(%rbx), %r12
+	movl	$504, %edi
+	call	_Znwm@PLT
+	movq	%rax, 8(%r12)
+	movq	48(%rbx), %rax
+	movdqu	0(%rbp), %xmm0
+	movups	%xmm0, (%rax)
+	movq	16(%rbp), %rdx
+	movq	%rdx, 16(%rax)
+	movq	72(%rbx), %rax
+	leaq	8(%rax), %rdx
+	movq	%rdx, 72(%rbx)
+	movq	8(%rax), %rax
+	movq	%rax, 56(%rbx)
+	leaq	504(%rax), %rdx
+	movq	%rdx, 64(%rbx)
+	movq	%rax, 48(%rbx)
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L818:
+	.cfi_restore_state
+	leaq	.LC18(%rip), %rdi
+	call	_ZSt20__throw_length_errorPKc@PLT
+.L819:
+	movl	$0, %edx
+	movl	$1, %esi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE17_M_reallocate_mapEmb
+	jmp	.L816
+	.cfi_endproc
+.LFE5531:
+	.size	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE16_M_push_back_auxIJRKS5_EEEvDpOT_, .-_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE16_M_push_back_auxIJRKS5_EEEvDpOT_
+	.section	.text._ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_,"axG",@progbits,_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_,comdat
+	.align 2
+	.weak	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+	.type	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_, @function
+_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_:
+.LFB5324:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rdi, %rbx
+	movq	%rsi, %rbp
+	movq	48(%rdi), %rax
+	movq	64(%rdi), %rdi
+	leaq	-24(%rdi), %rdx
+	cmpq	%rdx, %rax
+	je	.L821
+	movdqu	(%rsi), %xmm0
+	movups	%xmm0, (%rax)
+	movq	16(%rsi), %rdx
+	movq	%rdx, 16(%rax)
+	movq	48(%rbx), %rax
+	leaq	24(%rax), %rdx
+.L822:
+	movq	%rdx, 48(%rbx)
+	movq	%rdx, %rax
+	movq	72(%rbx), %rcx
+	cmpq	56(%rbx), %rdx
+	je	.L827
+.L825:
+	subq	$24, %rax
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L821:
+	.cfi_restore_state
+	movq	72(%rbx), %rdx
+	movq	%rdx, %rcx
+	subq	40(%rbx), %rcx
+	sarq	$3, %rcx
+	cmpq	$1, %rdx
+	adcq	$-1, %rcx
+	leaq	(%rcx,%rcx,4), %rsi
+	leaq	(%rcx,%rsi,4), %rcx
+	subq	56(%rbx), %rax
+	sarq	$3, %rax
+	movabsq	$-6148914691236517205, %rsi
+	imulq	%rsi, %rax
+	addq	%rax, %rcx
+	movq	32(%rbx), %rax
+	subq	16(%rbx), %rax
+	sarq	$3, %rax
+	imulq	%rsi, %rax
+	addq	%rcx, %rax
+	movabsq	$384307168202282325, %rcx
+	cmpq	%rcx, %rax
+	je	.L828
+	subq	(%rbx), %rdx
+	sarq	$3, %rdx
+	movq	8(%rbx), %rax
+	subq	%rdx, %rax
+	cmpq	$1, %rax
+	jbe	.L829
+.L824:
+	movq	72(%rbx), %r12
+	movl	$504, %edi
+	call	_Znwm@PLT
+	movq	%rax, 8(%r12)
+	movq	48(%rbx), %rax
+	movdqu	0(%rbp), %xmm1
+	movups	%xmm1, (%rax)
+	movq	16(%rbp), %rdx
+	movq	%rdx, 16(%rax)
+	movq	72(%rbx), %rax
+	leaq	8(%rax), %rdx
+	movq	%rdx, 72(%rbx)
+	movq	8(%rax), %rdx
+	movq	%rdx, 56(%rbx)
+	leaq	504(%rdx), %rax
+	movq	%rax, 64(%rbx)
+	jmp	.L822
+.L828:
+	leaq	.LC18(%rip), %rdi
+	call	_ZSt20__throw_length_errorPKc@PLT
+.L829:
+	movl	$0, %edx
+	movl	$1, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE17_M_reallocate_mapEmb
+	jmp	.L824
+.L827:
+	movq	-8(%rcx), %rax
+	addq	$504, %rax
+	jmp	.L825
+	.cfi_endproc
+.LFE5324:
+	.size	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_, .-_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb0EEEvv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb0EEEvv,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb0EEEvv
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb0EEEvv, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb0EEEvv:
+.LFB5462:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5462
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$72, %rsp
+	.cfi_def_cfa_offset 112
+	movq	%rdi, %rbx
+	movq	256(%rdi), %r12
+	movq	384(%rdi), %rbp
+	movq	272(%rdi), %rax
+	movsbl	(%rax), %r13d
+	movq	%rbp, %rdi
+.LEHB44:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%r13d, %esi
+	call	*32(%rax)
+.LEHE44:
+	movq	%rbp, (%rsp)
+	movb	%al, 8(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+	movq	%r12, %rdi
+.LEHB45:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%rbx), %rdx
+	movq	%rdx, 32(%rsp)
+	movq	%rax, 40(%rsp)
+	movq	%rax, 48(%rsp)
+	leaq	32(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE45:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L830
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+.L830:
+	addq	$72, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L833:
+	.cfi_restore_state
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	movq	%rbx, %rdi
+.LEHB46:
+	call	_Unwind_Resume@PLT
+.LEHE46:
+	.cfi_endproc
+.LFE5462:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb0EEEvv,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb0EEEvv,comdat
+.LLSDA5462:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5462-.LLSDACSB5462
+.LLSDACSB5462:
+	.uleb128 .LEHB44-.LFB5462
+	.uleb128 .LEHE44-.LEHB44
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB45-.LFB5462
+	.uleb128 .LEHE45-.LEHB45
+	.uleb128 .L833-.LFB5462
+	.uleb128 0
+	.uleb128 .LEHB46-.LFB5462
+	.uleb128 .LEHE46-.LEHB46
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5462:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb0EEEvv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb0EEEvv,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb0EEEvv, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb0EEEvv
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb1EEEvv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb1EEEvv,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb1EEEvv
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb1EEEvv, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb1EEEvv:
+.LFB5465:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5465
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$72, %rsp
+	.cfi_def_cfa_offset 112
+	movq	%rdi, %rbx
+	movq	256(%rdi), %r12
+	movq	384(%rdi), %rbp
+	movq	272(%rdi), %rax
+	movsbl	(%rax), %r13d
+	movq	%rbp, %rdi
+.LEHB47:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%r13d, %esi
+	call	*32(%rax)
+.LEHE47:
+	movq	%rbp, (%rsp)
+	movb	%al, 8(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+	movq	%r12, %rdi
+.LEHB48:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%rbx), %rdx
+	movq	%rdx, 32(%rsp)
+	movq	%rax, 40(%rsp)
+	movq	%rax, 48(%rsp)
+	leaq	32(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE48:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L835
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+.L835:
+	addq	$72, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L838:
+	.cfi_restore_state
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	movq	%rbx, %rdi
+.LEHB49:
+	call	_Unwind_Resume@PLT
+.LEHE49:
+	.cfi_endproc
+.LFE5465:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb1EEEvv,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb1EEEvv,comdat
+.LLSDA5465:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5465-.LLSDACSB5465
+.LLSDACSB5465:
+	.uleb128 .LEHB47-.LFB5465
+	.uleb128 .LEHE47-.LEHB47
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB48-.LFB5465
+	.uleb128 .LEHE48-.LEHB48
+	.uleb128 .L838-.LFB5465
+	.uleb128 0
+	.uleb128 .LEHB49-.LFB5465
+	.uleb128 .LEHE49-.LEHB49
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5465:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb1EEEvv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb1EEEvv,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb1EEEvv, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb1EEEvv
+	.section	.text._ZNSt8__detail16_Backref_matcherIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEENS5_12regex_traitsIcEEE8_M_applyESB_SB_SB_SB_,"axG",@progbits,_ZNSt8__detail16_Backref_matcherIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEENS5_12regex_traitsIcEEE8_M_applyESB_SB_SB_SB_,comdat
+	.align 2
+	.weak	_ZNSt8__detail16_Backref_matcherIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEENS5_12regex_traitsIcEEE8_M_applyESB_SB_SB_SB_
+	.type	_ZNSt8__detail16_Backref_matcherIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEENS5_12regex_traitsIcEEE8_M_applyESB_SB_SB_SB_, @function
+_ZNSt8__detail16_Backref_matcherIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEENS5_12regex_traitsIcEEE8_M_applyESB_SB_SB_SB_:
+.LFB6363:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6363
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$40, %rsp
+	.cfi_def_cfa_offset 96
+	movq	%rsi, %rbx
+	movq	%rdx, %r12
+	movq	%rcx, %rbp
+	movq	%r8, %r15
+	movzbl	(%rdi), %r14d
+	testb	%r14b, %r14b
+	jne	.L841
+	subq	%rsi, %r12
+	subq	%rcx, %r15
+	cmpq	%r15, %r12
+	jne	.L840
+	movl	$1, %r14d
+	testq	%r12, %r12
+	je	.L840
+	movq	%r12, %rdx
+	movq	%rcx, %rsi
+	movq	%rbx, %rdi
+	call	memcmp@PLT
+	testl	%eax, %eax
+	sete	%r14b
+	jmp	.L840
+.L841:
+	movq	8(%rdi), %rsi
+	leaq	24(%rsp), %r13
+	movq	%r13, %rdi
+	call	_ZNSt6localeC1ERKS_@PLT
+	movq	%r13, %rdi
+.LEHB50:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+.LEHE50:
+	movq	%rax, %r13
+	leaq	24(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movq	%r12, %rax
+	subq	%rbx, %rax
+	subq	%rbp, %r15
+	cmpq	%r15, %rax
+	je	.L852
+	movl	$0, %r14d
+.L840:
+	movl	%r14d, %eax
+	addq	$40, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L852:
+	.cfi_restore_state
+	cmpq	%rbx, %r12
+	je	.L840
+.L844:
+	movsbl	0(%rbp), %r15d
+	movsbl	(%rbx), %esi
+	movq	0(%r13), %rax
+	movq	%r13, %rdi
+.LEHB51:
+	call	*32(%rax)
+	movb	%al, 15(%rsp)
+	movq	0(%r13), %rax
+	movl	%r15d, %esi
+	movq	%r13, %rdi
+	call	*32(%rax)
+	cmpb	%al, 15(%rsp)
+	jne	.L848
+	addq	$1, %rbx
+	addq	$1, %rbp
+	cmpq	%rbx, %r12
+	jne	.L844
+	jmp	.L840
+.L848:
+	movl	$0, %r14d
+	jmp	.L840
+.L849:
+	movq	%rax, %rbx
+	leaq	24(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movq	%rbx, %rdi
+	call	_Unwind_Resume@PLT
+.LEHE51:
+	.cfi_endproc
+.LFE6363:
+	.section	.gcc_except_table._ZNSt8__detail16_Backref_matcherIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEENS5_12regex_traitsIcEEE8_M_applyESB_SB_SB_SB_,"aG",@progbits,_ZNSt8__detail16_Backref_matcherIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEENS5_12regex_traitsIcEEE8_M_applyESB_SB_SB_SB_,comdat
+.LLSDA6363:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6363-.LLSDACSB6363
+.LLSDACSB6363:
+	.uleb128 .LEHB50-.LFB6363
+	.uleb128 .LEHE50-.LEHB50
+	.uleb128 .L849-.LFB6363
+	.uleb128 0
+	.uleb128 .LEHB51-.LFB6363
+	.uleb128 .LEHE51-.LEHB51
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6363:
+	.section	.text._ZNSt8__detail16_Backref_matcherIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEENS5_12regex_traitsIcEEE8_M_applyESB_SB_SB_SB_,"axG",@progbits,_ZNSt8__detail16_Backref_matcherIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEENS5_12regex_traitsIcEEE8_M_applyESB_SB_SB_SB_,comdat
+	.size	_ZNSt8__detail16_Backref_matcherIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEENS5_12regex_traitsIcEEE8_M_applyESB_SB_SB_SB_, .-_ZNSt8__detail16_Backref_matcherIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEENS5_12regex_traitsIcEEE8_M_applyESB_SB_SB_SB_
+	.section	.text._ZNKSt7__cxx1112regex_traitsIcE16translate_nocaseEc,"axG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE16translate_nocaseEc,comdat
+	.align 2
+	.weak	_ZNKSt7__cxx1112regex_traitsIcE16translate_nocaseEc
+	.type	_ZNKSt7__cxx1112regex_traitsIcE16translate_nocaseEc, @function
+_ZNKSt7__cxx1112regex_traitsIcE16translate_nocaseEc:
+.LFB6470:
+	.cfi_startproc
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	movl	%esi, %ebx
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movsbl	%bl, %esi
+	movq	(%rax), %rax
+	call	*32(%rax)
+	popq	%rbx
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE6470:
+	.size	_ZNKSt7__cxx1112regex_traitsIcE16translate_nocaseEc, .-_ZNKSt7__cxx1112regex_traitsIcE16translate_nocaseEc
+	.section	.text._ZNSt6vectorINSt7__cxx1112regex_traitsIcE10_RegexMaskESaIS3_EE17_M_realloc_insertIJRKS3_EEEvN9__gnu_cxx17__normal_iteratorIPS3_S5_EEDpOT_,"axG",@progbits,_ZNSt6vectorINSt7__cxx1112regex_traitsIcE10_RegexMaskESaIS3_EE17_M_realloc_insertIJRKS3_EEEvN9__gnu_cxx17__normal_iteratorIPS3_S5_EEDpOT_,comdat
+	.align 2
+	.weak	_ZNSt6vectorINSt7__cxx1112regex_traitsIcE10_RegexMaskESaIS3_EE17_M_realloc_insertIJRKS3_EEEvN9__gnu_cxx17__normal_iteratorIPS3_S5_EEDpOT_
+	.type	_ZNSt6vectorINSt7__cxx1112regex_traitsIcE10_RegexMaskESaIS3_EE17_M_realloc_insertIJRKS3_EEEvN9__gnu_cxx17__normal_iteratorIPS3_S5_EEDpOT_, @function
+_ZNSt6vectorINSt7__cxx1112regex_traitsIcE10_RegexMaskESaIS3_EE17_M_realloc_insertIJRKS3_EEEvN9__gnu_cxx17__normal_iteratorIPS3_S5_EEDpOT_:
+.LFB6551:
+	.cfi_startproc
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$40, %rsp
+	.cfi_def_cfa_offset 96
+	movq	%rdx, 8(%rsp)
+	movq	8(%rdi), %rbp
+	movq	(%rdi), %r12
+	movq	%rbp, %rax
+	subq	%r12, %rax
+	sarq	$2, %rax
+	movabsq	$2305843009213693951, %rdx
+	cmpq	%rdx, %rax
+	je	.L873
+	movq	%rdi, %r14
+	movq	%rsi, %r13
+	movq	%rsi, %rbx
+	cmpq	%r12, %rbp
+	movl	$1, %edx
+	cmovne	%rax, %rdx
+	addq	%rdx, %rax
+	jc	.L858
+	movabsq	$2305843009213693951, %rdx
+	cmpq	%rdx, %rax
+	cmovbe	%rax, %rdx
+	movq	%rdx, 16(%rsp)
+	movq	%rsi, %rdi
+	subq	%r12, %rdi
+	movq	%rdi, 24(%rsp)
+	movl	$0, %r15d
+	testq	%rax, %rax
+	je	.L859
+	jmp	.L865
+.L873:
+	leaq	.LC5(%rip), %rdi
+	call	_ZSt20__throw_length_errorPKc@PLT
+.L868:
+	movq	%r15, %rsi
+	jmp	.L860
+.L858:
+	movq	%rsi, %rax
+	subq	%r12, %rax
+	movq	%rax, 24(%rsp)
+	movabsq	$2305843009213693951, %rax
+	movq	%rax, 16(%rsp)
+.L865:
+	movq	16(%rsp), %rax
+	leaq	0(,%rax,4), %rdi
+	call	_Znwm@PLT
+	movq	%rax, %r15
+.L859:
+	movq	8(%rsp), %rax
+	movl	(%rax), %eax
+	movq	24(%rsp), %rdi
+	movl	%eax, (%r15,%rdi)
+	cmpq	%r12, %r13
+	je	.L868
+	movq	%r13, %rsi
+	subq	%r12, %rsi
+	addq	%r15, %rsi
+	movq	%r15, %rax
+	movq	%r12, %rdx
+.L861:
+	movl	(%rdx), %ecx
+	movl	%ecx, (%rax)
+	addq	$4, %rdx
+	addq	$4, %rax
+	cmpq	%rsi, %rax
+	jne	.L861
+.L860:
+	leaq	4(%rsi), %rax
+	movq	%rax, 8(%rsp)
+	cmpq	%rbp, %r13
+	je	.L862
+	movq	%rbp, %rcx
+	subq	%r13, %rcx
+.L863:
+	movl	(%rbx), %edx
+	movl	%edx, (%rax)
+	addq	$4, %rbx
+	addq	$4, %rax
+	cmpq	%rbp, %rbx
+	jne	.L863
+	addq	%rcx, 8(%rsp)
+.L862:
+	testq	%r12, %r12
+	je	.L864
+	movq	16(%r14), %rsi
+	subq	%r12, %rsi
+	movq	%r12, %rdi
+	call	_ZdlPvm@PLT
+.L864:
+	movq	%r15, (%r14)
+	movq	8(%rsp), %rax
+	movq	%rax, 8(%r14)
+	movq	16(%rsp), %rax
+	leaq	(%r15,%rax,4), %rax
+	movq	%rax, 16(%r14)
+	addq	$40, %rsp
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE6551:
+	.size	_ZNSt6vectorINSt7__cxx1112regex_traitsIcE10_RegexMaskESaIS3_EE17_M_realloc_insertIJRKS3_EEEvN9__gnu_cxx17__normal_iteratorIPS3_S5_EEDpOT_, .-_ZNSt6vectorINSt7__cxx1112regex_traitsIcE10_RegexMaskESaIS3_EE17_M_realloc_insertIJRKS3_EEEvN9__gnu_cxx17__normal_iteratorIPS3_S5_EEDpOT_
+	.section	.text._ZSt8__uniqueIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops19_Iter_equal_to_iterEET_S9_S9_T0_,"axG",@progbits,_ZSt8__uniqueIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops19_Iter_equal_to_iterEET_S9_S9_T0_,comdat
+	.weak	_ZSt8__uniqueIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops19_Iter_equal_to_iterEET_S9_S9_T0_
+	.type	_ZSt8__uniqueIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops19_Iter_equal_to_iterEET_S9_S9_T0_, @function
+_ZSt8__uniqueIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops19_Iter_equal_to_iterEET_S9_S9_T0_:
+.LFB6559:
+	.cfi_startproc
+	movq	%rdi, %rdx
+	cmpq	%rsi, %rdi
+	je	.L875
+.L876:
+	movq	%rdx, %rcx
+	addq	$1, %rdx
+	cmpq	%rdx, %rsi
+	je	.L875
+	movzbl	(%rdx), %eax
+	cmpb	%al, -1(%rdx)
+	jne	.L876
+	cmpq	%rcx, %rsi
+	je	.L875
+	leaq	2(%rcx), %rdx
+	cmpq	%rsi, %rdx
+	jne	.L882
+.L880:
+	leaq	1(%rcx), %rax
+	ret
+.L875:
+	movq	%rsi, %rax
+	ret
+.L881:
+	addq	$1, %rdx
+	cmpq	%rsi, %rdx
+	je	.L880
+.L882:
+	movzbl	(%rdx), %eax
+	cmpb	%al, (%rcx)
+	je	.L881
+	movb	%al, 1(%rcx)
+	leaq	1(%rcx), %rcx
+	jmp	.L881
+	.cfi_endproc
+.LFE6559:
+	.size	_ZSt8__uniqueIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops19_Iter_equal_to_iterEET_S9_S9_T0_, .-_ZSt8__uniqueIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops19_Iter_equal_to_iterEET_S9_S9_T0_
+	.section	.text._ZNSt6vectorIcSaIcEE8_M_eraseEN9__gnu_cxx17__normal_iteratorIPcS1_EES5_,"axG",@progbits,_ZNSt6vectorIcSaIcEE8_M_eraseEN9__gnu_cxx17__normal_iteratorIPcS1_EES5_,comdat
+	.align 2
+	.weak	_ZNSt6vectorIcSaIcEE8_M_eraseEN9__gnu_cxx17__normal_iteratorIPcS1_EES5_
+	.type	_ZNSt6vectorIcSaIcEE8_M_eraseEN9__gnu_cxx17__normal_iteratorIPcS1_EES5_, @function
+_ZNSt6vectorIcSaIcEE8_M_eraseEN9__gnu_cxx17__normal_iteratorIPcS1_EES5_:
+.LFB6564:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rsi, %rbp
+	cmpq	%rsi, %rdx
+	je	.L887
+	movq	%rdi, %r12
+	movq	%rdx, %rbx
+	movq	8(%rdi), %rdx
+	cmpq	%rdx, %rbx
+	je	.L888
+	subq	%rbx, %rdx
+	movq	%rbx, %rsi
+	movq	%rbp, %rdi
+	call	memmove@PLT
+.L888:
+	movq	8(%r12), %rdx
+	movq	%rdx, %rax
+	subq	%rbx, %rax
+	addq	%rbp, %rax
+	cmpq	%rdx, %rax
+	je	.L887
+	movq	%rax, 8(%r12)
+.L887:
+	movq	%rbp, %rax
+	popq	%rbx
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE6564:
+	.size	_ZNSt6vectorIcSaIcEE8_M_eraseEN9__gnu_cxx17__normal_iteratorIPcS1_EES5_, .-_ZNSt6vectorIcSaIcEE8_M_eraseEN9__gnu_cxx17__normal_iteratorIPcS1_EES5_
+	.section	.text._ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE14_M_lower_boundEPSt13_Rb_tree_nodeIS2_EPSt18_Rb_tree_node_baseRS1_,"axG",@progbits,_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE14_M_lower_boundEPSt13_Rb_tree_nodeIS2_EPSt18_Rb_tree_node_baseRS1_,comdat
+	.align 2
+	.weak	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE14_M_lower_boundEPSt13_Rb_tree_nodeIS2_EPSt18_Rb_tree_node_baseRS1_
+	.type	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE14_M_lower_boundEPSt13_Rb_tree_nodeIS2_EPSt18_Rb_tree_node_baseRS1_, @function
+_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE14_M_lower_boundEPSt13_Rb_tree_nodeIS2_EPSt18_Rb_tree_node_baseRS1_:
+.LFB6716:
+	.cfi_startproc
+	movq	%rdx, %rax
+	testq	%rsi, %rsi
+	je	.L891
+	movq	(%rcx), %rcx
+	jmp	.L894
+.L892:
+	movq	24(%rsi), %rsi
+.L893:
+	testq	%rsi, %rsi
+	je	.L891
+.L894:
+	cmpq	%rcx, 32(%rsi)
+	jl	.L892
+	movq	%rsi, %rax
+	movq	16(%rsi), %rsi
+	jmp	.L893
+.L891:
+	ret
+	.cfi_endproc
+.LFE6716:
+	.size	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE14_M_lower_boundEPSt13_Rb_tree_nodeIS2_EPSt18_Rb_tree_node_baseRS1_, .-_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE14_M_lower_boundEPSt13_Rb_tree_nodeIS2_EPSt18_Rb_tree_node_baseRS1_
+	.section	.text._ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_,"axG",@progbits,_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_,comdat
+	.align 2
+	.weak	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_
+	.type	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_, @function
+_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_:
+.LFB6289:
+	.cfi_startproc
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset 6, -16
+	pushq	%rbx
+	.cfi_def_cfa_offset 24
+	.cfi_offset 3, -24
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 32
+	movq	%rsi, %rbx
+	leaq	8(%rdi), %rbp
+	movq	16(%rdi), %rsi
+	movq	%rbx, %rcx
+	movq	%rbp, %rdx
+	call	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE14_M_lower_boundEPSt13_Rb_tree_nodeIS2_EPSt18_Rb_tree_node_baseRS1_
+	cmpq	%rax, %rbp
+	je	.L897
+	movq	32(%rax), %rdx
+	cmpq	%rdx, (%rbx)
+	cmovl	%rbp, %rax
+.L897:
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 24
+	popq	%rbx
+	.cfi_def_cfa_offset 16
+	popq	%rbp
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE6289:
+	.size	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_, .-_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_
+	.section	.text._ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE21_M_is_line_terminatorEc,"axG",@progbits,_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE21_M_is_line_terminatorEc,comdat
+	.align 2
+	.weak	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE21_M_is_line_terminatorEc
+	.type	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE21_M_is_line_terminatorEc, @function
+_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE21_M_is_line_terminatorEc:
+.LFB6766:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6766
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$24, %rsp
+	.cfi_def_cfa_offset 64
+	movq	%rdi, %r12
+	movl	%esi, %ebx
+	movq	48(%rdi), %rax
+	movq	16(%rax), %rsi
+	addq	$80, %rsi
+	leaq	8(%rsp), %rbp
+	movq	%rbp, %rdi
+	call	_ZNSt6localeC1ERKS_@PLT
+	movq	%rbp, %rdi
+.LEHB52:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+.LEHE52:
+	movq	%rax, %rbp
+	leaq	8(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movzbl	%bl, %r13d
+	movzbl	%bl, %eax
+	movzbl	313(%rbp,%rax), %eax
+	testb	%al, %al
+	jne	.L900
+	movsbl	%bl, %esi
+	movq	0(%rbp), %rax
+	movl	$32, %edx
+	movq	%rbp, %rdi
+.LEHB53:
+	call	*64(%rax)
+	cmpb	$32, %al
+	je	.L901
+	movslq	%r13d, %r13
+	movb	%al, 313(%rbp,%r13)
+.L900:
+	movl	$1, %edx
+	cmpb	$10, %al
+	je	.L899
+.L901:
+	movq	48(%r12), %rdx
+	movq	16(%rdx), %rdx
+	movl	24(%rdx), %ecx
+	shrl	$4, %ecx
+	cmpb	$13, %al
+	sete	%dl
+	andl	%ecx, %edx
+.L899:
+	movl	%edx, %eax
+	addq	$24, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L905:
+	.cfi_restore_state
+	movq	%rax, %rbx
+	leaq	8(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movq	%rbx, %rdi
+	call	_Unwind_Resume@PLT
+.LEHE53:
+	.cfi_endproc
+.LFE6766:
+	.section	.gcc_except_table._ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE21_M_is_line_terminatorEc,"aG",@progbits,_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE21_M_is_line_terminatorEc,comdat
+.LLSDA6766:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6766-.LLSDACSB6766
+.LLSDACSB6766:
+	.uleb128 .LEHB52-.LFB6766
+	.uleb128 .LEHE52-.LEHB52
+	.uleb128 .L905-.LFB6766
+	.uleb128 0
+	.uleb128 .LEHB53-.LFB6766
+	.uleb128 .LEHE53-.LEHB53
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6766:
+	.section	.text._ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE21_M_is_line_terminatorEc,"axG",@progbits,_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE21_M_is_line_terminatorEc,comdat
+	.size	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE21_M_is_line_terminatorEc, .-_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE21_M_is_line_terminatorEc
+	.section	.text._ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE21_M_is_line_terminatorEc,"axG",@progbits,_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE21_M_is_line_terminatorEc,comdat
+	.align 2
+	.weak	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE21_M_is_line_terminatorEc
+	.type	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE21_M_is_line_terminatorEc, @function
+_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE21_M_is_line_terminatorEc:
+.LFB6788:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6788
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$24, %rsp
+	.cfi_def_cfa_offset 64
+	movq	%rdi, %r12
+	movl	%esi, %ebx
+	movq	48(%rdi), %rax
+	movq	16(%rax), %rsi
+	addq	$80, %rsi
+	leaq	8(%rsp), %rbp
+	movq	%rbp, %rdi
+	call	_ZNSt6localeC1ERKS_@PLT
+	movq	%rbp, %rdi
+.LEHB54:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+.LEHE54:
+	movq	%rax, %rbp
+	leaq	8(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movzbl	%bl, %r13d
+	movzbl	%bl, %eax
+	movzbl	313(%rbp,%rax), %eax
+	testb	%al, %al
+	jne	.L908
+	movsbl	%bl, %esi
+	movq	0(%rbp), %rax
+	movl	$32, %edx
+	movq	%rbp, %rdi
+.LEHB55:
+	call	*64(%rax)
+	cmpb	$32, %al
+	je	.L909
+	movslq	%r13d, %r13
+	movb	%al, 313(%rbp,%r13)
+.L908:
+	movl	$1, %edx
+	cmpb	$10, %al
+	je	.L907
+.L909:
+	movq	48(%r12), %rdx
+	movq	16(%rdx), %rdx
+	movl	24(%rdx), %ecx
+	shrl	$4, %ecx
+	cmpb	$13, %al
+	sete	%dl
+	andl	%ecx, %edx
+.L907:
+	movl	%edx, %eax
+	addq	$24, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L913:
+	.cfi_restore_state
+	movq	%rax, %rbx
+	leaq	8(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movq	%rbx, %rdi
+	call	_Unwind_Resume@PLT
+.LEHE55:
+	.cfi_endproc
+.LFE6788:
+	.section	.gcc_except_table._ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE21_M_is_line_terminatorEc,"aG",@progbits,_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE21_M_is_line_terminatorEc,comdat
+.LLSDA6788:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6788-.LLSDACSB6788
+.LLSDACSB6788:
+	.uleb128 .LEHB54-.LFB6788
+	.uleb128 .LEHE54-.LEHB54
+	.uleb128 .L913-.LFB6788
+	.uleb128 0
+	.uleb128 .LEHB55-.LFB6788
+	.uleb128 .LEHE55-.LEHB55
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6788:
+	.section	.text._ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE21_M_is_line_terminatorEc,"axG",@progbits,_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE21_M_is_line_terminatorEc,comdat
+	.size	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE21_M_is_line_terminatorEc, .-_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE21_M_is_line_terminatorEc
+	.section	.text._ZSt13binary_searchIN9__gnu_cxx17__normal_iteratorIPKcSt6vectorIcSaIcEEEEcEbT_S8_RKT0_,"axG",@progbits,_ZSt13binary_searchIN9__gnu_cxx17__normal_iteratorIPKcSt6vectorIcSaIcEEEEcEbT_S8_RKT0_,comdat
+	.weak	_ZSt13binary_searchIN9__gnu_cxx17__normal_iteratorIPKcSt6vectorIcSaIcEEEEcEbT_S8_RKT0_
+	.type	_ZSt13binary_searchIN9__gnu_cxx17__normal_iteratorIPKcSt6vectorIcSaIcEEEEcEbT_S8_RKT0_, @function
+_ZSt13binary_searchIN9__gnu_cxx17__normal_iteratorIPKcSt6vectorIcSaIcEEEEcEbT_S8_RKT0_:
+.LFB6941:
+	.cfi_startproc
+	movq	%rdi, %r8
+	movq	%rsi, %rax
+	subq	%rdi, %rax
+	testq	%rax, %rax
+	jle	.L916
+	movzbl	(%rdx), %r9d
+	jmp	.L918
+.L920:
+	movq	%rcx, %rax
+.L917:
+	testq	%rax, %rax
+	jle	.L916
+.L918:
+	movq	%rax, %rcx
+	sarq	%rcx
+	leaq	(%r8,%rcx), %rdi
+	cmpb	%r9b, (%rdi)
+	jge	.L920
+	leaq	1(%rdi), %r8
+	subq	%rcx, %rax
+	subq	$1, %rax
+	jmp	.L917
+.L916:
+	movl	$0, %eax
+	cmpq	%r8, %rsi
+	je	.L915
+	movzbl	(%r8), %eax
+	cmpb	%al, (%rdx)
+	setge	%al
+.L915:
+	ret
+	.cfi_endproc
+.LFE6941:
+	.size	_ZSt13binary_searchIN9__gnu_cxx17__normal_iteratorIPKcSt6vectorIcSaIcEEEEcEbT_S8_RKT0_, .-_ZSt13binary_searchIN9__gnu_cxx17__normal_iteratorIPKcSt6vectorIcSaIcEEEEcEbT_S8_RKT0_
+	.section	.text._ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE,"axG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE,comdat
+	.align 2
+	.weak	_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE
+	.type	_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE, @function
+_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE:
+.LFB6949:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movl	%esi, %r12d
+	movl	%edx, %ebx
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rbp
+	movzbl	%r12b, %ecx
+	movq	48(%rax), %rdx
+	movl	$1, %eax
+	testw	%bx, (%rdx,%rcx,2)
+	jne	.L923
+	movl	$0, %eax
+	testl	$65536, %ebx
+	jne	.L930
+.L923:
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L930:
+	.cfi_restore_state
+	cmpb	$0, 56(%rbp)
+	je	.L925
+	movzbl	152(%rbp), %eax
+.L926:
+	cmpb	%al, %r12b
+	sete	%al
+	jmp	.L923
+.L925:
+	movq	%rbp, %rdi
+	call	_ZNKSt5ctypeIcE13_M_widen_initEv@PLT
+	movq	0(%rbp), %rax
+	movl	$95, %esi
+	movq	%rbp, %rdi
+	call	*48(%rax)
+	jmp	.L926
+	.cfi_endproc
+.LFE6949:
+	.size	_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE, .-_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE
+	.section	.text._ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_word_boundaryEv,"axG",@progbits,_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_word_boundaryEv,comdat
+	.align 2
+	.weak	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_word_boundaryEv
+	.type	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_word_boundaryEv, @function
+_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_word_boundaryEv:
+.LFB6382:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rdi, %rbx
+	movq	24(%rdi), %rax
+	cmpq	%rax, 32(%rdi)
+	je	.L954
+	cmpq	40(%rdi), %rax
+	je	.L955
+.L940:
+	movsbl	-1(%rax), %r12d
+	movq	48(%rbx), %rax
+	movq	16(%rax), %rbp
+	addq	$80, %rbp
+	movl	$0, %ecx
+	leaq	1+_ZZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE10_M_is_wordEcE3__s(%rip), %rdx
+	leaq	-1(%rdx), %rsi
+	movq	%rbp, %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	movl	%eax, %edx
+	movl	%r12d, %esi
+	movq	%rbp, %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE
+	movl	%eax, %ebp
+.L935:
+	movq	24(%rbx), %rdx
+	movl	$0, %eax
+	cmpq	40(%rbx), %rdx
+	je	.L936
+.L941:
+	movsbl	(%rdx), %r12d
+	movq	48(%rbx), %rax
+	movq	16(%rax), %rbx
+	addq	$80, %rbx
+	movl	$0, %ecx
+	leaq	1+_ZZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE10_M_is_wordEcE3__s(%rip), %rdx
+	leaq	-1(%rdx), %rsi
+	movq	%rbx, %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	movl	%eax, %edx
+	movl	%r12d, %esi
+	movq	%rbx, %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE
+.L936:
+	cmpb	%bpl, %al
+	setne	%dl
+.L931:
+	movl	%edx, %eax
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L954:
+	.cfi_restore_state
+	movl	$0, %edx
+	testb	$4, 112(%rdi)
+	jne	.L931
+	cmpq	40(%rdi), %rax
+	je	.L956
+	testb	$-128, 112(%rdi)
+	jne	.L940
+	movq	24(%rbx), %rdx
+	movl	$0, %ebp
+	jmp	.L941
+.L957:
+	movl	$0, %edx
+	jmp	.L931
+.L955:
+	testb	$8, 112(%rdi)
+	je	.L940
+	movl	$0, %edx
+	jmp	.L931
+.L956:
+	testb	$8, 112(%rdi)
+	jne	.L957
+	movl	$0, %ebp
+	testb	$-128, 112(%rbx)
+	je	.L935
+	jmp	.L940
+	.cfi_endproc
+.LFE6382:
+	.size	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_word_boundaryEv, .-_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_word_boundaryEv
+	.section	.text._ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_word_boundaryEv,"axG",@progbits,_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_word_boundaryEv,comdat
+	.align 2
+	.weak	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_word_boundaryEv
+	.type	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_word_boundaryEv, @function
+_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_word_boundaryEv:
+.LFB6355:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rdi, %rbx
+	movq	24(%rdi), %rax
+	cmpq	%rax, 32(%rdi)
+	je	.L981
+	cmpq	40(%rdi), %rax
+	je	.L982
+.L967:
+	movsbl	-1(%rax), %r12d
+	movq	48(%rbx), %rax
+	movq	16(%rax), %rbp
+	addq	$80, %rbp
+	movl	$0, %ecx
+	leaq	1+_ZZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE10_M_is_wordEcE3__s(%rip), %rdx
+	leaq	-1(%rdx), %rsi
+	movq	%rbp, %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	movl	%eax, %edx
+	movl	%r12d, %esi
+	movq	%rbp, %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE
+	movl	%eax, %ebp
+.L962:
+	movq	24(%rbx), %rdx
+	movl	$0, %eax
+	cmpq	40(%rbx), %rdx
+	je	.L963
+.L968:
+	movsbl	(%rdx), %r12d
+	movq	48(%rbx), %rax
+	movq	16(%rax), %rbx
+	addq	$80, %rbx
+	movl	$0, %ecx
+	leaq	1+_ZZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE10_M_is_wordEcE3__s(%rip), %rdx
+	leaq	-1(%rdx), %rsi
+	movq	%rbx, %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	movl	%eax, %edx
+	movl	%r12d, %esi
+	movq	%rbx, %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE
+.L963:
+	cmpb	%bpl, %al
+	setne	%dl
+.L958:
+	movl	%edx, %eax
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L981:
+	.cfi_restore_state
+	movl	$0, %edx
+	testb	$4, 136(%rdi)
+	jne	.L958
+	cmpq	40(%rdi), %rax
+	je	.L983
+	testb	$-128, 136(%rdi)
+	jne	.L967
+	movq	24(%rbx), %rdx
+	movl	$0, %ebp
+	jmp	.L968
+.L984:
+	movl	$0, %edx
+	jmp	.L958
+.L982:
+	testb	$8, 136(%rdi)
+	je	.L967
+	movl	$0, %edx
+	jmp	.L958
+.L983:
+	testb	$8, 136(%rdi)
+	jne	.L984
+	movl	$0, %ebp
+	testb	$-128, 136(%rbx)
+	je	.L962
+	jmp	.L967
+	.cfi_endproc
+.LFE6355:
+	.size	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_word_boundaryEv, .-_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_word_boundaryEv
+	.section	.text._ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_,"axG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_,comdat
+	.align 2
+	.weak	_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_
+	.type	_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_, @function
+_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_:
+.LFB6952:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6952
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$88, %rsp
+	.cfi_def_cfa_offset 144
+	movq	%rdi, %r13
+	movq	%rsi, %r12
+	movq	%rdx, %r15
+	movq	%rdx, 8(%rsp)
+	movq	%rcx, %rbx
+	movq	%rsi, %rdi
+.LEHB56:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+.LEHE56:
+	movq	$0, 48(%rsp)
+	movq	$0, 56(%rsp)
+	movq	$0, 64(%rsp)
+	subq	%r15, %rbx
+	js	.L1001
+	movq	%rax, %r14
+	testq	%rbx, %rbx
+	je	.L987
+	movq	%rbx, %rdi
+.LEHB57:
+	call	_Znwm@PLT
+	jmp	.L1002
+.L1001:
+	leaq	.LC12(%rip), %rdi
+	call	_ZSt20__throw_length_errorPKc@PLT
+.LEHE57:
+.L997:
+	movq	%rax, %rbx
+	leaq	48(%rsp), %rdi
+	call	_ZNSt12_Vector_baseIcSaIcEED2Ev
+	movq	%rbx, %rdi
+.LEHB58:
+	call	_Unwind_Resume@PLT
+.LEHE58:
+.L1002:
+	movq	%rax, %rbp
+	movq	%rax, 48(%rsp)
+	leaq	(%rax,%rbx), %r15
+	movq	%r15, 64(%rsp)
+	testq	%rbx, %rbx
+	jne	.L1003
+.L988:
+	movq	%r15, 56(%rsp)
+	movq	(%r14), %rax
+	movq	%r15, %rdx
+	movq	%rbp, %rsi
+	movq	%r14, %rdi
+.LEHB59:
+	call	*40(%rax)
+	jmp	.L1004
+.L1003:
+	movq	%rbx, %rdx
+	movq	8(%rsp), %rsi
+	movq	%rax, %rdi
+	call	memcpy@PLT
+	jmp	.L988
+.L1004:
+	movq	%r12, %rdi
+	call	_ZSt9use_facetINSt7__cxx117collateIcEEERKT_RKSt6locale@PLT
+	movq	%rax, %r12
+	leaq	16(%rsp), %rdi
+	leaq	32(%rsp), %rax
+	movq	%rax, 16(%rsp)
+	movq	%r15, %rdx
+	movq	%rbp, %rsi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag
+.LEHE59:
+	movq	16(%rsp), %rdx
+	movq	%rdx, %rcx
+	addq	24(%rsp), %rcx
+	movq	(%r12), %rax
+	movq	%r12, %rsi
+	movq	%r13, %rdi
+.LEHB60:
+	call	*24(%rax)
+.LEHE60:
+	movq	16(%rsp), %rdi
+	leaq	32(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L991
+	movq	32(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L991:
+	testq	%rbp, %rbp
+	je	.L985
+	movq	%rbx, %rsi
+	movq	%rbp, %rdi
+	call	_ZdlPvm@PLT
+.L985:
+	movq	%r13, %rax
+	addq	$88, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L998:
+	.cfi_restore_state
+	movq	%rax, %rbx
+	leaq	16(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+.L995:
+	leaq	48(%rsp), %rdi
+	call	_ZNSt12_Vector_baseIcSaIcEED2Ev
+	movq	%rbx, %rdi
+.LEHB61:
+	call	_Unwind_Resume@PLT
+.LEHE61:
+.L996:
+	movq	%rax, %rbx
+	jmp	.L995
+.L987:
+	movq	$0, 48(%rsp)
+	movq	$0, 64(%rsp)
+	movl	$0, %ebp
+	movl	$0, %r15d
+	jmp	.L988
+	.cfi_endproc
+.LFE6952:
+	.section	.gcc_except_table._ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_,"aG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_,comdat
+.LLSDA6952:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6952-.LLSDACSB6952
+.LLSDACSB6952:
+	.uleb128 .LEHB56-.LFB6952
+	.uleb128 .LEHE56-.LEHB56
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB57-.LFB6952
+	.uleb128 .LEHE57-.LEHB57
+	.uleb128 .L997-.LFB6952
+	.uleb128 0
+	.uleb128 .LEHB58-.LFB6952
+	.uleb128 .LEHE58-.LEHB58
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB59-.LFB6952
+	.uleb128 .LEHE59-.LEHB59
+	.uleb128 .L996-.LFB6952
+	.uleb128 0
+	.uleb128 .LEHB60-.LFB6952
+	.uleb128 .LEHE60-.LEHB60
+	.uleb128 .L998-.LFB6952
+	.uleb128 0
+	.uleb128 .LEHB61-.LFB6952
+	.uleb128 .LEHE61-.LEHB61
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6952:
+	.section	.text._ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_,"axG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_,comdat
+	.size	_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_, .-_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_
+	.section	.text._ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_,"axG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_,comdat
+	.align 2
+	.weak	_ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_
+	.type	_ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_, @function
+_ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_:
+.LFB7012:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA7012
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$56, %rsp
+	.cfi_def_cfa_offset 112
+	movq	%rdi, 8(%rsp)
+	movq	%rsi, %rdi
+	movq	%rdx, %rbp
+	movq	%rcx, %rbx
+	movq	%rcx, (%rsp)
+.LEHB62:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+.LEHE62:
+	movq	%rax, %r13
+	leaq	32(%rsp), %rax
+	movq	%rax, 16(%rsp)
+	movq	$0, 24(%rsp)
+	movb	$0, 32(%rsp)
+	cmpq	%rbx, %rbp
+	je	.L1006
+	movq	%rax, %r15
+	jmp	.L1010
+.L1024:
+	movl	%eax, %ebx
+	testb	%al, %al
+	je	.L1007
+	movslq	%r12d, %r12
+	movb	%al, 313(%r13,%r12)
+.L1007:
+	movq	24(%rsp), %r12
+	leaq	1(%r12), %r14
+	cmpq	%r15, 16(%rsp)
+	je	.L1018
+	movq	32(%rsp), %rax
+.L1008:
+	cmpq	%r14, %rax
+	jb	.L1023
+.L1009:
+	movq	16(%rsp), %rax
+	movb	%bl, (%rax,%r12)
+	movq	%r14, 24(%rsp)
+	movq	16(%rsp), %rax
+	movb	$0, 1(%rax,%r12)
+	addq	$1, %rbp
+	cmpq	%rbp, (%rsp)
+	je	.L1006
+.L1010:
+	movzbl	0(%rbp), %esi
+	movzbl	%sil, %r12d
+	movzbl	%sil, %eax
+	movzbl	313(%r13,%rax), %ebx
+	testb	%bl, %bl
+	jne	.L1007
+	movsbl	%sil, %esi
+	movq	0(%r13), %rax
+	movl	$0, %edx
+	movq	%r13, %rdi
+.LEHB63:
+	call	*64(%rax)
+	jmp	.L1024
+.L1018:
+	movl	$15, %eax
+	jmp	.L1008
+.L1023:
+	leaq	16(%rsp), %rdi
+	movl	$1, %r8d
+	movl	$0, %ecx
+	movl	$0, %edx
+	movq	%r12, %rsi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9_M_mutateEmmPKcm@PLT
+	jmp	.L1009
+.L1006:
+	leaq	_ZZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_E14__collatenames(%rip), %rbx
+	leaq	1024(%rbx), %r12
+	leaq	16(%rsp), %rbp
+.L1015:
+	movq	(%rbx), %rsi
+	movq	%rbp, %rdi
+	call	_ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE7compareEPKc@PLT
+	testl	%eax, %eax
+	je	.L1025
+	addq	$8, %rbx
+	cmpq	%rbx, %r12
+	jne	.L1015
+	movq	8(%rsp), %rcx
+	leaq	16(%rcx), %rax
+	movq	%rax, (%rcx)
+	movq	$0, 8(%rcx)
+	movb	$0, 16(%rcx)
+.L1014:
+	movq	16(%rsp), %rdi
+	leaq	32(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L1005
+	movq	32(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L1005:
+	movq	8(%rsp), %rax
+	addq	$56, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L1025:
+	.cfi_restore_state
+	leaq	_ZZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_E14__collatenames(%rip), %rax
+	subq	%rax, %rbx
+	sarq	$3, %rbx
+	cmpb	$0, 56(%r13)
+	je	.L1012
+	movzbl	%bl, %ebx
+	movzbl	57(%r13,%rbx), %edx
+.L1013:
+	movq	8(%rsp), %rdi
+	leaq	16(%rdi), %rax
+	movq	%rax, (%rdi)
+	movsbl	%dl, %edx
+	movl	$1, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructEmc@PLT
+	jmp	.L1014
+.L1012:
+	movq	%r13, %rdi
+	call	_ZNKSt5ctypeIcE13_M_widen_initEv@PLT
+	movsbl	%bl, %esi
+	movq	0(%r13), %rax
+	movq	%r13, %rdi
+	call	*48(%rax)
+.LEHE63:
+	movl	%eax, %edx
+	jmp	.L1013
+.L1019:
+	movq	%rax, %rbx
+	leaq	16(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB64:
+	call	_Unwind_Resume@PLT
+.LEHE64:
+	.cfi_endproc
+.LFE7012:
+	.section	.gcc_except_table._ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_,"aG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_,comdat
+.LLSDA7012:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE7012-.LLSDACSB7012
+.LLSDACSB7012:
+	.uleb128 .LEHB62-.LFB7012
+	.uleb128 .LEHE62-.LEHB62
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB63-.LFB7012
+	.uleb128 .LEHE63-.LEHB63
+	.uleb128 .L1019-.LFB7012
+	.uleb128 0
+	.uleb128 .LEHB64-.LFB7012
+	.uleb128 .LEHE64-.LEHB64
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE7012:
+	.section	.text._ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_,"axG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_,comdat
+	.size	_ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_, .-_ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_
+	.section	.text._ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_S9_,"axG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_S9_,comdat
+	.align 2
+	.weak	_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_S9_
+	.type	_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_S9_, @function
+_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_S9_:
+.LFB7015:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA7015
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$88, %rsp
+	.cfi_def_cfa_offset 144
+	movq	%rdi, %r13
+	movq	%rsi, %r12
+	movq	%rdx, %r15
+	movq	%rdx, 8(%rsp)
+	movq	%rcx, %rbx
+	movq	%rsi, %rdi
+.LEHB65:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+.LEHE65:
+	movq	$0, 48(%rsp)
+	movq	$0, 56(%rsp)
+	movq	$0, 64(%rsp)
+	subq	%r15, %rbx
+	js	.L1042
+	movq	%rax, %r14
+	testq	%rbx, %rbx
+	je	.L1028
+	movq	%rbx, %rdi
+.LEHB66:
+	call	_Znwm@PLT
+	jmp	.L1043
+.L1042:
+	leaq	.LC12(%rip), %rdi
+	call	_ZSt20__throw_length_errorPKc@PLT
+.LEHE66:
+.L1038:
+	movq	%rax, %rbx
+	leaq	48(%rsp), %rdi
+	call	_ZNSt12_Vector_baseIcSaIcEED2Ev
+	movq	%rbx, %rdi
+.LEHB67:
+	call	_Unwind_Resume@PLT
+.LEHE67:
+.L1043:
+	movq	%rax, %rbp
+	movq	%rax, 48(%rsp)
+	leaq	(%rax,%rbx), %r15
+	movq	%r15, 64(%rsp)
+	testq	%rbx, %rbx
+	jne	.L1044
+.L1029:
+	movq	%r15, 56(%rsp)
+	movq	(%r14), %rax
+	movq	%r15, %rdx
+	movq	%rbp, %rsi
+	movq	%r14, %rdi
+.LEHB68:
+	call	*40(%rax)
+	jmp	.L1045
+.L1044:
+	movq	%rbx, %rdx
+	movq	8(%rsp), %rsi
+	movq	%rax, %rdi
+	call	memcpy@PLT
+	jmp	.L1029
+.L1045:
+	movq	%r12, %rdi
+	call	_ZSt9use_facetINSt7__cxx117collateIcEEERKT_RKSt6locale@PLT
+	movq	%rax, %r12
+	leaq	16(%rsp), %rdi
+	leaq	32(%rsp), %rax
+	movq	%rax, 16(%rsp)
+	movq	%r15, %rdx
+	movq	%rbp, %rsi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag
+.LEHE68:
+	movq	16(%rsp), %rdx
+	movq	%rdx, %rcx
+	addq	24(%rsp), %rcx
+	movq	(%r12), %rax
+	movq	%r12, %rsi
+	movq	%r13, %rdi
+.LEHB69:
+	call	*24(%rax)
+.LEHE69:
+	movq	16(%rsp), %rdi
+	leaq	32(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L1032
+	movq	32(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L1032:
+	testq	%rbp, %rbp
+	je	.L1026
+	movq	%rbx, %rsi
+	movq	%rbp, %rdi
+	call	_ZdlPvm@PLT
+.L1026:
+	movq	%r13, %rax
+	addq	$88, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L1039:
+	.cfi_restore_state
+	movq	%rax, %rbx
+	leaq	16(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+.L1036:
+	leaq	48(%rsp), %rdi
+	call	_ZNSt12_Vector_baseIcSaIcEED2Ev
+	movq	%rbx, %rdi
+.LEHB70:
+	call	_Unwind_Resume@PLT
+.LEHE70:
+.L1037:
+	movq	%rax, %rbx
+	jmp	.L1036
+.L1028:
+	movq	$0, 48(%rsp)
+	movq	$0, 64(%rsp)
+	movl	$0, %ebp
+	movl	$0, %r15d
+	jmp	.L1029
+	.cfi_endproc
+.LFE7015:
+	.section	.gcc_except_table._ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_S9_,"aG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_S9_,comdat
+.LLSDA7015:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE7015-.LLSDACSB7015
+.LLSDACSB7015:
+	.uleb128 .LEHB65-.LFB7015
+	.uleb128 .LEHE65-.LEHB65
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB66-.LFB7015
+	.uleb128 .LEHE66-.LEHB66
+	.uleb128 .L1038-.LFB7015
+	.uleb128 0
+	.uleb128 .LEHB67-.LFB7015
+	.uleb128 .LEHE67-.LEHB67
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB68-.LFB7015
+	.uleb128 .LEHE68-.LEHB68
+	.uleb128 .L1037-.LFB7015
+	.uleb128 0
+	.uleb128 .LEHB69-.LFB7015
+	.uleb128 .LEHE69-.LEHB69
+	.uleb128 .L1039-.LFB7015
+	.uleb128 0
+	.uleb128 .LEHB70-.LFB7015
+	.uleb128 .LEHE70-.LEHB70
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE7015:
+	.section	.text._ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_S9_,"axG",@progbits,_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_S9_,comdat
+	.size	_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_S9_, .-_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_S9_
+	.section	.text._ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE24_M_get_insert_unique_posERS1_,"axG",@progbits,_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE24_M_get_insert_unique_posERS1_,comdat
+	.align 2
+	.weak	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE24_M_get_insert_unique_posERS1_
+	.type	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE24_M_get_insert_unique_posERS1_, @function
+_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE24_M_get_insert_unique_posERS1_:
+.LFB7040:
+	.cfi_startproc
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset 6, -16
+	pushq	%rbx
+	.cfi_def_cfa_offset 24
+	.cfi_offset 3, -24
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 32
+	movq	%rsi, %rbp
+	movq	16(%rdi), %rbx
+	testq	%rbx, %rbx
+	je	.L1059
+	movq	(%rsi), %rcx
+	movl	$0, %r8d
+	movl	$1, %esi
+	jmp	.L1051
+.L1059:
+	leaq	8(%rdi), %rbx
+.L1048:
+	cmpq	%rbx, 24(%rdi)
+	je	.L1056
+	movq	%rbx, %rdi
+	call	_ZSt18_Rb_tree_decrementPSt18_Rb_tree_node_base@PLT
+	movq	%rbx, %rcx
+	movq	%rax, %rbx
+	jmp	.L1052
+.L1049:
+	movq	24(%rbx), %rax
+	movl	%r8d, %edx
+.L1050:
+	testq	%rax, %rax
+	je	.L1060
+	movq	%rax, %rbx
+.L1051:
+	cmpq	32(%rbx), %rcx
+	jge	.L1049
+	movq	16(%rbx), %rax
+	movl	%esi, %edx
+	jmp	.L1050
+.L1060:
+	movq	%rbx, %rcx
+	testb	%dl, %dl
+	jne	.L1048
+.L1052:
+	movq	32(%rbx), %rax
+	cmpq	0(%rbp), %rax
+	movl	$0, %edx
+	cmovge	%rdx, %rcx
+	movl	$0, %eax
+	cmovl	%rax, %rbx
+.L1053:
+	movq	%rbx, %rax
+	movq	%rcx, %rdx
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbx
+	.cfi_def_cfa_offset 16
+	popq	%rbp
+	.cfi_def_cfa_offset 8
+	ret
+.L1056:
+	.cfi_restore_state
+	movq	%rbx, %rcx
+	movl	$0, %ebx
+	jmp	.L1053
+	.cfi_endproc
+.LFE7040:
+	.size	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE24_M_get_insert_unique_posERS1_, .-_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE24_M_get_insert_unique_posERS1_
+	.section	.text._ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE29_M_get_insert_hint_unique_posESt23_Rb_tree_const_iteratorIS2_ERS1_,"axG",@progbits,_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE29_M_get_insert_hint_unique_posESt23_Rb_tree_const_iteratorIS2_ERS1_,comdat
+	.align 2
+	.weak	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE29_M_get_insert_hint_unique_posESt23_Rb_tree_const_iteratorIS2_ERS1_
+	.type	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE29_M_get_insert_hint_unique_posESt23_Rb_tree_const_iteratorIS2_ERS1_, @function
+_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE29_M_get_insert_hint_unique_posESt23_Rb_tree_const_iteratorIS2_ERS1_:
+.LFB6693:
+	.cfi_startproc
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 48
+	movq	%rdi, %rbp
+	movq	%rdx, %r12
+	leaq	8(%rdi), %rax
+	cmpq	%rax, %rsi
+	je	.L1074
+	movq	%rsi, %rbx
+	movq	(%rdx), %r13
+	movq	32(%rsi), %rax
+	cmpq	%r13, %rax
+	jle	.L1065
+	movq	24(%rdi), %rdx
+	movq	%rdx, %rax
+	cmpq	%rsi, %rdx
+	je	.L1064
+	movq	%rsi, %rdi
+	call	_ZSt18_Rb_tree_decrementPSt18_Rb_tree_node_base@PLT
+	movq	%rax, %rdx
+	cmpq	%r13, 32(%rax)
+	jge	.L1067
+	movq	%rbx, %rax
+	cmpq	$0, 24(%rdx)
+	movl	$0, %ecx
+	cmove	%rcx, %rax
+	cmovne	%rbx, %rdx
+	jmp	.L1064
+.L1074:
+	cmpq	$0, 40(%rdi)
+	je	.L1063
+	movq	32(%rdi), %rdx
+	movq	32(%rdx), %rax
+	cmpq	%rax, (%r12)
+	jle	.L1063
+	movl	$0, %eax
+	jmp	.L1064
+.L1063:
+	movq	%r12, %rsi
+	movq	%rbp, %rdi
+	call	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE24_M_get_insert_unique_posERS1_
+.L1064:
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L1067:
+	.cfi_restore_state
+	movq	%r12, %rsi
+	movq	%rbp, %rdi
+	call	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE24_M_get_insert_unique_posERS1_
+	jmp	.L1064
+.L1065:
+	jge	.L1069
+	movq	32(%rdi), %rdx
+	movl	$0, %eax
+	cmpq	%rsi, %rdx
+	je	.L1064
+	movq	%rsi, %rdi
+	call	_ZSt18_Rb_tree_incrementPSt18_Rb_tree_node_base@PLT
+	movq	%rax, %rdx
+	cmpq	32(%rax), %r13
+	jge	.L1071
+	cmpq	$0, 24(%rbx)
+	movl	$0, %ecx
+	cmove	%rcx, %rax
+	cmove	%rbx, %rdx
+	jmp	.L1064
+.L1071:
+	movq	%r12, %rsi
+	movq	%rbp, %rdi
+	call	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE24_M_get_insert_unique_posERS1_
+	jmp	.L1064
+.L1069:
+	movq	%rsi, %rax
+	movl	$0, %edx
+	jmp	.L1064
+	.cfi_endproc
+.LFE6693:
+	.size	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE29_M_get_insert_hint_unique_posESt23_Rb_tree_const_iteratorIS2_ERS1_, .-_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE29_M_get_insert_hint_unique_posESt23_Rb_tree_const_iteratorIS2_ERS1_
+	.section	.text._ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE22_M_emplace_hint_uniqueIJRKSt21piecewise_construct_tSt5tupleIJRS1_EESD_IJEEEEESt17_Rb_tree_iteratorIS2_ESt23_Rb_tree_const_iteratorIS2_EDpOT_,"axG",@progbits,_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE22_M_emplace_hint_uniqueIJRKSt21piecewise_construct_tSt5tupleIJRS1_EESD_IJEEEEESt17_Rb_tree_iteratorIS2_ESt23_Rb_tree_const_iteratorIS2_EDpOT_,comdat
+	.align 2
+	.weak	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE22_M_emplace_hint_uniqueIJRKSt21piecewise_construct_tSt5tupleIJRS1_EESD_IJEEEEESt17_Rb_tree_iteratorIS2_ESt23_Rb_tree_const_iteratorIS2_EDpOT_
+	.type	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE22_M_emplace_hint_uniqueIJRKSt21piecewise_construct_tSt5tupleIJRS1_EESD_IJEEEEESt17_Rb_tree_iteratorIS2_ESt23_Rb_tree_const_iteratorIS2_EDpOT_, @function
+_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE22_M_emplace_hint_uniqueIJRKSt21piecewise_construct_tSt5tupleIJRS1_EESD_IJEEEEESt17_Rb_tree_iteratorIS2_ESt23_Rb_tree_const_iteratorIS2_EDpOT_:
+.LFB6278:
+	.cfi_startproc
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 48
+	movq	%rdi, %rbp
+	movq	%rsi, %r13
+	movq	%rcx, %r12
+	movl	$48, %edi
+	call	_Znwm@PLT
+	movq	%rax, %rbx
+	movq	(%r12), %rax
+	movq	(%rax), %r12
+	movq	%r12, 32(%rbx)
+	movq	$0, 40(%rbx)
+	leaq	32(%rbx), %rdx
+	movq	%r13, %rsi
+	movq	%rbp, %rdi
+	call	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE29_M_get_insert_hint_unique_posESt23_Rb_tree_const_iteratorIS2_ERS1_
+	testq	%rdx, %rdx
+	je	.L1076
+	movl	$1, %edi
+	testq	%rax, %rax
+	je	.L1082
+.L1077:
+	leaq	8(%rbp), %rcx
+	movzbl	%dil, %edi
+	movq	%rbx, %rsi
+	call	_ZSt29_Rb_tree_insert_and_rebalancebPSt18_Rb_tree_node_baseS0_RS_@PLT
+	addq	$1, 40(%rbp)
+	movq	%rbx, %rbp
+.L1078:
+	movq	%rbp, %rax
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L1082:
+	.cfi_restore_state
+	leaq	8(%rbp), %rax
+	cmpq	%rax, %rdx
+	je	.L1077
+	cmpq	32(%rdx), %r12
+	setl	%dil
+	jmp	.L1077
+.L1076:
+	movq	%rax, %rbp
+	movl	$48, %esi
+	movq	%rbx, %rdi
+	call	_ZdlPvm@PLT
+	jmp	.L1078
+	.cfi_endproc
+.LFE6278:
+	.size	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE22_M_emplace_hint_uniqueIJRKSt21piecewise_construct_tSt5tupleIJRS1_EESD_IJEEEEESt17_Rb_tree_iteratorIS2_ESt23_Rb_tree_const_iteratorIS2_EDpOT_, .-_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE22_M_emplace_hint_uniqueIJRKSt21piecewise_construct_tSt5tupleIJRS1_EESD_IJEEEEESt17_Rb_tree_iteratorIS2_ESt23_Rb_tree_const_iteratorIS2_EDpOT_
+	.section	.text._ZNSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEE8_M_cloneEv,"axG",@progbits,_ZNSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEE8_M_cloneEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEE8_M_cloneEv
+	.type	_ZNSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEE8_M_cloneEv, @function
+_ZNSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEE8_M_cloneEv:
+.LFB5496:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5496
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$312, %rsp
+	.cfi_def_cfa_offset 368
+	movq	%rdi, %r14
+	movq	%rsi, %rbp
+	movl	$0, 216(%rsp)
+	movq	$0, 224(%rsp)
+	leaq	216(%rsp), %rax
+	movq	%rax, 232(%rsp)
+	movq	%rax, 240(%rsp)
+	movq	$0, 248(%rsp)
+	movq	$0, 128(%rsp)
+	movq	$0, 136(%rsp)
+	movq	$0, 144(%rsp)
+	movq	$0, 152(%rsp)
+	movq	$0, 160(%rsp)
+	movq	$0, 168(%rsp)
+	movq	$0, 176(%rsp)
+	movq	$0, 184(%rsp)
+	movq	$0, 192(%rsp)
+	movq	$0, 200(%rsp)
+	leaq	128(%rsp), %rdi
+	movl	$0, %esi
+.LEHB71:
+	call	_ZNSt11_Deque_baseIlSaIlEE17_M_initialize_mapEm
+.LEHE71:
+	leaq	8(%rbp), %rax
+	movq	%rax, 8(%rsp)
+	movq	176(%rsp), %rax
+	movq	192(%rsp), %rcx
+	leaq	-8(%rcx), %rdx
+	cmpq	%rdx, %rax
+	je	.L1084
+	movq	8(%rbp), %rdx
+	movq	%rdx, (%rax)
+	addq	$8, %rax
+	movq	%rax, 176(%rsp)
+.L1087:
+	movq	176(%rsp), %rax
+	leaq	128(%rsp), %rcx
+	movq	%rcx, (%rsp)
+	movabsq	$-6148914691236517205, %r13
+	leaq	_ZSt19piecewise_construct(%rip), %r15
+	cmpq	144(%rsp), %rax
+	jne	.L1085
+.L1086:
+	movq	232(%rsp), %r12
+	leaq	216(%rsp), %rax
+	cmpq	%rax, %r12
+	je	.L1108
+	leaq	208(%rsp), %r13
+	jmp	.L1112
+.L1084:
+	leaq	128(%rsp), %rdi
+	movq	8(%rsp), %rsi
+.LEHB72:
+	call	_ZNSt5dequeIlSaIlEE16_M_push_back_auxIJRKlEEEvDpOT_
+.LEHE72:
+	jmp	.L1087
+.L1141:
+	movq	-8(%rdx), %rax
+	movq	504(%rax), %rax
+	movq	%rax, 24(%rsp)
+	movq	(%rsp), %rdi
+	call	_ZNSt5dequeIlSaIlEE15_M_pop_back_auxEv
+	jmp	.L1122
+.L1142:
+	pxor	%xmm7, %xmm7
+	movaps	%xmm7, 48(%rsp)
+	movq	$0, 64(%rsp)
+	movq	$0, 72(%rsp)
+	movq	32(%rbx), %rax
+	testq	%rax, %rax
+	je	.L1089
+	leaq	16(%rbx), %rsi
+	leaq	48(%rsp), %rdi
+	movl	$2, %edx
+.LEHB73:
+	call	*%rax
+.LEHE73:
+	movq	40(%rbx), %rax
+	movq	%rax, 72(%rsp)
+	movq	32(%rbx), %rax
+	movq	%rax, 64(%rsp)
+	jmp	.L1089
+.L1127:
+	movq	%rax, %rbx
+	leaq	48(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L1091:
+	leaq	128(%rsp), %rdi
+	call	_ZNSt11_Deque_baseIlSaIlEED2Ev
+.L1121:
+	leaq	208(%rsp), %rdi
+	movq	224(%rsp), %rsi
+	call	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE8_M_eraseEPSt13_Rb_tree_nodeIS2_E
+	movq	%rbx, %rdi
+.LEHB74:
+	call	_Unwind_Resume@PLT
+.LEHE74:
+.L1143:
+	pxor	%xmm6, %xmm6
+	movaps	%xmm6, 96(%rsp)
+	movq	$0, 112(%rsp)
+	movq	72(%rsp), %rax
+	movq	%rax, 120(%rsp)
+	movq	64(%rsp), %rax
+	testq	%rax, %rax
+	je	.L1092
+	movaps	%xmm4, 96(%rsp)
+	movq	%rax, 112(%rsp)
+	movq	$0, 64(%rsp)
+	movq	$0, 72(%rsp)
+	jmp	.L1092
+.L1144:
+	movq	64(%rbx), %rax
+	subq	56(%rbx), %rax
+	movq	%rax, %rbx
+	sarq	$4, %rbx
+	imulq	%r13, %rbx
+	cmpq	$4800000, %rax
+	ja	.L1135
+	subq	$1, %rbx
+	cmpl	$11, 80(%rsp)
+	je	.L1136
+.L1094:
+	leaq	24(%rsp), %rcx
+	leaq	208(%rsp), %rdi
+	leaq	216(%rsp), %r12
+	movq	%r12, %rdx
+	movq	224(%rsp), %rsi
+	call	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE14_M_lower_boundEPSt13_Rb_tree_nodeIS2_EPSt18_Rb_tree_node_baseRS1_
+	movq	%rax, %rsi
+	cmpq	%r12, %rax
+	je	.L1095
+	movq	32(%rax), %rax
+	cmpq	%rax, 24(%rsp)
+	jge	.L1096
+.L1095:
+	leaq	24(%rsp), %rax
+	movq	%rax, 256(%rsp)
+	leaq	256(%rsp), %rcx
+	leaq	208(%rsp), %rdi
+	leaq	271(%rsp), %r8
+	movq	%r15, %rdx
+.LEHB75:
+	call	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE22_M_emplace_hint_uniqueIJRKSt21piecewise_construct_tSt5tupleIJRS1_EESD_IJEEEEESt17_Rb_tree_iteratorIS2_ESt23_Rb_tree_const_iteratorIS2_EDpOT_
+.LEHE75:
+	jmp	.L1137
+.L1135:
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB76:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE76:
+.L1125:
+	movq	%rax, %rbx
+	cmpl	$11, 80(%rsp)
+	jne	.L1119
+	leaq	96(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L1119:
+	cmpl	$11, 32(%rsp)
+	jne	.L1091
+	leaq	48(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L1091
+.L1136:
+	movq	112(%rsp), %rax
+	testq	%rax, %rax
+	je	.L1094
+	leaq	96(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L1094
+.L1137:
+	movq	%rax, %rsi
+.L1096:
+	movq	%rbx, 40(%rsi)
+	movl	32(%rsp), %eax
+	leal	-1(%rax), %edx
+	cmpl	$1, %edx
+	jbe	.L1128
+	cmpl	$7, %eax
+	je	.L1128
+.L1097:
+	movq	24(%rsp), %rax
+	cmpq	%rax, 16(%rbp)
+	je	.L1138
+	movq	40(%rsp), %rbx
+	cmpq	$-1, %rbx
+	jne	.L1139
+.L1104:
+	cmpl	$11, 32(%rsp)
+	je	.L1140
+.L1103:
+	movq	176(%rsp), %rax
+	cmpq	144(%rsp), %rax
+	je	.L1086
+.L1085:
+	movq	200(%rsp), %rdx
+	cmpq	%rax, 184(%rsp)
+	je	.L1141
+	movq	-8(%rax), %rdx
+	movq	%rdx, 24(%rsp)
+	subq	$8, %rax
+	movq	%rax, 176(%rsp)
+.L1122:
+	movq	0(%rbp), %rdx
+	movq	24(%rsp), %rax
+	leaq	(%rax,%rax,2), %rbx
+	salq	$4, %rbx
+	addq	56(%rdx), %rbx
+	movdqu	(%rbx), %xmm0
+	movaps	%xmm0, 32(%rsp)
+	movdqu	16(%rbx), %xmm1
+	movaps	%xmm1, 48(%rsp)
+	movdqu	32(%rbx), %xmm2
+	movaps	%xmm2, 64(%rsp)
+	cmpl	$11, (%rbx)
+	je	.L1142
+.L1089:
+	movq	0(%rbp), %rbx
+	movdqa	32(%rsp), %xmm3
+	movaps	%xmm3, 80(%rsp)
+	movdqa	48(%rsp), %xmm4
+	movaps	%xmm4, 96(%rsp)
+	movdqa	64(%rsp), %xmm5
+	movaps	%xmm5, 112(%rsp)
+	cmpl	$11, 32(%rsp)
+	je	.L1143
+.L1092:
+	leaq	80(%rsp), %rsi
+	leaq	56(%rbx), %rdi
+.LEHB77:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE77:
+	jmp	.L1144
+.L1128:
+	movq	48(%rsp), %rbx
+	cmpq	$-1, %rbx
+	je	.L1097
+	leaq	48(%rsp), %rsi
+	leaq	208(%rsp), %rdi
+	call	_ZNKSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_
+	leaq	216(%rsp), %rdx
+	cmpq	%rax, %rdx
+	jne	.L1097
+	movq	176(%rsp), %rax
+	movq	192(%rsp), %rcx
+	leaq	-8(%rcx), %rdx
+	cmpq	%rdx, %rax
+	je	.L1100
+	movq	%rbx, (%rax)
+	addq	$8, %rax
+	movq	%rax, 176(%rsp)
+	jmp	.L1097
+.L1100:
+	leaq	48(%rsp), %rsi
+	leaq	128(%rsp), %rdi
+.LEHB78:
+	call	_ZNSt5dequeIlSaIlEE16_M_push_back_auxIJRKlEEEvDpOT_
+.LEHE78:
+	jmp	.L1097
+.L1138:
+	cmpl	$11, 32(%rsp)
+	jne	.L1103
+	movq	64(%rsp), %rax
+	testq	%rax, %rax
+	je	.L1103
+	leaq	48(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L1103
+.L1139:
+	leaq	40(%rsp), %rsi
+	leaq	208(%rsp), %rdi
+	call	_ZNKSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_
+	leaq	216(%rsp), %rdx
+	cmpq	%rax, %rdx
+	jne	.L1104
+	movq	176(%rsp), %rax
+	movq	192(%rsp), %rcx
+	leaq	-8(%rcx), %rdx
+	cmpq	%rdx, %rax
+	je	.L1106
+	movq	%rbx, (%rax)
+	addq	$8, %rax
+	movq	%rax, 176(%rsp)
+	jmp	.L1104
+.L1106:
+	leaq	40(%rsp), %rsi
+	leaq	128(%rsp), %rdi
+.LEHB79:
+	call	_ZNSt5dequeIlSaIlEE16_M_push_back_auxIJRKlEEEvDpOT_
+.LEHE79:
+	jmp	.L1104
+.L1140:
+	movq	64(%rsp), %rax
+	testq	%rax, %rax
+	je	.L1103
+	leaq	48(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L1103
+.L1146:
+	leaq	8(%rbx), %rsi
+	movq	%r13, %rdi
+	call	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_
+	movq	40(%rax), %rax
+	movq	%rax, 8(%rbx)
+	jmp	.L1109
+.L1129:
+	cmpq	$-1, 16(%rbx)
+	jne	.L1145
+.L1110:
+	movq	%r12, %rdi
+	call	_ZSt18_Rb_tree_incrementPSt18_Rb_tree_node_base@PLT
+	movq	%rax, %r12
+	leaq	216(%rsp), %rax
+	cmpq	%rax, %r12
+	je	.L1108
+.L1112:
+	movq	0(%rbp), %rdx
+	movq	40(%r12), %rax
+	leaq	(%rax,%rax,2), %rbx
+	salq	$4, %rbx
+	addq	56(%rdx), %rbx
+	cmpq	$-1, 8(%rbx)
+	jne	.L1146
+.L1109:
+	movl	(%rbx), %eax
+	leal	-1(%rax), %edx
+	cmpl	$1, %edx
+	jbe	.L1129
+	cmpl	$7, %eax
+	jne	.L1110
+	jmp	.L1129
+.L1145:
+	leaq	16(%rbx), %rsi
+	movq	%r13, %rdi
+	call	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE4findERS1_
+	movq	40(%rax), %rax
+	movq	%rax, 16(%rbx)
+	jmp	.L1110
+.L1108:
+	leaq	16(%rbp), %r12
+	leaq	208(%rsp), %rdi
+	leaq	216(%rsp), %rbx
+	movq	%r12, %rcx
+	movq	%rbx, %rdx
+	movq	224(%rsp), %rsi
+	call	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE14_M_lower_boundEPSt13_Rb_tree_nodeIS2_EPSt18_Rb_tree_node_baseRS1_
+	cmpq	%rbx, %rax
+	je	.L1113
+	movq	32(%rax), %rcx
+	cmpq	%rcx, 16(%rbp)
+	jge	.L1114
+.L1113:
+	movq	%r12, 272(%rsp)
+	leaq	272(%rsp), %rcx
+	leaq	208(%rsp), %rdi
+	leaq	287(%rsp), %r8
+	leaq	_ZSt19piecewise_construct(%rip), %rdx
+	movq	%rax, %rsi
+.LEHB80:
+	call	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE22_M_emplace_hint_uniqueIJRKSt21piecewise_construct_tSt5tupleIJRS1_EESD_IJEEEEESt17_Rb_tree_iteratorIS2_ESt23_Rb_tree_const_iteratorIS2_EDpOT_
+.L1114:
+	movq	40(%rax), %r12
+	leaq	208(%rsp), %rdi
+	leaq	216(%rsp), %rbx
+	movq	8(%rsp), %rcx
+	movq	%rbx, %rdx
+	movq	224(%rsp), %rsi
+	call	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE14_M_lower_boundEPSt13_Rb_tree_nodeIS2_EPSt18_Rb_tree_node_baseRS1_
+	cmpq	%rbx, %rax
+	je	.L1115
+	movq	32(%rax), %rcx
+	cmpq	%rcx, 8(%rbp)
+	jge	.L1116
+.L1115:
+	movq	8(%rsp), %rcx
+	movq	%rcx, 288(%rsp)
+	leaq	288(%rsp), %rcx
+	leaq	208(%rsp), %rdi
+	leaq	303(%rsp), %r8
+	leaq	_ZSt19piecewise_construct(%rip), %rdx
+	movq	%rax, %rsi
+	call	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE22_M_emplace_hint_uniqueIJRKSt21piecewise_construct_tSt5tupleIJRS1_EESD_IJEEEEESt17_Rb_tree_iteratorIS2_ESt23_Rb_tree_const_iteratorIS2_EDpOT_
+.LEHE80:
+	jmp	.L1116
+.L1126:
+	movq	%rax, %rbx
+	jmp	.L1119
+.L1124:
+	movq	%rax, %rbx
+	jmp	.L1091
+.L1123:
+	movq	%rax, %rbx
+	jmp	.L1121
+.L1116:
+	movq	40(%rax), %rax
+	movq	0(%rbp), %rdx
+	movq	%rdx, (%r14)
+	movq	%rax, 8(%r14)
+	movq	%r12, 16(%r14)
+	leaq	128(%rsp), %rdi
+	call	_ZNSt11_Deque_baseIlSaIlEED2Ev
+	leaq	208(%rsp), %rdi
+	movq	224(%rsp), %rsi
+	call	_ZNSt8_Rb_treeIlSt4pairIKllESt10_Select1stIS2_ESt4lessIlESaIS2_EE8_M_eraseEPSt13_Rb_tree_nodeIS2_E
+	movq	%r14, %rax
+	addq	$312, %rsp
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE5496:
+	.section	.gcc_except_table._ZNSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEE8_M_cloneEv,"aG",@progbits,_ZNSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEE8_M_cloneEv,comdat
+.LLSDA5496:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5496-.LLSDACSB5496
+.LLSDACSB5496:
+	.uleb128 .LEHB71-.LFB5496
+	.uleb128 .LEHE71-.LEHB71
+	.uleb128 .L1123-.LFB5496
+	.uleb128 0
+	.uleb128 .LEHB72-.LFB5496
+	.uleb128 .LEHE72-.LEHB72
+	.uleb128 .L1124-.LFB5496
+	.uleb128 0
+	.uleb128 .LEHB73-.LFB5496
+	.uleb128 .LEHE73-.LEHB73
+	.uleb128 .L1127-.LFB5496
+	.uleb128 0
+	.uleb128 .LEHB74-.LFB5496
+	.uleb128 .LEHE74-.LEHB74
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB75-.LFB5496
+	.uleb128 .LEHE75-.LEHB75
+	.uleb128 .L1126-.LFB5496
+	.uleb128 0
+	.uleb128 .LEHB76-.LFB5496
+	.uleb128 .LEHE76-.LEHB76
+	.uleb128 .L1125-.LFB5496
+	.uleb128 0
+	.uleb128 .LEHB77-.LFB5496
+	.uleb128 .LEHE77-.LEHB77
+	.uleb128 .L1125-.LFB5496
+	.uleb128 0
+	.uleb128 .LEHB78-.LFB5496
+	.uleb128 .LEHE78-.LEHB78
+	.uleb128 .L1126-.LFB5496
+	.uleb128 0
+	.uleb128 .LEHB79-.LFB5496
+	.uleb128 .LEHE79-.LEHB79
+	.uleb128 .L1126-.LFB5496
+	.uleb128 0
+	.uleb128 .LEHB80-.LFB5496
+	.uleb128 .LEHE80-.LEHB80
+	.uleb128 .L1124-.LFB5496
+	.uleb128 0
+.LLSDACSE5496:
+	.section	.text._ZNSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEE8_M_cloneEv,"axG",@progbits,_ZNSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEE8_M_cloneEv,comdat
+	.size	_ZNSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEE8_M_cloneEv, .-_ZNSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEE8_M_cloneEv
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE13_M_quantifierEv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE13_M_quantifierEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE13_M_quantifierEv
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE13_M_quantifierEv, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE13_M_quantifierEv:
+.LFB5317:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5317
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$344, %rsp
+	.cfi_def_cfa_offset 400
+	movq	%rdi, %rbx
+	movl	(%rdi), %r12d
+	andl	$16, %r12d
+	movl	$20, %esi
+.LEHB81:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+.LEHE81:
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L1148
+	movq	320(%rbx), %rax
+	cmpq	%rax, 352(%rbx)
+	je	.L1227
+	movb	$0, (%rsp)
+	testl	%r12d, %r12d
+	jne	.L1228
+.L1150:
+	leaq	304(%rbx), %rax
+	movq	%rax, 8(%rsp)
+	movq	352(%rbx), %rax
+	movq	376(%rbx), %rdx
+	cmpq	360(%rbx), %rax
+	je	.L1229
+	movq	-24(%rax), %r15
+	movq	-16(%rax), %r14
+	movq	-8(%rax), %r13
+	subq	$24, %rax
+	movq	%rax, 352(%rbx)
+.L1207:
+	movq	256(%rbx), %r12
+	movl	$2, 176(%rsp)
+	movq	$-1, 184(%rsp)
+	movq	%r14, 192(%rsp)
+	movzbl	(%rsp), %eax
+	movb	%al, 200(%rsp)
+	movdqa	176(%rsp), %xmm0
+	movaps	%xmm0, 224(%rsp)
+	movdqa	192(%rsp), %xmm1
+	movaps	%xmm1, 240(%rsp)
+	movdqa	208(%rsp), %xmm2
+	movaps	%xmm2, 256(%rsp)
+	leaq	224(%rsp), %rsi
+	leaq	56(%r12), %rdi
+.LEHB82:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE82:
+	jmp	.L1230
+.L1227:
+	movl	$10, %edi
+.LEHB83:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L1228:
+	movl	$18, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+.LEHE83:
+	movb	%al, (%rsp)
+	jmp	.L1150
+.L1229:
+	movq	-8(%rdx), %rax
+	movq	480(%rax), %r15
+	movq	488(%rax), %r14
+	movq	496(%rax), %r13
+	movq	8(%rsp), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv
+	jmp	.L1207
+.L1230:
+	movq	64(%r12), %rax
+	subq	56(%r12), %rax
+	movq	%rax, %r12
+	sarq	$4, %r12
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %r12
+	cmpq	$4800000, %rax
+	ja	.L1231
+	subq	$1, %r12
+	cmpl	$11, 224(%rsp)
+	je	.L1232
+.L1153:
+	cmpl	$11, 176(%rsp)
+	je	.L1233
+.L1154:
+	movq	256(%rbx), %rax
+	movq	%rax, 224(%rsp)
+	movq	%r12, 232(%rsp)
+	movq	%r12, 240(%rsp)
+	leaq	0(%r13,%r13,2), %rax
+	salq	$4, %rax
+	addq	56(%r15), %rax
+	movq	%r12, 8(%rax)
+	movq	352(%rbx), %rdx
+	movq	368(%rbx), %rax
+	subq	$24, %rax
+	cmpq	%rax, %rdx
+	je	.L1234
+	movdqa	224(%rsp), %xmm6
+	movups	%xmm6, (%rdx)
+	movq	240(%rsp), %rax
+	movq	%rax, 16(%rdx)
+	addq	$24, 352(%rbx)
+.L1147:
+	movl	%ebp, %eax
+	addq	$344, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L1231:
+	.cfi_restore_state
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB84:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE84:
+.L1217:
+	movq	%rax, %rbx
+	cmpl	$11, 224(%rsp)
+	jne	.L1158
+	leaq	240(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L1158:
+	cmpl	$11, 176(%rsp)
+	jne	.L1159
+	leaq	192(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L1159:
+	movq	%rbx, %rdi
+.LEHB85:
+	call	_Unwind_Resume@PLT
+.LEHE85:
+.L1232:
+	movq	256(%rsp), %rax
+	testq	%rax, %rax
+	je	.L1153
+	leaq	240(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L1153
+.L1233:
+	movq	208(%rsp), %rax
+	testq	%rax, %rax
+	je	.L1154
+	leaq	192(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L1154
+.L1234:
+	leaq	224(%rsp), %rsi
+	movq	8(%rsp), %rdi
+.LEHB86:
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE16_M_push_back_auxIJRKS5_EEEvDpOT_
+	jmp	.L1147
+.L1148:
+	movl	$21, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %r13d
+	testb	%al, %al
+	je	.L1162
+	movq	320(%rbx), %rax
+	cmpq	%rax, 352(%rbx)
+	je	.L1235
+	testl	%r12d, %r12d
+	jne	.L1236
+.L1164:
+	leaq	304(%rbx), %r12
+	movq	352(%rbx), %rax
+	movq	376(%rbx), %rdx
+	cmpq	360(%rbx), %rax
+	je	.L1237
+	movdqu	-24(%rax), %xmm7
+	movaps	%xmm7, 224(%rsp)
+	movq	-8(%rax), %rdx
+	movq	%rdx, 240(%rsp)
+	subq	$24, %rax
+	movq	%rax, 352(%rbx)
+.L1208:
+	movzbl	%bpl, %ecx
+	movq	256(%rbx), %rdi
+	movq	232(%rsp), %rdx
+	movq	$-1, %rsi
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE16_M_insert_repeatEllb
+	movq	240(%rsp), %rdx
+	leaq	(%rdx,%rdx,2), %rdx
+	salq	$4, %rdx
+	movq	224(%rsp), %rcx
+	addq	56(%rcx), %rdx
+	movq	%rax, 8(%rdx)
+	movq	%rax, 240(%rsp)
+	movq	352(%rbx), %rdx
+	movq	368(%rbx), %rax
+	subq	$24, %rax
+	cmpq	%rax, %rdx
+	je	.L1166
+	movdqa	224(%rsp), %xmm7
+	movups	%xmm7, (%rdx)
+	movq	240(%rsp), %rax
+	movq	%rax, 16(%rdx)
+	addq	$24, 352(%rbx)
+.L1167:
+	movl	%r13d, %ebp
+	jmp	.L1147
+.L1235:
+	movl	$10, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L1236:
+	movl	$18, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	jmp	.L1164
+.L1237:
+	movq	-8(%rdx), %rax
+	movdqu	480(%rax), %xmm7
+	movaps	%xmm7, 224(%rsp)
+	movq	496(%rax), %rax
+	movq	%rax, 240(%rsp)
+	movq	%r12, %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv
+	jmp	.L1208
+.L1166:
+	leaq	224(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE16_M_push_back_auxIJRKS5_EEEvDpOT_
+	jmp	.L1167
+.L1162:
+	movl	$18, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+.LEHE86:
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L1168
+	movq	320(%rbx), %rax
+	cmpq	%rax, 352(%rbx)
+	je	.L1238
+	testl	%r12d, %r12d
+	jne	.L1239
+.L1170:
+	leaq	304(%rbx), %rax
+	movq	%rax, 8(%rsp)
+	movq	352(%rbx), %rax
+	movq	376(%rbx), %rdx
+	cmpq	360(%rbx), %rax
+	je	.L1240
+	movq	-24(%rax), %r15
+	movq	-16(%rax), %rcx
+	movq	%rcx, (%rsp)
+	movq	-8(%rax), %r14
+	subq	$24, %rax
+	movq	%rax, 352(%rbx)
+.L1209:
+	movq	256(%rbx), %r12
+	movl	$10, 224(%rsp)
+	movq	$-1, 232(%rsp)
+	leaq	224(%rsp), %rsi
+	leaq	56(%r12), %rdi
+.LEHB87:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE87:
+	jmp	.L1241
+.L1238:
+	movl	$10, %edi
+.LEHB88:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L1239:
+	movl	$18, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %r13d
+	jmp	.L1170
+.L1240:
+	movq	-8(%rdx), %rax
+	movq	480(%rax), %r15
+	movq	488(%rax), %rcx
+	movq	%rcx, (%rsp)
+	movq	496(%rax), %r14
+	movq	8(%rsp), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv
+	jmp	.L1209
+.L1241:
+	movq	64(%r12), %rax
+	subq	56(%r12), %rax
+	movq	%rax, %r12
+	sarq	$4, %r12
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %r12
+	cmpq	$4800000, %rax
+	ja	.L1242
+	subq	$1, %r12
+	cmpl	$11, 224(%rsp)
+	je	.L1243
+.L1173:
+	movzbl	%r13b, %ecx
+	movq	256(%rbx), %rdi
+	movq	(%rsp), %rdx
+	movq	$-1, %rsi
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE16_M_insert_repeatEllb
+.LEHE88:
+	movq	256(%rbx), %rcx
+	movq	%rcx, 224(%rsp)
+	movq	%rax, 232(%rsp)
+	leaq	(%r14,%r14,2), %rdx
+	salq	$4, %rdx
+	addq	56(%r15), %rdx
+	movq	%r12, 8(%rdx)
+	leaq	(%rax,%rax,2), %rax
+	salq	$4, %rax
+	addq	56(%rcx), %rax
+	movq	%r12, 8(%rax)
+	movq	%r12, 240(%rsp)
+	movq	352(%rbx), %rdx
+	movq	368(%rbx), %rax
+	subq	$24, %rax
+	cmpq	%rax, %rdx
+	je	.L1244
+	movdqa	224(%rsp), %xmm6
+	movups	%xmm6, (%rdx)
+	movq	240(%rsp), %rax
+	movq	%rax, 16(%rdx)
+	addq	$24, 352(%rbx)
+	jmp	.L1147
+.L1242:
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB89:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE89:
+.L1218:
+	movq	%rax, %rbx
+	cmpl	$11, 224(%rsp)
+	jne	.L1177
+	leaq	240(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L1177:
+	movq	%rbx, %rdi
+.LEHB90:
+	call	_Unwind_Resume@PLT
+.LEHE90:
+.L1243:
+	movq	256(%rsp), %rax
+	testq	%rax, %rax
+	je	.L1173
+	leaq	240(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L1173
+.L1244:
+	leaq	224(%rsp), %rsi
+	movq	8(%rsp), %rdi
+.LEHB91:
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE16_M_push_back_auxIJRKS5_EEEvDpOT_
+	jmp	.L1147
+.L1168:
+	movl	$12, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	testb	%al, %al
+	je	.L1213
+	movq	320(%rbx), %rax
+	cmpq	%rax, 352(%rbx)
+	je	.L1245
+	movl	$26, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	testb	%al, %al
+	je	.L1246
+	leaq	304(%rbx), %rax
+	movq	%rax, 24(%rsp)
+	movq	352(%rbx), %rax
+	movq	376(%rbx), %rdx
+	cmpq	360(%rbx), %rax
+	je	.L1247
+	movdqu	-24(%rax), %xmm4
+	movaps	%xmm4, 32(%rsp)
+	movq	-8(%rax), %rdx
+	movq	%rdx, 48(%rsp)
+	subq	$24, %rax
+	movq	%rax, 352(%rbx)
+.L1211:
+	movq	256(%rbx), %rdi
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE15_M_insert_dummyEv
+	movq	256(%rbx), %r13
+	movq	%r13, 64(%rsp)
+	movq	%rax, 72(%rsp)
+	movq	%rax, 80(%rsp)
+	movl	$10, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE16_M_cur_int_valueEi
+	movslq	%eax, %r14
+	movl	$25, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movb	%al, 8(%rsp)
+	movq	$0, (%rsp)
+	testb	%al, %al
+	jne	.L1248
+.L1182:
+	movl	$13, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movb	%al, 23(%rsp)
+	testb	%al, %al
+	je	.L1249
+	testl	%r12d, %r12d
+	jne	.L1250
+.L1184:
+	testq	%r14, %r14
+	jle	.L1185
+	movl	$0, %r12d
+	leaq	304(%rsp), %r15
+.L1186:
+	leaq	32(%rsp), %rsi
+	movq	%r15, %rdi
+	call	_ZNSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEE8_M_cloneEv
+	movq	80(%rsp), %rax
+	leaq	(%rax,%rax,2), %rax
+	salq	$4, %rax
+	addq	56(%r13), %rax
+	movq	312(%rsp), %rdx
+	movq	%rdx, 8(%rax)
+	movq	320(%rsp), %rax
+	movq	%rax, 80(%rsp)
+	addq	$1, %r12
+	cmpq	%r12, %r14
+	jne	.L1186
+.L1185:
+	cmpb	$0, 8(%rsp)
+	jne	.L1251
+	cmpq	$0, (%rsp)
+	js	.L1252
+	movq	256(%rbx), %rdi
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE15_M_insert_dummyEv
+	movq	%rax, %r15
+	movq	$0, 224(%rsp)
+	movq	$0, 232(%rsp)
+	movq	$0, 240(%rsp)
+	movq	$0, 248(%rsp)
+	movq	$0, 256(%rsp)
+	movq	$0, 264(%rsp)
+	movq	$0, 272(%rsp)
+	movq	$0, 280(%rsp)
+	movq	$0, 288(%rsp)
+	movq	$0, 296(%rsp)
+	leaq	224(%rsp), %rdi
+	movl	$0, %esi
+	call	_ZNSt11_Deque_baseIlSaIlEE17_M_initialize_mapEm
+	cmpq	$0, (%rsp)
+	jle	.L1190
+	movl	$0, %r14d
+	jmp	.L1201
+.L1245:
+	movl	$10, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L1246:
+	movl	$7, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L1247:
+	movq	-8(%rdx), %rax
+	movdqu	480(%rax), %xmm5
+	movaps	%xmm5, 32(%rsp)
+	movq	496(%rax), %rax
+	movq	%rax, 48(%rsp)
+	movq	24(%rsp), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv
+	jmp	.L1211
+.L1248:
+	movl	$26, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movq	$0, (%rsp)
+	testb	%al, %al
+	je	.L1182
+	movl	$10, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE16_M_cur_int_valueEi
+	cltq
+	subq	%r14, %rax
+	movq	%rax, (%rsp)
+	movb	%bpl, 8(%rsp)
+	jmp	.L1182
+.L1249:
+	movl	$6, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L1250:
+	movl	$18, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	jmp	.L1184
+.L1251:
+	leaq	224(%rsp), %rdi
+	leaq	32(%rsp), %rsi
+	call	_ZNSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEE8_M_cloneEv
+	movq	240(%rsp), %r12
+	movzbl	%bpl, %ecx
+	movq	256(%rbx), %rdi
+	movq	232(%rsp), %rdx
+	movq	$-1, %rsi
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE16_M_insert_repeatEllb
+	leaq	(%r12,%r12,2), %rdx
+	salq	$4, %rdx
+	movq	224(%rsp), %rcx
+	addq	56(%rcx), %rdx
+	movq	%rax, 8(%rdx)
+	movq	80(%rsp), %rdx
+	leaq	(%rdx,%rdx,2), %rdx
+	salq	$4, %rdx
+	addq	56(%r13), %rdx
+	movq	%rax, 8(%rdx)
+	movq	%rax, 80(%rsp)
+	jmp	.L1188
+.L1252:
+	movl	$7, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.LEHE91:
+.L1257:
+	movq	256(%rbx), %r12
+	movl	$2, 128(%rsp)
+	movq	104(%rsp), %rax
+	movq	%rax, 136(%rsp)
+	movq	%r15, 144(%rsp)
+	movb	%bpl, 152(%rsp)
+	movdqa	128(%rsp), %xmm3
+	movaps	%xmm3, 176(%rsp)
+	movdqa	144(%rsp), %xmm4
+	movaps	%xmm4, 192(%rsp)
+	movdqa	160(%rsp), %xmm5
+	movaps	%xmm5, 208(%rsp)
+	leaq	176(%rsp), %rsi
+	leaq	56(%r12), %rdi
+.LEHB92:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE92:
+	movq	64(%r12), %rax
+	subq	56(%r12), %rax
+	movq	%rax, %r12
+	sarq	$4, %r12
+	movabsq	$-6148914691236517205, %rcx
+	imulq	%rcx, %r12
+	cmpq	$4800000, %rax
+	ja	.L1253
+	subq	$1, %r12
+	cmpl	$11, 176(%rsp)
+	je	.L1254
+.L1192:
+	cmpl	$11, 128(%rsp)
+	je	.L1255
+.L1193:
+	movq	%r12, 176(%rsp)
+	movq	272(%rsp), %rax
+	movq	288(%rsp), %rcx
+	leaq	-8(%rcx), %rdx
+	cmpq	%rdx, %rax
+	je	.L1256
+	movq	%r12, (%rax)
+	addq	$8, %rax
+	movq	%rax, 272(%rsp)
+.L1200:
+	movq	80(%rsp), %rax
+	leaq	(%rax,%rax,2), %rax
+	salq	$4, %rax
+	addq	56(%r13), %rax
+	movq	%r12, 8(%rax)
+	movq	112(%rsp), %rax
+	movq	%rax, 80(%rsp)
+	addq	$1, %r14
+	cmpq	%r14, (%rsp)
+	je	.L1190
+.L1201:
+	leaq	96(%rsp), %rdi
+	leaq	32(%rsp), %rsi
+.LEHB93:
+	call	_ZNSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEE8_M_cloneEv
+.LEHE93:
+	jmp	.L1257
+.L1253:
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB94:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE94:
+.L1219:
+	movq	%rax, %rbx
+	cmpl	$11, 176(%rsp)
+	jne	.L1197
+	leaq	192(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L1197:
+	cmpl	$11, 128(%rsp)
+	jne	.L1199
+	leaq	144(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L1199:
+	leaq	224(%rsp), %rdi
+	call	_ZNSt11_Deque_baseIlSaIlEED2Ev
+	movq	%rbx, %rdi
+.LEHB95:
+	call	_Unwind_Resume@PLT
+.LEHE95:
+.L1254:
+	movq	208(%rsp), %rax
+	testq	%rax, %rax
+	je	.L1192
+	leaq	192(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L1192
+.L1255:
+	movq	160(%rsp), %rax
+	testq	%rax, %rax
+	je	.L1193
+	leaq	144(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L1193
+.L1256:
+	leaq	176(%rsp), %rsi
+	leaq	224(%rsp), %rdi
+.LEHB96:
+	call	_ZNSt5dequeIlSaIlEE16_M_push_back_auxIJRKlEEEvDpOT_
+.LEHE96:
+	jmp	.L1200
+.L1190:
+	movq	80(%rsp), %rax
+	leaq	(%rax,%rax,2), %rax
+	salq	$4, %rax
+	addq	56(%r13), %rax
+	movq	%r15, 8(%rax)
+	movq	%r15, 80(%rsp)
+	movq	272(%rsp), %rax
+	cmpq	240(%rsp), %rax
+	je	.L1202
+	leaq	224(%rsp), %r12
+	jmp	.L1204
+.L1202:
+	leaq	224(%rsp), %rdi
+	call	_ZNSt11_Deque_baseIlSaIlEED2Ev
+.L1188:
+	movq	352(%rbx), %rdx
+	movq	368(%rbx), %rax
+	subq	$24, %rax
+	cmpq	%rax, %rdx
+	je	.L1205
+	movdqa	64(%rsp), %xmm3
+	movups	%xmm3, (%rdx)
+	movq	80(%rsp), %rax
+	movq	%rax, 16(%rdx)
+	addq	$24, 352(%rbx)
+.L1206:
+	movzbl	23(%rsp), %ebp
+	jmp	.L1147
+.L1205:
+	leaq	64(%rsp), %rsi
+	movq	24(%rsp), %rdi
+.LEHB97:
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE16_M_push_back_auxIJRKS5_EEEvDpOT_
+.LEHE97:
+	jmp	.L1206
+.L1213:
+	movl	%eax, %ebp
+	jmp	.L1147
+.L1216:
+	movq	%rax, %rbx
+	jmp	.L1199
+.L1203:
+	movq	-8(%rax), %rdx
+	leaq	(%rdx,%rdx,2), %rbp
+	salq	$4, %rbp
+	addq	56(%rcx), %rbp
+	subq	$8, %rax
+	movq	%rax, 272(%rsp)
+.L1210:
+	movq	8(%rbp), %rax
+	movq	16(%rbp), %rdx
+	movq	%rdx, 8(%rbp)
+	movq	%rax, 16(%rbp)
+	movq	272(%rsp), %rax
+	cmpq	240(%rsp), %rax
+	je	.L1202
+.L1204:
+	movq	256(%rbx), %rcx
+	movq	296(%rsp), %rdx
+	cmpq	%rax, 280(%rsp)
+	jne	.L1203
+	movq	-8(%rdx), %rax
+	movq	504(%rax), %rax
+	leaq	(%rax,%rax,2), %rbp
+	salq	$4, %rbp
+	addq	56(%rcx), %rbp
+	movq	%r12, %rdi
+	call	_ZNSt5dequeIlSaIlEE15_M_pop_back_auxEv
+	jmp	.L1210
+	.cfi_endproc
+.LFE5317:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE13_M_quantifierEv,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE13_M_quantifierEv,comdat
+.LLSDA5317:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5317-.LLSDACSB5317
+.LLSDACSB5317:
+	.uleb128 .LEHB81-.LFB5317
+	.uleb128 .LEHE81-.LEHB81
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB82-.LFB5317
+	.uleb128 .LEHE82-.LEHB82
+	.uleb128 .L1217-.LFB5317
+	.uleb128 0
+	.uleb128 .LEHB83-.LFB5317
+	.uleb128 .LEHE83-.LEHB83
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB84-.LFB5317
+	.uleb128 .LEHE84-.LEHB84
+	.uleb128 .L1217-.LFB5317
+	.uleb128 0
+	.uleb128 .LEHB85-.LFB5317
+	.uleb128 .LEHE85-.LEHB85
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB86-.LFB5317
+	.uleb128 .LEHE86-.LEHB86
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB87-.LFB5317
+	.uleb128 .LEHE87-.LEHB87
+	.uleb128 .L1218-.LFB5317
+	.uleb128 0
+	.uleb128 .LEHB88-.LFB5317
+	.uleb128 .LEHE88-.LEHB88
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB89-.LFB5317
+	.uleb128 .LEHE89-.LEHB89
+	.uleb128 .L1218-.LFB5317
+	.uleb128 0
+	.uleb128 .LEHB90-.LFB5317
+	.uleb128 .LEHE90-.LEHB90
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB91-.LFB5317
+	.uleb128 .LEHE91-.LEHB91
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB92-.LFB5317
+	.uleb128 .LEHE92-.LEHB92
+	.uleb128 .L1219-.LFB5317
+	.uleb128 0
+	.uleb128 .LEHB93-.LFB5317
+	.uleb128 .LEHE93-.LEHB93
+	.uleb128 .L1216-.LFB5317
+	.uleb128 0
+	.uleb128 .LEHB94-.LFB5317
+	.uleb128 .LEHE94-.LEHB94
+	.uleb128 .L1219-.LFB5317
+	.uleb128 0
+	.uleb128 .LEHB95-.LFB5317
+	.uleb128 .LEHE95-.LEHB95
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB96-.LFB5317
+	.uleb128 .LEHE96-.LEHB96
+	.uleb128 .L1216-.LFB5317
+	.uleb128 0
+	.uleb128 .LEHB97-.LFB5317
+	.uleb128 .LEHE97-.LEHB97
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5317:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE13_M_quantifierEv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE13_M_quantifierEv,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE13_M_quantifierEv, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE13_M_quantifierEv
+	.section	.text._ZSt16__insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_,"axG",@progbits,_ZSt16__insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_,comdat
+	.weak	_ZSt16__insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_
+	.type	_ZSt16__insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_, @function
+_ZSt16__insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_:
+.LFB7181:
+	.cfi_startproc
+	cmpq	%rsi, %rdi
+	je	.L1270
+	pushq	%r14
+	.cfi_def_cfa_offset 16
+	.cfi_offset 14, -16
+	pushq	%r13
+	.cfi_def_cfa_offset 24
+	.cfi_offset 13, -24
+	pushq	%r12
+	.cfi_def_cfa_offset 32
+	.cfi_offset 12, -32
+	pushq	%rbp
+	.cfi_def_cfa_offset 40
+	.cfi_offset 6, -40
+	pushq	%rbx
+	.cfi_def_cfa_offset 48
+	.cfi_offset 3, -48
+	movq	%rdi, %r12
+	movq	%rsi, %r13
+	leaq	1(%rdi), %rbp
+	cmpq	%rsi, %rbp
+	je	.L1258
+	movl	$1, %r14d
+	jmp	.L1265
+.L1273:
+	movq	%r14, %rdi
+	subq	%rdx, %rdi
+	addq	%rbp, %rdi
+	movq	%r12, %rsi
+	call	memmove@PLT
+.L1261:
+	movb	%bl, (%r12)
+.L1262:
+	addq	$1, %rbp
+	cmpq	%rbp, %r13
+	je	.L1258
+.L1265:
+	movzbl	0(%rbp), %ebx
+	cmpb	(%r12), %bl
+	jge	.L1260
+	movq	%rbp, %rdx
+	subq	%r12, %rdx
+	je	.L1261
+	jmp	.L1273
+.L1260:
+	leaq	-1(%rbp), %rax
+	movzbl	-1(%rbp), %edx
+	cmpb	%dl, %bl
+	jge	.L1266
+.L1264:
+	movb	%dl, 1(%rax)
+	movq	%rax, %rcx
+	subq	$1, %rax
+	movzbl	(%rax), %edx
+	cmpb	%dl, %bl
+	jl	.L1264
+.L1263:
+	movb	%bl, (%rcx)
+	jmp	.L1262
+.L1266:
+	movq	%rbp, %rcx
+	jmp	.L1263
+.L1258:
+	popq	%rbx
+	.cfi_def_cfa_offset 40
+	popq	%rbp
+	.cfi_def_cfa_offset 32
+	popq	%r12
+	.cfi_def_cfa_offset 24
+	popq	%r13
+	.cfi_def_cfa_offset 16
+	popq	%r14
+	.cfi_def_cfa_offset 8
+	ret
+.L1270:
+	.cfi_restore 3
+	.cfi_restore 6
+	.cfi_restore 12
+	.cfi_restore 13
+	.cfi_restore 14
+	ret
+	.cfi_endproc
+.LFE7181:
+	.size	_ZSt16__insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_, .-_ZSt16__insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_
+	.section	.text._ZSt22__final_insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_,"axG",@progbits,_ZSt22__final_insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_,comdat
+	.weak	_ZSt22__final_insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_
+	.type	_ZSt22__final_insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_, @function
+_ZSt22__final_insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_:
+.LFB6923:
+	.cfi_startproc
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset 6, -16
+	pushq	%rbx
+	.cfi_def_cfa_offset 24
+	.cfi_offset 3, -24
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 32
+	movq	%rsi, %rbp
+	movq	%rsi, %rax
+	subq	%rdi, %rax
+	cmpq	$16, %rax
+	jle	.L1275
+	leaq	16(%rdi), %rbx
+	movq	%rbx, %rsi
+	call	_ZSt16__insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_
+	cmpq	%rbx, %rbp
+	je	.L1274
+.L1279:
+	movzbl	(%rbx), %ecx
+	leaq	-1(%rbx), %rax
+	movzbl	-1(%rbx), %edx
+	cmpb	%cl, %dl
+	jle	.L1280
+.L1278:
+	movb	%dl, 1(%rax)
+	movq	%rax, %rsi
+	subq	$1, %rax
+	movzbl	(%rax), %edx
+	cmpb	%dl, %cl
+	jl	.L1278
+.L1277:
+	movb	%cl, (%rsi)
+	addq	$1, %rbx
+	cmpq	%rbx, %rbp
+	jne	.L1279
+	jmp	.L1274
+.L1280:
+	movq	%rbx, %rsi
+	jmp	.L1277
+.L1275:
+	call	_ZSt16__insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_
+.L1274:
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 24
+	popq	%rbx
+	.cfi_def_cfa_offset 16
+	popq	%rbp
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE6923:
+	.size	_ZSt22__final_insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_, .-_ZSt22__final_insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_
+	.section	.text._ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EE17_M_realloc_insertIJRKS5_EEEvN9__gnu_cxx17__normal_iteratorIPS5_S7_EEDpOT_,"axG",@progbits,_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EE17_M_realloc_insertIJRKS5_EEEvN9__gnu_cxx17__normal_iteratorIPS5_S7_EEDpOT_,comdat
+	.align 2
+	.weak	_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EE17_M_realloc_insertIJRKS5_EEEvN9__gnu_cxx17__normal_iteratorIPS5_S7_EEDpOT_
+	.type	_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EE17_M_realloc_insertIJRKS5_EEEvN9__gnu_cxx17__normal_iteratorIPS5_S7_EEDpOT_, @function
+_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EE17_M_realloc_insertIJRKS5_EEEvN9__gnu_cxx17__normal_iteratorIPS5_S7_EEDpOT_:
+.LFB7289:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA7289
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$56, %rsp
+	.cfi_def_cfa_offset 112
+	movq	%rsi, 8(%rsp)
+	movq	%rdx, %rbp
+	movq	8(%rdi), %rax
+	movq	%rax, 16(%rsp)
+	movq	(%rdi), %r12
+	subq	%r12, %rax
+	sarq	$5, %rax
+	movabsq	$288230376151711743, %rdx
+	cmpq	%rdx, %rax
+	je	.L1312
+	movq	%rdi, %r13
+	cmpq	%r12, 16(%rsp)
+	movl	$1, %edx
+	cmovne	%rax, %rdx
+	addq	%rdx, %rax
+	jc	.L1287
+	movabsq	$288230376151711743, %rdx
+	cmpq	%rdx, %rax
+	cmovbe	%rax, %rdx
+	movq	%rdx, 40(%rsp)
+	movq	8(%rsp), %rbx
+	subq	%r12, %rbx
+	movq	$0, 24(%rsp)
+	testq	%rax, %rax
+	je	.L1288
+	jmp	.L1302
+.L1312:
+	leaq	.LC5(%rip), %rdi
+.LEHB98:
+	call	_ZSt20__throw_length_errorPKc@PLT
+.LEHE98:
+.L1318:
+	movq	8(%rsp), %rax
+	cmpq	%r12, %rax
+	je	.L1305
+	leaq	16(%r12), %rbp
+	subq	%r12, %rax
+	movq	%rax, %r15
+	movq	%r14, %rbx
+	addq	%r14, %r15
+	jmp	.L1292
+.L1314:
+	movq	-8(%rbp), %rdx
+	addq	$1, %rdx
+	jne	.L1313
+.L1291:
+	movq	-8(%r14), %rax
+	movq	%rax, 8(%rbx)
+	addq	$32, %rbx
+	addq	$32, %rbp
+	cmpq	%rbx, %r15
+	je	.L1289
+.L1292:
+	leaq	16(%rbx), %rdi
+	movq	%rdi, (%rbx)
+	movq	%rbp, %r14
+	movq	-16(%rbp), %rax
+	cmpq	%rbp, %rax
+	je	.L1314
+	movq	%rax, (%rbx)
+	movq	0(%rbp), %rax
+	movq	%rax, 16(%rbx)
+	jmp	.L1291
+.L1313:
+	movq	%rbp, %rsi
+	call	memcpy@PLT
+	jmp	.L1291
+.L1305:
+	movq	24(%rsp), %r15
+.L1289:
+	leaq	32(%r15), %rbp
+	movq	%rbp, 32(%rsp)
+	movq	8(%rsp), %rax
+	movq	16(%rsp), %rcx
+	cmpq	%rcx, %rax
+	je	.L1293
+	leaq	16(%rax), %rbx
+	leaq	16(%rcx), %r15
+	jmp	.L1296
+.L1317:
+	movq	-8(%rbx), %rdx
+	addq	$1, %rdx
+	jne	.L1315
+.L1295:
+	movq	-8(%r14), %rax
+	movq	%rax, 8(%rbp)
+	addq	$32, %rbp
+	addq	$32, %rbx
+	cmpq	%rbx, %r15
+	je	.L1316
+.L1296:
+	leaq	16(%rbp), %rdi
+	movq	%rdi, 0(%rbp)
+	movq	%rbx, %r14
+	movq	-16(%rbx), %rax
+	cmpq	%rbx, %rax
+	je	.L1317
+	movq	%rax, 0(%rbp)
+	movq	(%rbx), %rax
+	movq	%rax, 16(%rbp)
+	jmp	.L1295
+.L1315:
+	movq	%rbx, %rsi
+	call	memcpy@PLT
+	jmp	.L1295
+.L1316:
+	movq	16(%rsp), %rax
+	movq	8(%rsp), %rsi
+	subq	%rsi, %rax
+	addq	%rax, 32(%rsp)
+.L1293:
+	testq	%r12, %r12
+	je	.L1297
+	movq	16(%r13), %rsi
+	subq	%r12, %rsi
+	movq	%r12, %rdi
+	call	_ZdlPvm@PLT
+.L1297:
+	movq	24(%rsp), %rcx
+	movq	%rcx, 0(%r13)
+	movq	32(%rsp), %rax
+	movq	%rax, 8(%r13)
+	movq	40(%rsp), %rax
+	salq	$5, %rax
+	addq	%rcx, %rax
+	movq	%rax, 16(%r13)
+	addq	$56, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L1306:
+	.cfi_restore_state
+	movq	%rax, %rdi
+	call	__cxa_begin_catch@PLT
+	cmpq	$0, 24(%rsp)
+	jne	.L1299
+	movq	%rbx, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+.L1300:
+.LEHB99:
+	call	__cxa_rethrow@PLT
+.LEHE99:
+.L1307:
+	movq	%rax, %rbx
+	call	__cxa_end_catch@PLT
+	movq	%rbx, %rdi
+.LEHB100:
+	call	_Unwind_Resume@PLT
+.L1299:
+	movq	40(%rsp), %rsi
+	salq	$5, %rsi
+	movq	24(%rsp), %rdi
+	call	_ZdlPvm@PLT
+	jmp	.L1300
+.L1287:
+	movq	8(%rsp), %rbx
+	subq	%r12, %rbx
+	movabsq	$288230376151711743, %rax
+	movq	%rax, 40(%rsp)
+.L1302:
+	movq	40(%rsp), %rdi
+	salq	$5, %rdi
+	call	_Znwm@PLT
+.LEHE100:
+	movq	%rax, 24(%rsp)
+.L1288:
+	movq	24(%rsp), %r14
+	addq	%r14, %rbx
+	leaq	16(%rbx), %rax
+	movq	%rax, (%rbx)
+	movq	0(%rbp), %rsi
+	movq	%rsi, %rdx
+	addq	8(%rbp), %rdx
+	movq	%rbx, %rdi
+.LEHB101:
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag
+.LEHE101:
+	jmp	.L1318
+	.cfi_endproc
+.LFE7289:
+	.section	.gcc_except_table._ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EE17_M_realloc_insertIJRKS5_EEEvN9__gnu_cxx17__normal_iteratorIPS5_S7_EEDpOT_,"aG",@progbits,_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EE17_M_realloc_insertIJRKS5_EEEvN9__gnu_cxx17__normal_iteratorIPS5_S7_EEDpOT_,comdat
+	.align 4
+.LLSDA7289:
+	.byte	0xff
+	.byte	0x9b
+	.uleb128 .LLSDATT7289-.LLSDATTD7289
+.LLSDATTD7289:
+	.byte	0x1
+	.uleb128 .LLSDACSE7289-.LLSDACSB7289
+.LLSDACSB7289:
+	.uleb128 .LEHB98-.LFB7289
+	.uleb128 .LEHE98-.LEHB98
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB99-.LFB7289
+	.uleb128 .LEHE99-.LEHB99
+	.uleb128 .L1307-.LFB7289
+	.uleb128 0
+	.uleb128 .LEHB100-.LFB7289
+	.uleb128 .LEHE100-.LEHB100
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB101-.LFB7289
+	.uleb128 .LEHE101-.LEHB101
+	.uleb128 .L1306-.LFB7289
+	.uleb128 0x1
+.LLSDACSE7289:
+	.byte	0x1
+	.byte	0
+	.align 4
+	.long	0
+
+.LLSDATT7289:
+	.section	.text._ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EE17_M_realloc_insertIJRKS5_EEEvN9__gnu_cxx17__normal_iteratorIPS5_S7_EEDpOT_,"axG",@progbits,_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EE17_M_realloc_insertIJRKS5_EEEvN9__gnu_cxx17__normal_iteratorIPS5_S7_EEDpOT_,comdat
+	.size	_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EE17_M_realloc_insertIJRKS5_EEEvN9__gnu_cxx17__normal_iteratorIPS5_S7_EEDpOT_, .-_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EE17_M_realloc_insertIJRKS5_EEEvN9__gnu_cxx17__normal_iteratorIPS5_S7_EEDpOT_
+	.section	.text._ZNSt6vectorIcSaIcEE17_M_realloc_insertIJcEEEvN9__gnu_cxx17__normal_iteratorIPcS1_EEDpOT_,"axG",@progbits,_ZNSt6vectorIcSaIcEE17_M_realloc_insertIJcEEEvN9__gnu_cxx17__normal_iteratorIPcS1_EEDpOT_,comdat
+	.align 2
+	.weak	_ZNSt6vectorIcSaIcEE17_M_realloc_insertIJcEEEvN9__gnu_cxx17__normal_iteratorIPcS1_EEDpOT_
+	.type	_ZNSt6vectorIcSaIcEE17_M_realloc_insertIJcEEEvN9__gnu_cxx17__normal_iteratorIPcS1_EEDpOT_, @function
+_ZNSt6vectorIcSaIcEE17_M_realloc_insertIJcEEEvN9__gnu_cxx17__normal_iteratorIPcS1_EEDpOT_:
+.LFB7296:
+	.cfi_startproc
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$40, %rsp
+	.cfi_def_cfa_offset 96
+	movq	%rsi, 8(%rsp)
+	movq	%rdx, 24(%rsp)
+	movq	8(%rdi), %r12
+	movq	(%rdi), %r13
+	movq	%r12, %rdx
+	subq	%r13, %rdx
+	movabsq	$9223372036854775807, %rax
+	cmpq	%rax, %rdx
+	je	.L1334
+	movq	%rdi, %rbp
+	testq	%rdx, %rdx
+	movl	$1, %eax
+	cmovne	%rdx, %rax
+	addq	%rdx, %rax
+	jc	.L1321
+	movabsq	$9223372036854775807, %rdx
+	cmpq	%rdx, %rax
+	cmovbe	%rax, %rdx
+	movq	%rdx, 16(%rsp)
+	movq	8(%rsp), %r15
+	subq	%r13, %r15
+	movq	%r15, %r14
+	movl	$0, %ebx
+	testq	%rax, %rax
+	je	.L1322
+.L1329:
+	movq	16(%rsp), %rdi
+	call	_Znwm@PLT
+	movq	%rax, %rbx
+.L1322:
+	movq	24(%rsp), %rax
+	movzbl	(%rax), %eax
+	movb	%al, (%rbx,%r14)
+	testq	%r15, %r15
+	jg	.L1335
+	leaq	1(%rbx,%r14), %r14
+	movq	8(%rsp), %rax
+	subq	%rax, %r12
+	testq	%r12, %r12
+	jle	.L1326
+.L1324:
+	movq	%r12, %rdx
+	movq	8(%rsp), %rsi
+	movq	%r14, %rdi
+	call	memcpy@PLT
+.L1326:
+	addq	%r12, %r14
+	testq	%r13, %r13
+	je	.L1327
+	movq	16(%rbp), %rsi
+	subq	%r13, %rsi
+.L1328:
+	movq	%r13, %rdi
+	call	_ZdlPvm@PLT
+.L1327:
+	movq	%rbx, 0(%rbp)
+	movq	%r14, 8(%rbp)
+	movq	16(%rsp), %rax
+	addq	%rax, %rbx
+	movq	%rbx, 16(%rbp)
+	addq	$40, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L1334:
+	.cfi_restore_state
+	leaq	.LC5(%rip), %rdi
+	call	_ZSt20__throw_length_errorPKc@PLT
+.L1335:
+	movq	%r14, %rdx
+	movq	%r13, %rsi
+	movq	%rbx, %rdi
+	call	memmove@PLT
+	leaq	1(%rbx,%r14), %r14
+	movq	8(%rsp), %rax
+	subq	%rax, %r12
+	testq	%r12, %r12
+	jg	.L1324
+	addq	%r12, %r14
+	movq	16(%rbp), %rsi
+	subq	%r13, %rsi
+	jmp	.L1328
+.L1321:
+	movq	8(%rsp), %r15
+	subq	%r13, %r15
+	movq	%r15, %r14
+	movabsq	$9223372036854775807, %rax
+	movq	%rax, 16(%rsp)
+	jmp	.L1329
+	.cfi_endproc
+.LFE7296:
+	.size	_ZNSt6vectorIcSaIcEE17_M_realloc_insertIJcEEEvN9__gnu_cxx17__normal_iteratorIPcS1_EEDpOT_, .-_ZNSt6vectorIcSaIcEE17_M_realloc_insertIJcEEEvN9__gnu_cxx17__normal_iteratorIPcS1_EEDpOT_
+	.section	.text._ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_,"axG",@progbits,_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_,comdat
+	.align 2
+	.weak	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	.type	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_, @function
+_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_:
+.LFB7020:
+	.cfi_startproc
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	movq	%rdi, %rbx
+	movq	8(%rdi), %rax
+	cmpq	16(%rdi), %rax
+	je	.L1337
+	movzbl	(%rsi), %edx
+	movb	%dl, (%rax)
+	addq	$1, 8(%rdi)
+.L1338:
+	movq	8(%rbx), %rax
+	subq	$1, %rax
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 8
+	ret
+.L1337:
+	.cfi_restore_state
+	movq	%rsi, %rdx
+	movq	%rax, %rsi
+	call	_ZNSt6vectorIcSaIcEE17_M_realloc_insertIJcEEEvN9__gnu_cxx17__normal_iteratorIPcS1_EEDpOT_
+	jmp	.L1338
+	.cfi_endproc
+.LFE7020:
+	.size	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_, .-_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	.section	.text._ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx119sub_matchINS1_IPKcNS2_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESt6vectorISC_SaISC_EEEEPSC_ET0_T_SL_SK_,"axG",@progbits,_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx119sub_matchINS1_IPKcNS2_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESt6vectorISC_SaISC_EEEEPSC_ET0_T_SL_SK_,comdat
+	.weak	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx119sub_matchINS1_IPKcNS2_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESt6vectorISC_SaISC_EEEEPSC_ET0_T_SL_SK_
+	.type	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx119sub_matchINS1_IPKcNS2_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESt6vectorISC_SaISC_EEEEPSC_ET0_T_SL_SK_, @function
+_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx119sub_matchINS1_IPKcNS2_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESt6vectorISC_SaISC_EEEEPSC_ET0_T_SL_SK_:
+.LFB7341:
+	.cfi_startproc
+	cmpq	%rdi, %rsi
+	je	.L1343
+	movq	%rdi, %rcx
+	movq	%rdx, %r8
+.L1342:
+	movdqu	(%rcx), %xmm0
+	movups	%xmm0, (%r8)
+	movq	16(%rcx), %r9
+	movq	%r9, 16(%r8)
+	addq	$24, %r8
+	addq	$24, %rcx
+	cmpq	%rcx, %rsi
+	jne	.L1342
+	leaq	-24(%rsi), %rcx
+	subq	%rdi, %rcx
+	shrq	$3, %rcx
+	movabsq	$768614336404564651, %rax
+	imulq	%rax, %rcx
+	movabsq	$2305843009213693951, %rax
+	andq	%rax, %rcx
+	leaq	3(%rcx,%rcx,2), %rax
+	leaq	(%rdx,%rax,8), %rax
+	ret
+.L1343:
+	movq	%rdx, %rax
+	ret
+	.cfi_endproc
+.LFE7341:
+	.size	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx119sub_matchINS1_IPKcNS2_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESt6vectorISC_SaISC_EEEEPSC_ET0_T_SL_SK_, .-_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx119sub_matchINS1_IPKcNS2_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESt6vectorISC_SaISC_EEEEPSC_ET0_T_SL_SK_
+	.section	.text._ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EEaSERKSE_,"axG",@progbits,_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EEaSERKSE_,comdat
+	.align 2
+	.weak	_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EEaSERKSE_
+	.type	_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EEaSERKSE_, @function
+_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EEaSERKSE_:
+.LFB5598:
+	.cfi_startproc
+	pushq	%r14
+	.cfi_def_cfa_offset 16
+	.cfi_offset 14, -16
+	pushq	%r13
+	.cfi_def_cfa_offset 24
+	.cfi_offset 13, -24
+	pushq	%r12
+	.cfi_def_cfa_offset 32
+	.cfi_offset 12, -32
+	pushq	%rbp
+	.cfi_def_cfa_offset 40
+	.cfi_offset 6, -40
+	pushq	%rbx
+	.cfi_def_cfa_offset 48
+	.cfi_offset 3, -48
+	movq	%rdi, %rbp
+	cmpq	%rdi, %rsi
+	je	.L1346
+	movq	%rsi, %rcx
+	movq	8(%rsi), %r13
+	movq	(%rsi), %rbx
+	movq	%r13, %r12
+	subq	%rbx, %r12
+	movq	(%rdi), %rax
+	movq	16(%rdi), %rdx
+	subq	%rax, %rdx
+	cmpq	%r12, %rdx
+	jb	.L1364
+	movq	8(%rdi), %rsi
+	subq	%rax, %rsi
+	cmpq	%r12, %rsi
+	jb	.L1353
+	testq	%r12, %r12
+	jle	.L1352
+	movq	%r12, %rdx
+	sarq	$3, %rdx
+	movabsq	$-6148914691236517205, %rcx
+	imulq	%rcx, %rdx
+.L1355:
+	movq	(%rbx), %rcx
+	movq	%rcx, (%rax)
+	movq	8(%rbx), %rcx
+	movq	%rcx, 8(%rax)
+	movzbl	16(%rbx), %ecx
+	movb	%cl, 16(%rax)
+	addq	$24, %rbx
+	addq	$24, %rax
+	subq	$1, %rdx
+	testq	%rdx, %rdx
+	jg	.L1355
+	jmp	.L1352
+.L1364:
+	testq	%r12, %r12
+	je	.L1359
+	movabsq	$9223372036854775800, %rax
+	cmpq	%r12, %rax
+	jb	.L1365
+	movq	%r12, %rdi
+	call	_Znwm@PLT
+	movq	%rax, %r14
+.L1348:
+	movq	%r14, %rdx
+	movq	%r13, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx119sub_matchINS1_IPKcNS2_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESt6vectorISC_SaISC_EEEEPSC_ET0_T_SL_SK_
+	movq	0(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L1351
+	movq	16(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L1351:
+	movq	%r14, 0(%rbp)
+	addq	%r12, %r14
+	movq	%r14, 16(%rbp)
+.L1352:
+	addq	0(%rbp), %r12
+	movq	%r12, 8(%rbp)
+.L1346:
+	movq	%rbp, %rax
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbp
+	.cfi_def_cfa_offset 32
+	popq	%r12
+	.cfi_def_cfa_offset 24
+	popq	%r13
+	.cfi_def_cfa_offset 16
+	popq	%r14
+	.cfi_def_cfa_offset 8
+	ret
+.L1365:
+	.cfi_restore_state
+	testq	%r12, %r12
+	jns	.L1350
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.L1350:
+	call	_ZSt17__throw_bad_allocv@PLT
+.L1359:
+	movl	$0, %r14d
+	jmp	.L1348
+.L1353:
+	movq	%rsi, %rdx
+	sarq	$3, %rdx
+	movabsq	$-6148914691236517205, %rdi
+	imulq	%rdi, %rdx
+	testq	%rsi, %rsi
+	jle	.L1356
+.L1357:
+	movq	(%rbx), %rsi
+	movq	%rsi, (%rax)
+	movq	8(%rbx), %rsi
+	movq	%rsi, 8(%rax)
+	movzbl	16(%rbx), %esi
+	movb	%sil, 16(%rax)
+	addq	$24, %rbx
+	addq	$24, %rax
+	subq	$1, %rdx
+	testq	%rdx, %rdx
+	jg	.L1357
+.L1356:
+	movq	8(%rbp), %rdx
+	movq	8(%rcx), %rsi
+	movq	%rdx, %rax
+	subq	0(%rbp), %rax
+	addq	(%rcx), %rax
+	cmpq	%rax, %rsi
+	je	.L1352
+.L1358:
+	movdqu	(%rax), %xmm0
+	movups	%xmm0, (%rdx)
+	movq	16(%rax), %rcx
+	movq	%rcx, 16(%rdx)
+	addq	$24, %rax
+	addq	$24, %rdx
+	cmpq	%rax, %rsi
+	jne	.L1358
+	jmp	.L1352
+	.cfi_endproc
+.LFE5598:
+	.size	_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EEaSERKSE_, .-_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EEaSERKSE_
+	.section	.text._ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE17_M_realloc_insertIJRlRKSF_EEEvNS4_IPSG_SI_EEDpOT_,"axG",@progbits,_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE17_M_realloc_insertIJRlRKSF_EEEvNS4_IPSG_SI_EEDpOT_,comdat
+	.align 2
+	.weak	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE17_M_realloc_insertIJRlRKSF_EEEvNS4_IPSG_SI_EEDpOT_
+	.type	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE17_M_realloc_insertIJRlRKSF_EEEvNS4_IPSG_SI_EEDpOT_, @function
+_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE17_M_realloc_insertIJRlRKSF_EEEvNS4_IPSG_SI_EEDpOT_:
+.LFB6330:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6330
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$40, %rsp
+	.cfi_def_cfa_offset 96
+	movq	%rsi, 8(%rsp)
+	movq	%rdx, 24(%rsp)
+	movq	8(%rdi), %rbp
+	movq	(%rdi), %r13
+	movq	%rbp, %rax
+	subq	%r13, %rax
+	sarq	$5, %rax
+	movabsq	$288230376151711743, %rdx
+	cmpq	%rdx, %rax
+	je	.L1394
+	movq	%rdi, %r14
+	movq	%rcx, %r15
+	movq	%rsi, %rbx
+	cmpq	%r13, %rbp
+	movl	$1, %edx
+	cmovne	%rax, %rdx
+	addq	%rdx, %rax
+	jc	.L1369
+	movabsq	$288230376151711743, %rdx
+	cmpq	%rdx, %rax
+	cmovbe	%rax, %rdx
+	movq	%rdx, 16(%rsp)
+	movq	8(%rsp), %r12
+	subq	%r13, %r12
+	movq	$0, (%rsp)
+	testq	%rax, %rax
+	je	.L1370
+	jmp	.L1383
+.L1394:
+	leaq	.LC5(%rip), %rdi
+.LEHB102:
+	call	_ZSt20__throw_length_errorPKc@PLT
+.LEHE102:
+.L1395:
+	testq	%rdi, %rdi
+	jns	.L1373
+.LEHB103:
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.LEHE103:
+.L1388:
+	movq	%rax, %rdi
+	call	__cxa_begin_catch@PLT
+	cmpq	$0, (%rsp)
+	jne	.L1380
+	leaq	8(%r12), %rdi
+	call	_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev
+.L1381:
+.LEHB104:
+	call	__cxa_rethrow@PLT
+.LEHE104:
+.L1389:
+	movq	%rax, %rbx
+	call	__cxa_end_catch@PLT
+	movq	%rbx, %rdi
+.LEHB105:
+	call	_Unwind_Resume@PLT
+.LEHE105:
+.L1373:
+.LEHB106:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE106:
+.L1396:
+	movq	%rax, %rdx
+.L1371:
+	movq	%rdx, 8(%r12)
+	movq	%rdx, 16(%r12)
+	movq	24(%rsp), %rax
+	addq	%rdx, %rax
+	movq	%rax, 24(%r12)
+	movq	8(%r15), %rsi
+	movq	(%r15), %rdi
+	call	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx119sub_matchINS1_IPKcNS2_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESt6vectorISC_SaISC_EEEEPSC_ET0_T_SL_SK_
+	movq	%rax, 16(%r12)
+	movq	8(%rsp), %rax
+	cmpq	%r13, %rax
+	je	.L1387
+	subq	%r13, %rax
+	movq	%rax, %rsi
+	movq	(%rsp), %rax
+	addq	%rax, %rsi
+	movq	%r13, %rdx
+.L1375:
+	movq	(%rdx), %rcx
+	movq	%rcx, (%rax)
+	movq	8(%rdx), %rcx
+	movq	%rcx, 8(%rax)
+	movq	16(%rdx), %rcx
+	movq	%rcx, 16(%rax)
+	movq	24(%rdx), %rcx
+	movq	%rcx, 24(%rax)
+	addq	$32, %rdx
+	addq	$32, %rax
+	cmpq	%rsi, %rax
+	jne	.L1375
+.L1374:
+	leaq	32(%rsi), %r12
+	movq	8(%rsp), %rax
+	cmpq	%rbp, %rax
+	je	.L1376
+	movq	%rbp, %rcx
+	subq	%rax, %rcx
+	movq	%r12, %rax
+.L1377:
+	movq	(%rbx), %rdx
+	movq	%rdx, (%rax)
+	movq	8(%rbx), %rdx
+	movq	%rdx, 8(%rax)
+	movq	16(%rbx), %rdx
+	movq	%rdx, 16(%rax)
+	movq	24(%rbx), %rdx
+	movq	%rdx, 24(%rax)
+	addq	$32, %rbx
+	addq	$32, %rax
+	cmpq	%rbp, %rbx
+	jne	.L1377
+	addq	%rcx, %r12
+.L1376:
+	testq	%r13, %r13
+	je	.L1378
+	movq	16(%r14), %rsi
+	subq	%r13, %rsi
+	movq	%r13, %rdi
+	call	_ZdlPvm@PLT
+.L1378:
+	movq	(%rsp), %rdi
+	movq	%rdi, (%r14)
+	movq	%r12, 8(%r14)
+	movq	16(%rsp), %rax
+	salq	$5, %rax
+	addq	%rdi, %rax
+	movq	%rax, 16(%r14)
+	addq	$40, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L1386:
+	.cfi_restore_state
+	movl	$0, %edx
+	jmp	.L1371
+.L1387:
+	movq	(%rsp), %rsi
+	jmp	.L1374
+.L1380:
+	movq	16(%rsp), %rsi
+	salq	$5, %rsi
+	movq	(%rsp), %rdi
+	call	_ZdlPvm@PLT
+	jmp	.L1381
+.L1369:
+	movq	8(%rsp), %r12
+	subq	%r13, %r12
+	movabsq	$288230376151711743, %rax
+	movq	%rax, 16(%rsp)
+.L1383:
+	movq	16(%rsp), %rdi
+	salq	$5, %rdi
+.LEHB107:
+	call	_Znwm@PLT
+.LEHE107:
+	movq	%rax, (%rsp)
+.L1370:
+	movq	(%rsp), %rax
+	addq	%rax, %r12
+	movq	24(%rsp), %rax
+	movq	(%rax), %rax
+	movq	%rax, (%r12)
+	movq	8(%r15), %rax
+	movq	$0, 8(%r12)
+	movq	$0, 16(%r12)
+	movq	$0, 24(%r12)
+	subq	(%r15), %rax
+	movq	%rax, %rdi
+	movq	%rax, 24(%rsp)
+	je	.L1386
+	movabsq	$9223372036854775800, %rax
+	cmpq	%rdi, %rax
+	jb	.L1395
+	movq	24(%rsp), %rdi
+.LEHB108:
+	call	_Znwm@PLT
+.LEHE108:
+	jmp	.L1396
+	.cfi_endproc
+.LFE6330:
+	.section	.gcc_except_table._ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE17_M_realloc_insertIJRlRKSF_EEEvNS4_IPSG_SI_EEDpOT_,"aG",@progbits,_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE17_M_realloc_insertIJRlRKSF_EEEvNS4_IPSG_SI_EEDpOT_,comdat
+	.align 4
+.LLSDA6330:
+	.byte	0xff
+	.byte	0x9b
+	.uleb128 .LLSDATT6330-.LLSDATTD6330
+.LLSDATTD6330:
+	.byte	0x1
+	.uleb128 .LLSDACSE6330-.LLSDACSB6330
+.LLSDACSB6330:
+	.uleb128 .LEHB102-.LFB6330
+	.uleb128 .LEHE102-.LEHB102
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB103-.LFB6330
+	.uleb128 .LEHE103-.LEHB103
+	.uleb128 .L1388-.LFB6330
+	.uleb128 0x1
+	.uleb128 .LEHB104-.LFB6330
+	.uleb128 .LEHE104-.LEHB104
+	.uleb128 .L1389-.LFB6330
+	.uleb128 0
+	.uleb128 .LEHB105-.LFB6330
+	.uleb128 .LEHE105-.LEHB105
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB106-.LFB6330
+	.uleb128 .LEHE106-.LEHB106
+	.uleb128 .L1388-.LFB6330
+	.uleb128 0x1
+	.uleb128 .LEHB107-.LFB6330
+	.uleb128 .LEHE107-.LEHB107
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB108-.LFB6330
+	.uleb128 .LEHE108-.LEHB108
+	.uleb128 .L1388-.LFB6330
+	.uleb128 0x1
+.LLSDACSE6330:
+	.byte	0x1
+	.byte	0
+	.align 4
+	.long	0
+
+.LLSDATT6330:
+	.section	.text._ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE17_M_realloc_insertIJRlRKSF_EEEvNS4_IPSG_SI_EEDpOT_,"axG",@progbits,_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE17_M_realloc_insertIJRlRKSF_EEEvNS4_IPSG_SI_EEDpOT_,comdat
+	.size	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE17_M_realloc_insertIJRlRKSF_EEEvNS4_IPSG_SI_EEDpOT_, .-_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE17_M_realloc_insertIJRlRKSF_EEEvNS4_IPSG_SI_EEDpOT_
+	.section	.text._ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE12emplace_backIJRlRKSF_EEERSG_DpOT_,"axG",@progbits,_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE12emplace_backIJRlRKSF_EEERSG_DpOT_,comdat
+	.align 2
+	.weak	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE12emplace_backIJRlRKSF_EEERSG_DpOT_
+	.type	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE12emplace_backIJRlRKSF_EEERSG_DpOT_, @function
+_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE12emplace_backIJRlRKSF_EEERSG_DpOT_:
+.LFB5914:
+	.cfi_startproc
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 48
+	movq	%rdi, %rbp
+	movq	%rdx, %r12
+	movq	8(%rdi), %rbx
+	cmpq	16(%rdi), %rbx
+	je	.L1398
+	movq	(%rsi), %rax
+	movq	%rax, (%rbx)
+	movq	8(%rdx), %r13
+	subq	(%rdx), %r13
+	movq	$0, 8(%rbx)
+	movq	$0, 16(%rbx)
+	movq	$0, 24(%rbx)
+	je	.L1403
+	movabsq	$9223372036854775800, %rax
+	cmpq	%r13, %rax
+	jb	.L1405
+	movq	%r13, %rdi
+	call	_Znwm@PLT
+	movq	%rax, %rdx
+.L1399:
+	movq	%rdx, 8(%rbx)
+	movq	%rdx, 16(%rbx)
+	addq	%rdx, %r13
+	movq	%r13, 24(%rbx)
+	movq	8(%r12), %rsi
+	movq	(%r12), %rdi
+	call	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx119sub_matchINS1_IPKcNS2_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESt6vectorISC_SaISC_EEEEPSC_ET0_T_SL_SK_
+	movq	%rax, 16(%rbx)
+	addq	$32, 8(%rbp)
+.L1402:
+	movq	8(%rbp), %rax
+	subq	$32, %rax
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L1405:
+	.cfi_restore_state
+	testq	%r13, %r13
+	jns	.L1401
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.L1401:
+	call	_ZSt17__throw_bad_allocv@PLT
+.L1403:
+	movl	$0, %edx
+	jmp	.L1399
+.L1398:
+	movq	%rdx, %rcx
+	movq	%rsi, %rdx
+	movq	%rbx, %rsi
+	call	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE17_M_realloc_insertIJRlRKSF_EEEvNS4_IPSG_SI_EEDpOT_
+	jmp	.L1402
+	.cfi_endproc
+.LFE5914:
+	.size	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE12emplace_backIJRlRKSF_EEERSG_DpOT_, .-_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE12emplace_backIJRlRKSF_EEERSG_DpOT_
+	.section	.text._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb0EE,"axG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb0EE,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb0EE
+	.type	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb0EE, @function
+_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb0EE:
+.LFB5382:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5382
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$56, %rsp
+	.cfi_def_cfa_offset 112
+	movq	%rdi, %rbp
+	movl	%esi, 12(%rsp)
+	movl	%esi, %r14d
+	movq	64(%rdi), %rdx
+	movq	128(%rdi), %rax
+	movq	%rax, 16(%rsp)
+	leaq	16(%rsp), %rsi
+	leaq	96(%rdi), %rdi
+.LEHB109:
+	call	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE12emplace_backIJRlRKSF_EEERSG_DpOT_
+.LEHE109:
+	movb	$0, 140(%rbp)
+	movq	104(%rbp), %rax
+	cmpq	%rax, 96(%rbp)
+	je	.L1429
+	movb	$0, 11(%rsp)
+	jmp	.L1421
+.L1439:
+	addq	$32, %rbx
+	cmpq	%rbx, %r12
+	je	.L1410
+.L1412:
+	movq	0(%rbp), %rdi
+	movq	16(%rbp), %rsi
+	movq	%rbx, %r13
+	movq	8(%rbx), %rax
+	movq	%rax, 0(%rbp)
+	movq	16(%rbx), %rax
+	movq	%rax, 8(%rbp)
+	movq	24(%rbx), %rax
+	movq	%rax, 16(%rbp)
+	movq	$0, 8(%rbx)
+	movq	$0, 16(%rbx)
+	movq	$0, 24(%rbx)
+	testq	%rdi, %rdi
+	je	.L1411
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L1411:
+	movq	0(%r13), %rdx
+	movl	%r14d, %esi
+	movq	%rbp, %rdi
+.LEHB110:
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+.LEHE110:
+	jmp	.L1439
+.L1410:
+	cmpb	$1, %r14b
+	je	.L1440
+.L1413:
+	movq	24(%rbp), %rax
+	cmpq	40(%rbp), %rax
+	je	.L1441
+	addq	$1, %rax
+	movq	%rax, 24(%rbp)
+	cmpq	%r12, %r15
+	je	.L1417
+	movq	%r15, %rbx
+	jmp	.L1419
+.L1440:
+	movzbl	140(%rbp), %ecx
+	orb	%cl, 11(%rsp)
+	jmp	.L1413
+.L1441:
+	movq	%r15, %rbx
+	cmpq	%r12, %r15
+	jne	.L1415
+.L1416:
+	testq	%r15, %r15
+	je	.L1407
+	movq	(%rsp), %rsi
+	subq	%r15, %rsi
+	movq	%r15, %rdi
+	call	_ZdlPvm@PLT
+.L1407:
+	cmpb	$0, 12(%rsp)
+	jne	.L1424
+	movzbl	140(%rbp), %eax
+	movb	%al, 11(%rsp)
+.L1424:
+	movq	96(%rbp), %r13
+	movq	104(%rbp), %r12
+	cmpq	%r12, %r13
+	je	.L1406
+	movq	%r13, %rbx
+	jmp	.L1427
+.L1418:
+	addq	$32, %rbx
+	cmpq	%rbx, %r12
+	je	.L1417
+.L1419:
+	movq	8(%rbx), %rdi
+	testq	%rdi, %rdi
+	je	.L1418
+	movq	24(%rbx), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L1418
+.L1417:
+	testq	%r15, %r15
+	je	.L1420
+	movq	(%rsp), %rsi
+	subq	%r15, %rsi
+	movq	%r15, %rdi
+	call	_ZdlPvm@PLT
+.L1420:
+	movb	$0, 140(%rbp)
+	movq	96(%rbp), %rax
+	cmpq	%rax, 104(%rbp)
+	je	.L1407
+.L1421:
+	movq	56(%rbp), %rax
+	movq	64(%rax), %rdx
+	subq	56(%rax), %rdx
+	sarq	$4, %rdx
+	movabsq	$-6148914691236517205, %rax
+	imulq	%rax, %rdx
+	testq	%rdx, %rdx
+	je	.L1408
+	movq	120(%rbp), %rax
+	addq	%rax, %rdx
+	cmpq	%rdx, %rax
+	je	.L1408
+.L1409:
+	movb	$0, (%rax)
+	addq	$1, %rax
+	cmpq	%rax, %rdx
+	jne	.L1409
+.L1408:
+	movq	96(%rbp), %r15
+	movq	%r15, 16(%rsp)
+	movq	104(%rbp), %r12
+	movq	%r12, 24(%rsp)
+	movq	112(%rbp), %rax
+	movq	%rax, (%rsp)
+	movq	%rax, 32(%rsp)
+	movq	$0, 112(%rbp)
+	movq	$0, 104(%rbp)
+	movq	$0, 96(%rbp)
+	cmpq	%r12, %r15
+	je	.L1410
+	movq	%r15, %rbx
+	jmp	.L1412
+.L1422:
+	addq	$32, %rbx
+	cmpq	%rbx, %r12
+	je	.L1416
+.L1415:
+	movq	8(%rbx), %rdi
+	testq	%rdi, %rdi
+	je	.L1422
+	movq	24(%rbx), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L1422
+.L1429:
+	movb	$0, 11(%rsp)
+	jmp	.L1407
+.L1426:
+	addq	$32, %rbx
+	cmpq	%rbx, %r12
+	je	.L1442
+.L1427:
+	movq	8(%rbx), %rdi
+	testq	%rdi, %rdi
+	je	.L1426
+	movq	24(%rbx), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L1426
+.L1442:
+	movq	%r13, 104(%rbp)
+.L1406:
+	movzbl	11(%rsp), %eax
+	addq	$56, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L1431:
+	.cfi_restore_state
+	movq	%rax, %rbx
+	leaq	16(%rsp), %rdi
+	call	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EED1Ev
+	movq	%rbx, %rdi
+.LEHB111:
+	call	_Unwind_Resume@PLT
+.LEHE111:
+	.cfi_endproc
+.LFE5382:
+	.section	.gcc_except_table._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb0EE,"aG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb0EE,comdat
+.LLSDA5382:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5382-.LLSDACSB5382
+.LLSDACSB5382:
+	.uleb128 .LEHB109-.LFB5382
+	.uleb128 .LEHE109-.LEHB109
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB110-.LFB5382
+	.uleb128 .LEHE110-.LEHB110
+	.uleb128 .L1431-.LFB5382
+	.uleb128 0
+	.uleb128 .LEHB111-.LFB5382
+	.uleb128 .LEHE111-.LEHB111
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5382:
+	.section	.text._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb0EE,"axG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb0EE,comdat
+	.size	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb0EE, .-_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb0EE
+	.section	.text._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE12_M_lookaheadEl,"axG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE12_M_lookaheadEl,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE12_M_lookaheadEl
+	.type	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE12_M_lookaheadEl, @function
+_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE12_M_lookaheadEl:
+.LFB6356:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6356
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$184, %rsp
+	.cfi_def_cfa_offset 224
+	movq	%rdi, %rbx
+	movq	%rsi, %rbp
+	movq	8(%rdi), %r12
+	movq	$0, 144(%rsp)
+	movq	$0, 152(%rsp)
+	movq	$0, 160(%rsp)
+	subq	(%rdi), %r12
+	je	.L1471
+	movabsq	$9223372036854775800, %rax
+	cmpq	%r12, %rax
+	jb	.L1481
+	movq	%r12, %rdi
+.LEHB112:
+	call	_Znwm@PLT
+.LEHE112:
+	movq	%rax, %rdx
+.L1444:
+	movq	%rdx, 144(%rsp)
+	movq	%rdx, 152(%rsp)
+	addq	%rdx, %r12
+	movq	%r12, 160(%rsp)
+	movq	8(%rbx), %rsi
+	movq	(%rbx), %rdi
+	call	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx119sub_matchINS1_IPKcNS2_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESt6vectorISC_SaISC_EEEEPSC_ET0_T_SL_SK_
+	movq	%rax, 152(%rsp)
+	movl	136(%rbx), %r12d
+	movq	48(%rbx), %rax
+	movq	24(%rbx), %rcx
+	movq	40(%rbx), %rdx
+	movq	$0, (%rsp)
+	movq	$0, 8(%rsp)
+	movq	$0, 16(%rsp)
+	movq	$0, 24(%rsp)
+	movq	%rcx, 32(%rsp)
+	movq	%rdx, 40(%rsp)
+	movq	%rax, 48(%rsp)
+	movq	16(%rax), %rdx
+	movq	%rdx, 56(%rsp)
+	leaq	144(%rsp), %rax
+	movq	%rax, 64(%rsp)
+	movq	64(%rdx), %rax
+	subq	56(%rdx), %rax
+	movq	%rax, %rdx
+	sarq	$4, %rdx
+	movabsq	$-6148914691236517205, %rcx
+	imulq	%rcx, %rdx
+	testq	%rax, %rax
+	js	.L1482
+	movq	$0, 72(%rsp)
+	movq	$0, 80(%rsp)
+	movq	$0, 88(%rsp)
+	testq	%rdx, %rdx
+	je	.L1448
+	salq	$4, %rdx
+	movq	%rdx, %r13
+	movq	%rdx, %rdi
+.LEHB113:
+	call	_Znwm@PLT
+.LEHE113:
+	jmp	.L1483
+.L1481:
+	testq	%r12, %r12
+	jns	.L1446
+.LEHB114:
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.L1446:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE114:
+.L1471:
+	movl	$0, %edx
+	jmp	.L1444
+.L1482:
+	leaq	.LC12(%rip), %rdi
+.LEHB115:
+	call	_ZSt20__throw_length_errorPKc@PLT
+.LEHE115:
+.L1473:
+	movq	%rax, %rbx
+	jmp	.L1455
+.L1483:
+	movq	%rax, 72(%rsp)
+	leaq	(%rax,%r13), %rdx
+	movq	%rdx, 88(%rsp)
+.L1449:
+	movq	$0, (%rax)
+	movl	$0, 8(%rax)
+	addq	$16, %rax
+	cmpq	%rdx, %rax
+	jne	.L1449
+.L1470:
+	movq	%rdx, 80(%rsp)
+	movq	56(%rsp), %rax
+	movq	64(%rax), %r13
+	subq	56(%rax), %r13
+	sarq	$4, %r13
+	movabsq	$-6148914691236517205, %rax
+	imulq	%rax, %r13
+	movq	$0, 96(%rsp)
+	movq	$0, 104(%rsp)
+	movq	$0, 112(%rsp)
+	movq	%r13, %rdi
+.LEHB116:
+	call	_Znam@PLT
+.LEHE116:
+	subq	$1, %r13
+	js	.L1450
+	movq	%rax, %rdx
+	leaq	(%rax,%r13), %rcx
+.L1451:
+	movb	$0, (%rdx)
+	addq	$1, %rdx
+	cmpq	%rdx, %rcx
+	jns	.L1451
+.L1450:
+	movq	%rax, 120(%rsp)
+	testb	$-128, %r12b
+	jne	.L1452
+	movl	%r12d, 136(%rsp)
+.L1453:
+	movq	%rbp, 128(%rsp)
+	movq	32(%rsp), %rax
+	movq	%rax, 24(%rsp)
+	movq	%rsp, %rdi
+	movl	$1, %esi
+.LEHB117:
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb0EE
+.LEHE117:
+	jmp	.L1484
+.L1474:
+	movq	%rax, %rbx
+	leaq	96(%rsp), %rdi
+	call	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EED1Ev
+	leaq	72(%rsp), %rdi
+	call	_ZNSt12_Vector_baseISt4pairIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEEiESaISC_EED2Ev
+.L1455:
+	movq	%rsp, %rdi
+	call	_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev
+.L1457:
+	leaq	144(%rsp), %rdi
+	call	_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev
+	movq	%rbx, %rdi
+.LEHB118:
+	call	_Unwind_Resume@PLT
+.LEHE118:
+.L1452:
+	andl	$-6, %r12d
+	movl	%r12d, 136(%rsp)
+	jmp	.L1453
+.L1484:
+	movl	%eax, %ebp
+	testb	%al, %al
+	jne	.L1485
+.L1458:
+	movq	120(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L1461
+	call	_ZdaPv@PLT
+.L1461:
+	movq	104(%rsp), %r12
+	movq	96(%rsp), %rbx
+	cmpq	%rbx, %r12
+	jne	.L1464
+.L1462:
+	movq	96(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L1465
+	movq	112(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L1465:
+	movq	72(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L1466
+	movq	88(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L1466:
+	movq	(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L1467
+	movq	16(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L1467:
+	movq	144(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L1443
+	movq	160(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L1443:
+	movl	%ebp, %eax
+	addq	$184, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L1485:
+	.cfi_restore_state
+	movq	144(%rsp), %rdx
+	cmpq	%rdx, 152(%rsp)
+	je	.L1458
+	movl	$0, %ecx
+	movl	$0, %esi
+	movabsq	$-6148914691236517205, %rdi
+	jmp	.L1460
+.L1459:
+	addq	$1, %rsi
+	movq	144(%rsp), %rdx
+	addq	$24, %rcx
+	movq	152(%rsp), %rax
+	subq	%rdx, %rax
+	sarq	$3, %rax
+	imulq	%rdi, %rax
+	cmpq	%rax, %rsi
+	jnb	.L1458
+.L1460:
+	leaq	(%rdx,%rcx), %rax
+	cmpb	$0, 16(%rax)
+	je	.L1459
+	movq	%rcx, %rdx
+	addq	(%rbx), %rdx
+	movq	(%rax), %r8
+	movq	%r8, (%rdx)
+	movq	8(%rax), %r8
+	movq	%r8, 8(%rdx)
+	movzbl	16(%rax), %eax
+	movb	%al, 16(%rdx)
+	jmp	.L1459
+.L1463:
+	addq	$32, %rbx
+	cmpq	%rbx, %r12
+	je	.L1462
+.L1464:
+	movq	8(%rbx), %rdi
+	testq	%rdi, %rdi
+	je	.L1463
+	movq	24(%rbx), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L1463
+.L1472:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EED1Ev
+	jmp	.L1457
+.L1448:
+	movq	$0, 72(%rsp)
+	movq	$0, 88(%rsp)
+	movl	$0, %edx
+	jmp	.L1470
+	.cfi_endproc
+.LFE6356:
+	.section	.gcc_except_table._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE12_M_lookaheadEl,"aG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE12_M_lookaheadEl,comdat
+.LLSDA6356:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6356-.LLSDACSB6356
+.LLSDACSB6356:
+	.uleb128 .LEHB112-.LFB6356
+	.uleb128 .LEHE112-.LEHB112
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB113-.LFB6356
+	.uleb128 .LEHE113-.LEHB113
+	.uleb128 .L1473-.LFB6356
+	.uleb128 0
+	.uleb128 .LEHB114-.LFB6356
+	.uleb128 .LEHE114-.LEHB114
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB115-.LFB6356
+	.uleb128 .LEHE115-.LEHB115
+	.uleb128 .L1473-.LFB6356
+	.uleb128 0
+	.uleb128 .LEHB116-.LFB6356
+	.uleb128 .LEHE116-.LEHB116
+	.uleb128 .L1474-.LFB6356
+	.uleb128 0
+	.uleb128 .LEHB117-.LFB6356
+	.uleb128 .LEHE117-.LEHB117
+	.uleb128 .L1472-.LFB6356
+	.uleb128 0
+	.uleb128 .LEHB118-.LFB6356
+	.uleb128 .LEHE118-.LEHB118
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6356:
+	.section	.text._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE12_M_lookaheadEl,"axG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE12_M_lookaheadEl,comdat
+	.size	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE12_M_lookaheadEl, .-_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE12_M_lookaheadEl
+	.section	.text._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl,"axG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	.type	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl, @function
+_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl:
+.LFB5594:
+	.cfi_startproc
+	pushq	%r14
+	.cfi_def_cfa_offset 16
+	.cfi_offset 14, -16
+	pushq	%r13
+	.cfi_def_cfa_offset 24
+	.cfi_offset 13, -24
+	pushq	%r12
+	.cfi_def_cfa_offset 32
+	.cfi_offset 12, -32
+	pushq	%rbp
+	.cfi_def_cfa_offset 40
+	.cfi_offset 6, -40
+	pushq	%rbx
+	.cfi_def_cfa_offset 48
+	.cfi_offset 3, -48
+	subq	$48, %rsp
+	.cfi_def_cfa_offset 96
+	movq	%rdx, %r12
+	addq	120(%rdi), %rdx
+	cmpb	$0, (%rdx)
+	jne	.L1486
+	movq	%rdi, %rbx
+	movl	%esi, %eax
+	movl	%esi, %r13d
+	movb	$1, (%rdx)
+	movq	56(%rdi), %rsi
+	leaq	(%r12,%r12,2), %rbp
+	salq	$4, %rbp
+	addq	56(%rsi), %rbp
+	cmpl	$12, 0(%rbp)
+	ja	.L1486
+	movl	0(%rbp), %edx
+	leaq	.L1489(%rip), %rcx
+	movslq	(%rcx,%rdx,4), %rdx
+	addq	%rcx, %rdx
+	jmp	*%rdx
+	.section	.rodata._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl,"aG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl,comdat
+	.align 4
+	.align 4
+.L1489:
+	.long	.L1486-.L1489
+	.long	.L1499-.L1489
+	.long	.L1498-.L1489
+	.long	.L1497-.L1489
+	.long	.L1496-.L1489
+	.long	.L1495-.L1489
+	.long	.L1494-.L1489
+	.long	.L1493-.L1489
+	.long	.L1492-.L1489
+	.long	.L1491-.L1489
+	.long	.L1486-.L1489
+	.long	.L1490-.L1489
+	.long	.L1488-.L1489
+	.section	.text._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl,"axG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl,comdat
+.L1498:
+	cmpb	$0, 24(%rbp)
+	je	.L1516
+	cmpb	$0, 140(%rdi)
+	jne	.L1486
+	movq	8(%rbp), %rdx
+	movl	%eax, %esi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	cmpb	$0, 140(%rbx)
+	jne	.L1486
+	movq	%r12, %rdx
+	movl	%r13d, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_rep_once_moreENSH_11_Match_modeEl
+	jmp	.L1486
+.L1516:
+	movq	%r12, %rdx
+	movl	%eax, %esi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_rep_once_moreENSH_11_Match_modeEl
+	movq	8(%rbp), %rdx
+	movl	%r13d, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	jmp	.L1486
+.L1492:
+	movq	16(%rbp), %rax
+	leaq	(%rax,%rax,2), %rdx
+	movq	(%rdi), %rax
+	leaq	(%rax,%rdx,8), %r12
+	movq	(%r12), %r14
+	movq	24(%rdi), %rax
+	movq	%rax, (%r12)
+	movq	8(%rbp), %rdx
+	movl	%r13d, %esi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	movq	%r14, (%r12)
+.L1486:
+	addq	$48, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 48
+	popq	%rbx
+	.cfi_def_cfa_offset 40
+	popq	%rbp
+	.cfi_def_cfa_offset 32
+	popq	%r12
+	.cfi_def_cfa_offset 24
+	popq	%r13
+	.cfi_def_cfa_offset 16
+	popq	%r14
+	.cfi_def_cfa_offset 8
+	ret
+.L1491:
+	.cfi_restore_state
+	movq	16(%rbp), %rax
+	leaq	(%rax,%rax,2), %rdx
+	movq	(%rdi), %rax
+	leaq	(%rax,%rdx,8), %r12
+	movdqu	(%r12), %xmm0
+	movaps	%xmm0, (%rsp)
+	movq	16(%r12), %rax
+	movq	%rax, 16(%rsp)
+	movzbl	16(%r12), %r14d
+	movq	24(%rdi), %rax
+	movq	%rax, 8(%r12)
+	movb	$1, 16(%r12)
+	movq	8(%rbp), %rdx
+	movl	%r13d, %esi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	movq	(%rsp), %rax
+	movq	%rax, (%r12)
+	movq	8(%rsp), %rax
+	movq	%rax, 8(%r12)
+	movb	%r14b, 16(%r12)
+	jmp	.L1486
+.L1496:
+	movq	24(%rdi), %rdx
+	cmpq	32(%rdi), %rdx
+	je	.L1517
+	movq	48(%rdi), %rax
+	movq	16(%rax), %rax
+	movl	24(%rax), %eax
+	andl	$2064, %eax
+	cmpl	$2064, %eax
+	jne	.L1486
+	movsbl	-1(%rdx), %esi
+	call	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE21_M_is_line_terminatorEc
+.L1503:
+	testb	%al, %al
+	je	.L1486
+.L1502:
+	movq	8(%rbp), %rdx
+	movl	%r13d, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	jmp	.L1486
+.L1517:
+	movl	136(%rdi), %eax
+	testb	$1, %al
+	jne	.L1486
+	testb	$-128, %al
+	je	.L1502
+	movq	48(%rdi), %rax
+	movq	16(%rax), %rax
+	movl	24(%rax), %eax
+	andl	$2064, %eax
+	cmpl	$2064, %eax
+	jne	.L1486
+	movsbl	-1(%rdx), %esi
+	call	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE21_M_is_line_terminatorEc
+	jmp	.L1503
+.L1495:
+	movq	24(%rdi), %rdx
+	cmpq	40(%rdi), %rdx
+	je	.L1518
+	movq	48(%rdi), %rax
+	movq	16(%rax), %rax
+	movl	24(%rax), %eax
+	andl	$2064, %eax
+	cmpl	$2064, %eax
+	jne	.L1486
+	movsbl	(%rdx), %esi
+	call	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE21_M_is_line_terminatorEc
+	testb	%al, %al
+	jne	.L1505
+	jmp	.L1486
+.L1518:
+	testb	$2, 136(%rdi)
+	jne	.L1486
+.L1505:
+	movq	8(%rbp), %rdx
+	movl	%r13d, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	jmp	.L1486
+.L1494:
+	call	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_word_boundaryEv
+	movl	%eax, %edx
+	movzbl	24(%rbp), %eax
+	xorl	$1, %eax
+	cmpb	%al, %dl
+	jne	.L1486
+	movq	8(%rbp), %rdx
+	movl	%r13d, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	jmp	.L1486
+.L1493:
+	movq	16(%rbp), %rsi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE12_M_lookaheadEl
+	movl	%eax, %edx
+	movzbl	24(%rbp), %eax
+	xorl	$1, %eax
+	cmpb	%al, %dl
+	jne	.L1486
+	movq	8(%rbp), %rdx
+	movl	%r13d, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	jmp	.L1486
+.L1490:
+	movq	24(%rdi), %rax
+	cmpq	40(%rdi), %rax
+	je	.L1486
+	movzbl	(%rax), %eax
+	movb	%al, (%rsp)
+	cmpq	$0, 32(%rbp)
+	je	.L1519
+	movq	%rsp, %rsi
+	leaq	16(%rbp), %rdi
+	call	*40(%rbp)
+	testb	%al, %al
+	je	.L1486
+	movq	8(%rbp), %rax
+	movq	%rax, (%rsp)
+	movq	%rsp, %rsi
+	leaq	96(%rbx), %rdi
+	movq	%rbx, %rdx
+	call	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EE12emplace_backIJRlRKSF_EEERSG_DpOT_
+	jmp	.L1486
+.L1519:
+	call	_ZSt25__throw_bad_function_callv@PLT
+.L1497:
+	movq	16(%rbp), %rax
+	leaq	(%rax,%rax,2), %rdx
+	movq	(%rdi), %rax
+	leaq	(%rax,%rdx,8), %rsi
+	cmpb	$0, 16(%rsi)
+	je	.L1486
+	movq	24(%rdi), %rax
+	movq	(%rsi), %rcx
+	movq	40(%rdi), %rdx
+	cmpq	%rax, %rdx
+	je	.L1513
+	movq	8(%rsi), %r12
+	subq	%rcx, %r12
+	addq	%rax, %r12
+.L1508:
+	cmpq	%r12, %rax
+	je	.L1507
+	addq	$1, %rax
+	cmpq	%rax, %rdx
+	jne	.L1508
+	movq	%rax, %r12
+.L1507:
+	movq	48(%rbx), %rdx
+	movq	16(%rdx), %rax
+	addq	$80, %rax
+	movl	(%rdx), %edx
+	andl	$1, %edx
+	movb	%dl, 32(%rsp)
+	movq	%rax, 40(%rsp)
+	movq	24(%rbx), %rcx
+	movq	8(%rsi), %rdx
+	movq	(%rsi), %rsi
+	leaq	32(%rsp), %rdi
+	movq	%r12, %r8
+	call	_ZNSt8__detail16_Backref_matcherIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEENS5_12regex_traitsIcEEE8_M_applyESB_SB_SB_SB_
+	testb	%al, %al
+	je	.L1486
+	movq	24(%rbx), %r14
+	cmpq	%r12, %r14
+	je	.L1509
+	movq	%r12, 24(%rbx)
+	movq	8(%rbp), %rdx
+	movl	%r13d, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	movq	%r14, 24(%rbx)
+	jmp	.L1486
+.L1513:
+	movq	%rax, %r12
+	jmp	.L1507
+.L1509:
+	movq	8(%rbp), %rdx
+	movl	%r13d, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	jmp	.L1486
+.L1488:
+	movq	24(%rdi), %rdx
+	cmpq	32(%rdi), %rdx
+	je	.L1520
+.L1510:
+	cmpb	$1, %al
+	je	.L1511
+	cmpq	40(%rbx), %rdx
+	jne	.L1486
+.L1511:
+	cmpb	$0, 140(%rbx)
+	jne	.L1486
+	movb	$1, 140(%rbx)
+	movq	64(%rbx), %rdi
+	movq	%rbx, %rsi
+	call	_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EEaSERKSE_
+	jmp	.L1486
+.L1520:
+	testb	$32, 136(%rdi)
+	je	.L1510
+	jmp	.L1486
+.L1499:
+	testb	$16, 24(%rsi)
+	je	.L1512
+	movq	16(%rbp), %rdx
+	movl	%eax, %esi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	cmpb	$0, 140(%rbx)
+	jne	.L1486
+	movq	8(%rbp), %rdx
+	movl	%r13d, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	jmp	.L1486
+.L1512:
+	movq	16(%rbp), %rdx
+	movl	%eax, %esi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	movzbl	140(%rbx), %r12d
+	movb	$0, 140(%rbx)
+	movq	8(%rbp), %rdx
+	movl	%r13d, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	orb	%r12b, 140(%rbx)
+	jmp	.L1486
+	.cfi_endproc
+.LFE5594:
+	.size	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl, .-_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	.section	.text._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_rep_once_moreENSH_11_Match_modeEl,"axG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_rep_once_moreENSH_11_Match_modeEl,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_rep_once_moreENSH_11_Match_modeEl
+	.type	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_rep_once_moreENSH_11_Match_modeEl, @function
+_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_rep_once_moreENSH_11_Match_modeEl:
+.LFB6345:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rdx, %rbx
+	movq	56(%rdi), %rdx
+	leaq	(%rbx,%rbx,2), %rax
+	salq	$4, %rax
+	addq	56(%rdx), %rax
+	salq	$4, %rbx
+	addq	72(%rdi), %rbx
+	movl	8(%rbx), %ebp
+	testl	%ebp, %ebp
+	je	.L1522
+	movq	24(%rdi), %rcx
+	cmpq	%rcx, (%rbx)
+	je	.L1523
+.L1522:
+	movq	(%rbx), %r12
+	movq	24(%rdi), %rdx
+	movq	%rdx, (%rbx)
+	movl	$1, 8(%rbx)
+	movq	16(%rax), %rdx
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	movq	%r12, (%rbx)
+	movl	%ebp, 8(%rbx)
+.L1521:
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L1523:
+	.cfi_restore_state
+	cmpl	$1, %ebp
+	jg	.L1521
+	leal	1(%rbp), %edx
+	movl	%edx, 8(%rbx)
+	movq	16(%rax), %rdx
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE6_M_dfsENSH_11_Match_modeEl
+	subl	$1, 8(%rbx)
+	jmp	.L1521
+	.cfi_endproc
+.LFE6345:
+	.size	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_rep_once_moreENSH_11_Match_modeEl, .-_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_rep_once_moreENSH_11_Match_modeEl
+	.section	.text._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE12_M_lookaheadEl,"axG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE12_M_lookaheadEl,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE12_M_lookaheadEl
+	.type	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE12_M_lookaheadEl, @function
+_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE12_M_lookaheadEl:
+.LFB6383:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6383
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$168, %rsp
+	.cfi_def_cfa_offset 208
+	movq	%rdi, %rbx
+	movq	%rsi, %rbp
+	movq	8(%rdi), %r12
+	movq	$0, 128(%rsp)
+	movq	$0, 136(%rsp)
+	movq	$0, 144(%rsp)
+	subq	(%rdi), %r12
+	je	.L1546
+	movabsq	$9223372036854775800, %rax
+	cmpq	%r12, %rax
+	jb	.L1553
+	movq	%r12, %rdi
+.LEHB119:
+	call	_Znwm@PLT
+.LEHE119:
+	movq	%rax, %rdx
+.L1527:
+	movq	%rdx, 128(%rsp)
+	movq	%rdx, 136(%rsp)
+	addq	%rdx, %r12
+	movq	%r12, 144(%rsp)
+	movq	8(%rbx), %rsi
+	movq	(%rbx), %rdi
+	call	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx119sub_matchINS1_IPKcNS2_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESt6vectorISC_SaISC_EEEEPSC_ET0_T_SL_SK_
+	movq	%rax, 136(%rsp)
+	movl	112(%rbx), %r12d
+	movq	48(%rbx), %rax
+	movq	24(%rbx), %rcx
+	movq	40(%rbx), %rdx
+	movq	$0, (%rsp)
+	movq	$0, 8(%rsp)
+	movq	$0, 16(%rsp)
+	movq	$0, 24(%rsp)
+	movq	%rcx, 32(%rsp)
+	movq	%rdx, 40(%rsp)
+	movq	%rax, 48(%rsp)
+	movq	16(%rax), %rdx
+	movq	%rdx, 56(%rsp)
+	leaq	128(%rsp), %rax
+	movq	%rax, 64(%rsp)
+	movq	64(%rdx), %rax
+	subq	56(%rdx), %rax
+	movq	%rax, %rdx
+	sarq	$4, %rdx
+	movabsq	$-6148914691236517205, %rcx
+	imulq	%rcx, %rdx
+	testq	%rax, %rax
+	js	.L1554
+	movq	$0, 72(%rsp)
+	movq	$0, 80(%rsp)
+	movq	$0, 88(%rsp)
+	testq	%rdx, %rdx
+	je	.L1531
+	salq	$4, %rdx
+	movq	%rdx, %r13
+	movq	%rdx, %rdi
+.LEHB120:
+	call	_Znwm@PLT
+.LEHE120:
+	jmp	.L1555
+.L1553:
+	testq	%r12, %r12
+	jns	.L1529
+.LEHB121:
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.L1529:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE121:
+.L1546:
+	movl	$0, %edx
+	jmp	.L1527
+.L1554:
+	leaq	.LC12(%rip), %rdi
+.LEHB122:
+	call	_ZSt20__throw_length_errorPKc@PLT
+.LEHE122:
+.L1548:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev
+.L1537:
+	leaq	128(%rsp), %rdi
+	call	_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev
+	movq	%rbx, %rdi
+.LEHB123:
+	call	_Unwind_Resume@PLT
+.LEHE123:
+.L1555:
+	movq	%rax, 72(%rsp)
+	leaq	(%rax,%r13), %rdx
+	movq	%rdx, 88(%rsp)
+.L1532:
+	movq	$0, (%rax)
+	movl	$0, 8(%rax)
+	addq	$16, %rax
+	cmpq	%rdx, %rax
+	jne	.L1532
+.L1545:
+	movq	%rdx, 80(%rsp)
+	movq	$0, 104(%rsp)
+	testb	$-128, %r12b
+	jne	.L1533
+	movl	%r12d, 112(%rsp)
+.L1534:
+	movq	%rbp, 96(%rsp)
+	movq	32(%rsp), %rax
+	movq	%rax, 24(%rsp)
+	movq	%rsp, %rdi
+	movl	$1, %esi
+.LEHB124:
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb1EE
+.LEHE124:
+	jmp	.L1556
+.L1533:
+	andl	$-6, %r12d
+	movl	%r12d, 112(%rsp)
+	jmp	.L1534
+.L1556:
+	movl	%eax, %ebp
+	testb	%al, %al
+	jne	.L1557
+.L1538:
+	movq	72(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L1541
+	movq	88(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L1541:
+	movq	(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L1542
+	movq	16(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L1542:
+	movq	128(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L1526
+	movq	144(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L1526:
+	movl	%ebp, %eax
+	addq	$168, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L1557:
+	.cfi_restore_state
+	movq	128(%rsp), %rdx
+	cmpq	136(%rsp), %rdx
+	je	.L1538
+	movl	$0, %ecx
+	movl	$0, %esi
+	movabsq	$-6148914691236517205, %rdi
+	jmp	.L1540
+.L1539:
+	addq	$1, %rsi
+	movq	128(%rsp), %rdx
+	addq	$24, %rcx
+	movq	136(%rsp), %rax
+	subq	%rdx, %rax
+	sarq	$3, %rax
+	imulq	%rdi, %rax
+	cmpq	%rax, %rsi
+	jnb	.L1538
+.L1540:
+	leaq	(%rdx,%rcx), %rax
+	cmpb	$0, 16(%rax)
+	je	.L1539
+	movq	%rcx, %rdx
+	addq	(%rbx), %rdx
+	movq	(%rax), %r8
+	movq	%r8, (%rdx)
+	movq	8(%rax), %r8
+	movq	%r8, 8(%rdx)
+	movzbl	16(%rax), %eax
+	movb	%al, 16(%rdx)
+	jmp	.L1539
+.L1547:
+	movq	%rax, %rbx
+	movq	%rsp, %rbp
+	leaq	72(%rsp), %rdi
+	call	_ZNSt12_Vector_baseISt4pairIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEEiESaISC_EED2Ev
+	movq	%rbp, %rdi
+	call	_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev
+	jmp	.L1537
+.L1531:
+	movq	$0, 72(%rsp)
+	movq	$0, 88(%rsp)
+	movl	$0, %edx
+	jmp	.L1545
+	.cfi_endproc
+.LFE6383:
+	.section	.gcc_except_table._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE12_M_lookaheadEl,"aG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE12_M_lookaheadEl,comdat
+.LLSDA6383:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6383-.LLSDACSB6383
+.LLSDACSB6383:
+	.uleb128 .LEHB119-.LFB6383
+	.uleb128 .LEHE119-.LEHB119
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB120-.LFB6383
+	.uleb128 .LEHE120-.LEHB120
+	.uleb128 .L1548-.LFB6383
+	.uleb128 0
+	.uleb128 .LEHB121-.LFB6383
+	.uleb128 .LEHE121-.LEHB121
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB122-.LFB6383
+	.uleb128 .LEHE122-.LEHB122
+	.uleb128 .L1548-.LFB6383
+	.uleb128 0
+	.uleb128 .LEHB123-.LFB6383
+	.uleb128 .LEHE123-.LEHB123
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB124-.LFB6383
+	.uleb128 .LEHE124-.LEHB124
+	.uleb128 .L1547-.LFB6383
+	.uleb128 0
+.LLSDACSE6383:
+	.section	.text._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE12_M_lookaheadEl,"axG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE12_M_lookaheadEl,comdat
+	.size	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE12_M_lookaheadEl, .-_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE12_M_lookaheadEl
+	.section	.text._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl,"axG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	.type	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl, @function
+_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl:
+.LFB5600:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5600
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$72, %rsp
+	.cfi_def_cfa_offset 128
+	movq	56(%rdi), %rcx
+	leaq	(%rdx,%rdx,2), %rbx
+	salq	$4, %rbx
+	addq	56(%rcx), %rbx
+	cmpl	$12, (%rbx)
+	ja	.L1558
+	movq	%rdi, %rbp
+	movq	%rdx, %r12
+	movl	%esi, %r13d
+	movl	(%rbx), %eax
+	leaq	.L1561(%rip), %rdx
+	movslq	(%rdx,%rax,4), %rax
+	addq	%rdx, %rax
+	jmp	*%rax
+	.section	.rodata._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl,"aG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl,comdat
+	.align 4
+	.align 4
+.L1561:
+	.long	.L1558-.L1561
+	.long	.L1571-.L1561
+	.long	.L1570-.L1561
+	.long	.L1569-.L1561
+	.long	.L1568-.L1561
+	.long	.L1567-.L1561
+	.long	.L1566-.L1561
+	.long	.L1565-.L1561
+	.long	.L1564-.L1561
+	.long	.L1563-.L1561
+	.long	.L1558-.L1561
+	.long	.L1562-.L1561
+	.long	.L1560-.L1561
+	.section	.text._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl,"axG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl,comdat
+.L1570:
+	cmpb	$0, 24(%rbx)
+	jne	.L1572
+	movq	%r12, %rdx
+.LEHB125:
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_rep_once_moreENSH_11_Match_modeEl
+	cmpb	$0, 116(%rbp)
+	jne	.L1558
+	movq	8(%rbx), %rdx
+	movl	%r13d, %esi
+	movq	%rbp, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	jmp	.L1558
+.L1572:
+	movq	8(%rbx), %rdx
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	cmpb	$0, 116(%rbp)
+	jne	.L1558
+	movq	%r12, %rdx
+	movl	%r13d, %esi
+	movq	%rbp, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_rep_once_moreENSH_11_Match_modeEl
+	jmp	.L1558
+.L1564:
+	movq	16(%rbx), %rax
+	leaq	(%rax,%rax,2), %rdx
+	movq	(%rdi), %rax
+	leaq	(%rax,%rdx,8), %r12
+	movq	(%r12), %r14
+	movq	24(%rdi), %rax
+	movq	%rax, (%r12)
+	movq	8(%rbx), %rdx
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	movq	%r14, (%r12)
+.L1558:
+	addq	$72, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L1563:
+	.cfi_restore_state
+	movq	16(%rbx), %rax
+	leaq	(%rax,%rax,2), %rdx
+	movq	(%rdi), %rax
+	leaq	(%rax,%rdx,8), %r12
+	movdqu	(%r12), %xmm0
+	movaps	%xmm0, (%rsp)
+	movq	16(%r12), %rax
+	movq	%rax, 16(%rsp)
+	movzbl	16(%r12), %r14d
+	movq	24(%rdi), %rax
+	movq	%rax, 8(%r12)
+	movb	$1, 16(%r12)
+	movq	8(%rbx), %rdx
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+.LEHE125:
+	movq	(%rsp), %rax
+	movq	%rax, (%r12)
+	movq	8(%rsp), %rax
+	movq	%rax, 8(%r12)
+	movb	%r14b, 16(%r12)
+	jmp	.L1558
+.L1568:
+	movq	24(%rdi), %rdx
+	cmpq	32(%rdi), %rdx
+	je	.L1603
+	movq	48(%rdi), %rax
+	movq	16(%rax), %rsi
+	movl	24(%rsi), %eax
+	andl	$2064, %eax
+	cmpl	$2064, %eax
+	jne	.L1558
+	movzbl	-1(%rdx), %r12d
+	addq	$80, %rsi
+	leaq	32(%rsp), %r14
+	movq	%r14, %rdi
+	call	_ZNSt6localeC1ERKS_@PLT
+	movq	%r14, %rdi
+.LEHB126:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+.LEHE126:
+	jmp	.L1604
+.L1603:
+	movl	112(%rdi), %eax
+	testb	$1, %al
+	jne	.L1558
+	testb	$-128, %al
+	je	.L1594
+	movq	48(%rdi), %rax
+	movq	16(%rax), %rax
+	movl	24(%rax), %eax
+	andl	$2064, %eax
+	cmpl	$2064, %eax
+	jne	.L1558
+	movsbl	-1(%rdx), %esi
+.LEHB127:
+	call	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE21_M_is_line_terminatorEc
+	jmp	.L1575
+.L1604:
+	movq	%rax, %r14
+	leaq	32(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movzbl	%r12b, %r15d
+	movzbl	%r12b, %eax
+	movzbl	313(%r14,%rax), %eax
+	testb	%al, %al
+	jne	.L1576
+	movsbl	%r12b, %esi
+	movq	(%r14), %rax
+	movl	$32, %edx
+	movq	%r14, %rdi
+	call	*64(%rax)
+	cmpb	$32, %al
+	je	.L1577
+	movslq	%r15d, %r15
+	movb	%al, 313(%r14,%r15)
+.L1576:
+	cmpb	$10, %al
+	je	.L1594
+.L1577:
+	movq	48(%rbp), %rdx
+	movq	16(%rdx), %rdx
+	movl	24(%rdx), %edx
+	shrl	$4, %edx
+	cmpb	$13, %al
+	sete	%al
+	andl	%edx, %eax
+.L1575:
+	testb	%al, %al
+	je	.L1558
+.L1594:
+	movq	8(%rbx), %rdx
+	movl	%r13d, %esi
+	movq	%rbp, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	jmp	.L1558
+.L1598:
+	movq	%rax, %rbx
+	leaq	32(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movq	%rbx, %rdi
+	call	_Unwind_Resume@PLT
+.LEHE127:
+.L1567:
+	movq	24(%rdi), %rdx
+	cmpq	40(%rdi), %rdx
+	je	.L1605
+	movq	48(%rdi), %rax
+	movq	16(%rax), %rsi
+	movl	24(%rsi), %eax
+	andl	$2064, %eax
+	cmpl	$2064, %eax
+	jne	.L1558
+	movzbl	(%rdx), %r12d
+	addq	$80, %rsi
+	leaq	40(%rsp), %r14
+	movq	%r14, %rdi
+	call	_ZNSt6localeC1ERKS_@PLT
+	movq	%r14, %rdi
+.LEHB128:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+.LEHE128:
+	jmp	.L1606
+.L1605:
+	testb	$2, 112(%rdi)
+	jne	.L1558
+.L1580:
+	movq	8(%rbx), %rdx
+	movl	%r13d, %esi
+	movq	%rbp, %rdi
+.LEHB129:
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	jmp	.L1558
+.L1606:
+	movq	%rax, %r14
+	leaq	40(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movzbl	%r12b, %r15d
+	movzbl	%r12b, %eax
+	movzbl	313(%r14,%rax), %eax
+	testb	%al, %al
+	jne	.L1581
+	movsbl	%r12b, %esi
+	movq	(%r14), %rax
+	movl	$32, %edx
+	movq	%r14, %rdi
+	call	*64(%rax)
+	cmpb	$32, %al
+	je	.L1558
+	movslq	%r15d, %r15
+	movb	%al, 313(%r14,%r15)
+.L1581:
+	cmpb	$10, %al
+	je	.L1580
+	movq	48(%rbp), %rdx
+	movq	16(%rdx), %rdx
+	testb	$16, 24(%rdx)
+	je	.L1558
+	cmpb	$13, %al
+	je	.L1580
+	jmp	.L1558
+.L1599:
+	movq	%rax, %rbx
+	leaq	40(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movq	%rbx, %rdi
+	call	_Unwind_Resume@PLT
+.L1566:
+	call	_ZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_word_boundaryEv
+	movl	%eax, %edx
+	movzbl	24(%rbx), %eax
+	xorl	$1, %eax
+	cmpb	%al, %dl
+	jne	.L1558
+	movq	8(%rbx), %rdx
+	movl	%r13d, %esi
+	movq	%rbp, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	jmp	.L1558
+.L1565:
+	movq	16(%rbx), %rsi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE12_M_lookaheadEl
+	movl	%eax, %edx
+	movzbl	24(%rbx), %eax
+	xorl	$1, %eax
+	cmpb	%al, %dl
+	jne	.L1558
+	movq	8(%rbx), %rdx
+	movl	%r13d, %esi
+	movq	%rbp, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	jmp	.L1558
+.L1562:
+	movq	24(%rdi), %rax
+	cmpq	40(%rdi), %rax
+	je	.L1558
+	movzbl	(%rax), %eax
+	movb	%al, (%rsp)
+	cmpq	$0, 32(%rbx)
+	je	.L1607
+	movq	%rsp, %rsi
+	leaq	16(%rbx), %rdi
+	call	*40(%rbx)
+	testb	%al, %al
+	je	.L1558
+	addq	$1, 24(%rbp)
+	movq	8(%rbx), %rdx
+	movl	%r13d, %esi
+	movq	%rbp, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	subq	$1, 24(%rbp)
+	jmp	.L1558
+.L1607:
+	call	_ZSt25__throw_bad_function_callv@PLT
+.L1569:
+	movq	16(%rbx), %rax
+	leaq	(%rax,%rax,2), %rdx
+	movq	(%rdi), %rax
+	leaq	(%rax,%rdx,8), %rsi
+	cmpb	$0, 16(%rsi)
+	je	.L1558
+	movq	24(%rdi), %rdx
+	movq	(%rsi), %rcx
+	movq	40(%rdi), %r12
+	cmpq	%r12, %rdx
+	je	.L1585
+	movq	%rdx, %rax
+	addq	8(%rsi), %rdx
+	subq	%rcx, %rdx
+.L1587:
+	cmpq	%rdx, %rax
+	je	.L1608
+	addq	$1, %rax
+	cmpq	%rax, %r12
+	jne	.L1587
+	jmp	.L1585
+.L1608:
+	movq	%rax, %r12
+.L1585:
+	movq	48(%rbp), %rdx
+	movq	16(%rdx), %rax
+	addq	$80, %rax
+	movl	(%rdx), %edx
+	andl	$1, %edx
+	movb	%dl, 48(%rsp)
+	movq	%rax, 56(%rsp)
+	movq	24(%rbp), %rcx
+	movq	8(%rsi), %rdx
+	movq	(%rsi), %rsi
+	leaq	48(%rsp), %rdi
+	movq	%r12, %r8
+	call	_ZNSt8__detail16_Backref_matcherIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEENS5_12regex_traitsIcEEE8_M_applyESB_SB_SB_SB_
+	testb	%al, %al
+	je	.L1558
+	movq	24(%rbp), %r14
+	cmpq	%r12, %r14
+	je	.L1588
+	movq	%r12, 24(%rbp)
+	movq	8(%rbx), %rdx
+	movl	%r13d, %esi
+	movq	%rbp, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	movq	%r14, 24(%rbp)
+	jmp	.L1558
+.L1588:
+	movq	8(%rbx), %rdx
+	movl	%r13d, %esi
+	movq	%rbp, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	jmp	.L1558
+.L1560:
+	testb	%sil, %sil
+	jne	.L1589
+	movq	24(%rdi), %rax
+	cmpq	40(%rdi), %rax
+	sete	%sil
+	movb	%sil, 116(%rdi)
+	movq	%rax, %rdx
+	cmpq	32(%rdi), %rax
+	je	.L1595
+.L1590:
+	testb	%sil, %sil
+	je	.L1558
+	jmp	.L1596
+.L1609:
+	movl	$1, %esi
+.L1595:
+	testb	$32, 112(%rbp)
+	je	.L1590
+	movb	$0, 116(%rbp)
+	jmp	.L1558
+.L1610:
+	movq	64(%rbp), %rdi
+	movq	%rbp, %rsi
+	call	_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EEaSERKSE_
+	jmp	.L1558
+.L1571:
+	testb	$16, 24(%rcx)
+	je	.L1593
+	movq	16(%rbx), %rdx
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	cmpb	$0, 116(%rbp)
+	jne	.L1558
+	movq	8(%rbx), %rdx
+	movl	%r13d, %esi
+	movq	%rbp, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	jmp	.L1558
+.L1593:
+	movq	16(%rbx), %rdx
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	movzbl	116(%rbp), %r12d
+	movb	$0, 116(%rbp)
+	movq	8(%rbx), %rdx
+	movl	%r13d, %esi
+	movq	%rbp, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	orb	%r12b, 116(%rbp)
+	jmp	.L1558
+.L1589:
+	movb	$1, 116(%rdi)
+	movq	24(%rdi), %rdx
+	cmpq	32(%rdi), %rdx
+	je	.L1609
+.L1596:
+	testb	$16, 24(%rcx)
+	jne	.L1610
+	movq	104(%rbp), %rax
+	cmpq	%rdx, %rax
+	jb	.L1600
+	testq	%rax, %rax
+	jne	.L1558
+.L1600:
+	movq	24(%rbp), %rax
+	movq	%rax, 104(%rbp)
+	movq	64(%rbp), %rdi
+	movq	%rbp, %rsi
+	call	_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EEaSERKSE_
+.LEHE129:
+	jmp	.L1558
+	.cfi_endproc
+.LFE5600:
+	.section	.gcc_except_table._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl,"aG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl,comdat
+.LLSDA5600:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5600-.LLSDACSB5600
+.LLSDACSB5600:
+	.uleb128 .LEHB125-.LFB5600
+	.uleb128 .LEHE125-.LEHB125
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB126-.LFB5600
+	.uleb128 .LEHE126-.LEHB126
+	.uleb128 .L1598-.LFB5600
+	.uleb128 0
+	.uleb128 .LEHB127-.LFB5600
+	.uleb128 .LEHE127-.LEHB127
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB128-.LFB5600
+	.uleb128 .LEHE128-.LEHB128
+	.uleb128 .L1599-.LFB5600
+	.uleb128 0
+	.uleb128 .LEHB129-.LFB5600
+	.uleb128 .LEHE129-.LEHB129
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5600:
+	.section	.text._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl,"axG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl,comdat
+	.size	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl, .-_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	.section	.text._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb1EE,"axG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb1EE,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb1EE
+	.type	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb1EE, @function
+_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb1EE:
+.LFB5389:
+	.cfi_startproc
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset 6, -16
+	pushq	%rbx
+	.cfi_def_cfa_offset 24
+	.cfi_offset 3, -24
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 32
+	movq	%rdi, %rbx
+	movl	%esi, %ebp
+	movb	$0, 116(%rdi)
+	movq	$0, 104(%rdi)
+	movq	64(%rdi), %rsi
+	call	_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EEaSERKSE_
+	movq	96(%rbx), %rdx
+	movl	%ebp, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	movzbl	116(%rbx), %eax
+	addq	$8, %rsp
+	.cfi_def_cfa_offset 24
+	popq	%rbx
+	.cfi_def_cfa_offset 16
+	popq	%rbp
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE5389:
+	.size	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb1EE, .-_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb1EE
+	.section	.text._ZNSt8__detail17__regex_algo_implIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEEcNS5_12regex_traitsIcEEEEbT_SH_RNS5_13match_resultsISH_T0_EERKNS5_11basic_regexIT1_T2_EENSt15regex_constants15match_flag_typeENS_20_RegexExecutorPolicyEb,"axG",@progbits,_ZNSt8__detail17__regex_algo_implIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEEcNS5_12regex_traitsIcEEEEbT_SH_RNS5_13match_resultsISH_T0_EERKNS5_11basic_regexIT1_T2_EENSt15regex_constants15match_flag_typeENS_20_RegexExecutorPolicyEb,comdat
+	.weak	_ZNSt8__detail17__regex_algo_implIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEEcNS5_12regex_traitsIcEEEEbT_SH_RNS5_13match_resultsISH_T0_EERKNS5_11basic_regexIT1_T2_EENSt15regex_constants15match_flag_typeENS_20_RegexExecutorPolicyEb
+	.type	_ZNSt8__detail17__regex_algo_implIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEEcNS5_12regex_traitsIcEEEEbT_SH_RNS5_13match_resultsISH_T0_EERKNS5_11basic_regexIT1_T2_EENSt15regex_constants15match_flag_typeENS_20_RegexExecutorPolicyEb, @function
+_ZNSt8__detail17__regex_algo_implIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEEcNS5_12regex_traitsIcEEEEbT_SH_RNS5_13match_resultsISH_T0_EERKNS5_11basic_regexIT1_T2_EENSt15regex_constants15match_flag_typeENS_20_RegexExecutorPolicyEb:
+.LFB4991:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA4991
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$200, %rsp
+	.cfi_def_cfa_offset 256
+	movl	%r9d, 8(%rsp)
+	movl	256(%rsp), %r15d
+	cmpq	$0, 16(%rcx)
+	je	.L1661
+	movq	%rdi, %r13
+	movq	%rsi, %rbp
+	movq	%rdx, %r12
+	movq	%rcx, %rbx
+	movl	%r8d, %r14d
+	movq	%rdi, 24(%rdx)
+	movq	16(%rcx), %rax
+	movq	40(%rax), %rax
+	movq	$0, 160(%rsp)
+	movq	$0, 168(%rsp)
+	movb	$0, 176(%rsp)
+	leaq	160(%rsp), %rdx
+	leal	3(%rax), %esi
+	movq	%r12, %rdi
+.LEHB130:
+	call	_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EE14_M_fill_assignEmRKSC_
+.LEHE130:
+	testl	$1024, (%rbx)
+	jne	.L1615
+	cmpl	$1, 8(%rsp)
+	jne	.L1616
+	movq	16(%rbx), %rax
+	cmpb	$0, 48(%rax)
+	jne	.L1616
+.L1615:
+	movq	$0, 16(%rsp)
+	movq	$0, 24(%rsp)
+	movq	$0, 32(%rsp)
+	movq	$0, 40(%rsp)
+	movq	%r13, 48(%rsp)
+	movq	%rbp, 56(%rsp)
+	movq	%rbx, 64(%rsp)
+	movq	16(%rbx), %rdx
+	movq	%rdx, 72(%rsp)
+	movq	%r12, 80(%rsp)
+	movq	64(%rdx), %rax
+	subq	56(%rdx), %rax
+	movq	%rax, %rbx
+	sarq	$4, %rbx
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %rbx
+	testq	%rax, %rax
+	js	.L1677
+	movq	$0, 88(%rsp)
+	movq	$0, 96(%rsp)
+	movq	$0, 104(%rsp)
+	testq	%rbx, %rbx
+	je	.L1618
+	salq	$4, %rbx
+	movq	%rbx, %rdi
+.LEHB131:
+	call	_Znwm@PLT
+	jmp	.L1678
+.L1677:
+	leaq	.LC12(%rip), %rdi
+	call	_ZSt20__throw_length_errorPKc@PLT
+.LEHE131:
+.L1666:
+	movq	%rax, %rbx
+	jmp	.L1625
+.L1678:
+	movq	%rax, 88(%rsp)
+	addq	%rax, %rbx
+	movq	%rbx, 104(%rsp)
+.L1619:
+	movq	$0, (%rax)
+	movl	$0, 8(%rax)
+	addq	$16, %rax
+	cmpq	%rbx, %rax
+	jne	.L1619
+.L1659:
+	movq	%rbx, 96(%rsp)
+	movq	72(%rsp), %rax
+	movq	64(%rax), %rbx
+	subq	56(%rax), %rbx
+	sarq	$4, %rbx
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %rbx
+	movq	32(%rax), %rax
+	movq	%rax, 8(%rsp)
+	movq	$0, 112(%rsp)
+	movq	$0, 120(%rsp)
+	movq	$0, 128(%rsp)
+	movq	%rbx, %rdi
+.LEHB132:
+	call	_Znam@PLT
+.LEHE132:
+	subq	$1, %rbx
+	js	.L1620
+	movq	%rax, %rdx
+	addq	%rax, %rbx
+.L1621:
+	movb	$0, (%rdx)
+	addq	$1, %rdx
+	cmpq	%rdx, %rbx
+	jns	.L1621
+.L1620:
+	movq	%rax, 136(%rsp)
+	movq	8(%rsp), %rax
+	movq	%rax, 144(%rsp)
+	testb	$-128, %r14b
+	jne	.L1622
+	movl	%r14d, 152(%rsp)
+.L1623:
+	testb	%r15b, %r15b
+	jne	.L1626
+	movq	48(%rsp), %rax
+	movq	%rax, 40(%rsp)
+	leaq	16(%rsp), %rdi
+	movl	$1, %esi
+.LEHB133:
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb0EE
+.LEHE133:
+	jmp	.L1679
+.L1667:
+	movq	%rax, %rbx
+	leaq	112(%rsp), %rdi
+	call	_ZNSt6vectorISt4pairIlS_INSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS1_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISD_EEESaISG_EED1Ev
+	leaq	88(%rsp), %rdi
+	call	_ZNSt12_Vector_baseISt4pairIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEEiESaISC_EED2Ev
+.L1625:
+	leaq	16(%rsp), %rdi
+	call	_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev
+	movq	%rbx, %rdi
+.LEHB134:
+	call	_Unwind_Resume@PLT
+.LEHE134:
+.L1622:
+	andl	$-6, %r14d
+	movl	%r14d, 152(%rsp)
+	jmp	.L1623
+.L1616:
+	movq	$0, 16(%rsp)
+	movq	$0, 24(%rsp)
+	movq	$0, 32(%rsp)
+	movq	$0, 40(%rsp)
+	movq	%r13, 48(%rsp)
+	movq	%rbp, 56(%rsp)
+	movq	%rbx, 64(%rsp)
+	movq	16(%rbx), %rdx
+	movq	%rdx, 72(%rsp)
+	movq	%r12, 80(%rsp)
+	movq	64(%rdx), %rax
+	subq	56(%rdx), %rax
+	movq	%rax, %rbx
+	sarq	$4, %rbx
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %rbx
+	testq	%rax, %rax
+	js	.L1680
+	movq	$0, 88(%rsp)
+	movq	$0, 96(%rsp)
+	movq	$0, 104(%rsp)
+	testq	%rbx, %rbx
+	je	.L1629
+	salq	$4, %rbx
+	movq	%rbx, %rdi
+.LEHB135:
+	call	_Znwm@PLT
+	jmp	.L1681
+.L1680:
+	leaq	.LC12(%rip), %rdi
+	call	_ZSt20__throw_length_errorPKc@PLT
+.LEHE135:
+.L1668:
+	movq	%rax, %rbx
+	leaq	16(%rsp), %rdi
+	call	_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev
+	movq	%rbx, %rdi
+.LEHB136:
+	call	_Unwind_Resume@PLT
+.LEHE136:
+.L1681:
+	movq	%rax, 88(%rsp)
+	addq	%rax, %rbx
+	movq	%rbx, 104(%rsp)
+.L1630:
+	movq	$0, (%rax)
+	movl	$0, 8(%rax)
+	addq	$16, %rax
+	cmpq	%rbx, %rax
+	jne	.L1630
+.L1660:
+	movq	%rbx, 96(%rsp)
+	movq	72(%rsp), %rax
+	movq	32(%rax), %rax
+	movq	%rax, 112(%rsp)
+	movq	$0, 120(%rsp)
+	testb	$-128, %r14b
+	jne	.L1631
+	movl	%r14d, 128(%rsp)
+.L1632:
+	testb	%r15b, %r15b
+	jne	.L1633
+	movq	48(%rsp), %rax
+	movq	%rax, 40(%rsp)
+	leaq	16(%rsp), %rdi
+	movl	$1, %esi
+.LEHB137:
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb1EE
+.LEHE137:
+	jmp	.L1682
+.L1631:
+	andl	$-6, %r14d
+	movl	%r14d, 128(%rsp)
+	jmp	.L1632
+.L1626:
+	movq	48(%rsp), %rax
+	movq	%rax, 40(%rsp)
+	leaq	16(%rsp), %rdi
+	movl	$0, %esi
+.LEHB138:
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb0EE
+	movb	%al, 8(%rsp)
+.L1636:
+	movq	136(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L1639
+	call	_ZdaPv@PLT
+.L1639:
+	movq	120(%rsp), %r14
+	movq	112(%rsp), %rbx
+	cmpq	%rbx, %r14
+	jne	.L1642
+.L1640:
+	movq	112(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L1643
+	movq	128(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L1643:
+	movq	88(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L1644
+	movq	104(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L1644:
+	movq	16(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L1646
+	movq	32(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L1646:
+	cmpb	$0, 8(%rsp)
+	je	.L1652
+	movq	(%r12), %rax
+	movq	8(%r12), %rdx
+	cmpq	%rdx, %rax
+	jne	.L1655
+.L1653:
+	movq	8(%r12), %rax
+	leaq	-48(%rax), %rdx
+	leaq	-24(%rax), %rax
+	testb	%r15b, %r15b
+	je	.L1656
+	movb	$0, 16(%rdx)
+	movq	%r13, (%rdx)
+	movq	%r13, 8(%rdx)
+	movb	$0, 16(%rax)
+	movq	%rbp, (%rax)
+	movq	%rbp, 8(%rax)
+	movb	%r15b, 8(%rsp)
+	jmp	.L1613
+.L1679:
+	movb	%al, 8(%rsp)
+	testb	%al, %al
+	jne	.L1636
+	movl	152(%rsp), %eax
+	testb	$64, %al
+	jne	.L1636
+	orb	$-128, %al
+	movl	%eax, 152(%rsp)
+	leaq	16(%rsp), %rbx
+	jmp	.L1637
+.L1683:
+	testb	%al, %al
+	jne	.L1662
+.L1637:
+	movq	48(%rsp), %rax
+	cmpq	56(%rsp), %rax
+	je	.L1636
+	addq	$1, %rax
+	movq	%rax, 48(%rsp)
+	movq	%rax, 40(%rsp)
+	movl	$1, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb0EE
+.LEHE138:
+	jmp	.L1683
+.L1662:
+	movb	%al, 8(%rsp)
+	jmp	.L1636
+.L1641:
+	addq	$32, %rbx
+	cmpq	%rbx, %r14
+	je	.L1640
+.L1642:
+	movq	8(%rbx), %rdi
+	testq	%rdi, %rdi
+	je	.L1641
+	movq	24(%rbx), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L1641
+.L1633:
+	movq	48(%rsp), %rax
+	movq	%rax, 40(%rsp)
+	leaq	16(%rsp), %rdi
+	movl	$0, %esi
+.LEHB139:
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb1EE
+	movb	%al, 8(%rsp)
+.L1647:
+	movq	88(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L1650
+	movq	104(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L1650:
+	movq	16(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L1646
+	movq	32(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L1646
+.L1682:
+	movb	%al, 8(%rsp)
+	testb	%al, %al
+	jne	.L1647
+	movl	128(%rsp), %eax
+	testb	$64, %al
+	jne	.L1647
+	orb	$-128, %al
+	movl	%eax, 128(%rsp)
+	leaq	16(%rsp), %rbx
+	jmp	.L1648
+.L1684:
+	testb	%al, %al
+	jne	.L1663
+.L1648:
+	movq	48(%rsp), %rax
+	cmpq	56(%rsp), %rax
+	je	.L1647
+	addq	$1, %rax
+	movq	%rax, 48(%rsp)
+	movq	%rax, 40(%rsp)
+	movl	$1, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_main_dispatchENSH_11_Match_modeESt17integral_constantIbLb1EE
+.LEHE139:
+	jmp	.L1684
+.L1663:
+	movb	%al, 8(%rsp)
+	jmp	.L1647
+.L1654:
+	addq	$24, %rax
+	cmpq	%rax, %rdx
+	je	.L1653
+.L1655:
+	cmpb	$0, 16(%rax)
+	jne	.L1654
+	movq	%rbp, 8(%rax)
+	movq	%rbp, (%rax)
+	jmp	.L1654
+.L1656:
+	movq	%r13, (%rdx)
+	movq	(%r12), %rcx
+	movq	(%rcx), %rcx
+	movq	%rcx, 8(%rdx)
+	cmpq	%rcx, %r13
+	setne	16(%rdx)
+	movq	(%r12), %rdx
+	movq	8(%rdx), %rdx
+	movq	%rdx, (%rax)
+	movq	%rbp, 8(%rax)
+	cmpq	%rbp, %rdx
+	setne	16(%rax)
+	jmp	.L1613
+.L1652:
+	movq	$0, 32(%rsp)
+	movq	%rbp, 24(%rsp)
+	movq	%rbp, 16(%rsp)
+	leaq	16(%rsp), %rdx
+	movl	$3, %esi
+	movq	%r12, %rdi
+.LEHB140:
+	call	_ZNSt6vectorINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EE14_M_fill_assignEmRKSC_
+	jmp	.L1613
+.L1661:
+	movb	$0, 8(%rsp)
+.L1613:
+	movzbl	8(%rsp), %eax
+	addq	$200, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L1664:
+	.cfi_restore_state
+	movq	%rax, %rbx
+	leaq	16(%rsp), %rdi
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EED1Ev
+	movq	%rbx, %rdi
+	call	_Unwind_Resume@PLT
+.L1665:
+	movq	%rax, %rbx
+	leaq	16(%rsp), %rbp
+	leaq	88(%rsp), %rdi
+	call	_ZNSt12_Vector_baseISt4pairIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEEiESaISC_EED2Ev
+	movq	%rbp, %rdi
+	call	_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev
+	movq	%rbx, %rdi
+	call	_Unwind_Resume@PLT
+.LEHE140:
+.L1618:
+	movq	$0, 88(%rsp)
+	movq	$0, 104(%rsp)
+	movl	$0, %ebx
+	jmp	.L1659
+.L1629:
+	movq	$0, 88(%rsp)
+	movq	$0, 104(%rsp)
+	movl	$0, %ebx
+	jmp	.L1660
+	.cfi_endproc
+.LFE4991:
+	.section	.gcc_except_table._ZNSt8__detail17__regex_algo_implIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEEcNS5_12regex_traitsIcEEEEbT_SH_RNS5_13match_resultsISH_T0_EERKNS5_11basic_regexIT1_T2_EENSt15regex_constants15match_flag_typeENS_20_RegexExecutorPolicyEb,"aG",@progbits,_ZNSt8__detail17__regex_algo_implIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEEcNS5_12regex_traitsIcEEEEbT_SH_RNS5_13match_resultsISH_T0_EERKNS5_11basic_regexIT1_T2_EENSt15regex_constants15match_flag_typeENS_20_RegexExecutorPolicyEb,comdat
+.LLSDA4991:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE4991-.LLSDACSB4991
+.LLSDACSB4991:
+	.uleb128 .LEHB130-.LFB4991
+	.uleb128 .LEHE130-.LEHB130
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB131-.LFB4991
+	.uleb128 .LEHE131-.LEHB131
+	.uleb128 .L1666-.LFB4991
+	.uleb128 0
+	.uleb128 .LEHB132-.LFB4991
+	.uleb128 .LEHE132-.LEHB132
+	.uleb128 .L1667-.LFB4991
+	.uleb128 0
+	.uleb128 .LEHB133-.LFB4991
+	.uleb128 .LEHE133-.LEHB133
+	.uleb128 .L1664-.LFB4991
+	.uleb128 0
+	.uleb128 .LEHB134-.LFB4991
+	.uleb128 .LEHE134-.LEHB134
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB135-.LFB4991
+	.uleb128 .LEHE135-.LEHB135
+	.uleb128 .L1668-.LFB4991
+	.uleb128 0
+	.uleb128 .LEHB136-.LFB4991
+	.uleb128 .LEHE136-.LEHB136
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB137-.LFB4991
+	.uleb128 .LEHE137-.LEHB137
+	.uleb128 .L1665-.LFB4991
+	.uleb128 0
+	.uleb128 .LEHB138-.LFB4991
+	.uleb128 .LEHE138-.LEHB138
+	.uleb128 .L1664-.LFB4991
+	.uleb128 0
+	.uleb128 .LEHB139-.LFB4991
+	.uleb128 .LEHE139-.LEHB139
+	.uleb128 .L1665-.LFB4991
+	.uleb128 0
+	.uleb128 .LEHB140-.LFB4991
+	.uleb128 .LEHE140-.LEHB140
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE4991:
+	.section	.text._ZNSt8__detail17__regex_algo_implIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEEcNS5_12regex_traitsIcEEEEbT_SH_RNS5_13match_resultsISH_T0_EERKNS5_11basic_regexIT1_T2_EENSt15regex_constants15match_flag_typeENS_20_RegexExecutorPolicyEb,"axG",@progbits,_ZNSt8__detail17__regex_algo_implIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEEcNS5_12regex_traitsIcEEEEbT_SH_RNS5_13match_resultsISH_T0_EERKNS5_11basic_regexIT1_T2_EENSt15regex_constants15match_flag_typeENS_20_RegexExecutorPolicyEb,comdat
+	.size	_ZNSt8__detail17__regex_algo_implIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEEcNS5_12regex_traitsIcEEEEbT_SH_RNS5_13match_resultsISH_T0_EERKNS5_11basic_regexIT1_T2_EENSt15regex_constants15match_flag_typeENS_20_RegexExecutorPolicyEb, .-_ZNSt8__detail17__regex_algo_implIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEEcNS5_12regex_traitsIcEEEEbT_SH_RNS5_13match_resultsISH_T0_EERKNS5_11basic_regexIT1_T2_EENSt15regex_constants15match_flag_typeENS_20_RegexExecutorPolicyEb
+	.section	.text._ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_rep_once_moreENSH_11_Match_modeEl,"axG",@progbits,_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_rep_once_moreENSH_11_Match_modeEl,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_rep_once_moreENSH_11_Match_modeEl
+	.type	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_rep_once_moreENSH_11_Match_modeEl, @function
+_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_rep_once_moreENSH_11_Match_modeEl:
+.LFB6379:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	movq	%rdx, %rbx
+	movq	56(%rdi), %rdx
+	leaq	(%rbx,%rbx,2), %rax
+	salq	$4, %rax
+	addq	56(%rdx), %rax
+	salq	$4, %rbx
+	addq	72(%rdi), %rbx
+	movl	8(%rbx), %ebp
+	testl	%ebp, %ebp
+	je	.L1686
+	movq	24(%rdi), %rcx
+	cmpq	%rcx, (%rbx)
+	je	.L1687
+.L1686:
+	movq	(%rbx), %r12
+	movq	24(%rdi), %rdx
+	movq	%rdx, (%rbx)
+	movl	$1, 8(%rbx)
+	movq	16(%rax), %rdx
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	movq	%r12, (%rbx)
+	movl	%ebp, 8(%rbx)
+.L1685:
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L1687:
+	.cfi_restore_state
+	cmpl	$1, %ebp
+	jg	.L1685
+	leal	1(%rbp), %edx
+	movl	%edx, 8(%rbx)
+	movq	16(%rax), %rdx
+	call	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE6_M_dfsENSH_11_Match_modeEl
+	subl	$1, 8(%rbx)
+	jmp	.L1685
+	.cfi_endproc
+.LFE6379:
+	.size	_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_rep_once_moreENSH_11_Match_modeEl, .-_ZNSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE16_M_rep_once_moreENSH_11_Match_modeEl
+	.section	.text._ZSt9__find_ifIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEENS0_5__ops16_Iter_equals_valIS8_EEET_SH_SH_T0_St26random_access_iterator_tag,"axG",@progbits,_ZSt9__find_ifIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEENS0_5__ops16_Iter_equals_valIS8_EEET_SH_SH_T0_St26random_access_iterator_tag,comdat
+	.weak	_ZSt9__find_ifIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEENS0_5__ops16_Iter_equals_valIS8_EEET_SH_SH_T0_St26random_access_iterator_tag
+	.type	_ZSt9__find_ifIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEENS0_5__ops16_Iter_equals_valIS8_EEET_SH_SH_T0_St26random_access_iterator_tag, @function
+_ZSt9__find_ifIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEENS0_5__ops16_Iter_equals_valIS8_EEET_SH_SH_T0_St26random_access_iterator_tag:
+.LFB7384:
+	.cfi_startproc
+	pushq	%r14
+	.cfi_def_cfa_offset 16
+	.cfi_offset 14, -16
+	pushq	%r13
+	.cfi_def_cfa_offset 24
+	.cfi_offset 13, -24
+	pushq	%r12
+	.cfi_def_cfa_offset 32
+	.cfi_offset 12, -32
+	pushq	%rbp
+	.cfi_def_cfa_offset 40
+	.cfi_offset 6, -40
+	pushq	%rbx
+	.cfi_def_cfa_offset 48
+	.cfi_offset 3, -48
+	movq	%rsi, %r14
+	movq	%rdx, %r13
+	movq	%rsi, %rax
+	subq	%rdi, %rax
+	sarq	$7, %rax
+	testq	%rax, %rax
+	jle	.L1706
+	movq	%rdi, %rbx
+	movq	8(%rdx), %rbp
+	salq	$7, %rax
+	leaq	(%rdi,%rax), %r12
+	jmp	.L1700
+.L1716:
+	testq	%rdx, %rdx
+	je	.L1693
+	movq	0(%r13), %rsi
+	movq	(%rbx), %rdi
+	call	memcmp@PLT
+	testl	%eax, %eax
+	jne	.L1692
+	jmp	.L1693
+.L1717:
+	testq	%rdx, %rdx
+	je	.L1695
+	movq	0(%r13), %rsi
+	movq	32(%rbx), %rdi
+	call	memcmp@PLT
+	testl	%eax, %eax
+	jne	.L1694
+.L1695:
+	addq	$32, %rbx
+.L1693:
+	movq	%rbx, %rax
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbp
+	.cfi_def_cfa_offset 32
+	popq	%r12
+	.cfi_def_cfa_offset 24
+	popq	%r13
+	.cfi_def_cfa_offset 16
+	popq	%r14
+	.cfi_def_cfa_offset 8
+	ret
+.L1718:
+	.cfi_restore_state
+	testq	%rdx, %rdx
+	je	.L1697
+	movq	0(%r13), %rsi
+	movq	64(%rbx), %rdi
+	call	memcmp@PLT
+	testl	%eax, %eax
+	jne	.L1696
+.L1697:
+	addq	$64, %rbx
+	jmp	.L1693
+.L1698:
+	subq	$-128, %rbx
+	cmpq	%rbx, %r12
+	je	.L1691
+.L1700:
+	movq	8(%rbx), %rdx
+	cmpq	%rbp, %rdx
+	je	.L1716
+.L1692:
+	movq	40(%rbx), %rdx
+	cmpq	%rdx, %rbp
+	je	.L1717
+.L1694:
+	movq	72(%rbx), %rdx
+	cmpq	%rdx, %rbp
+	je	.L1718
+.L1696:
+	movq	104(%rbx), %rdx
+	cmpq	%rdx, %rbp
+	jne	.L1698
+	testq	%rdx, %rdx
+	je	.L1699
+	movq	0(%r13), %rsi
+	movq	96(%rbx), %rdi
+	call	memcmp@PLT
+	testl	%eax, %eax
+	jne	.L1698
+.L1699:
+	addq	$96, %rbx
+	jmp	.L1693
+.L1706:
+	movq	%rdi, %r12
+.L1691:
+	movq	%r14, %rax
+	subq	%r12, %rax
+	cmpq	$64, %rax
+	je	.L1701
+	cmpq	$96, %rax
+	je	.L1702
+	movq	%r14, %rbx
+	cmpq	$32, %rax
+	jne	.L1693
+.L1703:
+	movq	8(%r12), %rdx
+	movq	%r14, %rbx
+	cmpq	8(%r13), %rdx
+	jne	.L1693
+	movq	%r12, %rbx
+	testq	%rdx, %rdx
+	je	.L1693
+	movq	0(%r13), %rsi
+	movq	(%r12), %rdi
+	call	memcmp@PLT
+	testl	%eax, %eax
+	movq	%r14, %rbx
+	cmove	%r12, %rbx
+	jmp	.L1693
+.L1702:
+	movq	8(%r12), %rdx
+	cmpq	8(%r13), %rdx
+	je	.L1719
+.L1704:
+	addq	$32, %r12
+.L1701:
+	movq	8(%r12), %rdx
+	cmpq	8(%r13), %rdx
+	je	.L1720
+.L1705:
+	addq	$32, %r12
+	jmp	.L1703
+.L1719:
+	movq	%r12, %rbx
+	testq	%rdx, %rdx
+	je	.L1693
+	movq	0(%r13), %rsi
+	movq	(%r12), %rdi
+	call	memcmp@PLT
+	testl	%eax, %eax
+	je	.L1693
+	jmp	.L1704
+.L1720:
+	movq	%r12, %rbx
+	testq	%rdx, %rdx
+	je	.L1693
+	movq	0(%r13), %rsi
+	movq	(%r12), %rdi
+	call	memcmp@PLT
+	testl	%eax, %eax
+	je	.L1693
+	jmp	.L1705
+	.cfi_endproc
+.LFE7384:
+	.size	_ZSt9__find_ifIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEENS0_5__ops16_Iter_equals_valIS8_EEET_SH_SH_T0_St26random_access_iterator_tag, .-_ZSt9__find_ifIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEENS0_5__ops16_Iter_equals_valIS8_EEET_SH_SH_T0_St26random_access_iterator_tag
+	.section	.text._ZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EE8_M_applyEcSt17integral_constantIbLb0EE,"axG",@progbits,_ZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EE8_M_applyEcSt17integral_constantIbLb0EE,comdat
+	.align 2
+	.weak	_ZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EE8_M_applyEcSt17integral_constantIbLb0EE
+	.type	_ZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EE8_M_applyEcSt17integral_constantIbLb0EE, @function
+_ZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EE8_M_applyEcSt17integral_constantIbLb0EE:
+.LFB6570:
+	.cfi_startproc
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$72, %rsp
+	.cfi_def_cfa_offset 112
+	movq	%rdi, %rbp
+	movl	%esi, %r12d
+	movl	%esi, %ebx
+	movq	%rdi, 32(%rsp)
+	movb	%sil, 40(%rsp)
+	movb	%sil, 63(%rsp)
+	movq	8(%rdi), %rsi
+	movq	(%rdi), %rdi
+	leaq	63(%rsp), %rdx
+	call	_ZSt13binary_searchIN9__gnu_cxx17__normal_iteratorIPKcSt6vectorIcSaIcEEEEcEbT_S8_RKT0_
+	movl	%eax, %r13d
+	testb	%al, %al
+	jne	.L1722
+	movq	48(%rbp), %rax
+	movq	56(%rbp), %rsi
+	cmpq	%rsi, %rax
+	je	.L1723
+.L1724:
+	cmpb	(%rax), %bl
+	setge	%cl
+	cmpb	1(%rax), %bl
+	setle	%dl
+	andb	%dl, %cl
+	movl	%ecx, %r13d
+	jne	.L1722
+	addq	$2, %rax
+	cmpq	%rax, %rsi
+	jne	.L1724
+.L1723:
+	movl	96(%rbp), %edx
+	movsbl	%r12b, %esi
+	movq	104(%rbp), %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE
+	movl	%eax, %r13d
+	testb	%al, %al
+	je	.L1732
+.L1722:
+	cmpb	%r13b, 112(%rbp)
+	setne	%al
+	addq	$72, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L1732:
+	.cfi_restore_state
+	movq	32(%rsp), %rax
+	movq	32(%rax), %r12
+	movq	%rsp, %rbx
+	leaq	41(%rsp), %rcx
+	leaq	40(%rsp), %rdx
+	movq	104(%rax), %rsi
+	movq	%rbx, %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_
+	movq	32(%rsp), %rax
+	movq	32(%rax), %rsi
+	movq	24(%rax), %rdi
+	movq	%rbx, %rdx
+	call	_ZSt9__find_ifIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEENS0_5__ops16_Iter_equals_valIS8_EEET_SH_SH_T0_St26random_access_iterator_tag
+	movq	%rax, %rbx
+	movq	(%rsp), %rdi
+	leaq	16(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L1725
+	movq	16(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L1725:
+	cmpq	%r12, %rbx
+	je	.L1733
+	movl	$1, %r13d
+	jmp	.L1722
+.L1733:
+	movq	32(%rsp), %rax
+	movq	72(%rax), %rbx
+	movq	80(%rax), %r12
+	cmpq	%r12, %rbx
+	je	.L1722
+.L1726:
+	movl	(%rbx), %edx
+	movsbl	40(%rsp), %esi
+	movq	32(%rsp), %rax
+	movq	104(%rax), %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE
+	testb	%al, %al
+	je	.L1728
+	addq	$4, %rbx
+	cmpq	%rbx, %r12
+	jne	.L1726
+	jmp	.L1722
+.L1728:
+	movl	$1, %r13d
+	jmp	.L1722
+	.cfi_endproc
+.LFE6570:
+	.size	_ZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EE8_M_applyEcSt17integral_constantIbLb0EE, .-_ZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EE8_M_applyEcSt17integral_constantIbLb0EE
+	.section	.text._ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,"axG",@progbits,_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,comdat
+	.align 2
+	.weak	_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv
+	.type	_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv, @function
+_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv:
+.LFB6634:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6634
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$72, %rsp
+	.cfi_def_cfa_offset 128
+	movq	%rdi, %r15
+	movsbl	8(%rdi), %ebx
+	movq	(%rdi), %rax
+	movq	104(%rax), %rdi
+.LEHB141:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%ebx, %esi
+	call	*32(%rax)
+	movb	%al, 55(%rsp)
+	movq	(%r15), %r12
+	movq	8(%r12), %rsi
+	movq	(%r12), %rdi
+	leaq	55(%rsp), %rdx
+	call	_ZSt13binary_searchIN9__gnu_cxx17__normal_iteratorIPKcSt6vectorIcSaIcEEEEcEbT_S8_RKT0_
+	movl	%eax, %ebx
+	testb	%al, %al
+	jne	.L1734
+	movsbl	8(%r15), %eax
+	movl	%eax, (%rsp)
+	movq	48(%r12), %rbp
+	movq	56(%r12), %rax
+	movq	%rax, 8(%rsp)
+	cmpq	%rbp, %rax
+	je	.L1736
+	leaq	56(%rsp), %r12
+	jmp	.L1739
+.L1749:
+	movq	%rax, %rbx
+	movq	%r12, %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movq	(%rbx), %rax
+	movl	(%rsp), %esi
+	movq	%rbx, %rdi
+	call	*32(%rax)
+	movb	%al, 7(%rsp)
+	movq	(%rbx), %rax
+	movl	(%rsp), %esi
+	movq	%rbx, %rdi
+	call	*16(%rax)
+.LEHE141:
+	movzbl	7(%rsp), %ecx
+	cmpb	%cl, %r14b
+	setle	%bl
+	cmpb	%cl, %r13b
+	setge	%dl
+	andb	%dl, %bl
+	jne	.L1734
+	cmpb	%al, %r14b
+	setle	%bl
+	cmpb	%al, %r13b
+	setge	%al
+	andb	%al, %bl
+	jne	.L1734
+	addq	$2, %rbp
+	cmpq	%rbp, 8(%rsp)
+	je	.L1736
+.L1739:
+	movzbl	1(%rbp), %r13d
+	movzbl	0(%rbp), %r14d
+	movq	(%r15), %rax
+	movq	104(%rax), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6localeC1ERKS_@PLT
+	movq	%r12, %rdi
+.LEHB142:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+.LEHE142:
+	jmp	.L1749
+.L1744:
+	movq	%rax, %rbx
+	leaq	56(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movq	%rbx, %rdi
+.LEHB143:
+	call	_Unwind_Resume@PLT
+.L1736:
+	movq	(%r15), %rax
+	movl	96(%rax), %edx
+	movsbl	8(%r15), %esi
+	movq	112(%rax), %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE
+	movl	%eax, %ebx
+	testb	%al, %al
+	je	.L1750
+.L1734:
+	movl	%ebx, %eax
+	addq	$72, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L1750:
+	.cfi_restore_state
+	movq	(%r15), %rax
+	movq	32(%rax), %r12
+	leaq	16(%rsp), %rbp
+	leaq	9(%r15), %rcx
+	leaq	8(%r15), %rdx
+	movq	112(%rax), %rsi
+	movq	%rbp, %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_
+	movq	(%r15), %rax
+	movq	32(%rax), %rsi
+	movq	24(%rax), %rdi
+	movq	%rbp, %rdx
+	call	_ZSt9__find_ifIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEENS0_5__ops16_Iter_equals_valIS8_EEET_SH_SH_T0_St26random_access_iterator_tag
+	movq	%rax, %rbp
+	movq	16(%rsp), %rdi
+	leaq	32(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L1740
+	movq	32(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L1740:
+	cmpq	%r12, %rbp
+	je	.L1751
+	movl	$1, %ebx
+	jmp	.L1734
+.L1751:
+	movq	(%r15), %rax
+	movq	72(%rax), %rbp
+	movq	80(%rax), %r12
+	cmpq	%rbp, %r12
+	je	.L1734
+.L1741:
+	movl	0(%rbp), %edx
+	movsbl	8(%r15), %esi
+	movq	(%r15), %rax
+	movq	112(%rax), %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE
+.LEHE143:
+	testb	%al, %al
+	je	.L1743
+	addq	$4, %rbp
+	cmpq	%rbp, %r12
+	jne	.L1741
+	jmp	.L1734
+.L1743:
+	movl	$1, %ebx
+	jmp	.L1734
+	.cfi_endproc
+.LFE6634:
+	.section	.gcc_except_table._ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,"aG",@progbits,_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,comdat
+.LLSDA6634:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6634-.LLSDACSB6634
+.LLSDACSB6634:
+	.uleb128 .LEHB141-.LFB6634
+	.uleb128 .LEHE141-.LEHB141
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB142-.LFB6634
+	.uleb128 .LEHE142-.LEHB142
+	.uleb128 .L1744-.LFB6634
+	.uleb128 0
+	.uleb128 .LEHB143-.LFB6634
+	.uleb128 .LEHE143-.LEHB143
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6634:
+	.section	.text._ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,"axG",@progbits,_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,comdat
+	.size	_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv, .-_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv
+	.section	.text._ZNSt6vectorISt4pairIccESaIS1_EE17_M_realloc_insertIJS1_EEEvN9__gnu_cxx17__normal_iteratorIPS1_S3_EEDpOT_,"axG",@progbits,_ZNSt6vectorISt4pairIccESaIS1_EE17_M_realloc_insertIJS1_EEEvN9__gnu_cxx17__normal_iteratorIPS1_S3_EEDpOT_,comdat
+	.align 2
+	.weak	_ZNSt6vectorISt4pairIccESaIS1_EE17_M_realloc_insertIJS1_EEEvN9__gnu_cxx17__normal_iteratorIPS1_S3_EEDpOT_
+	.type	_ZNSt6vectorISt4pairIccESaIS1_EE17_M_realloc_insertIJS1_EEEvN9__gnu_cxx17__normal_iteratorIPS1_S3_EEDpOT_, @function
+_ZNSt6vectorISt4pairIccESaIS1_EE17_M_realloc_insertIJS1_EEEvN9__gnu_cxx17__normal_iteratorIPS1_S3_EEDpOT_:
+.LFB7440:
+	.cfi_startproc
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$40, %rsp
+	.cfi_def_cfa_offset 96
+	movq	%rdx, 8(%rsp)
+	movq	8(%rdi), %rbp
+	movq	(%rdi), %r12
+	movq	%rbp, %rax
+	subq	%r12, %rax
+	sarq	%rax
+	movabsq	$4611686018427387903, %rdx
+	cmpq	%rdx, %rax
+	je	.L1770
+	movq	%rdi, %r14
+	movq	%rsi, %r13
+	movq	%rsi, %rbx
+	cmpq	%r12, %rbp
+	movl	$1, %edx
+	cmovne	%rax, %rdx
+	addq	%rdx, %rax
+	jc	.L1755
+	movabsq	$4611686018427387903, %rdx
+	cmpq	%rdx, %rax
+	cmovbe	%rax, %rdx
+	movq	%rdx, 16(%rsp)
+	movq	%rsi, %rdi
+	subq	%r12, %rdi
+	movq	%rdi, 24(%rsp)
+	movl	$0, %r15d
+	testq	%rax, %rax
+	je	.L1756
+	jmp	.L1762
+.L1770:
+	leaq	.LC5(%rip), %rdi
+	call	_ZSt20__throw_length_errorPKc@PLT
+.L1765:
+	movq	%r15, %rsi
+	jmp	.L1757
+.L1755:
+	movq	%rsi, %rax
+	subq	%r12, %rax
+	movq	%rax, 24(%rsp)
+	movabsq	$4611686018427387903, %rax
+	movq	%rax, 16(%rsp)
+.L1762:
+	movq	16(%rsp), %rax
+	leaq	(%rax,%rax), %rdi
+	call	_Znwm@PLT
+	movq	%rax, %r15
+.L1756:
+	movq	8(%rsp), %rax
+	movzwl	(%rax), %eax
+	movq	24(%rsp), %rdi
+	movw	%ax, (%r15,%rdi)
+	cmpq	%r12, %r13
+	je	.L1765
+	movq	%r13, %rsi
+	subq	%r12, %rsi
+	addq	%r15, %rsi
+	movq	%r15, %rax
+	movq	%r12, %rdx
+.L1758:
+	movzwl	(%rdx), %ecx
+	movw	%cx, (%rax)
+	addq	$2, %rdx
+	addq	$2, %rax
+	cmpq	%rsi, %rax
+	jne	.L1758
+.L1757:
+	leaq	2(%rsi), %rax
+	movq	%rax, 8(%rsp)
+	cmpq	%rbp, %r13
+	je	.L1759
+	movq	%rbp, %rcx
+	subq	%r13, %rcx
+.L1760:
+	movzwl	(%rbx), %edx
+	movw	%dx, (%rax)
+	addq	$2, %rbx
+	addq	$2, %rax
+	cmpq	%rbp, %rbx
+	jne	.L1760
+	addq	%rcx, 8(%rsp)
+.L1759:
+	testq	%r12, %r12
+	je	.L1761
+	movq	16(%r14), %rsi
+	subq	%r12, %rsi
+	movq	%r12, %rdi
+	call	_ZdlPvm@PLT
+.L1761:
+	movq	%r15, (%r14)
+	movq	8(%rsp), %rax
+	movq	%rax, 8(%r14)
+	movq	16(%rsp), %rax
+	leaq	(%r15,%rax,2), %rax
+	movq	%rax, 16(%r14)
+	addq	$40, %rsp
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE7440:
+	.size	_ZNSt6vectorISt4pairIccESaIS1_EE17_M_realloc_insertIJS1_EEEvN9__gnu_cxx17__normal_iteratorIPS1_S3_EEDpOT_, .-_ZNSt6vectorISt4pairIccESaIS1_EE17_M_realloc_insertIJS1_EEEvN9__gnu_cxx17__normal_iteratorIPS1_S3_EEDpOT_
+	.section	.text._ZNSt6vectorISt4pairIccESaIS1_EE12emplace_backIJS1_EEERS1_DpOT_,"axG",@progbits,_ZNSt6vectorISt4pairIccESaIS1_EE12emplace_backIJS1_EEERS1_DpOT_,comdat
+	.align 2
+	.weak	_ZNSt6vectorISt4pairIccESaIS1_EE12emplace_backIJS1_EEERS1_DpOT_
+	.type	_ZNSt6vectorISt4pairIccESaIS1_EE12emplace_backIJS1_EEERS1_DpOT_, @function
+_ZNSt6vectorISt4pairIccESaIS1_EE12emplace_backIJS1_EEERS1_DpOT_:
+.LFB7294:
+	.cfi_startproc
+	pushq	%rbx
+	.cfi_def_cfa_offset 16
+	.cfi_offset 3, -16
+	movq	%rdi, %rbx
+	movq	8(%rdi), %rax
+	cmpq	16(%rdi), %rax
+	je	.L1772
+	movzwl	(%rsi), %edx
+	movw	%dx, (%rax)
+	addq	$2, 8(%rdi)
+.L1773:
+	movq	8(%rbx), %rax
+	subq	$2, %rax
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 8
+	ret
+.L1772:
+	.cfi_restore_state
+	movq	%rsi, %rdx
+	movq	%rax, %rsi
+	call	_ZNSt6vectorISt4pairIccESaIS1_EE17_M_realloc_insertIJS1_EEEvN9__gnu_cxx17__normal_iteratorIPS1_S3_EEDpOT_
+	jmp	.L1773
+	.cfi_endproc
+.LFE7294:
+	.size	_ZNSt6vectorISt4pairIccESaIS1_EE12emplace_backIJS1_EEERS1_DpOT_, .-_ZNSt6vectorISt4pairIccESaIS1_EE12emplace_backIJS1_EEERS1_DpOT_
+	.section	.rodata._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE.str1.1,"aMS",@progbits,1
+.LC19:
+	.string	"Invalid collate element."
+.LC20:
+	.string	"Invalid equivalence class."
+.LC21:
+	.string	"Invalid character class."
+	.section	.rodata._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE.str1.8,"aMS",@progbits,1
+	.align 8
+.LC22:
+	.string	"Invalid start of '[x-x]' range in regular expression"
+	.align 8
+.LC23:
+	.string	"Invalid range in bracket expression."
+	.align 8
+.LC24:
+	.string	"Invalid end of '[x-x]' range in regular expression"
+	.align 8
+.LC25:
+	.string	"Invalid location of '-' within '[...]' in POSIX regular expression"
+	.align 8
+.LC26:
+	.string	"Unexpected character within '[...]' in regular expression"
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE:
+.LFB6235:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6235
+	pushq	%r14
+	.cfi_def_cfa_offset 16
+	.cfi_offset 14, -16
+	pushq	%r13
+	.cfi_def_cfa_offset 24
+	.cfi_offset 13, -24
+	pushq	%r12
+	.cfi_def_cfa_offset 32
+	.cfi_offset 12, -32
+	pushq	%rbp
+	.cfi_def_cfa_offset 40
+	.cfi_offset 6, -40
+	pushq	%rbx
+	.cfi_def_cfa_offset 48
+	.cfi_offset 3, -48
+	subq	$80, %rsp
+	.cfi_def_cfa_offset 128
+	movq	%rdi, %rbx
+	movq	%rsi, %r12
+	movq	%rdx, %r13
+	movl	$11, %esi
+.LEHB144:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	$0, %ebp
+	testb	%al, %al
+	je	.L1828
+.L1775:
+	movl	%ebp, %eax
+	addq	$80, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 48
+	popq	%rbx
+	.cfi_def_cfa_offset 40
+	popq	%rbp
+	.cfi_def_cfa_offset 32
+	popq	%r12
+	.cfi_def_cfa_offset 24
+	popq	%r13
+	.cfi_def_cfa_offset 16
+	popq	%r14
+	.cfi_def_cfa_offset 8
+	ret
+.L1828:
+	.cfi_restore_state
+	movl	$16, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L1777
+	movq	272(%rbx), %rdx
+	leaq	32(%rsp), %rdi
+	movq	%rdx, %rcx
+	addq	280(%rbx), %rcx
+	movq	104(%r13), %rsi
+	call	_ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_
+.LEHE144:
+	cmpq	$0, 40(%rsp)
+	je	.L1829
+	movq	32(%rsp), %rax
+	movzbl	(%rax), %eax
+	movb	%al, 68(%rsp)
+	leaq	68(%rsp), %rsi
+	movq	%r13, %rdi
+.LEHB145:
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L1830
+.L1829:
+	leaq	.LC19(%rip), %rsi
+	movl	$0, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE145:
+.L1824:
+	movq	%rax, %rbx
+	leaq	32(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB146:
+	call	_Unwind_Resume@PLT
+.LEHE146:
+.L1830:
+	cmpq	$1, 40(%rsp)
+	je	.L1831
+	cmpb	$1, (%r12)
+	je	.L1832
+.L1784:
+	movb	$2, (%r12)
+.L1783:
+	movq	32(%rsp), %rdi
+	leaq	48(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L1775
+	movq	48(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L1775
+.L1831:
+	movq	32(%rsp), %rax
+	movzbl	(%rax), %ebx
+	cmpb	$1, (%r12)
+	je	.L1833
+.L1782:
+	movb	$1, (%r12)
+	movb	%bl, 1(%r12)
+	jmp	.L1783
+.L1833:
+	movzbl	1(%r12), %eax
+	movb	%al, 69(%rsp)
+	leaq	69(%rsp), %rsi
+	movq	%r13, %rdi
+.LEHB147:
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L1782
+.L1832:
+	movzbl	1(%r12), %eax
+	movb	%al, 70(%rsp)
+	leaq	70(%rsp), %rsi
+	movq	%r13, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+.LEHE147:
+	jmp	.L1784
+.L1777:
+	movl	$17, %esi
+	movq	%rbx, %rdi
+.LEHB148:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L1786
+	cmpb	$1, (%r12)
+	je	.L1834
+.L1787:
+	movb	$2, (%r12)
+	movq	272(%rbx), %rdx
+	movq	%rsp, %rdi
+	movq	%rdx, %rcx
+	addq	280(%rbx), %rcx
+	movq	104(%r13), %rsi
+	call	_ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_
+.LEHE148:
+	movq	8(%rsp), %rcx
+	testq	%rcx, %rcx
+	je	.L1835
+	movq	(%rsp), %rdx
+	leaq	32(%rsp), %rdi
+	addq	%rdx, %rcx
+	movq	104(%r13), %rsi
+.LEHB149:
+	call	_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_S9_
+.LEHE149:
+	jmp	.L1836
+.L1834:
+	movzbl	1(%r12), %eax
+	movb	%al, 71(%rsp)
+	leaq	71(%rsp), %rsi
+	movq	%r13, %rdi
+.LEHB150:
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+.LEHE150:
+	jmp	.L1787
+.L1835:
+	leaq	.LC20(%rip), %rsi
+	movl	$0, %edi
+.LEHB151:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE151:
+.L1825:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB152:
+	call	_Unwind_Resume@PLT
+.LEHE152:
+.L1836:
+	movq	(%rsp), %rdi
+	movq	32(%rsp), %rax
+	leaq	48(%rsp), %rdx
+	cmpq	%rdx, %rax
+	je	.L1837
+	leaq	16(%rsp), %rdx
+	cmpq	%rdx, %rdi
+	je	.L1793
+	movq	16(%rsp), %rdx
+	movq	%rax, (%rsp)
+	movq	40(%rsp), %rax
+	movq	%rax, 8(%rsp)
+	movq	48(%rsp), %rax
+	movq	%rax, 16(%rsp)
+	testq	%rdi, %rdi
+	je	.L1794
+	movq	%rdi, 32(%rsp)
+	movq	%rdx, 48(%rsp)
+.L1792:
+	movq	$0, 40(%rsp)
+	movq	32(%rsp), %rax
+	movb	$0, (%rax)
+	movq	32(%rsp), %rdi
+	leaq	48(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L1795
+	movq	48(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L1795:
+	movq	32(%r13), %rdi
+	cmpq	40(%r13), %rdi
+	je	.L1796
+	leaq	16(%rdi), %rax
+	movq	%rax, (%rdi)
+	movq	(%rsp), %rsi
+	movq	%rsi, %rdx
+	addq	8(%rsp), %rdx
+.LEHB153:
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag
+	jmp	.L1838
+.L1837:
+	movq	40(%rsp), %rdx
+	testq	%rdx, %rdx
+	jne	.L1839
+.L1790:
+	movq	40(%rsp), %rax
+	movq	%rax, 8(%rsp)
+	movq	(%rsp), %rdx
+	movb	$0, (%rdx,%rax)
+	jmp	.L1792
+.L1839:
+	cmpq	$1, %rdx
+	je	.L1840
+	leaq	48(%rsp), %rsi
+	call	memcpy@PLT
+	jmp	.L1790
+.L1840:
+	movzbl	48(%rsp), %eax
+	movb	%al, (%rdi)
+	jmp	.L1790
+.L1838:
+	addq	$32, 32(%r13)
+.L1797:
+	movq	(%rsp), %rdi
+	leaq	16(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L1775
+	movq	16(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L1775
+.L1796:
+	movq	%rsp, %rdx
+	addq	$24, %r13
+	movq	%rdi, %rsi
+	movq	%r13, %rdi
+	call	_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EE17_M_realloc_insertIJRKS5_EEEvN9__gnu_cxx17__normal_iteratorIPS5_S7_EEDpOT_
+.LEHE153:
+	jmp	.L1797
+.L1786:
+	movl	$15, %esi
+	movq	%rbx, %rdi
+.LEHB154:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L1800
+	cmpb	$1, (%r12)
+	je	.L1841
+.L1801:
+	movb	$2, (%r12)
+	movq	272(%rbx), %rsi
+	movq	%rsi, %rdx
+	addq	280(%rbx), %rdx
+	movq	104(%r13), %rdi
+	movl	$0, %ecx
+	call	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	movl	%eax, %edx
+	shrl	$16, %edx
+	testl	$65536, %eax
+	jne	.L1802
+	testw	%ax, %ax
+	je	.L1842
+.L1802:
+	orw	%ax, 96(%r13)
+	orb	%dl, 98(%r13)
+	jmp	.L1775
+.L1841:
+	movzbl	1(%r12), %eax
+	movb	%al, 72(%rsp)
+	leaq	72(%rsp), %rsi
+	movq	%r13, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L1801
+.L1842:
+	leaq	.LC21(%rip), %rsi
+	movl	$0, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L1800:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L1803
+	movq	272(%rbx), %rax
+	movzbl	(%rax), %ebx
+	cmpb	$1, (%r12)
+	je	.L1843
+.L1804:
+	movb	$1, (%r12)
+	movb	%bl, 1(%r12)
+	jmp	.L1775
+.L1843:
+	movzbl	1(%r12), %eax
+	movb	%al, 73(%rsp)
+	leaq	73(%rsp), %rsi
+	movq	%r13, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L1804
+.L1803:
+	movl	$28, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %r14d
+	testb	%al, %al
+	je	.L1805
+	movl	$11, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	testb	%al, %al
+	jne	.L1844
+	movzbl	(%r12), %eax
+	cmpb	$2, %al
+	je	.L1845
+	cmpb	$1, %al
+	je	.L1846
+	testb	$16, (%rbx)
+	je	.L1814
+	movb	$1, (%r12)
+	movb	$45, 1(%r12)
+	movl	%r14d, %ebp
+	jmp	.L1775
+.L1844:
+	cmpb	$1, (%r12)
+	je	.L1847
+.L1807:
+	movb	$1, (%r12)
+	movb	$45, 1(%r12)
+	jmp	.L1775
+.L1847:
+	movzbl	1(%r12), %eax
+	movb	%al, 74(%rsp)
+	leaq	74(%rsp), %rsi
+	movq	%r13, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L1807
+.L1845:
+	leaq	.LC22(%rip), %rsi
+	movl	$8, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L1846:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L1810
+	movq	272(%rbx), %rax
+	movzbl	(%rax), %eax
+	movzbl	1(%r12), %edx
+	cmpb	%dl, %al
+	jl	.L1848
+	movb	%dl, 75(%rsp)
+	movb	%al, 76(%rsp)
+	leaq	75(%rsp), %rsi
+	leaq	48(%r13), %rdi
+	call	_ZNSt6vectorISt4pairIccESaIS1_EE12emplace_backIJS1_EEERS1_DpOT_
+	movb	$0, (%r12)
+	jmp	.L1775
+.L1848:
+	leaq	.LC23(%rip), %rsi
+	movl	$8, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L1810:
+	movl	$28, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L1812
+	movzbl	1(%r12), %eax
+	cmpb	$45, %al
+	jg	.L1849
+	movb	%al, 77(%rsp)
+	movb	$45, 78(%rsp)
+	leaq	77(%rsp), %rsi
+	leaq	48(%r13), %rdi
+	call	_ZNSt6vectorISt4pairIccESaIS1_EE12emplace_backIJS1_EEERS1_DpOT_
+	movb	$0, (%r12)
+	jmp	.L1775
+.L1849:
+	leaq	.LC23(%rip), %rsi
+	movl	$8, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L1812:
+	leaq	.LC24(%rip), %rsi
+	movl	$8, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L1814:
+	leaq	.LC25(%rip), %rsi
+	movl	$8, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L1805:
+	movl	$14, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L1815
+	cmpb	$1, (%r12)
+	je	.L1850
+.L1816:
+	movb	$2, (%r12)
+	movq	272(%rbx), %rsi
+	movq	392(%rbx), %rax
+	movzbl	(%rsi), %edx
+	movq	48(%rax), %rax
+	movzwl	(%rax,%rdx,2), %r12d
+	andw	$256, %r12w
+	movq	%rsi, %rdx
+	addq	280(%rbx), %rdx
+	movq	104(%r13), %rdi
+	movl	$0, %ecx
+	call	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	movl	%eax, %edx
+	shrl	$16, %edx
+	movl	%eax, 32(%rsp)
+	testb	$1, %dl
+	jne	.L1817
+	cmpw	$0, 32(%rsp)
+	je	.L1851
+.L1817:
+	testw	%r12w, %r12w
+	jne	.L1818
+	movzwl	32(%rsp), %eax
+	orw	%ax, 96(%r13)
+	orb	%dl, 98(%r13)
+	jmp	.L1775
+.L1850:
+	movzbl	1(%r12), %eax
+	movb	%al, 79(%rsp)
+	leaq	79(%rsp), %rsi
+	movq	%r13, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L1816
+.L1851:
+	leaq	.LC21(%rip), %rsi
+	movl	$0, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L1818:
+	movq	80(%r13), %rsi
+	cmpq	88(%r13), %rsi
+	je	.L1820
+	movl	32(%rsp), %eax
+	movl	%eax, (%rsi)
+	addq	$4, 80(%r13)
+	jmp	.L1775
+.L1820:
+	leaq	32(%rsp), %rdx
+	leaq	72(%r13), %rdi
+	call	_ZNSt6vectorINSt7__cxx1112regex_traitsIcE10_RegexMaskESaIS3_EE17_M_realloc_insertIJRKS3_EEEvN9__gnu_cxx17__normal_iteratorIPS3_S5_EEDpOT_
+	jmp	.L1775
+.L1815:
+	leaq	.LC26(%rip), %rsi
+	movl	$4, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L1823:
+	movq	%rax, %rbx
+	leaq	32(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+	call	_Unwind_Resume@PLT
+.LEHE154:
+.L1793:
+	movq	%rax, (%rsp)
+	movq	40(%rsp), %rax
+	movq	%rax, 8(%rsp)
+	movq	48(%rsp), %rax
+	movq	%rax, 16(%rsp)
+.L1794:
+	leaq	48(%rsp), %rax
+	movq	%rax, 32(%rsp)
+	jmp	.L1792
+	.cfi_endproc
+.LFE6235:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,comdat
+.LLSDA6235:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6235-.LLSDACSB6235
+.LLSDACSB6235:
+	.uleb128 .LEHB144-.LFB6235
+	.uleb128 .LEHE144-.LEHB144
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB145-.LFB6235
+	.uleb128 .LEHE145-.LEHB145
+	.uleb128 .L1824-.LFB6235
+	.uleb128 0
+	.uleb128 .LEHB146-.LFB6235
+	.uleb128 .LEHE146-.LEHB146
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB147-.LFB6235
+	.uleb128 .LEHE147-.LEHB147
+	.uleb128 .L1823-.LFB6235
+	.uleb128 0
+	.uleb128 .LEHB148-.LFB6235
+	.uleb128 .LEHE148-.LEHB148
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB149-.LFB6235
+	.uleb128 .LEHE149-.LEHB149
+	.uleb128 .L1825-.LFB6235
+	.uleb128 0
+	.uleb128 .LEHB150-.LFB6235
+	.uleb128 .LEHE150-.LEHB150
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB151-.LFB6235
+	.uleb128 .LEHE151-.LEHB151
+	.uleb128 .L1825-.LFB6235
+	.uleb128 0
+	.uleb128 .LEHB152-.LFB6235
+	.uleb128 .LEHE152-.LEHB152
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB153-.LFB6235
+	.uleb128 .LEHE153-.LEHB153
+	.uleb128 .L1825-.LFB6235
+	.uleb128 0
+	.uleb128 .LEHB154-.LFB6235
+	.uleb128 .LEHE154-.LEHB154
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6235:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE:
+.LFB6245:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6245
+	pushq	%r14
+	.cfi_def_cfa_offset 16
+	.cfi_offset 14, -16
+	pushq	%r13
+	.cfi_def_cfa_offset 24
+	.cfi_offset 13, -24
+	pushq	%r12
+	.cfi_def_cfa_offset 32
+	.cfi_offset 12, -32
+	pushq	%rbp
+	.cfi_def_cfa_offset 40
+	.cfi_offset 6, -40
+	pushq	%rbx
+	.cfi_def_cfa_offset 48
+	.cfi_offset 3, -48
+	subq	$80, %rsp
+	.cfi_def_cfa_offset 128
+	movq	%rdi, %rbx
+	movq	%rsi, %r13
+	movq	%rdx, %r12
+	movl	$11, %esi
+.LEHB155:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	$0, %ebp
+	testb	%al, %al
+	je	.L1903
+.L1852:
+	movl	%ebp, %eax
+	addq	$80, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 48
+	popq	%rbx
+	.cfi_def_cfa_offset 40
+	popq	%rbp
+	.cfi_def_cfa_offset 32
+	popq	%r12
+	.cfi_def_cfa_offset 24
+	popq	%r13
+	.cfi_def_cfa_offset 16
+	popq	%r14
+	.cfi_def_cfa_offset 8
+	ret
+.L1903:
+	.cfi_restore_state
+	movl	$16, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L1854
+	movq	272(%rbx), %rdx
+	leaq	32(%rsp), %rdi
+	movq	%rdx, %rcx
+	addq	280(%rbx), %rcx
+	movq	112(%r12), %rsi
+	call	_ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_
+.LEHE155:
+	cmpq	$0, 40(%rsp)
+	je	.L1904
+	movq	32(%rsp), %rax
+	movsbl	(%rax), %ebx
+	movq	104(%r12), %rdi
+.LEHB156:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	jmp	.L1905
+.L1904:
+	leaq	.LC19(%rip), %rsi
+	movl	$0, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE156:
+.L1899:
+	movq	%rax, %rbx
+	leaq	32(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB157:
+	call	_Unwind_Resume@PLT
+.LEHE157:
+.L1905:
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%ebx, %esi
+.LEHB158:
+	call	*32(%rax)
+	movb	%al, 68(%rsp)
+	leaq	68(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+.LEHE158:
+	cmpq	$1, 40(%rsp)
+	je	.L1906
+	cmpb	$1, 0(%r13)
+	je	.L1907
+.L1861:
+	movb	$2, 0(%r13)
+.L1860:
+	movq	32(%rsp), %rdi
+	leaq	48(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L1852
+	movq	48(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L1852
+.L1906:
+	movq	32(%rsp), %rax
+	movzbl	(%rax), %ebx
+	cmpb	$1, 0(%r13)
+	je	.L1908
+.L1859:
+	movb	$1, 0(%r13)
+	movb	%bl, 1(%r13)
+	jmp	.L1860
+.L1908:
+	movsbl	1(%r13), %esi
+	movq	104(%r12), %rdi
+.LEHB159:
+	call	_ZNKSt7__cxx1112regex_traitsIcE16translate_nocaseEc
+	movb	%al, 69(%rsp)
+	leaq	69(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L1859
+.L1907:
+	movsbl	1(%r13), %esi
+	movq	104(%r12), %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE16translate_nocaseEc
+	movb	%al, 70(%rsp)
+	leaq	70(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+.LEHE159:
+	jmp	.L1861
+.L1854:
+	movl	$17, %esi
+	movq	%rbx, %rdi
+.LEHB160:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L1863
+	cmpb	$1, 0(%r13)
+	je	.L1909
+.L1864:
+	movb	$2, 0(%r13)
+	movq	272(%rbx), %rdx
+	movq	%rsp, %rdi
+	movq	%rdx, %rcx
+	addq	280(%rbx), %rcx
+	movq	112(%r12), %rsi
+	call	_ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_
+.LEHE160:
+	movq	8(%rsp), %rcx
+	testq	%rcx, %rcx
+	je	.L1910
+	movq	(%rsp), %rdx
+	leaq	32(%rsp), %rdi
+	addq	%rdx, %rcx
+	movq	112(%r12), %rsi
+.LEHB161:
+	call	_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_S9_
+.LEHE161:
+	jmp	.L1911
+.L1909:
+	movsbl	1(%r13), %esi
+	movq	104(%r12), %rdi
+.LEHB162:
+	call	_ZNKSt7__cxx1112regex_traitsIcE16translate_nocaseEc
+	movb	%al, 71(%rsp)
+	leaq	71(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+.LEHE162:
+	jmp	.L1864
+.L1910:
+	leaq	.LC20(%rip), %rsi
+	movl	$0, %edi
+.LEHB163:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE163:
+.L1900:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB164:
+	call	_Unwind_Resume@PLT
+.LEHE164:
+.L1911:
+	movq	(%rsp), %rdi
+	movq	32(%rsp), %rax
+	leaq	48(%rsp), %rdx
+	cmpq	%rdx, %rax
+	je	.L1912
+	leaq	16(%rsp), %rdx
+	cmpq	%rdx, %rdi
+	je	.L1870
+	movq	16(%rsp), %rdx
+	movq	%rax, (%rsp)
+	movq	40(%rsp), %rax
+	movq	%rax, 8(%rsp)
+	movq	48(%rsp), %rax
+	movq	%rax, 16(%rsp)
+	testq	%rdi, %rdi
+	je	.L1871
+	movq	%rdi, 32(%rsp)
+	movq	%rdx, 48(%rsp)
+.L1869:
+	movq	$0, 40(%rsp)
+	movq	32(%rsp), %rax
+	movb	$0, (%rax)
+	leaq	32(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	32(%r12), %rdi
+	cmpq	40(%r12), %rdi
+	je	.L1872
+	leaq	16(%rdi), %rax
+	movq	%rax, (%rdi)
+	movq	(%rsp), %rsi
+	movq	%rsi, %rdx
+	addq	8(%rsp), %rdx
+.LEHB165:
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag
+	jmp	.L1913
+.L1912:
+	movq	40(%rsp), %rdx
+	testq	%rdx, %rdx
+	jne	.L1914
+.L1867:
+	movq	40(%rsp), %rax
+	movq	%rax, 8(%rsp)
+	movq	(%rsp), %rdx
+	movb	$0, (%rdx,%rax)
+	jmp	.L1869
+.L1914:
+	cmpq	$1, %rdx
+	je	.L1915
+	leaq	48(%rsp), %rsi
+	call	memcpy@PLT
+	jmp	.L1867
+.L1915:
+	movzbl	48(%rsp), %eax
+	movb	%al, (%rdi)
+	jmp	.L1867
+.L1913:
+	addq	$32, 32(%r12)
+.L1873:
+	movq	%rsp, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	jmp	.L1852
+.L1872:
+	movq	%rsp, %rdx
+	addq	$24, %r12
+	movq	%rdi, %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EE17_M_realloc_insertIJRKS5_EEEvN9__gnu_cxx17__normal_iteratorIPS5_S7_EEDpOT_
+.LEHE165:
+	jmp	.L1873
+.L1863:
+	movl	$15, %esi
+	movq	%rbx, %rdi
+.LEHB166:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L1875
+	cmpb	$1, 0(%r13)
+	je	.L1916
+.L1876:
+	movb	$2, 0(%r13)
+	movq	272(%rbx), %rsi
+	movq	%rsi, %rdx
+	addq	280(%rbx), %rdx
+	movq	112(%r12), %rdi
+	movl	$1, %ecx
+	call	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	movl	%eax, %edx
+	shrl	$16, %edx
+	testl	$65536, %eax
+	jne	.L1877
+	testw	%ax, %ax
+	je	.L1917
+.L1877:
+	orw	%ax, 96(%r12)
+	orb	%dl, 98(%r12)
+	jmp	.L1852
+.L1916:
+	movsbl	1(%r13), %r14d
+	movq	104(%r12), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%r14d, %esi
+	call	*32(%rax)
+	movb	%al, 72(%rsp)
+	leaq	72(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L1876
+.L1917:
+	leaq	.LC21(%rip), %rsi
+	movl	$0, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L1875:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L1878
+	movq	272(%rbx), %rax
+	movzbl	(%rax), %ebx
+	cmpb	$1, 0(%r13)
+	je	.L1918
+.L1879:
+	movb	$1, 0(%r13)
+	movb	%bl, 1(%r13)
+	jmp	.L1852
+.L1918:
+	movsbl	1(%r13), %r14d
+	movq	104(%r12), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%r14d, %esi
+	call	*32(%rax)
+	movb	%al, 73(%rsp)
+	leaq	73(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L1879
+.L1878:
+	movl	$28, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %r14d
+	testb	%al, %al
+	je	.L1880
+	movl	$11, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	testb	%al, %al
+	jne	.L1919
+	movzbl	0(%r13), %eax
+	cmpb	$2, %al
+	je	.L1920
+	cmpb	$1, %al
+	je	.L1921
+	testb	$16, (%rbx)
+	je	.L1889
+	movb	$1, 0(%r13)
+	movb	$45, 1(%r13)
+	movl	%r14d, %ebp
+	jmp	.L1852
+.L1919:
+	cmpb	$1, 0(%r13)
+	je	.L1922
+.L1882:
+	movb	$1, 0(%r13)
+	movb	$45, 1(%r13)
+	jmp	.L1852
+.L1922:
+	movsbl	1(%r13), %ebx
+	movq	104(%r12), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%ebx, %esi
+	call	*32(%rax)
+	movb	%al, 74(%rsp)
+	leaq	74(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L1882
+.L1920:
+	leaq	.LC22(%rip), %rsi
+	movl	$8, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L1921:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L1885
+	movq	272(%rbx), %rax
+	movzbl	(%rax), %eax
+	movzbl	1(%r13), %edx
+	cmpb	%dl, %al
+	jl	.L1923
+	movb	%dl, 75(%rsp)
+	movb	%al, 76(%rsp)
+	leaq	75(%rsp), %rsi
+	leaq	48(%r12), %rdi
+	call	_ZNSt6vectorISt4pairIccESaIS1_EE12emplace_backIJS1_EEERS1_DpOT_
+	movb	$0, 0(%r13)
+	jmp	.L1852
+.L1923:
+	leaq	.LC23(%rip), %rsi
+	movl	$8, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L1885:
+	movl	$28, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L1887
+	movzbl	1(%r13), %eax
+	cmpb	$45, %al
+	jg	.L1924
+	movb	%al, 77(%rsp)
+	movb	$45, 78(%rsp)
+	leaq	77(%rsp), %rsi
+	leaq	48(%r12), %rdi
+	call	_ZNSt6vectorISt4pairIccESaIS1_EE12emplace_backIJS1_EEERS1_DpOT_
+	movb	$0, 0(%r13)
+	jmp	.L1852
+.L1924:
+	leaq	.LC23(%rip), %rsi
+	movl	$8, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L1887:
+	leaq	.LC24(%rip), %rsi
+	movl	$8, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L1889:
+	leaq	.LC25(%rip), %rsi
+	movl	$8, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L1880:
+	movl	$14, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L1890
+	cmpb	$1, 0(%r13)
+	je	.L1925
+.L1891:
+	movb	$2, 0(%r13)
+	movq	272(%rbx), %rsi
+	movq	392(%rbx), %rax
+	movzbl	(%rsi), %edx
+	movq	48(%rax), %rax
+	movzwl	(%rax,%rdx,2), %r13d
+	andw	$256, %r13w
+	movq	%rsi, %rdx
+	addq	280(%rbx), %rdx
+	movq	112(%r12), %rdi
+	movl	$1, %ecx
+	call	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	movl	%eax, %edx
+	shrl	$16, %edx
+	movl	%eax, 32(%rsp)
+	testb	$1, %dl
+	jne	.L1892
+	cmpw	$0, 32(%rsp)
+	je	.L1926
+.L1892:
+	testw	%r13w, %r13w
+	jne	.L1893
+	movzwl	32(%rsp), %eax
+	orw	%ax, 96(%r12)
+	orb	%dl, 98(%r12)
+	jmp	.L1852
+.L1925:
+	movsbl	1(%r13), %r14d
+	movq	104(%r12), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%r14d, %esi
+	call	*32(%rax)
+	movb	%al, 79(%rsp)
+	leaq	79(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L1891
+.L1926:
+	leaq	.LC21(%rip), %rsi
+	movl	$0, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L1893:
+	movq	80(%r12), %rsi
+	cmpq	88(%r12), %rsi
+	je	.L1895
+	movl	32(%rsp), %eax
+	movl	%eax, (%rsi)
+	addq	$4, 80(%r12)
+	jmp	.L1852
+.L1895:
+	leaq	32(%rsp), %rdx
+	leaq	72(%r12), %rdi
+	call	_ZNSt6vectorINSt7__cxx1112regex_traitsIcE10_RegexMaskESaIS3_EE17_M_realloc_insertIJRKS3_EEEvN9__gnu_cxx17__normal_iteratorIPS3_S5_EEDpOT_
+	jmp	.L1852
+.L1890:
+	leaq	.LC26(%rip), %rsi
+	movl	$4, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L1898:
+	movq	%rax, %rbx
+	leaq	32(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+	call	_Unwind_Resume@PLT
+.LEHE166:
+.L1870:
+	movq	%rax, (%rsp)
+	movq	40(%rsp), %rax
+	movq	%rax, 8(%rsp)
+	movq	48(%rsp), %rax
+	movq	%rax, 16(%rsp)
+.L1871:
+	leaq	48(%rsp), %rax
+	movq	%rax, 32(%rsp)
+	jmp	.L1869
+	.cfi_endproc
+.LFE6245:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,comdat
+.LLSDA6245:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6245-.LLSDACSB6245
+.LLSDACSB6245:
+	.uleb128 .LEHB155-.LFB6245
+	.uleb128 .LEHE155-.LEHB155
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB156-.LFB6245
+	.uleb128 .LEHE156-.LEHB156
+	.uleb128 .L1899-.LFB6245
+	.uleb128 0
+	.uleb128 .LEHB157-.LFB6245
+	.uleb128 .LEHE157-.LEHB157
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB158-.LFB6245
+	.uleb128 .LEHE158-.LEHB158
+	.uleb128 .L1899-.LFB6245
+	.uleb128 0
+	.uleb128 .LEHB159-.LFB6245
+	.uleb128 .LEHE159-.LEHB159
+	.uleb128 .L1898-.LFB6245
+	.uleb128 0
+	.uleb128 .LEHB160-.LFB6245
+	.uleb128 .LEHE160-.LEHB160
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB161-.LFB6245
+	.uleb128 .LEHE161-.LEHB161
+	.uleb128 .L1900-.LFB6245
+	.uleb128 0
+	.uleb128 .LEHB162-.LFB6245
+	.uleb128 .LEHE162-.LEHB162
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB163-.LFB6245
+	.uleb128 .LEHE163-.LEHB163
+	.uleb128 .L1900-.LFB6245
+	.uleb128 0
+	.uleb128 .LEHB164-.LFB6245
+	.uleb128 .LEHE164-.LEHB164
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB165-.LFB6245
+	.uleb128 .LEHE165-.LEHB165
+	.uleb128 .L1900-.LFB6245
+	.uleb128 0
+	.uleb128 .LEHB166-.LFB6245
+	.uleb128 .LEHE166-.LEHB166
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6245:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE
+	.section	.text._ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE17_M_realloc_insertIJS7_EEEvN9__gnu_cxx17__normal_iteratorIPS7_S9_EEDpOT_,"axG",@progbits,_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE17_M_realloc_insertIJS7_EEEvN9__gnu_cxx17__normal_iteratorIPS7_S9_EEDpOT_,comdat
+	.align 2
+	.weak	_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE17_M_realloc_insertIJS7_EEEvN9__gnu_cxx17__normal_iteratorIPS7_S9_EEDpOT_
+	.type	_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE17_M_realloc_insertIJS7_EEEvN9__gnu_cxx17__normal_iteratorIPS7_S9_EEDpOT_, @function
+_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE17_M_realloc_insertIJS7_EEEvN9__gnu_cxx17__normal_iteratorIPS7_S9_EEDpOT_:
+.LFB7453:
+	.cfi_startproc
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$56, %rsp
+	.cfi_def_cfa_offset 112
+	movq	%rdi, 32(%rsp)
+	movq	%rdx, %rbx
+	movq	8(%rdi), %rcx
+	movq	%rcx, 16(%rsp)
+	movq	(%rdi), %r15
+	movq	%rcx, %rax
+	subq	%r15, %rax
+	sarq	$6, %rax
+	movabsq	$144115188075855871, %rdx
+	cmpq	%rdx, %rax
+	je	.L1958
+	movq	%rsi, %r14
+	cmpq	%r15, 16(%rsp)
+	movl	$1, %edx
+	cmovne	%rax, %rdx
+	addq	%rdx, %rax
+	jc	.L1930
+	movabsq	$144115188075855871, %rdx
+	cmpq	%rdx, %rax
+	cmovbe	%rax, %rdx
+	movq	%rdx, 40(%rsp)
+	movq	%rsi, %rbp
+	subq	%r15, %rbp
+	movq	$0, 8(%rsp)
+	testq	%rax, %rax
+	je	.L1931
+	jmp	.L1950
+.L1958:
+	leaq	.LC5(%rip), %rdi
+	call	_ZSt20__throw_length_errorPKc@PLT
+.L1965:
+	movq	8(%rbx), %rdx
+	addq	$1, %rdx
+	je	.L1933
+	movq	%r12, %rsi
+	call	memcpy@PLT
+	jmp	.L1933
+.L1966:
+	movq	40(%rbx), %rdx
+	addq	$1, %rdx
+	je	.L1935
+	movq	%r12, %rsi
+	call	memcpy@PLT
+	jmp	.L1935
+.L1959:
+	movq	-8(%rax), %rdx
+	addq	$1, %rdx
+	je	.L1938
+	movq	%r12, %rsi
+	call	memcpy@PLT
+	jmp	.L1938
+.L1960:
+	movq	24(%rbx), %rdx
+	addq	$1, %rdx
+	je	.L1940
+	call	memcpy@PLT
+	jmp	.L1940
+.L1941:
+	addq	$64, %rbp
+	leaq	64(%r12), %rax
+	addq	$48, %r12
+	cmpq	%r12, %r14
+	je	.L1936
+	movq	%rax, %r12
+.L1942:
+	movq	%rbp, %r13
+	leaq	16(%rbp), %rdi
+	movq	%rdi, 0(%rbp)
+	movq	%r12, %rbx
+	movq	-16(%r12), %rax
+	cmpq	%rax, %r12
+	je	.L1959
+	movq	%rax, 0(%rbp)
+	movq	(%r12), %rax
+	movq	%rax, 16(%rbp)
+.L1938:
+	movq	-8(%rbx), %rax
+	movq	%rax, 8(%rbp)
+	movq	%rbx, -16(%rbx)
+	movq	$0, -8(%rbx)
+	movb	$0, (%rbx)
+	leaq	48(%r13), %rdi
+	movq	%rdi, 32(%rbp)
+	movq	16(%rbx), %rax
+	leaq	32(%r12), %rsi
+	cmpq	%rsi, %rax
+	je	.L1960
+	movq	%rax, 32(%rbp)
+	movq	32(%rbx), %rax
+	movq	%rax, 48(%rbp)
+.L1940:
+	movq	24(%rbx), %rax
+	movq	%rax, 40(%rbp)
+	movq	-16(%rbx), %rdi
+	cmpq	%rdi, %rbx
+	je	.L1941
+	movq	(%rbx), %rsi
+	addq	$1, %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L1941
+.L1953:
+	movq	8(%rsp), %rbp
+.L1936:
+	leaq	64(%rbp), %rbx
+	movq	%rbx, 24(%rsp)
+	movq	16(%rsp), %rax
+	cmpq	%rax, %r14
+	je	.L1943
+	leaq	16(%r14), %r12
+	addq	$16, %rax
+	movq	%rax, (%rsp)
+	jmp	.L1948
+.L1963:
+	movq	-8(%r12), %rdx
+	addq	$1, %rdx
+	je	.L1945
+	movq	%r12, %rsi
+	call	memcpy@PLT
+	jmp	.L1945
+.L1964:
+	movq	24(%rbp), %rdx
+	addq	$1, %rdx
+	jne	.L1961
+.L1947:
+	movq	24(%rbp), %rax
+	movq	%rax, 40(%rbx)
+	addq	$64, %rbx
+	addq	$64, %r12
+	cmpq	%r12, (%rsp)
+	je	.L1962
+.L1948:
+	movq	%rbx, %r13
+	leaq	16(%rbx), %rdi
+	movq	%rdi, (%rbx)
+	movq	%r12, %rbp
+	movq	-16(%r12), %rax
+	cmpq	%r12, %rax
+	je	.L1963
+	movq	%rax, (%rbx)
+	movq	(%r12), %rax
+	movq	%rax, 16(%rbx)
+.L1945:
+	movq	-8(%rbp), %rax
+	movq	%rax, 8(%rbx)
+	movq	%rbp, -16(%rbp)
+	movq	$0, -8(%rbp)
+	movb	$0, 0(%rbp)
+	leaq	48(%r13), %rdi
+	movq	%rdi, 32(%rbx)
+	movq	16(%rbp), %rax
+	leaq	32(%r12), %rsi
+	cmpq	%rsi, %rax
+	je	.L1964
+	movq	%rax, 32(%rbx)
+	movq	32(%rbp), %rax
+	movq	%rax, 48(%rbx)
+	jmp	.L1947
+.L1961:
+	call	memcpy@PLT
+	jmp	.L1947
+.L1962:
+	movq	16(%rsp), %rax
+	subq	%r14, %rax
+	addq	%rax, 24(%rsp)
+.L1943:
+	testq	%r15, %r15
+	je	.L1949
+	movq	32(%rsp), %rax
+	movq	16(%rax), %rax
+	movq	%rax, (%rsp)
+	movq	%rax, %rsi
+	subq	%r15, %rsi
+	movq	%r15, %rdi
+	call	_ZdlPvm@PLT
+.L1949:
+	movq	32(%rsp), %rcx
+	movq	8(%rsp), %rdx
+	movq	%rdx, (%rcx)
+	movq	24(%rsp), %rax
+	movq	%rax, 8(%rcx)
+	movq	40(%rsp), %rax
+	salq	$6, %rax
+	addq	%rdx, %rax
+	movq	%rax, 16(%rcx)
+	addq	$56, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L1930:
+	.cfi_restore_state
+	movq	%rsi, %rbp
+	subq	%r15, %rbp
+	movabsq	$144115188075855871, %rax
+	movq	%rax, 40(%rsp)
+.L1950:
+	movq	40(%rsp), %rdi
+	salq	$6, %rdi
+	call	_Znwm@PLT
+	movq	%rax, 8(%rsp)
+.L1931:
+	movq	8(%rsp), %rax
+	addq	%rax, %rbp
+	leaq	16(%rbp), %rdi
+	movq	%rdi, 0(%rbp)
+	movq	(%rbx), %rax
+	leaq	16(%rbx), %r12
+	cmpq	%r12, %rax
+	je	.L1965
+	movq	%rax, 0(%rbp)
+	movq	16(%rbx), %rax
+	movq	%rax, 16(%rbp)
+.L1933:
+	movq	8(%rbx), %rax
+	movq	%rax, 8(%rbp)
+	movq	%r12, (%rbx)
+	movq	$0, 8(%rbx)
+	movb	$0, 16(%rbx)
+	leaq	48(%rbp), %rdi
+	movq	%rdi, 32(%rbp)
+	movq	32(%rbx), %rax
+	leaq	48(%rbx), %r12
+	cmpq	%r12, %rax
+	je	.L1966
+	movq	%rax, 32(%rbp)
+	movq	48(%rbx), %rax
+	movq	%rax, 48(%rbp)
+.L1935:
+	movq	40(%rbx), %rax
+	movq	%rax, 40(%rbp)
+	movq	%r12, 32(%rbx)
+	movq	$0, 40(%rbx)
+	movb	$0, 48(%rbx)
+	cmpq	%r15, %r14
+	je	.L1953
+	leaq	16(%r15), %r12
+	movq	8(%rsp), %rbp
+	jmp	.L1942
+	.cfi_endproc
+.LFE7453:
+	.size	_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE17_M_realloc_insertIJS7_EEEvN9__gnu_cxx17__normal_iteratorIPS7_S9_EEDpOT_, .-_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE17_M_realloc_insertIJS7_EEEvN9__gnu_cxx17__normal_iteratorIPS7_S9_EEDpOT_
+	.section	.text._ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE12emplace_backIJS7_EEERS7_DpOT_,"axG",@progbits,_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE12emplace_backIJS7_EEERS7_DpOT_,comdat
+	.align 2
+	.weak	_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE12emplace_backIJS7_EEERS7_DpOT_
+	.type	_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE12emplace_backIJS7_EEERS7_DpOT_, @function
+_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE12emplace_backIJS7_EEERS7_DpOT_:
+.LFB7305:
+	.cfi_startproc
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 48
+	movq	%rdi, %r13
+	movq	%rsi, %rbx
+	movq	8(%rdi), %rbp
+	cmpq	16(%rdi), %rbp
+	je	.L1968
+	leaq	16(%rbp), %rdi
+	movq	%rdi, 0(%rbp)
+	movq	(%rsi), %rax
+	leaq	16(%rsi), %r12
+	cmpq	%r12, %rax
+	je	.L1975
+	movq	%rax, 0(%rbp)
+	movq	16(%rsi), %rax
+	movq	%rax, 16(%rbp)
+.L1970:
+	movq	8(%rbx), %rax
+	movq	%rax, 8(%rbp)
+	movq	%r12, (%rbx)
+	movq	$0, 8(%rbx)
+	movb	$0, 16(%rbx)
+	leaq	48(%rbp), %rdi
+	movq	%rdi, 32(%rbp)
+	movq	32(%rbx), %rax
+	leaq	48(%rbx), %r12
+	cmpq	%r12, %rax
+	je	.L1976
+	movq	%rax, 32(%rbp)
+	movq	48(%rbx), %rax
+	movq	%rax, 48(%rbp)
+.L1972:
+	movq	40(%rbx), %rax
+	movq	%rax, 40(%rbp)
+	movq	%r12, 32(%rbx)
+	movq	$0, 40(%rbx)
+	movb	$0, 48(%rbx)
+	addq	$64, 8(%r13)
+.L1973:
+	movq	8(%r13), %rax
+	subq	$64, %rax
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L1975:
+	.cfi_restore_state
+	movq	8(%rsi), %rdx
+	addq	$1, %rdx
+	je	.L1970
+	movq	%r12, %rsi
+	call	memcpy@PLT
+	jmp	.L1970
+.L1976:
+	movq	40(%rbx), %rdx
+	addq	$1, %rdx
+	je	.L1972
+	movq	%r12, %rsi
+	call	memcpy@PLT
+	jmp	.L1972
+.L1968:
+	movq	%rsi, %rdx
+	movq	%rbp, %rsi
+	call	_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE17_M_realloc_insertIJS7_EEEvN9__gnu_cxx17__normal_iteratorIPS7_S9_EEDpOT_
+	jmp	.L1973
+	.cfi_endproc
+.LFE7305:
+	.size	_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE12emplace_backIJS7_EEERS7_DpOT_, .-_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE12emplace_backIJS7_EEERS7_DpOT_
+	.section	.text._ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIN9__gnu_cxx17__normal_iteratorIPcS4_EEEEvT_SA_St20forward_iterator_tag,"axG",@progbits,_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIN9__gnu_cxx17__normal_iteratorIPcS4_EEEEvT_SA_St20forward_iterator_tag,comdat
+	.align 2
+	.weak	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIN9__gnu_cxx17__normal_iteratorIPcS4_EEEEvT_SA_St20forward_iterator_tag
+	.type	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIN9__gnu_cxx17__normal_iteratorIPcS4_EEEEvT_SA_St20forward_iterator_tag, @function
+_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIN9__gnu_cxx17__normal_iteratorIPcS4_EEEEvT_SA_St20forward_iterator_tag:
+.LFB7530:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	subq	$16, %rsp
+	.cfi_def_cfa_offset 48
+	movq	%rdi, %rbx
+	movq	%rsi, %r12
+	subq	%rsi, %rdx
+	movq	%rdx, %rbp
+	movq	%rdx, 8(%rsp)
+	cmpq	$15, %rdx
+	ja	.L1983
+	movq	(%rdi), %rdi
+	cmpq	$1, %rdx
+	jne	.L1980
+	movzbl	(%rsi), %eax
+	movb	%al, (%rdi)
+.L1981:
+	movq	8(%rsp), %rax
+	movq	%rax, 8(%rbx)
+	movq	(%rbx), %rdx
+	movb	$0, (%rdx,%rax)
+	addq	$16, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 32
+	popq	%rbx
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L1983:
+	.cfi_restore_state
+	leaq	8(%rsp), %rsi
+	movl	$0, %edx
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9_M_createERmm@PLT
+	movq	%rax, %rdi
+	movq	%rax, (%rbx)
+	movq	8(%rsp), %rax
+	movq	%rax, 16(%rbx)
+.L1979:
+	movq	%rbp, %rdx
+	movq	%r12, %rsi
+	call	memcpy@PLT
+	jmp	.L1981
+.L1980:
+	testq	%rdx, %rdx
+	je	.L1981
+	jmp	.L1979
+	.cfi_endproc
+.LFE7530:
+	.size	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIN9__gnu_cxx17__normal_iteratorIPcS4_EEEEvT_SA_St20forward_iterator_tag, .-_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIN9__gnu_cxx17__normal_iteratorIPcS4_EEEEvT_SA_St20forward_iterator_tag
+	.section	.text._ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,"axG",@progbits,_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,comdat
+	.align 2
+	.weak	_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv
+	.type	_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv, @function
+_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv:
+.LFB6644:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6644
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$152, %rsp
+	.cfi_def_cfa_offset 208
+	movq	%rdi, %r12
+	movsbl	8(%rdi), %ebx
+	movq	(%rdi), %rax
+	movq	104(%rax), %rdi
+.LEHB167:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%ebx, %esi
+	call	*32(%rax)
+	movb	%al, 135(%rsp)
+	movq	(%r12), %rbp
+	movq	8(%rbp), %rsi
+	movq	0(%rbp), %rdi
+	leaq	135(%rsp), %rdx
+	call	_ZSt13binary_searchIN9__gnu_cxx17__normal_iteratorIPKcSt6vectorIcSaIcEEEEcEbT_S8_RKT0_
+	movl	%eax, %ebx
+	testb	%al, %al
+	je	.L2012
+.L1984:
+	movl	%ebx, %eax
+	addq	$152, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L2012:
+	.cfi_restore_state
+	movsbl	8(%r12), %edx
+	leaq	64(%rsp), %rdi
+	leaq	80(%rsp), %rax
+	movq	%rax, 64(%rsp)
+	movl	$1, %esi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructEmc@PLT
+.LEHE167:
+	movq	64(%rsp), %r13
+	movq	%r13, %r14
+	addq	72(%rsp), %r14
+	movq	104(%rbp), %rdi
+.LEHB168:
+	call	_ZSt9use_facetINSt7__cxx117collateIcEEERKT_RKSt6locale@PLT
+	movq	%rax, %rbx
+	leaq	96(%rsp), %rdi
+	leaq	112(%rsp), %rax
+	movq	%rax, 96(%rsp)
+	movq	%r14, %rdx
+	movq	%r13, %rsi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIN9__gnu_cxx17__normal_iteratorIPcS4_EEEEvT_SA_St20forward_iterator_tag
+.LEHE168:
+	movq	96(%rsp), %rdx
+	leaq	32(%rsp), %rdi
+	movq	%rdx, %rcx
+	addq	104(%rsp), %rcx
+	movq	(%rbx), %rax
+	movq	%rbx, %rsi
+.LEHB169:
+	call	*24(%rax)
+.LEHE169:
+	movq	96(%rsp), %rdi
+	leaq	112(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L1986
+	movq	112(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L1986:
+	movq	64(%rsp), %rdi
+	leaq	80(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L1988
+	movq	80(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L1988:
+	movq	(%r12), %rdx
+	movq	48(%rdx), %rax
+	movq	56(%rdx), %rdx
+	movq	%rdx, 24(%rsp)
+	movq	%rax, %rbp
+	leaq	136(%rsp), %rsi
+	movq	%rsi, 8(%rsp)
+	cmpq	%rax, %rdx
+	jne	.L1997
+.L1992:
+	movq	(%r12), %rax
+	movl	96(%rax), %edx
+	movsbl	8(%r12), %esi
+	movq	112(%rax), %rdi
+.LEHB170:
+	call	_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE
+.LEHE170:
+	jmp	.L2013
+.L2005:
+	movq	%rax, %rbx
+	leaq	96(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+.L1990:
+	leaq	64(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB171:
+	call	_Unwind_Resume@PLT
+.LEHE171:
+.L2004:
+	movq	%rax, %rbx
+	jmp	.L1990
+.L2014:
+	movq	%rax, %rbx
+	movq	8(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movq	(%rbx), %rax
+	movl	%r13d, %esi
+	movq	%rbx, %rdi
+.LEHB172:
+	call	*32(%rax)
+	movb	%al, 23(%rsp)
+	movq	(%rbx), %rax
+	movl	%r13d, %esi
+	movq	%rbx, %rdi
+	call	*16(%rax)
+.LEHE172:
+	movzbl	23(%rsp), %ecx
+	cmpb	%cl, %r15b
+	setle	%bl
+	cmpb	%cl, %r14b
+	setge	%dl
+	andb	%dl, %bl
+	jne	.L1993
+	cmpb	%al, %r15b
+	setle	%bl
+	cmpb	%al, %r14b
+	setge	%al
+	andb	%al, %bl
+	jne	.L1993
+	addq	$64, %rbp
+	cmpq	%rbp, 24(%rsp)
+	je	.L1992
+.L1997:
+	movq	32(%rsp), %rax
+	movsbl	(%rax), %r13d
+	movq	32(%rbp), %rax
+	movzbl	(%rax), %r14d
+	movq	0(%rbp), %rax
+	movzbl	(%rax), %r15d
+	movq	(%r12), %rax
+	movq	104(%rax), %rsi
+	movq	8(%rsp), %rbx
+	movq	%rbx, %rdi
+	call	_ZNSt6localeC1ERKS_@PLT
+	movq	%rbx, 8(%rsp)
+	movq	%rbx, %rdi
+.LEHB173:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+.LEHE173:
+	jmp	.L2014
+.L2006:
+	movq	%rax, %rbx
+	leaq	136(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+.L1996:
+	leaq	32(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB174:
+	call	_Unwind_Resume@PLT
+.LEHE174:
+.L2013:
+	movl	%eax, %ebx
+	testb	%al, %al
+	je	.L2015
+.L1993:
+	movq	32(%rsp), %rdi
+	leaq	48(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L1984
+	movq	48(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L1984
+.L2015:
+	movq	(%r12), %rax
+	movq	32(%rax), %r13
+	leaq	96(%rsp), %rdi
+	leaq	9(%r12), %rcx
+	leaq	8(%r12), %rdx
+	movq	112(%rax), %rsi
+.LEHB175:
+	call	_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_
+	movq	(%r12), %rax
+	movq	32(%rax), %rsi
+	movq	24(%rax), %rdi
+	leaq	96(%rsp), %rdx
+	call	_ZSt9__find_ifIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEENS0_5__ops16_Iter_equals_valIS8_EEET_SH_SH_T0_St26random_access_iterator_tag
+	movq	%rax, %rbp
+	movq	96(%rsp), %rdi
+	leaq	112(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L1998
+	movq	112(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L1998:
+	cmpq	%rbp, %r13
+	je	.L2016
+	movl	$1, %ebx
+	jmp	.L1993
+.L2016:
+	movq	(%r12), %rax
+	movq	72(%rax), %rbp
+	movq	80(%rax), %r13
+	cmpq	%rbp, %r13
+	jne	.L1999
+	jmp	.L1993
+.L2017:
+	testb	%al, %al
+	je	.L2002
+	addq	$4, %rbp
+	cmpq	%rbp, %r13
+	je	.L1993
+.L1999:
+	movl	0(%rbp), %edx
+	movsbl	8(%r12), %esi
+	movq	(%r12), %rax
+	movq	112(%rax), %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE
+.LEHE175:
+	jmp	.L2017
+.L2002:
+	movl	$1, %ebx
+	jmp	.L1993
+.L2003:
+	movq	%rax, %rbx
+	jmp	.L1996
+	.cfi_endproc
+.LFE6644:
+	.section	.gcc_except_table._ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,"aG",@progbits,_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,comdat
+.LLSDA6644:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6644-.LLSDACSB6644
+.LLSDACSB6644:
+	.uleb128 .LEHB167-.LFB6644
+	.uleb128 .LEHE167-.LEHB167
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB168-.LFB6644
+	.uleb128 .LEHE168-.LEHB168
+	.uleb128 .L2004-.LFB6644
+	.uleb128 0
+	.uleb128 .LEHB169-.LFB6644
+	.uleb128 .LEHE169-.LEHB169
+	.uleb128 .L2005-.LFB6644
+	.uleb128 0
+	.uleb128 .LEHB170-.LFB6644
+	.uleb128 .LEHE170-.LEHB170
+	.uleb128 .L2003-.LFB6644
+	.uleb128 0
+	.uleb128 .LEHB171-.LFB6644
+	.uleb128 .LEHE171-.LEHB171
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB172-.LFB6644
+	.uleb128 .LEHE172-.LEHB172
+	.uleb128 .L2003-.LFB6644
+	.uleb128 0
+	.uleb128 .LEHB173-.LFB6644
+	.uleb128 .LEHE173-.LEHB173
+	.uleb128 .L2006-.LFB6644
+	.uleb128 0
+	.uleb128 .LEHB174-.LFB6644
+	.uleb128 .LEHE174-.LEHB174
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB175-.LFB6644
+	.uleb128 .LEHE175-.LEHB175
+	.uleb128 .L2003-.LFB6644
+	.uleb128 0
+.LLSDACSE6644:
+	.section	.text._ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,"axG",@progbits,_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,comdat
+	.size	_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv, .-_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv
+	.section	.text._ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,"axG",@progbits,_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,comdat
+	.align 2
+	.weak	_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv
+	.type	_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv, @function
+_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv:
+.LFB6618:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6618
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$152, %rsp
+	.cfi_def_cfa_offset 208
+	movq	%rdi, %r13
+	movq	(%rdi), %r12
+	movzbl	8(%rdi), %ebp
+	movb	%bpl, 143(%rsp)
+	movq	8(%r12), %rsi
+	movq	(%r12), %rdi
+	leaq	143(%rsp), %rdx
+	call	_ZSt13binary_searchIN9__gnu_cxx17__normal_iteratorIPKcSt6vectorIcSaIcEEEEcEbT_S8_RKT0_
+	movl	%eax, %ebx
+	testb	%al, %al
+	je	.L2049
+.L2018:
+	movl	%ebx, %eax
+	addq	$152, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L2049:
+	.cfi_restore_state
+	leaq	64(%rsp), %rdi
+	leaq	80(%rsp), %rax
+	movq	%rax, 64(%rsp)
+	movsbl	%bpl, %edx
+	movl	$1, %esi
+.LEHB176:
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructEmc@PLT
+.LEHE176:
+	movq	64(%rsp), %rbp
+	movq	%rbp, %r14
+	addq	72(%rsp), %r14
+	movq	104(%r12), %rdi
+.LEHB177:
+	call	_ZSt9use_facetINSt7__cxx117collateIcEEERKT_RKSt6locale@PLT
+	movq	%rax, %rbx
+	leaq	96(%rsp), %rdi
+	leaq	112(%rsp), %rax
+	movq	%rax, 96(%rsp)
+	movq	%r14, %rdx
+	movq	%rbp, %rsi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIN9__gnu_cxx17__normal_iteratorIPcS4_EEEEvT_SA_St20forward_iterator_tag
+.LEHE177:
+	movq	96(%rsp), %rdx
+	leaq	32(%rsp), %rdi
+	movq	%rdx, %rcx
+	addq	104(%rsp), %rcx
+	movq	(%rbx), %rax
+	movq	%rbx, %rsi
+.LEHB178:
+	call	*24(%rax)
+.LEHE178:
+	movq	96(%rsp), %rdi
+	leaq	112(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2020
+	movq	112(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2020:
+	movq	64(%rsp), %rdi
+	leaq	80(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2022
+	movq	80(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2022:
+	movq	0(%r13), %rax
+	movq	%rax, 24(%rsp)
+	movq	48(%rax), %rbx
+	movq	56(%rax), %r14
+	cmpq	%rbx, %r14
+	je	.L2026
+	movq	40(%rsp), %r12
+	movq	32(%rsp), %rax
+	movq	%rax, 16(%rsp)
+	movl	$2147483648, %r15d
+	jmp	.L2034
+.L2045:
+	movq	%rax, %rbx
+	leaq	96(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+.L2024:
+	leaq	64(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB179:
+	call	_Unwind_Resume@PLT
+.LEHE179:
+.L2044:
+	movq	%rax, %rbx
+	jmp	.L2024
+.L2027:
+	subq	%r12, %rbp
+	cmpq	%r15, %rbp
+	jge	.L2029
+	movabsq	$-2147483649, %rax
+	cmpq	%rax, %rbp
+	jle	.L2030
+	movl	%ebp, %edx
+.L2028:
+	testl	%edx, %edx
+	jle	.L2030
+.L2029:
+	addq	$64, %rbx
+	cmpq	%rbx, %r14
+	je	.L2026
+.L2034:
+	movq	%rbx, 8(%rsp)
+	movq	8(%rbx), %rbp
+	cmpq	%r12, %rbp
+	movq	%r12, %rdx
+	cmovbe	%rbp, %rdx
+	movq	(%rbx), %rdi
+	testq	%rdx, %rdx
+	je	.L2027
+	movq	16(%rsp), %rsi
+	call	memcmp@PLT
+	movl	%eax, %edx
+	testl	%eax, %eax
+	jne	.L2028
+	jmp	.L2027
+.L2030:
+	movq	8(%rsp), %rax
+	movq	40(%rax), %rbp
+	cmpq	%rbp, %r12
+	movq	%rbp, %rdx
+	cmovbe	%r12, %rdx
+	movq	32(%rax), %rsi
+	testq	%rdx, %rdx
+	je	.L2031
+	movq	16(%rsp), %rdi
+	call	memcmp@PLT
+	testl	%eax, %eax
+	jne	.L2032
+.L2031:
+	movq	%r12, %rax
+	subq	%rbp, %rax
+	cmpq	%r15, %rax
+	jge	.L2029
+	movabsq	$-2147483649, %rcx
+	cmpq	%rcx, %rax
+	jle	.L2039
+.L2032:
+	testl	%eax, %eax
+	jg	.L2029
+	movl	$1, %ebx
+.L2033:
+	movq	32(%rsp), %rdi
+	leaq	48(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2018
+	movq	48(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L2018
+.L2026:
+	movq	24(%rsp), %rax
+	movl	96(%rax), %edx
+	movsbl	8(%r13), %esi
+	movq	112(%rax), %rdi
+.LEHB180:
+	call	_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE
+	movl	%eax, %ebx
+	testb	%al, %al
+	jne	.L2033
+	movq	0(%r13), %rax
+	movq	32(%rax), %r12
+	leaq	96(%rsp), %rdi
+	leaq	9(%r13), %rcx
+	leaq	8(%r13), %rdx
+	movq	112(%rax), %rsi
+	call	_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_
+	movq	0(%r13), %rax
+	movq	32(%rax), %rsi
+	movq	24(%rax), %rdi
+	leaq	96(%rsp), %rdx
+	call	_ZSt9__find_ifIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEENS0_5__ops16_Iter_equals_valIS8_EEET_SH_SH_T0_St26random_access_iterator_tag
+	movq	%rax, %rbp
+	movq	96(%rsp), %rdi
+	leaq	112(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2035
+	movq	112(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2035:
+	cmpq	%rbp, %r12
+	je	.L2050
+	movl	$1, %ebx
+	jmp	.L2033
+.L2050:
+	movq	0(%r13), %rax
+	movq	72(%rax), %rbp
+	movq	80(%rax), %r12
+	cmpq	%rbp, %r12
+	jne	.L2036
+	jmp	.L2033
+.L2051:
+	testb	%al, %al
+	je	.L2042
+	addq	$4, %rbp
+	cmpq	%rbp, %r12
+	je	.L2033
+.L2036:
+	movl	0(%rbp), %edx
+	movsbl	8(%r13), %esi
+	movq	0(%r13), %rax
+	movq	112(%rax), %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE7isctypeEcNS1_10_RegexMaskE
+.LEHE180:
+	jmp	.L2051
+.L2039:
+	movl	$1, %ebx
+	jmp	.L2033
+.L2042:
+	movl	$1, %ebx
+	jmp	.L2033
+.L2043:
+	movq	%rax, %rbx
+	leaq	32(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB181:
+	call	_Unwind_Resume@PLT
+.LEHE181:
+	.cfi_endproc
+.LFE6618:
+	.section	.gcc_except_table._ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,"aG",@progbits,_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,comdat
+.LLSDA6618:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6618-.LLSDACSB6618
+.LLSDACSB6618:
+	.uleb128 .LEHB176-.LFB6618
+	.uleb128 .LEHE176-.LEHB176
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB177-.LFB6618
+	.uleb128 .LEHE177-.LEHB177
+	.uleb128 .L2044-.LFB6618
+	.uleb128 0
+	.uleb128 .LEHB178-.LFB6618
+	.uleb128 .LEHE178-.LEHB178
+	.uleb128 .L2045-.LFB6618
+	.uleb128 0
+	.uleb128 .LEHB179-.LFB6618
+	.uleb128 .LEHE179-.LEHB179
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB180-.LFB6618
+	.uleb128 .LEHE180-.LEHB180
+	.uleb128 .L2043-.LFB6618
+	.uleb128 0
+	.uleb128 .LEHB181-.LFB6618
+	.uleb128 .LEHE181-.LEHB181
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6618:
+	.section	.text._ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,"axG",@progbits,_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv,comdat
+	.size	_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv, .-_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv
+	.section	.text._ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE13_M_make_rangeEcc,"axG",@progbits,_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE13_M_make_rangeEcc,comdat
+	.align 2
+	.weak	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE13_M_make_rangeEcc
+	.type	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE13_M_make_rangeEcc, @function
+_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE13_M_make_rangeEcc:
+.LFB6670:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6670
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$168, %rsp
+	.cfi_def_cfa_offset 224
+	cmpb	%dl, %sil
+	jg	.L2085
+	movq	%rdi, %rbp
+	movl	%esi, %ebx
+	leaq	48(%rdi), %r12
+	leaq	64(%rsp), %rdi
+	leaq	80(%rsp), %rax
+	movq	%rax, 64(%rsp)
+	movsbl	%dl, %edx
+	movl	$1, %esi
+.LEHB182:
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructEmc@PLT
+.LEHE182:
+	movq	64(%rsp), %r14
+	movq	%r14, %r15
+	addq	72(%rsp), %r15
+	movq	104(%rbp), %rdi
+.LEHB183:
+	call	_ZSt9use_facetINSt7__cxx117collateIcEEERKT_RKSt6locale@PLT
+.LEHE183:
+	jmp	.L2086
+.L2085:
+	leaq	.LC23(%rip), %rsi
+	movl	$8, %edi
+.LEHB184:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE184:
+.L2086:
+	movq	%rax, %r13
+	leaq	96(%rsp), %rdi
+	leaq	112(%rsp), %rax
+	movq	%rax, 96(%rsp)
+	movq	%r15, %rdx
+	movq	%r14, %rsi
+.LEHB185:
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIN9__gnu_cxx17__normal_iteratorIPcS4_EEEEvT_SA_St20forward_iterator_tag
+.LEHE185:
+	movq	96(%rsp), %rdx
+	leaq	32(%rsp), %rdi
+	movq	%rdx, %rcx
+	addq	104(%rsp), %rcx
+	movq	0(%r13), %rax
+	movq	%r13, %rsi
+.LEHB186:
+	call	*24(%rax)
+.LEHE186:
+	movq	96(%rsp), %rdi
+	leaq	112(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2054
+	movq	112(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2054:
+	movq	64(%rsp), %rdi
+	leaq	80(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2056
+	movq	80(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2056:
+	leaq	64(%rsp), %rdi
+	leaq	80(%rsp), %rax
+	movq	%rax, 64(%rsp)
+	movsbl	%bl, %edx
+	movl	$1, %esi
+.LEHB187:
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructEmc@PLT
+.LEHE187:
+	jmp	.L2087
+.L2080:
+	movq	%rax, %rbx
+	leaq	96(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+.L2058:
+	leaq	64(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB188:
+	call	_Unwind_Resume@PLT
+.LEHE188:
+.L2079:
+	movq	%rax, %rbx
+	jmp	.L2058
+.L2087:
+	movq	64(%rsp), %r13
+	movq	%r13, %r14
+	addq	72(%rsp), %r14
+	movq	104(%rbp), %rdi
+.LEHB189:
+	call	_ZSt9use_facetINSt7__cxx117collateIcEEERKT_RKSt6locale@PLT
+	movq	%rax, %rbx
+	leaq	96(%rsp), %rdi
+	leaq	112(%rsp), %rax
+	movq	%rax, 96(%rsp)
+	movq	%r14, %rdx
+	movq	%r13, %rsi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIN9__gnu_cxx17__normal_iteratorIPcS4_EEEEvT_SA_St20forward_iterator_tag
+.LEHE189:
+	movq	96(%rsp), %rdx
+	movq	%rsp, %rdi
+	movq	%rdx, %rcx
+	addq	104(%rsp), %rcx
+	movq	(%rbx), %rax
+	movq	%rbx, %rsi
+.LEHB190:
+	call	*24(%rax)
+.LEHE190:
+	movq	96(%rsp), %rdi
+	leaq	112(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2060
+	movq	112(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2060:
+	movq	64(%rsp), %rdi
+	leaq	80(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2062
+	movq	80(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2062:
+	leaq	112(%rsp), %rax
+	movq	%rax, 96(%rsp)
+	movq	(%rsp), %rax
+	leaq	16(%rsp), %rdx
+	cmpq	%rdx, %rax
+	je	.L2088
+	movq	%rax, 96(%rsp)
+	movq	16(%rsp), %rax
+	movq	%rax, 112(%rsp)
+.L2068:
+	movq	8(%rsp), %rax
+	movq	%rax, 104(%rsp)
+	leaq	16(%rsp), %rax
+	movq	%rax, (%rsp)
+	movq	$0, 8(%rsp)
+	movb	$0, 16(%rsp)
+	leaq	144(%rsp), %rax
+	movq	%rax, 128(%rsp)
+	movq	32(%rsp), %rax
+	leaq	48(%rsp), %rdx
+	cmpq	%rdx, %rax
+	je	.L2089
+	movq	%rax, 128(%rsp)
+	movq	48(%rsp), %rax
+	movq	%rax, 144(%rsp)
+.L2070:
+	movq	40(%rsp), %rax
+	movq	%rax, 136(%rsp)
+	leaq	48(%rsp), %rax
+	movq	%rax, 32(%rsp)
+	movq	$0, 40(%rsp)
+	movb	$0, 48(%rsp)
+	leaq	96(%rsp), %rsi
+	movq	%r12, %rdi
+.LEHB191:
+	call	_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE12emplace_backIJS7_EEERS7_DpOT_
+.LEHE191:
+	jmp	.L2090
+.L2081:
+	movq	%rax, %rbx
+	leaq	96(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+.L2064:
+	leaq	64(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+.L2067:
+	leaq	32(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB192:
+	call	_Unwind_Resume@PLT
+.LEHE192:
+.L2078:
+	movq	%rax, %rbx
+	jmp	.L2064
+.L2088:
+	movq	8(%rsp), %rdx
+	addq	$1, %rdx
+	je	.L2068
+	leaq	112(%rsp), %rdi
+	leaq	16(%rsp), %rsi
+	call	memcpy@PLT
+	jmp	.L2068
+.L2089:
+	movq	40(%rsp), %rdx
+	addq	$1, %rdx
+	je	.L2070
+	leaq	144(%rsp), %rdi
+	leaq	48(%rsp), %rsi
+	call	memcpy@PLT
+	jmp	.L2070
+.L2090:
+	movq	128(%rsp), %rdi
+	leaq	144(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2071
+	movq	144(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2071:
+	movq	96(%rsp), %rdi
+	leaq	112(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2072
+	movq	112(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2072:
+	movq	(%rsp), %rdi
+	leaq	16(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2073
+	movq	16(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2073:
+	movq	32(%rsp), %rdi
+	leaq	48(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2052
+	movq	48(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2052:
+	addq	$168, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L2077:
+	.cfi_restore_state
+	movq	%rax, %rbx
+	leaq	96(%rsp), %rbp
+	leaq	128(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbp, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rsp, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	jmp	.L2067
+.L2076:
+	movq	%rax, %rbx
+	jmp	.L2067
+	.cfi_endproc
+.LFE6670:
+	.section	.gcc_except_table._ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE13_M_make_rangeEcc,"aG",@progbits,_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE13_M_make_rangeEcc,comdat
+.LLSDA6670:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6670-.LLSDACSB6670
+.LLSDACSB6670:
+	.uleb128 .LEHB182-.LFB6670
+	.uleb128 .LEHE182-.LEHB182
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB183-.LFB6670
+	.uleb128 .LEHE183-.LEHB183
+	.uleb128 .L2079-.LFB6670
+	.uleb128 0
+	.uleb128 .LEHB184-.LFB6670
+	.uleb128 .LEHE184-.LEHB184
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB185-.LFB6670
+	.uleb128 .LEHE185-.LEHB185
+	.uleb128 .L2079-.LFB6670
+	.uleb128 0
+	.uleb128 .LEHB186-.LFB6670
+	.uleb128 .LEHE186-.LEHB186
+	.uleb128 .L2080-.LFB6670
+	.uleb128 0
+	.uleb128 .LEHB187-.LFB6670
+	.uleb128 .LEHE187-.LEHB187
+	.uleb128 .L2076-.LFB6670
+	.uleb128 0
+	.uleb128 .LEHB188-.LFB6670
+	.uleb128 .LEHE188-.LEHB188
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB189-.LFB6670
+	.uleb128 .LEHE189-.LEHB189
+	.uleb128 .L2078-.LFB6670
+	.uleb128 0
+	.uleb128 .LEHB190-.LFB6670
+	.uleb128 .LEHE190-.LEHB190
+	.uleb128 .L2081-.LFB6670
+	.uleb128 0
+	.uleb128 .LEHB191-.LFB6670
+	.uleb128 .LEHE191-.LEHB191
+	.uleb128 .L2077-.LFB6670
+	.uleb128 0
+	.uleb128 .LEHB192-.LFB6670
+	.uleb128 .LEHE192-.LEHB192
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6670:
+	.section	.text._ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE13_M_make_rangeEcc,"axG",@progbits,_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE13_M_make_rangeEcc,comdat
+	.size	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE13_M_make_rangeEcc, .-_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE13_M_make_rangeEcc
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE:
+.LFB6249:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6249
+	pushq	%r14
+	.cfi_def_cfa_offset 16
+	.cfi_offset 14, -16
+	pushq	%r13
+	.cfi_def_cfa_offset 24
+	.cfi_offset 13, -24
+	pushq	%r12
+	.cfi_def_cfa_offset 32
+	.cfi_offset 12, -32
+	pushq	%rbp
+	.cfi_def_cfa_offset 40
+	.cfi_offset 6, -40
+	pushq	%rbx
+	.cfi_def_cfa_offset 48
+	.cfi_offset 3, -48
+	subq	$80, %rsp
+	.cfi_def_cfa_offset 128
+	movq	%rdi, %rbx
+	movq	%rsi, %r13
+	movq	%rdx, %r12
+	movl	$11, %esi
+.LEHB193:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	$0, %ebp
+	testb	%al, %al
+	je	.L2142
+.L2091:
+	movl	%ebp, %eax
+	addq	$80, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 48
+	popq	%rbx
+	.cfi_def_cfa_offset 40
+	popq	%rbp
+	.cfi_def_cfa_offset 32
+	popq	%r12
+	.cfi_def_cfa_offset 24
+	popq	%r13
+	.cfi_def_cfa_offset 16
+	popq	%r14
+	.cfi_def_cfa_offset 8
+	ret
+.L2142:
+	.cfi_restore_state
+	movl	$16, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2093
+	movq	272(%rbx), %rdx
+	leaq	32(%rsp), %rdi
+	movq	%rdx, %rcx
+	addq	280(%rbx), %rcx
+	movq	112(%r12), %rsi
+	call	_ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_
+.LEHE193:
+	cmpq	$0, 40(%rsp)
+	je	.L2143
+	movq	32(%rsp), %rax
+	movsbl	(%rax), %ebx
+	movq	104(%r12), %rdi
+.LEHB194:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	jmp	.L2144
+.L2143:
+	leaq	.LC19(%rip), %rsi
+	movl	$0, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE194:
+.L2138:
+	movq	%rax, %rbx
+	leaq	32(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB195:
+	call	_Unwind_Resume@PLT
+.LEHE195:
+.L2144:
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%ebx, %esi
+.LEHB196:
+	call	*32(%rax)
+	movb	%al, 72(%rsp)
+	leaq	72(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+.LEHE196:
+	cmpq	$1, 40(%rsp)
+	je	.L2145
+	cmpb	$1, 0(%r13)
+	je	.L2146
+.L2100:
+	movb	$2, 0(%r13)
+.L2099:
+	movq	32(%rsp), %rdi
+	leaq	48(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2091
+	movq	48(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L2091
+.L2145:
+	movq	32(%rsp), %rax
+	movzbl	(%rax), %ebx
+	cmpb	$1, 0(%r13)
+	je	.L2147
+.L2098:
+	movb	$1, 0(%r13)
+	movb	%bl, 1(%r13)
+	jmp	.L2099
+.L2147:
+	movsbl	1(%r13), %esi
+	movq	104(%r12), %rdi
+.LEHB197:
+	call	_ZNKSt7__cxx1112regex_traitsIcE16translate_nocaseEc
+	movb	%al, 73(%rsp)
+	leaq	73(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L2098
+.L2146:
+	movsbl	1(%r13), %esi
+	movq	104(%r12), %rdi
+	call	_ZNKSt7__cxx1112regex_traitsIcE16translate_nocaseEc
+	movb	%al, 74(%rsp)
+	leaq	74(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+.LEHE197:
+	jmp	.L2100
+.L2093:
+	movl	$17, %esi
+	movq	%rbx, %rdi
+.LEHB198:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2102
+	cmpb	$1, 0(%r13)
+	je	.L2148
+.L2103:
+	movb	$2, 0(%r13)
+	movq	272(%rbx), %rdx
+	movq	%rsp, %rdi
+	movq	%rdx, %rcx
+	addq	280(%rbx), %rcx
+	movq	112(%r12), %rsi
+	call	_ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_
+.LEHE198:
+	movq	8(%rsp), %rcx
+	testq	%rcx, %rcx
+	je	.L2149
+	movq	(%rsp), %rdx
+	leaq	32(%rsp), %rdi
+	addq	%rdx, %rcx
+	movq	112(%r12), %rsi
+.LEHB199:
+	call	_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_S9_
+.LEHE199:
+	jmp	.L2150
+.L2148:
+	movsbl	1(%r13), %esi
+	movq	104(%r12), %rdi
+.LEHB200:
+	call	_ZNKSt7__cxx1112regex_traitsIcE16translate_nocaseEc
+	movb	%al, 75(%rsp)
+	leaq	75(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+.LEHE200:
+	jmp	.L2103
+.L2149:
+	leaq	.LC20(%rip), %rsi
+	movl	$0, %edi
+.LEHB201:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE201:
+.L2139:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB202:
+	call	_Unwind_Resume@PLT
+.LEHE202:
+.L2150:
+	movq	(%rsp), %rdi
+	movq	32(%rsp), %rax
+	leaq	48(%rsp), %rdx
+	cmpq	%rdx, %rax
+	je	.L2151
+	leaq	16(%rsp), %rdx
+	cmpq	%rdx, %rdi
+	je	.L2109
+	movq	16(%rsp), %rdx
+	movq	%rax, (%rsp)
+	movq	40(%rsp), %rax
+	movq	%rax, 8(%rsp)
+	movq	48(%rsp), %rax
+	movq	%rax, 16(%rsp)
+	testq	%rdi, %rdi
+	je	.L2110
+	movq	%rdi, 32(%rsp)
+	movq	%rdx, 48(%rsp)
+.L2108:
+	movq	$0, 40(%rsp)
+	movq	32(%rsp), %rax
+	movb	$0, (%rax)
+	movq	32(%rsp), %rdi
+	leaq	48(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2111
+	movq	48(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2111:
+	movq	32(%r12), %rdi
+	cmpq	40(%r12), %rdi
+	je	.L2112
+	leaq	16(%rdi), %rax
+	movq	%rax, (%rdi)
+	movq	(%rsp), %rsi
+	movq	%rsi, %rdx
+	addq	8(%rsp), %rdx
+.LEHB203:
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag
+	jmp	.L2152
+.L2151:
+	movq	40(%rsp), %rdx
+	testq	%rdx, %rdx
+	jne	.L2153
+.L2106:
+	movq	40(%rsp), %rax
+	movq	%rax, 8(%rsp)
+	movq	(%rsp), %rdx
+	movb	$0, (%rdx,%rax)
+	jmp	.L2108
+.L2153:
+	cmpq	$1, %rdx
+	je	.L2154
+	leaq	48(%rsp), %rsi
+	call	memcpy@PLT
+	jmp	.L2106
+.L2154:
+	movzbl	48(%rsp), %eax
+	movb	%al, (%rdi)
+	jmp	.L2106
+.L2152:
+	addq	$32, 32(%r12)
+.L2113:
+	movq	(%rsp), %rdi
+	leaq	16(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2091
+	movq	16(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L2091
+.L2112:
+	movq	%rsp, %rdx
+	addq	$24, %r12
+	movq	%rdi, %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EE17_M_realloc_insertIJRKS5_EEEvN9__gnu_cxx17__normal_iteratorIPS5_S7_EEDpOT_
+.LEHE203:
+	jmp	.L2113
+.L2102:
+	movl	$15, %esi
+	movq	%rbx, %rdi
+.LEHB204:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2116
+	cmpb	$1, 0(%r13)
+	je	.L2155
+.L2117:
+	movb	$2, 0(%r13)
+	movq	272(%rbx), %rsi
+	movq	%rsi, %rdx
+	addq	280(%rbx), %rdx
+	movq	112(%r12), %rdi
+	movl	$1, %ecx
+	call	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	movl	%eax, %edx
+	shrl	$16, %edx
+	testl	$65536, %eax
+	jne	.L2118
+	testw	%ax, %ax
+	je	.L2156
+.L2118:
+	orw	%ax, 96(%r12)
+	orb	%dl, 98(%r12)
+	jmp	.L2091
+.L2155:
+	movsbl	1(%r13), %r14d
+	movq	104(%r12), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%r14d, %esi
+	call	*32(%rax)
+	movb	%al, 76(%rsp)
+	leaq	76(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L2117
+.L2156:
+	leaq	.LC21(%rip), %rsi
+	movl	$0, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L2116:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2119
+	movq	272(%rbx), %rax
+	movzbl	(%rax), %ebx
+	cmpb	$1, 0(%r13)
+	je	.L2157
+.L2120:
+	movb	$1, 0(%r13)
+	movb	%bl, 1(%r13)
+	jmp	.L2091
+.L2157:
+	movsbl	1(%r13), %r14d
+	movq	104(%r12), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%r14d, %esi
+	call	*32(%rax)
+	movb	%al, 77(%rsp)
+	leaq	77(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L2120
+.L2119:
+	movl	$28, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %r14d
+	testb	%al, %al
+	je	.L2121
+	movl	$11, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	testb	%al, %al
+	jne	.L2158
+	movzbl	0(%r13), %eax
+	cmpb	$2, %al
+	je	.L2159
+	cmpb	$1, %al
+	je	.L2160
+	testb	$16, (%rbx)
+	je	.L2128
+	movb	$1, 0(%r13)
+	movb	$45, 1(%r13)
+	movl	%r14d, %ebp
+	jmp	.L2091
+.L2158:
+	cmpb	$1, 0(%r13)
+	je	.L2161
+.L2123:
+	movb	$1, 0(%r13)
+	movb	$45, 1(%r13)
+	jmp	.L2091
+.L2161:
+	movsbl	1(%r13), %ebx
+	movq	104(%r12), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%ebx, %esi
+	call	*32(%rax)
+	movb	%al, 78(%rsp)
+	leaq	78(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L2123
+.L2159:
+	leaq	.LC22(%rip), %rsi
+	movl	$8, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L2160:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2126
+	movq	272(%rbx), %rax
+	movsbl	(%rax), %edx
+	movsbl	1(%r13), %esi
+	movq	%r12, %rdi
+	call	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE13_M_make_rangeEcc
+	movb	$0, 0(%r13)
+	jmp	.L2091
+.L2126:
+	movl	$28, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2127
+	movsbl	1(%r13), %esi
+	movl	$45, %edx
+	movq	%r12, %rdi
+	call	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE13_M_make_rangeEcc
+	movb	$0, 0(%r13)
+	jmp	.L2091
+.L2127:
+	leaq	.LC24(%rip), %rsi
+	movl	$8, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L2128:
+	leaq	.LC25(%rip), %rsi
+	movl	$8, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L2121:
+	movl	$14, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2129
+	cmpb	$1, 0(%r13)
+	je	.L2162
+.L2130:
+	movb	$2, 0(%r13)
+	movq	272(%rbx), %rsi
+	movq	392(%rbx), %rax
+	movzbl	(%rsi), %edx
+	movq	48(%rax), %rax
+	movzwl	(%rax,%rdx,2), %r13d
+	andw	$256, %r13w
+	movq	%rsi, %rdx
+	addq	280(%rbx), %rdx
+	movq	112(%r12), %rdi
+	movl	$1, %ecx
+	call	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	movl	%eax, %edx
+	shrl	$16, %edx
+	movl	%eax, 32(%rsp)
+	testb	$1, %dl
+	jne	.L2131
+	cmpw	$0, 32(%rsp)
+	je	.L2163
+.L2131:
+	testw	%r13w, %r13w
+	jne	.L2132
+	movzwl	32(%rsp), %eax
+	orw	%ax, 96(%r12)
+	orb	%dl, 98(%r12)
+	jmp	.L2091
+.L2162:
+	movsbl	1(%r13), %r14d
+	movq	104(%r12), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%r14d, %esi
+	call	*32(%rax)
+	movb	%al, 79(%rsp)
+	leaq	79(%rsp), %rsi
+	movq	%r12, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L2130
+.L2163:
+	leaq	.LC21(%rip), %rsi
+	movl	$0, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L2132:
+	movq	80(%r12), %rsi
+	cmpq	88(%r12), %rsi
+	je	.L2134
+	movl	32(%rsp), %eax
+	movl	%eax, (%rsi)
+	addq	$4, 80(%r12)
+	jmp	.L2091
+.L2134:
+	leaq	32(%rsp), %rdx
+	leaq	72(%r12), %rdi
+	call	_ZNSt6vectorINSt7__cxx1112regex_traitsIcE10_RegexMaskESaIS3_EE17_M_realloc_insertIJRKS3_EEEvN9__gnu_cxx17__normal_iteratorIPS3_S5_EEDpOT_
+	jmp	.L2091
+.L2129:
+	leaq	.LC26(%rip), %rsi
+	movl	$4, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L2137:
+	movq	%rax, %rbx
+	leaq	32(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+	call	_Unwind_Resume@PLT
+.LEHE204:
+.L2109:
+	movq	%rax, (%rsp)
+	movq	40(%rsp), %rax
+	movq	%rax, 8(%rsp)
+	movq	48(%rsp), %rax
+	movq	%rax, 16(%rsp)
+.L2110:
+	leaq	48(%rsp), %rax
+	movq	%rax, 32(%rsp)
+	jmp	.L2108
+	.cfi_endproc
+.LFE6249:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,comdat
+.LLSDA6249:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6249-.LLSDACSB6249
+.LLSDACSB6249:
+	.uleb128 .LEHB193-.LFB6249
+	.uleb128 .LEHE193-.LEHB193
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB194-.LFB6249
+	.uleb128 .LEHE194-.LEHB194
+	.uleb128 .L2138-.LFB6249
+	.uleb128 0
+	.uleb128 .LEHB195-.LFB6249
+	.uleb128 .LEHE195-.LEHB195
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB196-.LFB6249
+	.uleb128 .LEHE196-.LEHB196
+	.uleb128 .L2138-.LFB6249
+	.uleb128 0
+	.uleb128 .LEHB197-.LFB6249
+	.uleb128 .LEHE197-.LEHB197
+	.uleb128 .L2137-.LFB6249
+	.uleb128 0
+	.uleb128 .LEHB198-.LFB6249
+	.uleb128 .LEHE198-.LEHB198
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB199-.LFB6249
+	.uleb128 .LEHE199-.LEHB199
+	.uleb128 .L2139-.LFB6249
+	.uleb128 0
+	.uleb128 .LEHB200-.LFB6249
+	.uleb128 .LEHE200-.LEHB200
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB201-.LFB6249
+	.uleb128 .LEHE201-.LEHB201
+	.uleb128 .L2139-.LFB6249
+	.uleb128 0
+	.uleb128 .LEHB202-.LFB6249
+	.uleb128 .LEHE202-.LEHB202
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB203-.LFB6249
+	.uleb128 .LEHE203-.LEHB203
+	.uleb128 .L2139-.LFB6249
+	.uleb128 0
+	.uleb128 .LEHB204-.LFB6249
+	.uleb128 .LEHE204-.LEHB204
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6249:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE
+	.section	.text._ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE13_M_make_rangeEcc,"axG",@progbits,_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE13_M_make_rangeEcc,comdat
+	.align 2
+	.weak	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE13_M_make_rangeEcc
+	.type	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE13_M_make_rangeEcc, @function
+_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE13_M_make_rangeEcc:
+.LFB6661:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6661
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$168, %rsp
+	.cfi_def_cfa_offset 224
+	cmpb	%dl, %sil
+	jg	.L2197
+	movq	%rdi, %rbp
+	movl	%esi, %ebx
+	leaq	48(%rdi), %r12
+	leaq	64(%rsp), %rdi
+	leaq	80(%rsp), %rax
+	movq	%rax, 64(%rsp)
+	movsbl	%dl, %edx
+	movl	$1, %esi
+.LEHB205:
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructEmc@PLT
+.LEHE205:
+	movq	64(%rsp), %r14
+	movq	%r14, %r15
+	addq	72(%rsp), %r15
+	movq	104(%rbp), %rdi
+.LEHB206:
+	call	_ZSt9use_facetINSt7__cxx117collateIcEEERKT_RKSt6locale@PLT
+.LEHE206:
+	jmp	.L2198
+.L2197:
+	leaq	.LC23(%rip), %rsi
+	movl	$8, %edi
+.LEHB207:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE207:
+.L2198:
+	movq	%rax, %r13
+	leaq	96(%rsp), %rdi
+	leaq	112(%rsp), %rax
+	movq	%rax, 96(%rsp)
+	movq	%r15, %rdx
+	movq	%r14, %rsi
+.LEHB208:
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIN9__gnu_cxx17__normal_iteratorIPcS4_EEEEvT_SA_St20forward_iterator_tag
+.LEHE208:
+	movq	96(%rsp), %rdx
+	leaq	32(%rsp), %rdi
+	movq	%rdx, %rcx
+	addq	104(%rsp), %rcx
+	movq	0(%r13), %rax
+	movq	%r13, %rsi
+.LEHB209:
+	call	*24(%rax)
+.LEHE209:
+	movq	96(%rsp), %rdi
+	leaq	112(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2166
+	movq	112(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2166:
+	movq	64(%rsp), %rdi
+	leaq	80(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2168
+	movq	80(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2168:
+	leaq	64(%rsp), %rdi
+	leaq	80(%rsp), %rax
+	movq	%rax, 64(%rsp)
+	movsbl	%bl, %edx
+	movl	$1, %esi
+.LEHB210:
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructEmc@PLT
+.LEHE210:
+	jmp	.L2199
+.L2192:
+	movq	%rax, %rbx
+	leaq	96(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+.L2170:
+	leaq	64(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB211:
+	call	_Unwind_Resume@PLT
+.LEHE211:
+.L2191:
+	movq	%rax, %rbx
+	jmp	.L2170
+.L2199:
+	movq	64(%rsp), %r13
+	movq	%r13, %r14
+	addq	72(%rsp), %r14
+	movq	104(%rbp), %rdi
+.LEHB212:
+	call	_ZSt9use_facetINSt7__cxx117collateIcEEERKT_RKSt6locale@PLT
+	movq	%rax, %rbx
+	leaq	96(%rsp), %rdi
+	leaq	112(%rsp), %rax
+	movq	%rax, 96(%rsp)
+	movq	%r14, %rdx
+	movq	%r13, %rsi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIN9__gnu_cxx17__normal_iteratorIPcS4_EEEEvT_SA_St20forward_iterator_tag
+.LEHE212:
+	movq	96(%rsp), %rdx
+	movq	%rsp, %rdi
+	movq	%rdx, %rcx
+	addq	104(%rsp), %rcx
+	movq	(%rbx), %rax
+	movq	%rbx, %rsi
+.LEHB213:
+	call	*24(%rax)
+.LEHE213:
+	movq	96(%rsp), %rdi
+	leaq	112(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2172
+	movq	112(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2172:
+	movq	64(%rsp), %rdi
+	leaq	80(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2174
+	movq	80(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2174:
+	leaq	112(%rsp), %rax
+	movq	%rax, 96(%rsp)
+	movq	(%rsp), %rax
+	leaq	16(%rsp), %rdx
+	cmpq	%rdx, %rax
+	je	.L2200
+	movq	%rax, 96(%rsp)
+	movq	16(%rsp), %rax
+	movq	%rax, 112(%rsp)
+.L2180:
+	movq	8(%rsp), %rax
+	movq	%rax, 104(%rsp)
+	leaq	16(%rsp), %rax
+	movq	%rax, (%rsp)
+	movq	$0, 8(%rsp)
+	movb	$0, 16(%rsp)
+	leaq	144(%rsp), %rax
+	movq	%rax, 128(%rsp)
+	movq	32(%rsp), %rax
+	leaq	48(%rsp), %rdx
+	cmpq	%rdx, %rax
+	je	.L2201
+	movq	%rax, 128(%rsp)
+	movq	48(%rsp), %rax
+	movq	%rax, 144(%rsp)
+.L2182:
+	movq	40(%rsp), %rax
+	movq	%rax, 136(%rsp)
+	leaq	48(%rsp), %rax
+	movq	%rax, 32(%rsp)
+	movq	$0, 40(%rsp)
+	movb	$0, 48(%rsp)
+	leaq	96(%rsp), %rsi
+	movq	%r12, %rdi
+.LEHB214:
+	call	_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EE12emplace_backIJS7_EEERS7_DpOT_
+.LEHE214:
+	jmp	.L2202
+.L2193:
+	movq	%rax, %rbx
+	leaq	96(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+.L2176:
+	leaq	64(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+.L2179:
+	leaq	32(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB215:
+	call	_Unwind_Resume@PLT
+.LEHE215:
+.L2190:
+	movq	%rax, %rbx
+	jmp	.L2176
+.L2200:
+	movq	8(%rsp), %rdx
+	addq	$1, %rdx
+	je	.L2180
+	leaq	112(%rsp), %rdi
+	leaq	16(%rsp), %rsi
+	call	memcpy@PLT
+	jmp	.L2180
+.L2201:
+	movq	40(%rsp), %rdx
+	addq	$1, %rdx
+	je	.L2182
+	leaq	144(%rsp), %rdi
+	leaq	48(%rsp), %rsi
+	call	memcpy@PLT
+	jmp	.L2182
+.L2202:
+	movq	128(%rsp), %rdi
+	leaq	144(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2183
+	movq	144(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2183:
+	movq	96(%rsp), %rdi
+	leaq	112(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2184
+	movq	112(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2184:
+	movq	(%rsp), %rdi
+	leaq	16(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2185
+	movq	16(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2185:
+	movq	32(%rsp), %rdi
+	leaq	48(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2164
+	movq	48(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2164:
+	addq	$168, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L2189:
+	.cfi_restore_state
+	movq	%rax, %rbx
+	leaq	96(%rsp), %rbp
+	leaq	128(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbp, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rsp, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	jmp	.L2179
+.L2188:
+	movq	%rax, %rbx
+	jmp	.L2179
+	.cfi_endproc
+.LFE6661:
+	.section	.gcc_except_table._ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE13_M_make_rangeEcc,"aG",@progbits,_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE13_M_make_rangeEcc,comdat
+.LLSDA6661:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6661-.LLSDACSB6661
+.LLSDACSB6661:
+	.uleb128 .LEHB205-.LFB6661
+	.uleb128 .LEHE205-.LEHB205
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB206-.LFB6661
+	.uleb128 .LEHE206-.LEHB206
+	.uleb128 .L2191-.LFB6661
+	.uleb128 0
+	.uleb128 .LEHB207-.LFB6661
+	.uleb128 .LEHE207-.LEHB207
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB208-.LFB6661
+	.uleb128 .LEHE208-.LEHB208
+	.uleb128 .L2191-.LFB6661
+	.uleb128 0
+	.uleb128 .LEHB209-.LFB6661
+	.uleb128 .LEHE209-.LEHB209
+	.uleb128 .L2192-.LFB6661
+	.uleb128 0
+	.uleb128 .LEHB210-.LFB6661
+	.uleb128 .LEHE210-.LEHB210
+	.uleb128 .L2188-.LFB6661
+	.uleb128 0
+	.uleb128 .LEHB211-.LFB6661
+	.uleb128 .LEHE211-.LEHB211
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB212-.LFB6661
+	.uleb128 .LEHE212-.LEHB212
+	.uleb128 .L2190-.LFB6661
+	.uleb128 0
+	.uleb128 .LEHB213-.LFB6661
+	.uleb128 .LEHE213-.LEHB213
+	.uleb128 .L2193-.LFB6661
+	.uleb128 0
+	.uleb128 .LEHB214-.LFB6661
+	.uleb128 .LEHE214-.LEHB214
+	.uleb128 .L2189-.LFB6661
+	.uleb128 0
+	.uleb128 .LEHB215-.LFB6661
+	.uleb128 .LEHE215-.LEHB215
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6661:
+	.section	.text._ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE13_M_make_rangeEcc,"axG",@progbits,_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE13_M_make_rangeEcc,comdat
+	.size	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE13_M_make_rangeEcc, .-_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE13_M_make_rangeEcc
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE:
+.LFB6241:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6241
+	pushq	%r14
+	.cfi_def_cfa_offset 16
+	.cfi_offset 14, -16
+	pushq	%r13
+	.cfi_def_cfa_offset 24
+	.cfi_offset 13, -24
+	pushq	%r12
+	.cfi_def_cfa_offset 32
+	.cfi_offset 12, -32
+	pushq	%rbp
+	.cfi_def_cfa_offset 40
+	.cfi_offset 6, -40
+	pushq	%rbx
+	.cfi_def_cfa_offset 48
+	.cfi_offset 3, -48
+	subq	$80, %rsp
+	.cfi_def_cfa_offset 128
+	movq	%rdi, %rbx
+	movq	%rsi, %r12
+	movq	%rdx, %r13
+	movl	$11, %esi
+.LEHB216:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	$0, %ebp
+	testb	%al, %al
+	je	.L2254
+.L2203:
+	movl	%ebp, %eax
+	addq	$80, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 48
+	popq	%rbx
+	.cfi_def_cfa_offset 40
+	popq	%rbp
+	.cfi_def_cfa_offset 32
+	popq	%r12
+	.cfi_def_cfa_offset 24
+	popq	%r13
+	.cfi_def_cfa_offset 16
+	popq	%r14
+	.cfi_def_cfa_offset 8
+	ret
+.L2254:
+	.cfi_restore_state
+	movl	$16, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2205
+	movq	272(%rbx), %rdx
+	leaq	32(%rsp), %rdi
+	movq	%rdx, %rcx
+	addq	280(%rbx), %rcx
+	movq	112(%r13), %rsi
+	call	_ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_
+.LEHE216:
+	cmpq	$0, 40(%rsp)
+	je	.L2255
+	movq	32(%rsp), %rax
+	movzbl	(%rax), %eax
+	movb	%al, 72(%rsp)
+	leaq	72(%rsp), %rsi
+	movq	%r13, %rdi
+.LEHB217:
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L2256
+.L2255:
+	leaq	.LC19(%rip), %rsi
+	movl	$0, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE217:
+.L2250:
+	movq	%rax, %rbx
+	leaq	32(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB218:
+	call	_Unwind_Resume@PLT
+.LEHE218:
+.L2256:
+	cmpq	$1, 40(%rsp)
+	je	.L2257
+	cmpb	$1, (%r12)
+	je	.L2258
+.L2212:
+	movb	$2, (%r12)
+.L2211:
+	movq	32(%rsp), %rdi
+	leaq	48(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2203
+	movq	48(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L2203
+.L2257:
+	movq	32(%rsp), %rax
+	movzbl	(%rax), %ebx
+	cmpb	$1, (%r12)
+	je	.L2259
+.L2210:
+	movb	$1, (%r12)
+	movb	%bl, 1(%r12)
+	jmp	.L2211
+.L2259:
+	movzbl	1(%r12), %eax
+	movb	%al, 73(%rsp)
+	leaq	73(%rsp), %rsi
+	movq	%r13, %rdi
+.LEHB219:
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L2210
+.L2258:
+	movzbl	1(%r12), %eax
+	movb	%al, 74(%rsp)
+	leaq	74(%rsp), %rsi
+	movq	%r13, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+.LEHE219:
+	jmp	.L2212
+.L2205:
+	movl	$17, %esi
+	movq	%rbx, %rdi
+.LEHB220:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2214
+	cmpb	$1, (%r12)
+	je	.L2260
+.L2215:
+	movb	$2, (%r12)
+	movq	272(%rbx), %rdx
+	movq	%rsp, %rdi
+	movq	%rdx, %rcx
+	addq	280(%rbx), %rcx
+	movq	112(%r13), %rsi
+	call	_ZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_
+.LEHE220:
+	movq	8(%rsp), %rcx
+	testq	%rcx, %rcx
+	je	.L2261
+	movq	(%rsp), %rdx
+	leaq	32(%rsp), %rdi
+	addq	%rdx, %rcx
+	movq	112(%r13), %rsi
+.LEHB221:
+	call	_ZNKSt7__cxx1112regex_traitsIcE17transform_primaryIPcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_S9_
+.LEHE221:
+	jmp	.L2262
+.L2260:
+	movzbl	1(%r12), %eax
+	movb	%al, 75(%rsp)
+	leaq	75(%rsp), %rsi
+	movq	%r13, %rdi
+.LEHB222:
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+.LEHE222:
+	jmp	.L2215
+.L2261:
+	leaq	.LC20(%rip), %rsi
+	movl	$0, %edi
+.LEHB223:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE223:
+.L2251:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+.LEHB224:
+	call	_Unwind_Resume@PLT
+.LEHE224:
+.L2262:
+	movq	(%rsp), %rdi
+	movq	32(%rsp), %rax
+	leaq	48(%rsp), %rdx
+	cmpq	%rdx, %rax
+	je	.L2263
+	leaq	16(%rsp), %rdx
+	cmpq	%rdx, %rdi
+	je	.L2221
+	movq	16(%rsp), %rdx
+	movq	%rax, (%rsp)
+	movq	40(%rsp), %rax
+	movq	%rax, 8(%rsp)
+	movq	48(%rsp), %rax
+	movq	%rax, 16(%rsp)
+	testq	%rdi, %rdi
+	je	.L2222
+	movq	%rdi, 32(%rsp)
+	movq	%rdx, 48(%rsp)
+.L2220:
+	movq	$0, 40(%rsp)
+	movq	32(%rsp), %rax
+	movb	$0, (%rax)
+	movq	32(%rsp), %rdi
+	leaq	48(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2223
+	movq	48(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2223:
+	movq	32(%r13), %rdi
+	cmpq	40(%r13), %rdi
+	je	.L2224
+	leaq	16(%rdi), %rax
+	movq	%rax, (%rdi)
+	movq	(%rsp), %rsi
+	movq	%rsi, %rdx
+	addq	8(%rsp), %rdx
+.LEHB225:
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag
+	jmp	.L2264
+.L2263:
+	movq	40(%rsp), %rdx
+	testq	%rdx, %rdx
+	jne	.L2265
+.L2218:
+	movq	40(%rsp), %rax
+	movq	%rax, 8(%rsp)
+	movq	(%rsp), %rdx
+	movb	$0, (%rdx,%rax)
+	jmp	.L2220
+.L2265:
+	cmpq	$1, %rdx
+	je	.L2266
+	leaq	48(%rsp), %rsi
+	call	memcpy@PLT
+	jmp	.L2218
+.L2266:
+	movzbl	48(%rsp), %eax
+	movb	%al, (%rdi)
+	jmp	.L2218
+.L2264:
+	addq	$32, 32(%r13)
+.L2225:
+	movq	(%rsp), %rdi
+	leaq	16(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2203
+	movq	16(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L2203
+.L2224:
+	movq	%rsp, %rdx
+	addq	$24, %r13
+	movq	%rdi, %rsi
+	movq	%r13, %rdi
+	call	_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EE17_M_realloc_insertIJRKS5_EEEvN9__gnu_cxx17__normal_iteratorIPS5_S7_EEDpOT_
+.LEHE225:
+	jmp	.L2225
+.L2214:
+	movl	$15, %esi
+	movq	%rbx, %rdi
+.LEHB226:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2228
+	cmpb	$1, (%r12)
+	je	.L2267
+.L2229:
+	movb	$2, (%r12)
+	movq	272(%rbx), %rsi
+	movq	%rsi, %rdx
+	addq	280(%rbx), %rdx
+	movq	112(%r13), %rdi
+	movl	$0, %ecx
+	call	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	movl	%eax, %edx
+	shrl	$16, %edx
+	testl	$65536, %eax
+	jne	.L2230
+	testw	%ax, %ax
+	je	.L2268
+.L2230:
+	orw	%ax, 96(%r13)
+	orb	%dl, 98(%r13)
+	jmp	.L2203
+.L2267:
+	movzbl	1(%r12), %eax
+	movb	%al, 76(%rsp)
+	leaq	76(%rsp), %rsi
+	movq	%r13, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L2229
+.L2268:
+	leaq	.LC21(%rip), %rsi
+	movl	$0, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L2228:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2231
+	movq	272(%rbx), %rax
+	movzbl	(%rax), %ebx
+	cmpb	$1, (%r12)
+	je	.L2269
+.L2232:
+	movb	$1, (%r12)
+	movb	%bl, 1(%r12)
+	jmp	.L2203
+.L2269:
+	movzbl	1(%r12), %eax
+	movb	%al, 77(%rsp)
+	leaq	77(%rsp), %rsi
+	movq	%r13, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L2232
+.L2231:
+	movl	$28, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %r14d
+	testb	%al, %al
+	je	.L2233
+	movl	$11, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	testb	%al, %al
+	jne	.L2270
+	movzbl	(%r12), %eax
+	cmpb	$2, %al
+	je	.L2271
+	cmpb	$1, %al
+	je	.L2272
+	testb	$16, (%rbx)
+	je	.L2240
+	movb	$1, (%r12)
+	movb	$45, 1(%r12)
+	movl	%r14d, %ebp
+	jmp	.L2203
+.L2270:
+	cmpb	$1, (%r12)
+	je	.L2273
+.L2235:
+	movb	$1, (%r12)
+	movb	$45, 1(%r12)
+	jmp	.L2203
+.L2273:
+	movzbl	1(%r12), %eax
+	movb	%al, 78(%rsp)
+	leaq	78(%rsp), %rsi
+	movq	%r13, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L2235
+.L2271:
+	leaq	.LC22(%rip), %rsi
+	movl	$8, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L2272:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2238
+	movq	272(%rbx), %rax
+	movsbl	(%rax), %edx
+	movsbl	1(%r12), %esi
+	movq	%r13, %rdi
+	call	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE13_M_make_rangeEcc
+	movb	$0, (%r12)
+	jmp	.L2203
+.L2238:
+	movl	$28, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2239
+	movsbl	1(%r12), %esi
+	movl	$45, %edx
+	movq	%r13, %rdi
+	call	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE13_M_make_rangeEcc
+	movb	$0, (%r12)
+	jmp	.L2203
+.L2239:
+	leaq	.LC24(%rip), %rsi
+	movl	$8, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L2240:
+	leaq	.LC25(%rip), %rsi
+	movl	$8, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L2233:
+	movl	$14, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2241
+	cmpb	$1, (%r12)
+	je	.L2274
+.L2242:
+	movb	$2, (%r12)
+	movq	272(%rbx), %rsi
+	movq	392(%rbx), %rax
+	movzbl	(%rsi), %edx
+	movq	48(%rax), %rax
+	movzwl	(%rax,%rdx,2), %r12d
+	andw	$256, %r12w
+	movq	%rsi, %rdx
+	addq	280(%rbx), %rdx
+	movq	112(%r13), %rdi
+	movl	$0, %ecx
+	call	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	movl	%eax, %edx
+	shrl	$16, %edx
+	movl	%eax, 32(%rsp)
+	testb	$1, %dl
+	jne	.L2243
+	cmpw	$0, 32(%rsp)
+	je	.L2275
+.L2243:
+	testw	%r12w, %r12w
+	jne	.L2244
+	movzwl	32(%rsp), %eax
+	orw	%ax, 96(%r13)
+	orb	%dl, 98(%r13)
+	jmp	.L2203
+.L2274:
+	movzbl	1(%r12), %eax
+	movb	%al, 79(%rsp)
+	leaq	79(%rsp), %rsi
+	movq	%r13, %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L2242
+.L2275:
+	leaq	.LC21(%rip), %rsi
+	movl	$0, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L2244:
+	movq	80(%r13), %rsi
+	cmpq	88(%r13), %rsi
+	je	.L2246
+	movl	32(%rsp), %eax
+	movl	%eax, (%rsi)
+	addq	$4, 80(%r13)
+	jmp	.L2203
+.L2246:
+	leaq	32(%rsp), %rdx
+	leaq	72(%r13), %rdi
+	call	_ZNSt6vectorINSt7__cxx1112regex_traitsIcE10_RegexMaskESaIS3_EE17_M_realloc_insertIJRKS3_EEEvN9__gnu_cxx17__normal_iteratorIPS3_S5_EEDpOT_
+	jmp	.L2203
+.L2241:
+	leaq	.LC26(%rip), %rsi
+	movl	$4, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L2249:
+	movq	%rax, %rbx
+	leaq	32(%rsp), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbx, %rdi
+	call	_Unwind_Resume@PLT
+.LEHE226:
+.L2221:
+	movq	%rax, (%rsp)
+	movq	40(%rsp), %rax
+	movq	%rax, 8(%rsp)
+	movq	48(%rsp), %rax
+	movq	%rax, 16(%rsp)
+.L2222:
+	leaq	48(%rsp), %rax
+	movq	%rax, 32(%rsp)
+	jmp	.L2220
+	.cfi_endproc
+.LFE6241:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,comdat
+.LLSDA6241:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6241-.LLSDACSB6241
+.LLSDACSB6241:
+	.uleb128 .LEHB216-.LFB6241
+	.uleb128 .LEHE216-.LEHB216
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB217-.LFB6241
+	.uleb128 .LEHE217-.LEHB217
+	.uleb128 .L2250-.LFB6241
+	.uleb128 0
+	.uleb128 .LEHB218-.LFB6241
+	.uleb128 .LEHE218-.LEHB218
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB219-.LFB6241
+	.uleb128 .LEHE219-.LEHB219
+	.uleb128 .L2249-.LFB6241
+	.uleb128 0
+	.uleb128 .LEHB220-.LFB6241
+	.uleb128 .LEHE220-.LEHB220
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB221-.LFB6241
+	.uleb128 .LEHE221-.LEHB221
+	.uleb128 .L2251-.LFB6241
+	.uleb128 0
+	.uleb128 .LEHB222-.LFB6241
+	.uleb128 .LEHE222-.LEHB222
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB223-.LFB6241
+	.uleb128 .LEHE223-.LEHB223
+	.uleb128 .L2251-.LFB6241
+	.uleb128 0
+	.uleb128 .LEHB224-.LFB6241
+	.uleb128 .LEHE224-.LEHB224
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB225-.LFB6241
+	.uleb128 .LEHE225-.LEHB225
+	.uleb128 .L2251-.LFB6241
+	.uleb128 0
+	.uleb128 .LEHB226-.LFB6241
+	.uleb128 .LEHE226-.LEHB226
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE6241:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE
+	.section	.text._ZSt13__adjust_heapIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElcNS0_5__ops15_Iter_less_iterEEvT_T0_SA_T1_T2_,"axG",@progbits,_ZSt13__adjust_heapIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElcNS0_5__ops15_Iter_less_iterEEvT_T0_SA_T1_T2_,comdat
+	.weak	_ZSt13__adjust_heapIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElcNS0_5__ops15_Iter_less_iterEEvT_T0_SA_T1_T2_
+	.type	_ZSt13__adjust_heapIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElcNS0_5__ops15_Iter_less_iterEEvT_T0_SA_T1_T2_, @function
+_ZSt13__adjust_heapIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElcNS0_5__ops15_Iter_less_iterEEvT_T0_SA_T1_T2_:
+.LFB7602:
+	.cfi_startproc
+	pushq	%r14
+	.cfi_def_cfa_offset 16
+	.cfi_offset 14, -16
+	pushq	%rbx
+	.cfi_def_cfa_offset 24
+	.cfi_offset 3, -24
+	movq	%rdx, %rbx
+	movl	%ecx, %r9d
+	movl	%ecx, %r8d
+	leaq	-1(%rdx), %rax
+	movq	%rax, %r11
+	shrq	$63, %r11
+	addq	%rax, %r11
+	sarq	%r11
+	cmpq	%r11, %rsi
+	jge	.L2277
+	movq	%rsi, %rcx
+	jmp	.L2279
+.L2284:
+	movq	%rax, %rcx
+.L2279:
+	leaq	1(%rcx), %r10
+	leaq	(%r10,%r10), %rdx
+	leaq	-1(%rdx), %rax
+	movzbl	-1(%rdx,%rdi), %r14d
+	cmpb	%r14b, (%rdi,%r10,2)
+	cmovge	%rdx, %rax
+	movzbl	(%rdi,%rax), %edx
+	movb	%dl, (%rdi,%rcx)
+	cmpq	%r11, %rax
+	jl	.L2284
+	testb	$1, %bl
+	jne	.L2280
+.L2283:
+	subq	$2, %rbx
+	movq	%rbx, %rdx
+	shrq	$63, %rdx
+	addq	%rbx, %rdx
+	sarq	%rdx
+	cmpq	%rax, %rdx
+	je	.L2289
+.L2280:
+	leaq	-1(%rax), %rdx
+	movq	%rdx, %rcx
+	shrq	$63, %rcx
+	addq	%rdx, %rcx
+	sarq	%rcx
+	cmpq	%rsi, %rax
+	jg	.L2282
+	jmp	.L2281
+.L2289:
+	leaq	2(%rax,%rax), %rdx
+	movzbl	-1(%rdi,%rdx), %ecx
+	movb	%cl, (%rdi,%rax)
+	leaq	-1(%rdx), %rax
+	jmp	.L2280
+.L2285:
+	movq	%rdx, %rcx
+.L2282:
+	movzbl	(%rdi,%rcx), %edx
+	cmpb	%dl, %r8b
+	jle	.L2281
+	movb	%dl, (%rdi,%rax)
+	leaq	-1(%rcx), %rdx
+	movq	%rdx, %rax
+	shrq	$63, %rax
+	addq	%rdx, %rax
+	sarq	%rax
+	movq	%rax, %rdx
+	movq	%rcx, %rax
+	cmpq	%rcx, %rsi
+	jl	.L2285
+.L2281:
+	movb	%r9b, (%rdi,%rax)
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 16
+	popq	%r14
+	.cfi_def_cfa_offset 8
+	ret
+.L2277:
+	.cfi_restore_state
+	movq	%rsi, %rax
+	testb	$1, %dl
+	jne	.L2281
+	movq	%rsi, %rax
+	jmp	.L2283
+	.cfi_endproc
+.LFE7602:
+	.size	_ZSt13__adjust_heapIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElcNS0_5__ops15_Iter_less_iterEEvT_T0_SA_T1_T2_, .-_ZSt13__adjust_heapIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElcNS0_5__ops15_Iter_less_iterEEvT_T0_SA_T1_T2_
+	.section	.text._ZSt16__introsort_loopIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElNS0_5__ops15_Iter_less_iterEEvT_S9_T0_T1_,"axG",@progbits,_ZSt16__introsort_loopIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElNS0_5__ops15_Iter_less_iterEEvT_S9_T0_T1_,comdat
+	.weak	_ZSt16__introsort_loopIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElNS0_5__ops15_Iter_less_iterEEvT_S9_T0_T1_
+	.type	_ZSt16__introsort_loopIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElNS0_5__ops15_Iter_less_iterEEvT_S9_T0_T1_, @function
+_ZSt16__introsort_loopIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElNS0_5__ops15_Iter_less_iterEEvT_S9_T0_T1_:
+.LFB6922:
+	.cfi_startproc
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 48
+	movq	%rsi, %r13
+	subq	%rdi, %r13
+	cmpq	$16, %r13
+	jle	.L2290
+	movq	%rdi, %rbx
+	movq	%rdx, %rbp
+	movq	%rsi, %r8
+	testq	%rdx, %rdx
+	jne	.L2293
+	movq	%r8, %r12
+.L2312:
+	leaq	-2(%r13), %rax
+	movq	%rax, %rbp
+	shrq	$63, %rbp
+	addq	%rax, %rbp
+	sarq	%rbp
+	jmp	.L2295
+.L2319:
+	subq	$1, %rbp
+.L2295:
+	movsbl	(%rbx,%rbp), %ecx
+	movq	%r13, %rdx
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt13__adjust_heapIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElcNS0_5__ops15_Iter_less_iterEEvT_T0_SA_T1_T2_
+	testq	%rbp, %rbp
+	jne	.L2319
+	movq	%r12, %rax
+	subq	%rbx, %rax
+	cmpq	$1, %rax
+	jle	.L2290
+	subq	$1, %r12
+.L2297:
+	movzbl	(%r12), %ecx
+	movzbl	(%rbx), %eax
+	movb	%al, (%r12)
+	movq	%r12, %rbp
+	subq	%rbx, %rbp
+	movsbl	%cl, %ecx
+	movq	%rbp, %rdx
+	movl	$0, %esi
+	movq	%rbx, %rdi
+	call	_ZSt13__adjust_heapIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElcNS0_5__ops15_Iter_less_iterEEvT_T0_SA_T1_T2_
+	subq	$1, %r12
+	cmpq	$1, %rbp
+	jg	.L2297
+.L2290:
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L2299:
+	.cfi_restore_state
+	cmpb	%sil, %cl
+	jge	.L2301
+	movzbl	(%rbx), %eax
+	movb	%sil, (%rbx)
+	movb	%al, -1(%r8)
+	jmp	.L2300
+.L2301:
+	movzbl	(%rbx), %eax
+	movb	%cl, (%rbx)
+	movb	%al, 1(%rbx)
+	jmp	.L2300
+.L2298:
+	movzbl	-1(%r8), %esi
+	cmpb	%sil, %cl
+	jge	.L2303
+	movzbl	(%rbx), %eax
+	movb	%cl, (%rbx)
+	movb	%al, 1(%rbx)
+	jmp	.L2300
+.L2303:
+	cmpb	%sil, %dl
+	jge	.L2304
+	movzbl	(%rbx), %eax
+	movb	%sil, (%rbx)
+	movb	%al, -1(%r8)
+	jmp	.L2300
+.L2304:
+	movzbl	(%rbx), %ecx
+	movb	%dl, (%rbx)
+	movb	%cl, (%rax)
+	jmp	.L2300
+.L2307:
+	subq	$1, %rdi
+	jmp	.L2309
+.L2320:
+	movq	%rbp, %rdx
+	movq	%r8, %rsi
+	movq	%r12, %rdi
+	call	_ZSt16__introsort_loopIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElNS0_5__ops15_Iter_less_iterEEvT_S9_T0_T1_
+	movq	%r12, %r13
+	subq	%rbx, %r13
+	cmpq	$16, %r13
+	jle	.L2290
+	testq	%rbp, %rbp
+	je	.L2312
+	movq	%r12, %r8
+.L2293:
+	subq	$1, %rbp
+	movq	%r13, %rax
+	shrq	$63, %rax
+	addq	%r13, %rax
+	sarq	%rax
+	addq	%rbx, %rax
+	leaq	1(%rbx), %r12
+	movzbl	1(%rbx), %ecx
+	movzbl	(%rax), %edx
+	cmpb	%dl, %cl
+	jge	.L2298
+	movzbl	-1(%r8), %esi
+	cmpb	%sil, %dl
+	jge	.L2299
+	movzbl	(%rbx), %ecx
+	movb	%dl, (%rbx)
+	movb	%cl, (%rax)
+.L2300:
+	movq	%r8, %rdi
+.L2302:
+	movzbl	(%r12), %ecx
+	movzbl	(%rbx), %edx
+	cmpb	%dl, %cl
+	jge	.L2305
+	leaq	1(%r12), %rax
+.L2306:
+	movq	%rax, %r12
+	addq	$1, %rax
+	movzbl	-1(%rax), %ecx
+	cmpb	%cl, %dl
+	jg	.L2306
+.L2305:
+	movzbl	-1(%rdi), %esi
+	cmpb	%sil, %dl
+	jge	.L2307
+	leaq	-2(%rdi), %rax
+.L2308:
+	movq	%rax, %rdi
+	subq	$1, %rax
+	movzbl	1(%rax), %esi
+	cmpb	%sil, %dl
+	jl	.L2308
+.L2309:
+	cmpq	%rdi, %r12
+	jnb	.L2320
+	movb	%sil, (%r12)
+	movb	%cl, (%rdi)
+	addq	$1, %r12
+	jmp	.L2302
+	.cfi_endproc
+.LFE6922:
+	.size	_ZSt16__introsort_loopIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElNS0_5__ops15_Iter_less_iterEEvT_S9_T0_T1_, .-_ZSt16__introsort_loopIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElNS0_5__ops15_Iter_less_iterEEvT_S9_T0_T1_
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb1EEEvb,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb1EEEvb,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb1EEEvb
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb1EEEvb, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb1EEEvb:
+.LFB5833:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5833
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	subq	$256, %rsp
+	.cfi_def_cfa_offset 288
+	movq	%rdi, %r12
+	movq	384(%rdi), %rax
+	movq	$0, 48(%rsp)
+	movq	$0, 56(%rsp)
+	movq	$0, 64(%rsp)
+	movq	$0, 72(%rsp)
+	movq	$0, 80(%rsp)
+	movq	$0, 88(%rsp)
+	movq	$0, 96(%rsp)
+	movq	$0, 104(%rsp)
+	movq	$0, 112(%rsp)
+	movq	$0, 120(%rsp)
+	movq	$0, 128(%rsp)
+	movq	$0, 136(%rsp)
+	movw	$0, 144(%rsp)
+	movb	$0, 146(%rsp)
+	movq	%rax, 152(%rsp)
+	movq	%rax, 160(%rsp)
+	movb	%sil, 168(%rsp)
+	movq	$0, 176(%rsp)
+	movq	$0, 184(%rsp)
+	movq	$0, 192(%rsp)
+	movq	$0, 200(%rsp)
+	movb	$0, 46(%rsp)
+	movb	$0, 47(%rsp)
+.LEHB227:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv
+	testb	%al, %al
+	je	.L2322
+	movq	272(%r12), %rax
+	movzbl	(%rax), %eax
+	movb	$1, 46(%rsp)
+	movb	%al, 47(%rsp)
+.L2323:
+	leaq	48(%rsp), %rbx
+	jmp	.L2324
+.L2322:
+	movl	$28, %esi
+	movq	%r12, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	testb	%al, %al
+	je	.L2323
+	movb	$1, 46(%rsp)
+	movb	$45, 47(%rsp)
+	jmp	.L2323
+.L2356:
+	testb	%al, %al
+	je	.L2355
+.L2324:
+	leaq	46(%rsp), %rsi
+	movq	%rbx, %rdx
+	movq	%r12, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE
+	jmp	.L2356
+.L2355:
+	cmpb	$1, 46(%rsp)
+	je	.L2357
+.L2325:
+	movq	56(%rsp), %rbp
+	movq	48(%rsp), %rbx
+	cmpq	%rbx, %rbp
+	je	.L2326
+	movq	%rbp, %rax
+	subq	%rbx, %rax
+	bsrq	%rax, %rax
+	xorq	$63, %rax
+	movl	$63, %edx
+	subl	%eax, %edx
+	movslq	%edx, %rdx
+	addq	%rdx, %rdx
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt16__introsort_loopIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElNS0_5__ops15_Iter_less_iterEEvT_S9_T0_T1_
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt22__final_insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_
+.L2326:
+	movq	56(%rsp), %rsi
+	movq	48(%rsp), %rdi
+	call	_ZSt8__uniqueIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops19_Iter_equal_to_iterEET_S9_S9_T0_
+	movq	%rax, %rsi
+	leaq	48(%rsp), %rdi
+	movq	56(%rsp), %rdx
+	call	_ZNSt6vectorIcSaIcEE8_M_eraseEN9__gnu_cxx17__normal_iteratorIPcS1_EES5_
+	movl	$0, %ebx
+	leaq	48(%rsp), %rbp
+	jmp	.L2329
+.L2357:
+	movsbl	47(%rsp), %ebx
+	movq	152(%rsp), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%ebx, %esi
+	call	*32(%rax)
+	movb	%al, 239(%rsp)
+	leaq	239(%rsp), %rsi
+	leaq	48(%rsp), %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L2325
+.L2359:
+	movq	%rbx, %rdx
+	shrq	$6, %rdx
+	movl	%ebx, %ecx
+	andl	$63, %ecx
+	cmpb	168(%rsp), %al
+	je	.L2327
+	movl	$1, %eax
+	salq	%cl, %rax
+	orq	176(%rsp,%rdx,8), %rax
+.L2328:
+	movq	%rax, 176(%rsp,%rdx,8)
+	addq	$1, %rbx
+	cmpq	$256, %rbx
+	je	.L2358
+.L2329:
+	movq	%rbp, 240(%rsp)
+	movb	%bl, 248(%rsp)
+	leaq	240(%rsp), %rdi
+	call	_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv
+.LEHE227:
+	jmp	.L2359
+.L2327:
+	movq	$-2, %rax
+	rolq	%cl, %rax
+	andq	176(%rsp,%rdx,8), %rax
+	jmp	.L2328
+.L2358:
+	movq	256(%r12), %rbx
+	pxor	%xmm0, %xmm0
+	movaps	%xmm0, (%rsp)
+	movq	$0, 16(%rsp)
+	movq	$0, 24(%rsp)
+	movl	$160, %edi
+.LEHB228:
+	call	_Znwm@PLT
+.LEHE228:
+	movq	48(%rsp), %rdx
+	movq	%rdx, (%rax)
+	movq	56(%rsp), %rdx
+	movq	%rdx, 8(%rax)
+	movq	64(%rsp), %rdx
+	movq	%rdx, 16(%rax)
+	movq	$0, 64(%rsp)
+	movq	$0, 56(%rsp)
+	movq	$0, 48(%rsp)
+	movq	72(%rsp), %rdx
+	movq	%rdx, 24(%rax)
+	movq	80(%rsp), %rdx
+	movq	%rdx, 32(%rax)
+	movq	88(%rsp), %rdx
+	movq	%rdx, 40(%rax)
+	movq	$0, 88(%rsp)
+	movq	$0, 80(%rsp)
+	movq	$0, 72(%rsp)
+	movq	96(%rsp), %rdx
+	movq	%rdx, 48(%rax)
+	movq	104(%rsp), %rdx
+	movq	%rdx, 56(%rax)
+	movq	112(%rsp), %rdx
+	movq	%rdx, 64(%rax)
+	movq	$0, 112(%rsp)
+	movq	$0, 104(%rsp)
+	movq	$0, 96(%rsp)
+	movq	120(%rsp), %rdx
+	movq	%rdx, 72(%rax)
+	movq	128(%rsp), %rdx
+	movq	%rdx, 80(%rax)
+	movq	136(%rsp), %rdx
+	movq	%rdx, 88(%rax)
+	movq	$0, 136(%rsp)
+	movq	$0, 128(%rsp)
+	movq	$0, 120(%rsp)
+	movl	144(%rsp), %edx
+	movl	%edx, 96(%rax)
+	movq	152(%rsp), %rdx
+	movq	%rdx, 104(%rax)
+	movq	160(%rsp), %rdx
+	movq	%rdx, 112(%rax)
+	movzbl	168(%rsp), %edx
+	movb	%dl, 120(%rax)
+	movdqa	176(%rsp), %xmm1
+	movups	%xmm1, 128(%rax)
+	movdqa	192(%rsp), %xmm2
+	movups	%xmm2, 144(%rax)
+	movq	%rax, (%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+	movq	%rbx, %rdi
+.LEHB229:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%r12), %rdx
+	movq	%rdx, 208(%rsp)
+	movq	%rax, 216(%rsp)
+	movq	%rax, 224(%rsp)
+	leaq	208(%rsp), %rsi
+	leaq	304(%r12), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE229:
+	jmp	.L2360
+.L2348:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2332:
+	leaq	48(%rsp), %rdi
+	call	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EED1Ev
+	movq	%rbx, %rdi
+.LEHB230:
+	call	_Unwind_Resume@PLT
+.LEHE230:
+.L2360:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2333
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+.L2333:
+	movq	120(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2334
+	movq	136(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2334:
+	movq	104(%rsp), %r12
+	movq	96(%rsp), %rbx
+	cmpq	%rbx, %r12
+	jne	.L2338
+.L2335:
+	movq	96(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2339
+	movq	112(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2339:
+	movq	80(%rsp), %rbp
+	movq	72(%rsp), %rbx
+	cmpq	%rbx, %rbp
+	jne	.L2342
+.L2340:
+	movq	72(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2343
+	movq	88(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2343:
+	movq	48(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2321
+	movq	64(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2321:
+	addq	$256, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 32
+	popq	%rbx
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L2361:
+	.cfi_restore_state
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2337:
+	addq	$64, %rbx
+	cmpq	%rbx, %r12
+	je	.L2335
+.L2338:
+	movq	32(%rbx), %rdi
+	movq	%rbx, %rbp
+	leaq	48(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L2336
+	movq	48(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2336:
+	movq	(%rbx), %rdi
+	addq	$16, %rbp
+	cmpq	%rbp, %rdi
+	jne	.L2361
+	jmp	.L2337
+.L2362:
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2341:
+	addq	$32, %rbx
+	cmpq	%rbx, %rbp
+	je	.L2340
+.L2342:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	jne	.L2362
+	jmp	.L2341
+.L2347:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2332
+.L2346:
+	movq	%rax, %rbx
+	jmp	.L2332
+	.cfi_endproc
+.LFE5833:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb1EEEvb,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb1EEEvb,comdat
+.LLSDA5833:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5833-.LLSDACSB5833
+.LLSDACSB5833:
+	.uleb128 .LEHB227-.LFB5833
+	.uleb128 .LEHE227-.LEHB227
+	.uleb128 .L2346-.LFB5833
+	.uleb128 0
+	.uleb128 .LEHB228-.LFB5833
+	.uleb128 .LEHE228-.LEHB228
+	.uleb128 .L2348-.LFB5833
+	.uleb128 0
+	.uleb128 .LEHB229-.LFB5833
+	.uleb128 .LEHE229-.LEHB229
+	.uleb128 .L2347-.LFB5833
+	.uleb128 0
+	.uleb128 .LEHB230-.LFB5833
+	.uleb128 .LEHE230-.LEHB230
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5833:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb1EEEvb,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb1EEEvb,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb1EEEvb, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb1EEEvb
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb0EEEvb,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb0EEEvb,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb0EEEvb
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb0EEEvb, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb0EEEvb:
+.LFB5827:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5827
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	subq	$240, %rsp
+	.cfi_def_cfa_offset 272
+	movq	%rdi, %r12
+	movq	384(%rdi), %rax
+	movq	$0, 48(%rsp)
+	movq	$0, 56(%rsp)
+	movq	$0, 64(%rsp)
+	movq	$0, 72(%rsp)
+	movq	$0, 80(%rsp)
+	movq	$0, 88(%rsp)
+	movq	$0, 96(%rsp)
+	movq	$0, 104(%rsp)
+	movq	$0, 112(%rsp)
+	movq	$0, 120(%rsp)
+	movq	$0, 128(%rsp)
+	movq	$0, 136(%rsp)
+	movw	$0, 144(%rsp)
+	movb	$0, 146(%rsp)
+	movq	%rax, 152(%rsp)
+	movb	%sil, 160(%rsp)
+	movq	$0, 168(%rsp)
+	movq	$0, 176(%rsp)
+	movq	$0, 184(%rsp)
+	movq	$0, 192(%rsp)
+	movb	$0, 46(%rsp)
+	movb	$0, 47(%rsp)
+.LEHB231:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv
+	testb	%al, %al
+	je	.L2364
+	movq	272(%r12), %rax
+	movzbl	(%rax), %eax
+	movb	$1, 46(%rsp)
+	movb	%al, 47(%rsp)
+.L2365:
+	leaq	48(%rsp), %rbx
+	jmp	.L2366
+.L2364:
+	movl	$28, %esi
+	movq	%r12, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	testb	%al, %al
+	je	.L2365
+	movb	$1, 46(%rsp)
+	movb	$45, 47(%rsp)
+	jmp	.L2365
+.L2393:
+	testb	%al, %al
+	je	.L2392
+.L2366:
+	leaq	46(%rsp), %rsi
+	movq	%rbx, %rdx
+	movq	%r12, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE
+	jmp	.L2393
+.L2392:
+	cmpb	$1, 46(%rsp)
+	je	.L2394
+.L2367:
+	movq	56(%rsp), %rbp
+	movq	48(%rsp), %rbx
+	cmpq	%rbx, %rbp
+	je	.L2368
+	movq	%rbp, %rax
+	subq	%rbx, %rax
+	bsrq	%rax, %rax
+	xorq	$63, %rax
+	movl	$63, %edx
+	subl	%eax, %edx
+	movslq	%edx, %rdx
+	addq	%rdx, %rdx
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt16__introsort_loopIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElNS0_5__ops15_Iter_less_iterEEvT_S9_T0_T1_
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt22__final_insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_
+.L2368:
+	movq	56(%rsp), %rsi
+	movq	48(%rsp), %rdi
+	call	_ZSt8__uniqueIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops19_Iter_equal_to_iterEET_S9_S9_T0_
+	movq	%rax, %rsi
+	leaq	48(%rsp), %rdi
+	movq	56(%rsp), %rdx
+	call	_ZNSt6vectorIcSaIcEE8_M_eraseEN9__gnu_cxx17__normal_iteratorIPcS1_EES5_
+	movl	$0, %ebx
+	leaq	48(%rsp), %rbp
+	jmp	.L2371
+.L2394:
+	movzbl	47(%rsp), %eax
+	movb	%al, 239(%rsp)
+	leaq	239(%rsp), %rsi
+	leaq	48(%rsp), %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L2367
+.L2396:
+	movq	%rbx, %rdx
+	shrq	$6, %rdx
+	movl	%ebx, %ecx
+	andl	$63, %ecx
+	testb	%al, %al
+	je	.L2369
+	movl	$1, %eax
+	salq	%cl, %rax
+	orq	168(%rsp,%rdx,8), %rax
+.L2370:
+	movq	%rax, 168(%rsp,%rdx,8)
+	addq	$1, %rbx
+	cmpq	$256, %rbx
+	je	.L2395
+.L2371:
+	movsbl	%bl, %esi
+	movq	%rbp, %rdi
+	call	_ZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EE8_M_applyEcSt17integral_constantIbLb0EE
+.LEHE231:
+	jmp	.L2396
+.L2369:
+	movq	$-2, %rax
+	rolq	%cl, %rax
+	andq	168(%rsp,%rdx,8), %rax
+	jmp	.L2370
+.L2395:
+	movq	256(%r12), %rbx
+	pxor	%xmm0, %xmm0
+	movaps	%xmm0, (%rsp)
+	movq	$0, 16(%rsp)
+	movq	$0, 24(%rsp)
+	movl	$152, %edi
+.LEHB232:
+	call	_Znwm@PLT
+.LEHE232:
+	movq	48(%rsp), %rdx
+	movq	%rdx, (%rax)
+	movq	56(%rsp), %rdx
+	movq	%rdx, 8(%rax)
+	movq	64(%rsp), %rdx
+	movq	%rdx, 16(%rax)
+	movq	$0, 64(%rsp)
+	movq	$0, 56(%rsp)
+	movq	$0, 48(%rsp)
+	movq	72(%rsp), %rdx
+	movq	%rdx, 24(%rax)
+	movq	80(%rsp), %rdx
+	movq	%rdx, 32(%rax)
+	movq	88(%rsp), %rdx
+	movq	%rdx, 40(%rax)
+	movq	$0, 88(%rsp)
+	movq	$0, 80(%rsp)
+	movq	$0, 72(%rsp)
+	movq	96(%rsp), %rdx
+	movq	%rdx, 48(%rax)
+	movq	104(%rsp), %rdx
+	movq	%rdx, 56(%rax)
+	movq	112(%rsp), %rdx
+	movq	%rdx, 64(%rax)
+	movq	$0, 112(%rsp)
+	movq	$0, 104(%rsp)
+	movq	$0, 96(%rsp)
+	movq	120(%rsp), %rdx
+	movq	%rdx, 72(%rax)
+	movq	128(%rsp), %rdx
+	movq	%rdx, 80(%rax)
+	movq	136(%rsp), %rdx
+	movq	%rdx, 88(%rax)
+	movq	$0, 136(%rsp)
+	movq	$0, 128(%rsp)
+	movq	$0, 120(%rsp)
+	movl	144(%rsp), %edx
+	movl	%edx, 96(%rax)
+	movq	152(%rsp), %rdx
+	movq	%rdx, 104(%rax)
+	movzbl	160(%rsp), %edx
+	movb	%dl, 112(%rax)
+	movdqu	168(%rsp), %xmm1
+	movups	%xmm1, 120(%rax)
+	movdqu	184(%rsp), %xmm2
+	movups	%xmm2, 136(%rax)
+	movq	%rax, (%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+	movq	%rbx, %rdi
+.LEHB233:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%r12), %rdx
+	movq	%rdx, 208(%rsp)
+	movq	%rax, 216(%rsp)
+	movq	%rax, 224(%rsp)
+	leaq	208(%rsp), %rsi
+	leaq	304(%r12), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE233:
+	jmp	.L2397
+.L2386:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2374:
+	leaq	48(%rsp), %rdi
+	call	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EED1Ev
+	movq	%rbx, %rdi
+.LEHB234:
+	call	_Unwind_Resume@PLT
+.LEHE234:
+.L2397:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2375
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+.L2375:
+	movq	120(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2376
+	movq	136(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2376:
+	movq	96(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2377
+	movq	112(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2377:
+	movq	80(%rsp), %rbp
+	movq	72(%rsp), %rbx
+	cmpq	%rbx, %rbp
+	jne	.L2380
+.L2378:
+	movq	72(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2381
+	movq	88(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2381:
+	movq	48(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2363
+	movq	64(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2363:
+	addq	$240, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 32
+	popq	%rbx
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L2398:
+	.cfi_restore_state
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2379:
+	addq	$32, %rbx
+	cmpq	%rbx, %rbp
+	je	.L2378
+.L2380:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	jne	.L2398
+	jmp	.L2379
+.L2385:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2374
+.L2384:
+	movq	%rax, %rbx
+	jmp	.L2374
+	.cfi_endproc
+.LFE5827:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb0EEEvb,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb0EEEvb,comdat
+.LLSDA5827:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5827-.LLSDACSB5827
+.LLSDACSB5827:
+	.uleb128 .LEHB231-.LFB5827
+	.uleb128 .LEHE231-.LEHB231
+	.uleb128 .L2384-.LFB5827
+	.uleb128 0
+	.uleb128 .LEHB232-.LFB5827
+	.uleb128 .LEHE232-.LEHB232
+	.uleb128 .L2386-.LFB5827
+	.uleb128 0
+	.uleb128 .LEHB233-.LFB5827
+	.uleb128 .LEHE233-.LEHB233
+	.uleb128 .L2385-.LFB5827
+	.uleb128 0
+	.uleb128 .LEHB234-.LFB5827
+	.uleb128 .LEHE234-.LEHB234
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5827:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb0EEEvb,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb0EEEvb,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb0EEEvb, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb0EEEvb
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb0EEEvb,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb0EEEvb,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb0EEEvb
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb0EEEvb, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb0EEEvb:
+.LFB5832:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5832
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	subq	$256, %rsp
+	.cfi_def_cfa_offset 288
+	movq	%rdi, %r12
+	movq	384(%rdi), %rax
+	movq	$0, 48(%rsp)
+	movq	$0, 56(%rsp)
+	movq	$0, 64(%rsp)
+	movq	$0, 72(%rsp)
+	movq	$0, 80(%rsp)
+	movq	$0, 88(%rsp)
+	movq	$0, 96(%rsp)
+	movq	$0, 104(%rsp)
+	movq	$0, 112(%rsp)
+	movq	$0, 120(%rsp)
+	movq	$0, 128(%rsp)
+	movq	$0, 136(%rsp)
+	movw	$0, 144(%rsp)
+	movb	$0, 146(%rsp)
+	movq	%rax, 152(%rsp)
+	movq	%rax, 160(%rsp)
+	movb	%sil, 168(%rsp)
+	movq	$0, 176(%rsp)
+	movq	$0, 184(%rsp)
+	movq	$0, 192(%rsp)
+	movq	$0, 200(%rsp)
+	movb	$0, 46(%rsp)
+	movb	$0, 47(%rsp)
+.LEHB235:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv
+	testb	%al, %al
+	je	.L2400
+	movq	272(%r12), %rax
+	movzbl	(%rax), %eax
+	movb	$1, 46(%rsp)
+	movb	%al, 47(%rsp)
+.L2401:
+	leaq	48(%rsp), %rbx
+	jmp	.L2402
+.L2400:
+	movl	$28, %esi
+	movq	%r12, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	testb	%al, %al
+	je	.L2401
+	movb	$1, 46(%rsp)
+	movb	$45, 47(%rsp)
+	jmp	.L2401
+.L2429:
+	testb	%al, %al
+	je	.L2428
+.L2402:
+	leaq	46(%rsp), %rsi
+	movq	%rbx, %rdx
+	movq	%r12, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb1ELb0EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE
+	jmp	.L2429
+.L2428:
+	cmpb	$1, 46(%rsp)
+	je	.L2430
+.L2403:
+	movq	56(%rsp), %rbp
+	movq	48(%rsp), %rbx
+	cmpq	%rbx, %rbp
+	je	.L2404
+	movq	%rbp, %rax
+	subq	%rbx, %rax
+	bsrq	%rax, %rax
+	xorq	$63, %rax
+	movl	$63, %edx
+	subl	%eax, %edx
+	movslq	%edx, %rdx
+	addq	%rdx, %rdx
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt16__introsort_loopIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElNS0_5__ops15_Iter_less_iterEEvT_S9_T0_T1_
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt22__final_insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_
+.L2404:
+	movq	56(%rsp), %rsi
+	movq	48(%rsp), %rdi
+	call	_ZSt8__uniqueIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops19_Iter_equal_to_iterEET_S9_S9_T0_
+	movq	%rax, %rsi
+	leaq	48(%rsp), %rdi
+	movq	56(%rsp), %rdx
+	call	_ZNSt6vectorIcSaIcEE8_M_eraseEN9__gnu_cxx17__normal_iteratorIPcS1_EES5_
+	movl	$0, %ebx
+	leaq	48(%rsp), %rbp
+	jmp	.L2407
+.L2430:
+	movsbl	47(%rsp), %ebx
+	movq	152(%rsp), %rdi
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+	movq	%rax, %rdi
+	movq	(%rax), %rax
+	movl	%ebx, %esi
+	call	*32(%rax)
+	movb	%al, 239(%rsp)
+	leaq	239(%rsp), %rsi
+	leaq	48(%rsp), %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L2403
+.L2432:
+	movq	%rbx, %rdx
+	shrq	$6, %rdx
+	movl	%ebx, %ecx
+	andl	$63, %ecx
+	cmpb	168(%rsp), %al
+	je	.L2405
+	movl	$1, %eax
+	salq	%cl, %rax
+	orq	176(%rsp,%rdx,8), %rax
+.L2406:
+	movq	%rax, 176(%rsp,%rdx,8)
+	addq	$1, %rbx
+	cmpq	$256, %rbx
+	je	.L2431
+.L2407:
+	movq	%rbp, 240(%rsp)
+	movb	%bl, 248(%rsp)
+	leaq	240(%rsp), %rdi
+	call	_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv
+.LEHE235:
+	jmp	.L2432
+.L2405:
+	movq	$-2, %rax
+	rolq	%cl, %rax
+	andq	176(%rsp,%rdx,8), %rax
+	jmp	.L2406
+.L2431:
+	movq	256(%r12), %rbx
+	pxor	%xmm0, %xmm0
+	movaps	%xmm0, (%rsp)
+	movq	$0, 16(%rsp)
+	movq	$0, 24(%rsp)
+	movl	$160, %edi
+.LEHB236:
+	call	_Znwm@PLT
+.LEHE236:
+	movq	48(%rsp), %rdx
+	movq	%rdx, (%rax)
+	movq	56(%rsp), %rdx
+	movq	%rdx, 8(%rax)
+	movq	64(%rsp), %rdx
+	movq	%rdx, 16(%rax)
+	movq	$0, 64(%rsp)
+	movq	$0, 56(%rsp)
+	movq	$0, 48(%rsp)
+	movq	72(%rsp), %rdx
+	movq	%rdx, 24(%rax)
+	movq	80(%rsp), %rdx
+	movq	%rdx, 32(%rax)
+	movq	88(%rsp), %rdx
+	movq	%rdx, 40(%rax)
+	movq	$0, 88(%rsp)
+	movq	$0, 80(%rsp)
+	movq	$0, 72(%rsp)
+	movq	96(%rsp), %rdx
+	movq	%rdx, 48(%rax)
+	movq	104(%rsp), %rdx
+	movq	%rdx, 56(%rax)
+	movq	112(%rsp), %rdx
+	movq	%rdx, 64(%rax)
+	movq	$0, 112(%rsp)
+	movq	$0, 104(%rsp)
+	movq	$0, 96(%rsp)
+	movq	120(%rsp), %rdx
+	movq	%rdx, 72(%rax)
+	movq	128(%rsp), %rdx
+	movq	%rdx, 80(%rax)
+	movq	136(%rsp), %rdx
+	movq	%rdx, 88(%rax)
+	movq	$0, 136(%rsp)
+	movq	$0, 128(%rsp)
+	movq	$0, 120(%rsp)
+	movl	144(%rsp), %edx
+	movl	%edx, 96(%rax)
+	movq	152(%rsp), %rdx
+	movq	%rdx, 104(%rax)
+	movq	160(%rsp), %rdx
+	movq	%rdx, 112(%rax)
+	movzbl	168(%rsp), %edx
+	movb	%dl, 120(%rax)
+	movdqa	176(%rsp), %xmm1
+	movups	%xmm1, 128(%rax)
+	movdqa	192(%rsp), %xmm2
+	movups	%xmm2, 144(%rax)
+	movq	%rax, (%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+	movq	%rbx, %rdi
+.LEHB237:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%r12), %rdx
+	movq	%rdx, 208(%rsp)
+	movq	%rax, 216(%rsp)
+	movq	%rax, 224(%rsp)
+	leaq	208(%rsp), %rsi
+	leaq	304(%r12), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE237:
+	jmp	.L2433
+.L2422:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2410:
+	leaq	48(%rsp), %rdi
+	call	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EED1Ev
+	movq	%rbx, %rdi
+.LEHB238:
+	call	_Unwind_Resume@PLT
+.LEHE238:
+.L2433:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2411
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+.L2411:
+	movq	120(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2412
+	movq	136(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2412:
+	movq	96(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2413
+	movq	112(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2413:
+	movq	80(%rsp), %rbp
+	movq	72(%rsp), %rbx
+	cmpq	%rbx, %rbp
+	jne	.L2416
+.L2414:
+	movq	72(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2417
+	movq	88(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2417:
+	movq	48(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2399
+	movq	64(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2399:
+	addq	$256, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 32
+	popq	%rbx
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L2434:
+	.cfi_restore_state
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2415:
+	addq	$32, %rbx
+	cmpq	%rbx, %rbp
+	je	.L2414
+.L2416:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	jne	.L2434
+	jmp	.L2415
+.L2421:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2410
+.L2420:
+	movq	%rax, %rbx
+	jmp	.L2410
+	.cfi_endproc
+.LFE5832:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb0EEEvb,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb0EEEvb,comdat
+.LLSDA5832:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5832-.LLSDACSB5832
+.LLSDACSB5832:
+	.uleb128 .LEHB235-.LFB5832
+	.uleb128 .LEHE235-.LEHB235
+	.uleb128 .L2420-.LFB5832
+	.uleb128 0
+	.uleb128 .LEHB236-.LFB5832
+	.uleb128 .LEHE236-.LEHB236
+	.uleb128 .L2422-.LFB5832
+	.uleb128 0
+	.uleb128 .LEHB237-.LFB5832
+	.uleb128 .LEHE237-.LEHB237
+	.uleb128 .L2421-.LFB5832
+	.uleb128 0
+	.uleb128 .LEHB238-.LFB5832
+	.uleb128 .LEHE238-.LEHB238
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5832:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb0EEEvb,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb0EEEvb,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb0EEEvb, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb0EEEvb
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb1EEEvb,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb1EEEvb,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb1EEEvb
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb1EEEvb, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb1EEEvb:
+.LFB5831:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5831
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	subq	$256, %rsp
+	.cfi_def_cfa_offset 288
+	movq	%rdi, %r12
+	movq	384(%rdi), %rax
+	movq	$0, 48(%rsp)
+	movq	$0, 56(%rsp)
+	movq	$0, 64(%rsp)
+	movq	$0, 72(%rsp)
+	movq	$0, 80(%rsp)
+	movq	$0, 88(%rsp)
+	movq	$0, 96(%rsp)
+	movq	$0, 104(%rsp)
+	movq	$0, 112(%rsp)
+	movq	$0, 120(%rsp)
+	movq	$0, 128(%rsp)
+	movq	$0, 136(%rsp)
+	movw	$0, 144(%rsp)
+	movb	$0, 146(%rsp)
+	movq	%rax, 152(%rsp)
+	movq	%rax, 160(%rsp)
+	movb	%sil, 168(%rsp)
+	movq	$0, 176(%rsp)
+	movq	$0, 184(%rsp)
+	movq	$0, 192(%rsp)
+	movq	$0, 200(%rsp)
+	movb	$0, 46(%rsp)
+	movb	$0, 47(%rsp)
+.LEHB239:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv
+	testb	%al, %al
+	je	.L2436
+	movq	272(%r12), %rax
+	movzbl	(%rax), %eax
+	movb	$1, 46(%rsp)
+	movb	%al, 47(%rsp)
+.L2437:
+	leaq	48(%rsp), %rbx
+	jmp	.L2438
+.L2436:
+	movl	$28, %esi
+	movq	%r12, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	testb	%al, %al
+	je	.L2437
+	movb	$1, 46(%rsp)
+	movb	$45, 47(%rsp)
+	jmp	.L2437
+.L2470:
+	testb	%al, %al
+	je	.L2469
+.L2438:
+	leaq	46(%rsp), %rsi
+	movq	%rbx, %rdx
+	movq	%r12, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE18_M_expression_termILb0ELb1EEEbRNS4_13_BracketStateERNS_15_BracketMatcherIS3_XT_EXT0_EEE
+	jmp	.L2470
+.L2469:
+	cmpb	$1, 46(%rsp)
+	je	.L2471
+.L2439:
+	movq	56(%rsp), %rbp
+	movq	48(%rsp), %rbx
+	cmpq	%rbx, %rbp
+	je	.L2440
+	movq	%rbp, %rax
+	subq	%rbx, %rax
+	bsrq	%rax, %rax
+	xorq	$63, %rax
+	movl	$63, %edx
+	subl	%eax, %edx
+	movslq	%edx, %rdx
+	addq	%rdx, %rdx
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt16__introsort_loopIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElNS0_5__ops15_Iter_less_iterEEvT_S9_T0_T1_
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt22__final_insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_
+.L2440:
+	movq	56(%rsp), %rsi
+	movq	48(%rsp), %rdi
+	call	_ZSt8__uniqueIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops19_Iter_equal_to_iterEET_S9_S9_T0_
+	movq	%rax, %rsi
+	leaq	48(%rsp), %rdi
+	movq	56(%rsp), %rdx
+	call	_ZNSt6vectorIcSaIcEE8_M_eraseEN9__gnu_cxx17__normal_iteratorIPcS1_EES5_
+	movl	$0, %ebx
+	leaq	48(%rsp), %rbp
+	jmp	.L2443
+.L2471:
+	movzbl	47(%rsp), %eax
+	movb	%al, 239(%rsp)
+	leaq	239(%rsp), %rsi
+	leaq	48(%rsp), %rdi
+	call	_ZNSt6vectorIcSaIcEE12emplace_backIJcEEERcDpOT_
+	jmp	.L2439
+.L2473:
+	movq	%rbx, %rdx
+	shrq	$6, %rdx
+	movl	%ebx, %ecx
+	andl	$63, %ecx
+	cmpb	168(%rsp), %al
+	je	.L2441
+	movl	$1, %eax
+	salq	%cl, %rax
+	orq	176(%rsp,%rdx,8), %rax
+.L2442:
+	movq	%rax, 176(%rsp,%rdx,8)
+	addq	$1, %rbx
+	cmpq	$256, %rbx
+	je	.L2472
+.L2443:
+	movq	%rbp, 240(%rsp)
+	movb	%bl, 248(%rsp)
+	leaq	240(%rsp), %rdi
+	call	_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv
+.LEHE239:
+	jmp	.L2473
+.L2441:
+	movq	$-2, %rax
+	rolq	%cl, %rax
+	andq	176(%rsp,%rdx,8), %rax
+	jmp	.L2442
+.L2472:
+	movq	256(%r12), %rbx
+	pxor	%xmm0, %xmm0
+	movaps	%xmm0, (%rsp)
+	movq	$0, 16(%rsp)
+	movq	$0, 24(%rsp)
+	movl	$160, %edi
+.LEHB240:
+	call	_Znwm@PLT
+.LEHE240:
+	movq	48(%rsp), %rdx
+	movq	%rdx, (%rax)
+	movq	56(%rsp), %rdx
+	movq	%rdx, 8(%rax)
+	movq	64(%rsp), %rdx
+	movq	%rdx, 16(%rax)
+	movq	$0, 64(%rsp)
+	movq	$0, 56(%rsp)
+	movq	$0, 48(%rsp)
+	movq	72(%rsp), %rdx
+	movq	%rdx, 24(%rax)
+	movq	80(%rsp), %rdx
+	movq	%rdx, 32(%rax)
+	movq	88(%rsp), %rdx
+	movq	%rdx, 40(%rax)
+	movq	$0, 88(%rsp)
+	movq	$0, 80(%rsp)
+	movq	$0, 72(%rsp)
+	movq	96(%rsp), %rdx
+	movq	%rdx, 48(%rax)
+	movq	104(%rsp), %rdx
+	movq	%rdx, 56(%rax)
+	movq	112(%rsp), %rdx
+	movq	%rdx, 64(%rax)
+	movq	$0, 112(%rsp)
+	movq	$0, 104(%rsp)
+	movq	$0, 96(%rsp)
+	movq	120(%rsp), %rdx
+	movq	%rdx, 72(%rax)
+	movq	128(%rsp), %rdx
+	movq	%rdx, 80(%rax)
+	movq	136(%rsp), %rdx
+	movq	%rdx, 88(%rax)
+	movq	$0, 136(%rsp)
+	movq	$0, 128(%rsp)
+	movq	$0, 120(%rsp)
+	movl	144(%rsp), %edx
+	movl	%edx, 96(%rax)
+	movq	152(%rsp), %rdx
+	movq	%rdx, 104(%rax)
+	movq	160(%rsp), %rdx
+	movq	%rdx, 112(%rax)
+	movzbl	168(%rsp), %edx
+	movb	%dl, 120(%rax)
+	movdqa	176(%rsp), %xmm1
+	movups	%xmm1, 128(%rax)
+	movdqa	192(%rsp), %xmm2
+	movups	%xmm2, 144(%rax)
+	movq	%rax, (%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+	movq	%rbx, %rdi
+.LEHB241:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%r12), %rdx
+	movq	%rdx, 208(%rsp)
+	movq	%rax, 216(%rsp)
+	movq	%rax, 224(%rsp)
+	leaq	208(%rsp), %rsi
+	leaq	304(%r12), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE241:
+	jmp	.L2474
+.L2462:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2446:
+	leaq	48(%rsp), %rdi
+	call	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EED1Ev
+	movq	%rbx, %rdi
+.LEHB242:
+	call	_Unwind_Resume@PLT
+.LEHE242:
+.L2474:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2447
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+.L2447:
+	movq	120(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2448
+	movq	136(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2448:
+	movq	104(%rsp), %r12
+	movq	96(%rsp), %rbx
+	cmpq	%rbx, %r12
+	jne	.L2452
+.L2449:
+	movq	96(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2453
+	movq	112(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2453:
+	movq	80(%rsp), %rbp
+	movq	72(%rsp), %rbx
+	cmpq	%rbx, %rbp
+	jne	.L2456
+.L2454:
+	movq	72(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2457
+	movq	88(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2457:
+	movq	48(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2435
+	movq	64(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2435:
+	addq	$256, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 32
+	popq	%rbx
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L2475:
+	.cfi_restore_state
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2451:
+	addq	$64, %rbx
+	cmpq	%rbx, %r12
+	je	.L2449
+.L2452:
+	movq	32(%rbx), %rdi
+	movq	%rbx, %rbp
+	leaq	48(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L2450
+	movq	48(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2450:
+	movq	(%rbx), %rdi
+	addq	$16, %rbp
+	cmpq	%rbp, %rdi
+	jne	.L2475
+	jmp	.L2451
+.L2476:
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2455:
+	addq	$32, %rbx
+	cmpq	%rbx, %rbp
+	je	.L2454
+.L2456:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	jne	.L2476
+	jmp	.L2455
+.L2461:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2446
+.L2460:
+	movq	%rax, %rbx
+	jmp	.L2446
+	.cfi_endproc
+.LFE5831:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb1EEEvb,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb1EEEvb,comdat
+.LLSDA5831:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5831-.LLSDACSB5831
+.LLSDACSB5831:
+	.uleb128 .LEHB239-.LFB5831
+	.uleb128 .LEHE239-.LEHB239
+	.uleb128 .L2460-.LFB5831
+	.uleb128 0
+	.uleb128 .LEHB240-.LFB5831
+	.uleb128 .LEHE240-.LEHB240
+	.uleb128 .L2462-.LFB5831
+	.uleb128 0
+	.uleb128 .LEHB241-.LFB5831
+	.uleb128 .LEHE241-.LEHB241
+	.uleb128 .L2461-.LFB5831
+	.uleb128 0
+	.uleb128 .LEHB242-.LFB5831
+	.uleb128 .LEHE242-.LEHB242
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5831:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb1EEEvb,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb1EEEvb,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb1EEEvb, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb1EEEvb
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE21_M_bracket_expressionEv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE21_M_bracket_expressionEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE21_M_bracket_expressionEv
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE21_M_bracket_expressionEv, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE21_M_bracket_expressionEv:
+.LFB5494:
+	.cfi_startproc
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset 6, -16
+	pushq	%rbx
+	.cfi_def_cfa_offset 24
+	.cfi_offset 3, -24
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 32
+	movq	%rdi, %rbp
+	movl	$10, %esi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebx
+	testb	%al, %al
+	je	.L2484
+.L2478:
+	movl	0(%rbp), %eax
+	testb	$1, %al
+	jne	.L2480
+	testb	$8, %al
+	jne	.L2481
+	movzbl	%bl, %esi
+	movq	%rbp, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb0EEEvb
+	movl	$1, %eax
+.L2477:
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 24
+	popq	%rbx
+	.cfi_def_cfa_offset 16
+	popq	%rbp
+	.cfi_def_cfa_offset 8
+	ret
+.L2484:
+	.cfi_restore_state
+	movl	$9, %esi
+	movq	%rbp, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	testb	%al, %al
+	jne	.L2478
+	jmp	.L2477
+.L2481:
+	movzbl	%bl, %esi
+	movq	%rbp, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb0ELb1EEEvb
+	movl	$1, %eax
+	jmp	.L2477
+.L2480:
+	testb	$8, %al
+	jne	.L2482
+	movzbl	%bl, %esi
+	movq	%rbp, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb0EEEvb
+	movl	$1, %eax
+	jmp	.L2477
+.L2482:
+	movzbl	%bl, %esi
+	movq	%rbp, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE25_M_insert_bracket_matcherILb1ELb1EEEvb
+	movl	$1, %eax
+	jmp	.L2477
+	.cfi_endproc
+.LFE5494:
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE21_M_bracket_expressionEv, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE21_M_bracket_expressionEv
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb0EEEvv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb0EEEvv,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb0EEEvv
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb0EEEvv, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb0EEEvv:
+.LFB5470:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5470
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	subq	$224, %rsp
+	.cfi_def_cfa_offset 256
+	movq	%rdi, %r12
+	movq	384(%rdi), %rdi
+	movq	272(%r12), %rsi
+	movq	392(%r12), %rax
+	movzbl	(%rsi), %edx
+	movq	48(%rax), %rax
+	movzbl	1(%rax,%rdx,2), %eax
+	andl	$1, %eax
+	movq	$0, 32(%rsp)
+	movq	$0, 40(%rsp)
+	movq	$0, 48(%rsp)
+	movq	$0, 56(%rsp)
+	movq	$0, 64(%rsp)
+	movq	$0, 72(%rsp)
+	movq	$0, 80(%rsp)
+	movq	$0, 88(%rsp)
+	movq	$0, 96(%rsp)
+	movq	$0, 104(%rsp)
+	movq	$0, 112(%rsp)
+	movq	$0, 120(%rsp)
+	movw	$0, 128(%rsp)
+	movb	$0, 130(%rsp)
+	movq	%rdi, 136(%rsp)
+	movb	%al, 144(%rsp)
+	movq	$0, 152(%rsp)
+	movq	$0, 160(%rsp)
+	movq	$0, 168(%rsp)
+	movq	$0, 176(%rsp)
+	movq	%rsi, %rdx
+	addq	280(%r12), %rdx
+	movl	$0, %ecx
+.LEHB243:
+	call	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	movl	%eax, %edx
+	shrl	$16, %edx
+	testl	$65536, %eax
+	jne	.L2486
+	testw	%ax, %ax
+	je	.L2510
+.L2486:
+	orw	%ax, 128(%rsp)
+	orb	%dl, 130(%rsp)
+	movq	40(%rsp), %rbp
+	movq	32(%rsp), %rbx
+	cmpq	%rbx, %rbp
+	je	.L2487
+	movq	%rbp, %rax
+	subq	%rbx, %rax
+	bsrq	%rax, %rax
+	xorq	$63, %rax
+	movl	$63, %edx
+	subl	%eax, %edx
+	movslq	%edx, %rdx
+	addq	%rdx, %rdx
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt16__introsort_loopIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElNS0_5__ops15_Iter_less_iterEEvT_S9_T0_T1_
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt22__final_insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_
+.L2487:
+	movq	40(%rsp), %rsi
+	movq	32(%rsp), %rdi
+	call	_ZSt8__uniqueIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops19_Iter_equal_to_iterEET_S9_S9_T0_
+	movq	%rax, %rsi
+	leaq	32(%rsp), %rdi
+	movq	40(%rsp), %rdx
+	call	_ZNSt6vectorIcSaIcEE8_M_eraseEN9__gnu_cxx17__normal_iteratorIPcS1_EES5_
+	movl	$0, %ebx
+	leaq	32(%rsp), %rbp
+	jmp	.L2490
+.L2510:
+	leaq	.LC21(%rip), %rsi
+	movl	$0, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L2503:
+	movq	%rax, %rbx
+	jmp	.L2493
+.L2512:
+	movq	%rbx, %rdx
+	shrq	$6, %rdx
+	movl	%ebx, %ecx
+	andl	$63, %ecx
+	testb	%al, %al
+	je	.L2488
+	movl	$1, %eax
+	salq	%cl, %rax
+	orq	152(%rsp,%rdx,8), %rax
+.L2489:
+	movq	%rax, 152(%rsp,%rdx,8)
+	addq	$1, %rbx
+	cmpq	$256, %rbx
+	je	.L2511
+.L2490:
+	movsbl	%bl, %esi
+	movq	%rbp, %rdi
+	call	_ZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EE8_M_applyEcSt17integral_constantIbLb0EE
+.LEHE243:
+	jmp	.L2512
+.L2488:
+	movq	$-2, %rax
+	rolq	%cl, %rax
+	andq	152(%rsp,%rdx,8), %rax
+	jmp	.L2489
+.L2511:
+	movq	256(%r12), %rbx
+	pxor	%xmm0, %xmm0
+	movaps	%xmm0, (%rsp)
+	movq	$0, 16(%rsp)
+	movq	$0, 24(%rsp)
+	movl	$152, %edi
+.LEHB244:
+	call	_Znwm@PLT
+.LEHE244:
+	movq	32(%rsp), %rdx
+	movq	%rdx, (%rax)
+	movq	40(%rsp), %rdx
+	movq	%rdx, 8(%rax)
+	movq	48(%rsp), %rdx
+	movq	%rdx, 16(%rax)
+	movq	$0, 48(%rsp)
+	movq	$0, 40(%rsp)
+	movq	$0, 32(%rsp)
+	movq	56(%rsp), %rdx
+	movq	%rdx, 24(%rax)
+	movq	64(%rsp), %rdx
+	movq	%rdx, 32(%rax)
+	movq	72(%rsp), %rdx
+	movq	%rdx, 40(%rax)
+	movq	$0, 72(%rsp)
+	movq	$0, 64(%rsp)
+	movq	$0, 56(%rsp)
+	movq	80(%rsp), %rdx
+	movq	%rdx, 48(%rax)
+	movq	88(%rsp), %rdx
+	movq	%rdx, 56(%rax)
+	movq	96(%rsp), %rdx
+	movq	%rdx, 64(%rax)
+	movq	$0, 96(%rsp)
+	movq	$0, 88(%rsp)
+	movq	$0, 80(%rsp)
+	movq	104(%rsp), %rdx
+	movq	%rdx, 72(%rax)
+	movq	112(%rsp), %rdx
+	movq	%rdx, 80(%rax)
+	movq	120(%rsp), %rdx
+	movq	%rdx, 88(%rax)
+	movq	$0, 120(%rsp)
+	movq	$0, 112(%rsp)
+	movq	$0, 104(%rsp)
+	movl	128(%rsp), %edx
+	movl	%edx, 96(%rax)
+	movq	136(%rsp), %rdx
+	movq	%rdx, 104(%rax)
+	movzbl	144(%rsp), %edx
+	movb	%dl, 112(%rax)
+	movdqu	152(%rsp), %xmm1
+	movups	%xmm1, 120(%rax)
+	movdqu	168(%rsp), %xmm2
+	movups	%xmm2, 136(%rax)
+	movq	%rax, (%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+	movq	%rbx, %rdi
+.LEHB245:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%r12), %rdx
+	movq	%rdx, 192(%rsp)
+	movq	%rax, 200(%rsp)
+	movq	%rax, 208(%rsp)
+	leaq	192(%rsp), %rsi
+	leaq	304(%r12), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE245:
+	jmp	.L2513
+.L2505:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2493:
+	leaq	32(%rsp), %rdi
+	call	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EED1Ev
+	movq	%rbx, %rdi
+.LEHB246:
+	call	_Unwind_Resume@PLT
+.LEHE246:
+.L2513:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2494
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+.L2494:
+	movq	104(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2495
+	movq	120(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2495:
+	movq	80(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2496
+	movq	96(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2496:
+	movq	64(%rsp), %rbp
+	movq	56(%rsp), %rbx
+	cmpq	%rbx, %rbp
+	jne	.L2499
+.L2497:
+	movq	56(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2500
+	movq	72(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2500:
+	movq	32(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2485
+	movq	48(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2485:
+	addq	$224, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 32
+	popq	%rbx
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L2514:
+	.cfi_restore_state
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2498:
+	addq	$32, %rbx
+	cmpq	%rbx, %rbp
+	je	.L2497
+.L2499:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	jne	.L2514
+	jmp	.L2498
+.L2504:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2493
+	.cfi_endproc
+.LFE5470:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb0EEEvv,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb0EEEvv,comdat
+.LLSDA5470:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5470-.LLSDACSB5470
+.LLSDACSB5470:
+	.uleb128 .LEHB243-.LFB5470
+	.uleb128 .LEHE243-.LEHB243
+	.uleb128 .L2503-.LFB5470
+	.uleb128 0
+	.uleb128 .LEHB244-.LFB5470
+	.uleb128 .LEHE244-.LEHB244
+	.uleb128 .L2505-.LFB5470
+	.uleb128 0
+	.uleb128 .LEHB245-.LFB5470
+	.uleb128 .LEHE245-.LEHB245
+	.uleb128 .L2504-.LFB5470
+	.uleb128 0
+	.uleb128 .LEHB246-.LFB5470
+	.uleb128 .LEHE246-.LEHB246
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5470:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb0EEEvv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb0EEEvv,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb0EEEvv, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb0EEEvv
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb0EEEvv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb0EEEvv,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb0EEEvv
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb0EEEvv, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb0EEEvv:
+.LFB5482:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5482
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	subq	$240, %rsp
+	.cfi_def_cfa_offset 272
+	movq	%rdi, %r12
+	movq	384(%rdi), %rdi
+	movq	272(%r12), %rsi
+	movq	392(%r12), %rax
+	movzbl	(%rsi), %edx
+	movq	48(%rax), %rax
+	movzbl	1(%rax,%rdx,2), %eax
+	andl	$1, %eax
+	movq	$0, 32(%rsp)
+	movq	$0, 40(%rsp)
+	movq	$0, 48(%rsp)
+	movq	$0, 56(%rsp)
+	movq	$0, 64(%rsp)
+	movq	$0, 72(%rsp)
+	movq	$0, 80(%rsp)
+	movq	$0, 88(%rsp)
+	movq	$0, 96(%rsp)
+	movq	$0, 104(%rsp)
+	movq	$0, 112(%rsp)
+	movq	$0, 120(%rsp)
+	movw	$0, 128(%rsp)
+	movb	$0, 130(%rsp)
+	movq	%rdi, 136(%rsp)
+	movq	%rdi, 144(%rsp)
+	movb	%al, 152(%rsp)
+	movq	$0, 160(%rsp)
+	movq	$0, 168(%rsp)
+	movq	$0, 176(%rsp)
+	movq	$0, 184(%rsp)
+	movq	%rsi, %rdx
+	addq	280(%r12), %rdx
+	movl	$1, %ecx
+.LEHB247:
+	call	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	movl	%eax, %edx
+	shrl	$16, %edx
+	testl	$65536, %eax
+	jne	.L2516
+	testw	%ax, %ax
+	je	.L2540
+.L2516:
+	orw	%ax, 128(%rsp)
+	orb	%dl, 130(%rsp)
+	movq	40(%rsp), %rbp
+	movq	32(%rsp), %rbx
+	cmpq	%rbx, %rbp
+	je	.L2517
+	movq	%rbp, %rax
+	subq	%rbx, %rax
+	bsrq	%rax, %rax
+	xorq	$63, %rax
+	movl	$63, %edx
+	subl	%eax, %edx
+	movslq	%edx, %rdx
+	addq	%rdx, %rdx
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt16__introsort_loopIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElNS0_5__ops15_Iter_less_iterEEvT_S9_T0_T1_
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt22__final_insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_
+.L2517:
+	movq	40(%rsp), %rsi
+	movq	32(%rsp), %rdi
+	call	_ZSt8__uniqueIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops19_Iter_equal_to_iterEET_S9_S9_T0_
+	movq	%rax, %rsi
+	leaq	32(%rsp), %rdi
+	movq	40(%rsp), %rdx
+	call	_ZNSt6vectorIcSaIcEE8_M_eraseEN9__gnu_cxx17__normal_iteratorIPcS1_EES5_
+	movl	$0, %ebx
+	leaq	32(%rsp), %rbp
+	jmp	.L2520
+.L2540:
+	leaq	.LC21(%rip), %rsi
+	movl	$0, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L2533:
+	movq	%rax, %rbx
+	jmp	.L2523
+.L2542:
+	movq	%rbx, %rdx
+	shrq	$6, %rdx
+	movl	%ebx, %ecx
+	andl	$63, %ecx
+	cmpb	152(%rsp), %al
+	je	.L2518
+	movl	$1, %eax
+	salq	%cl, %rax
+	orq	160(%rsp,%rdx,8), %rax
+.L2519:
+	movq	%rax, 160(%rsp,%rdx,8)
+	addq	$1, %rbx
+	cmpq	$256, %rbx
+	je	.L2541
+.L2520:
+	movq	%rbp, 224(%rsp)
+	movb	%bl, 232(%rsp)
+	leaq	224(%rsp), %rdi
+	call	_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv
+.LEHE247:
+	jmp	.L2542
+.L2518:
+	movq	$-2, %rax
+	rolq	%cl, %rax
+	andq	160(%rsp,%rdx,8), %rax
+	jmp	.L2519
+.L2541:
+	movq	256(%r12), %rbx
+	pxor	%xmm0, %xmm0
+	movaps	%xmm0, (%rsp)
+	movq	$0, 16(%rsp)
+	movq	$0, 24(%rsp)
+	movl	$160, %edi
+.LEHB248:
+	call	_Znwm@PLT
+.LEHE248:
+	movq	32(%rsp), %rdx
+	movq	%rdx, (%rax)
+	movq	40(%rsp), %rdx
+	movq	%rdx, 8(%rax)
+	movq	48(%rsp), %rdx
+	movq	%rdx, 16(%rax)
+	movq	$0, 48(%rsp)
+	movq	$0, 40(%rsp)
+	movq	$0, 32(%rsp)
+	movq	56(%rsp), %rdx
+	movq	%rdx, 24(%rax)
+	movq	64(%rsp), %rdx
+	movq	%rdx, 32(%rax)
+	movq	72(%rsp), %rdx
+	movq	%rdx, 40(%rax)
+	movq	$0, 72(%rsp)
+	movq	$0, 64(%rsp)
+	movq	$0, 56(%rsp)
+	movq	80(%rsp), %rdx
+	movq	%rdx, 48(%rax)
+	movq	88(%rsp), %rdx
+	movq	%rdx, 56(%rax)
+	movq	96(%rsp), %rdx
+	movq	%rdx, 64(%rax)
+	movq	$0, 96(%rsp)
+	movq	$0, 88(%rsp)
+	movq	$0, 80(%rsp)
+	movq	104(%rsp), %rdx
+	movq	%rdx, 72(%rax)
+	movq	112(%rsp), %rdx
+	movq	%rdx, 80(%rax)
+	movq	120(%rsp), %rdx
+	movq	%rdx, 88(%rax)
+	movq	$0, 120(%rsp)
+	movq	$0, 112(%rsp)
+	movq	$0, 104(%rsp)
+	movl	128(%rsp), %edx
+	movl	%edx, 96(%rax)
+	movq	136(%rsp), %rdx
+	movq	%rdx, 104(%rax)
+	movq	144(%rsp), %rdx
+	movq	%rdx, 112(%rax)
+	movzbl	152(%rsp), %edx
+	movb	%dl, 120(%rax)
+	movdqa	160(%rsp), %xmm1
+	movups	%xmm1, 128(%rax)
+	movdqa	176(%rsp), %xmm2
+	movups	%xmm2, 144(%rax)
+	movq	%rax, (%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+	movq	%rbx, %rdi
+.LEHB249:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%r12), %rdx
+	movq	%rdx, 192(%rsp)
+	movq	%rax, 200(%rsp)
+	movq	%rax, 208(%rsp)
+	leaq	192(%rsp), %rsi
+	leaq	304(%r12), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE249:
+	jmp	.L2543
+.L2535:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2523:
+	leaq	32(%rsp), %rdi
+	call	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EED1Ev
+	movq	%rbx, %rdi
+.LEHB250:
+	call	_Unwind_Resume@PLT
+.LEHE250:
+.L2543:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2524
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+.L2524:
+	movq	104(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2525
+	movq	120(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2525:
+	movq	80(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2526
+	movq	96(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2526:
+	movq	64(%rsp), %rbp
+	movq	56(%rsp), %rbx
+	cmpq	%rbx, %rbp
+	jne	.L2529
+.L2527:
+	movq	56(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2530
+	movq	72(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2530:
+	movq	32(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2515
+	movq	48(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2515:
+	addq	$240, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 32
+	popq	%rbx
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L2544:
+	.cfi_restore_state
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2528:
+	addq	$32, %rbx
+	cmpq	%rbx, %rbp
+	je	.L2527
+.L2529:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	jne	.L2544
+	jmp	.L2528
+.L2534:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2523
+	.cfi_endproc
+.LFE5482:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb0EEEvv,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb0EEEvv,comdat
+.LLSDA5482:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5482-.LLSDACSB5482
+.LLSDACSB5482:
+	.uleb128 .LEHB247-.LFB5482
+	.uleb128 .LEHE247-.LEHB247
+	.uleb128 .L2533-.LFB5482
+	.uleb128 0
+	.uleb128 .LEHB248-.LFB5482
+	.uleb128 .LEHE248-.LEHB248
+	.uleb128 .L2535-.LFB5482
+	.uleb128 0
+	.uleb128 .LEHB249-.LFB5482
+	.uleb128 .LEHE249-.LEHB249
+	.uleb128 .L2534-.LFB5482
+	.uleb128 0
+	.uleb128 .LEHB250-.LFB5482
+	.uleb128 .LEHE250-.LEHB250
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5482:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb0EEEvv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb0EEEvv,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb0EEEvv, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb0EEEvv
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb1EEEvv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb1EEEvv,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb1EEEvv
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb1EEEvv, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb1EEEvv:
+.LFB5476:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5476
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	subq	$240, %rsp
+	.cfi_def_cfa_offset 272
+	movq	%rdi, %r12
+	movq	384(%rdi), %rdi
+	movq	272(%r12), %rsi
+	movq	392(%r12), %rax
+	movzbl	(%rsi), %edx
+	movq	48(%rax), %rax
+	movzbl	1(%rax,%rdx,2), %eax
+	andl	$1, %eax
+	movq	$0, 32(%rsp)
+	movq	$0, 40(%rsp)
+	movq	$0, 48(%rsp)
+	movq	$0, 56(%rsp)
+	movq	$0, 64(%rsp)
+	movq	$0, 72(%rsp)
+	movq	$0, 80(%rsp)
+	movq	$0, 88(%rsp)
+	movq	$0, 96(%rsp)
+	movq	$0, 104(%rsp)
+	movq	$0, 112(%rsp)
+	movq	$0, 120(%rsp)
+	movw	$0, 128(%rsp)
+	movb	$0, 130(%rsp)
+	movq	%rdi, 136(%rsp)
+	movq	%rdi, 144(%rsp)
+	movb	%al, 152(%rsp)
+	movq	$0, 160(%rsp)
+	movq	$0, 168(%rsp)
+	movq	$0, 176(%rsp)
+	movq	$0, 184(%rsp)
+	movq	%rsi, %rdx
+	addq	280(%r12), %rdx
+	movl	$0, %ecx
+.LEHB251:
+	call	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	movl	%eax, %edx
+	shrl	$16, %edx
+	testl	$65536, %eax
+	jne	.L2546
+	testw	%ax, %ax
+	je	.L2575
+.L2546:
+	orw	%ax, 128(%rsp)
+	orb	%dl, 130(%rsp)
+	movq	40(%rsp), %rbp
+	movq	32(%rsp), %rbx
+	cmpq	%rbx, %rbp
+	je	.L2547
+	movq	%rbp, %rax
+	subq	%rbx, %rax
+	bsrq	%rax, %rax
+	xorq	$63, %rax
+	movl	$63, %edx
+	subl	%eax, %edx
+	movslq	%edx, %rdx
+	addq	%rdx, %rdx
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt16__introsort_loopIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElNS0_5__ops15_Iter_less_iterEEvT_S9_T0_T1_
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt22__final_insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_
+.L2547:
+	movq	40(%rsp), %rsi
+	movq	32(%rsp), %rdi
+	call	_ZSt8__uniqueIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops19_Iter_equal_to_iterEET_S9_S9_T0_
+	movq	%rax, %rsi
+	leaq	32(%rsp), %rdi
+	movq	40(%rsp), %rdx
+	call	_ZNSt6vectorIcSaIcEE8_M_eraseEN9__gnu_cxx17__normal_iteratorIPcS1_EES5_
+	movl	$0, %ebx
+	leaq	32(%rsp), %rbp
+	jmp	.L2550
+.L2575:
+	leaq	.LC21(%rip), %rsi
+	movl	$0, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L2567:
+	movq	%rax, %rbx
+	jmp	.L2553
+.L2577:
+	movq	%rbx, %rdx
+	shrq	$6, %rdx
+	movl	%ebx, %ecx
+	andl	$63, %ecx
+	cmpb	152(%rsp), %al
+	je	.L2548
+	movl	$1, %eax
+	salq	%cl, %rax
+	orq	160(%rsp,%rdx,8), %rax
+.L2549:
+	movq	%rax, 160(%rsp,%rdx,8)
+	addq	$1, %rbx
+	cmpq	$256, %rbx
+	je	.L2576
+.L2550:
+	movq	%rbp, 224(%rsp)
+	movb	%bl, 232(%rsp)
+	leaq	224(%rsp), %rdi
+	call	_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv
+.LEHE251:
+	jmp	.L2577
+.L2548:
+	movq	$-2, %rax
+	rolq	%cl, %rax
+	andq	160(%rsp,%rdx,8), %rax
+	jmp	.L2549
+.L2576:
+	movq	256(%r12), %rbx
+	pxor	%xmm0, %xmm0
+	movaps	%xmm0, (%rsp)
+	movq	$0, 16(%rsp)
+	movq	$0, 24(%rsp)
+	movl	$160, %edi
+.LEHB252:
+	call	_Znwm@PLT
+.LEHE252:
+	movq	32(%rsp), %rdx
+	movq	%rdx, (%rax)
+	movq	40(%rsp), %rdx
+	movq	%rdx, 8(%rax)
+	movq	48(%rsp), %rdx
+	movq	%rdx, 16(%rax)
+	movq	$0, 48(%rsp)
+	movq	$0, 40(%rsp)
+	movq	$0, 32(%rsp)
+	movq	56(%rsp), %rdx
+	movq	%rdx, 24(%rax)
+	movq	64(%rsp), %rdx
+	movq	%rdx, 32(%rax)
+	movq	72(%rsp), %rdx
+	movq	%rdx, 40(%rax)
+	movq	$0, 72(%rsp)
+	movq	$0, 64(%rsp)
+	movq	$0, 56(%rsp)
+	movq	80(%rsp), %rdx
+	movq	%rdx, 48(%rax)
+	movq	88(%rsp), %rdx
+	movq	%rdx, 56(%rax)
+	movq	96(%rsp), %rdx
+	movq	%rdx, 64(%rax)
+	movq	$0, 96(%rsp)
+	movq	$0, 88(%rsp)
+	movq	$0, 80(%rsp)
+	movq	104(%rsp), %rdx
+	movq	%rdx, 72(%rax)
+	movq	112(%rsp), %rdx
+	movq	%rdx, 80(%rax)
+	movq	120(%rsp), %rdx
+	movq	%rdx, 88(%rax)
+	movq	$0, 120(%rsp)
+	movq	$0, 112(%rsp)
+	movq	$0, 104(%rsp)
+	movl	128(%rsp), %edx
+	movl	%edx, 96(%rax)
+	movq	136(%rsp), %rdx
+	movq	%rdx, 104(%rax)
+	movq	144(%rsp), %rdx
+	movq	%rdx, 112(%rax)
+	movzbl	152(%rsp), %edx
+	movb	%dl, 120(%rax)
+	movdqa	160(%rsp), %xmm1
+	movups	%xmm1, 128(%rax)
+	movdqa	176(%rsp), %xmm2
+	movups	%xmm2, 144(%rax)
+	movq	%rax, (%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+	movq	%rbx, %rdi
+.LEHB253:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%r12), %rdx
+	movq	%rdx, 192(%rsp)
+	movq	%rax, 200(%rsp)
+	movq	%rax, 208(%rsp)
+	leaq	192(%rsp), %rsi
+	leaq	304(%r12), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE253:
+	jmp	.L2578
+.L2569:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2553:
+	leaq	32(%rsp), %rdi
+	call	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EED1Ev
+	movq	%rbx, %rdi
+.LEHB254:
+	call	_Unwind_Resume@PLT
+.LEHE254:
+.L2578:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2554
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+.L2554:
+	movq	104(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2555
+	movq	120(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2555:
+	movq	88(%rsp), %r12
+	movq	80(%rsp), %rbx
+	cmpq	%rbx, %r12
+	jne	.L2559
+.L2556:
+	movq	80(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2560
+	movq	96(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2560:
+	movq	64(%rsp), %rbp
+	movq	56(%rsp), %rbx
+	cmpq	%rbx, %rbp
+	jne	.L2563
+.L2561:
+	movq	56(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2564
+	movq	72(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2564:
+	movq	32(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2545
+	movq	48(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2545:
+	addq	$240, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 32
+	popq	%rbx
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L2579:
+	.cfi_restore_state
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2558:
+	addq	$64, %rbx
+	cmpq	%rbx, %r12
+	je	.L2556
+.L2559:
+	movq	32(%rbx), %rdi
+	movq	%rbx, %rbp
+	leaq	48(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L2557
+	movq	48(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2557:
+	movq	(%rbx), %rdi
+	addq	$16, %rbp
+	cmpq	%rbp, %rdi
+	jne	.L2579
+	jmp	.L2558
+.L2580:
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2562:
+	addq	$32, %rbx
+	cmpq	%rbx, %rbp
+	je	.L2561
+.L2563:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	jne	.L2580
+	jmp	.L2562
+.L2568:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2553
+	.cfi_endproc
+.LFE5476:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb1EEEvv,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb1EEEvv,comdat
+.LLSDA5476:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5476-.LLSDACSB5476
+.LLSDACSB5476:
+	.uleb128 .LEHB251-.LFB5476
+	.uleb128 .LEHE251-.LEHB251
+	.uleb128 .L2567-.LFB5476
+	.uleb128 0
+	.uleb128 .LEHB252-.LFB5476
+	.uleb128 .LEHE252-.LEHB252
+	.uleb128 .L2569-.LFB5476
+	.uleb128 0
+	.uleb128 .LEHB253-.LFB5476
+	.uleb128 .LEHE253-.LEHB253
+	.uleb128 .L2568-.LFB5476
+	.uleb128 0
+	.uleb128 .LEHB254-.LFB5476
+	.uleb128 .LEHE254-.LEHB254
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5476:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb1EEEvv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb1EEEvv,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb1EEEvv, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb1EEEvv
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb1EEEvv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb1EEEvv,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb1EEEvv
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb1EEEvv, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb1EEEvv:
+.LFB5488:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5488
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	subq	$240, %rsp
+	.cfi_def_cfa_offset 272
+	movq	%rdi, %r12
+	movq	384(%rdi), %rdi
+	movq	272(%r12), %rsi
+	movq	392(%r12), %rax
+	movzbl	(%rsi), %edx
+	movq	48(%rax), %rax
+	movzbl	1(%rax,%rdx,2), %eax
+	andl	$1, %eax
+	movq	$0, 32(%rsp)
+	movq	$0, 40(%rsp)
+	movq	$0, 48(%rsp)
+	movq	$0, 56(%rsp)
+	movq	$0, 64(%rsp)
+	movq	$0, 72(%rsp)
+	movq	$0, 80(%rsp)
+	movq	$0, 88(%rsp)
+	movq	$0, 96(%rsp)
+	movq	$0, 104(%rsp)
+	movq	$0, 112(%rsp)
+	movq	$0, 120(%rsp)
+	movw	$0, 128(%rsp)
+	movb	$0, 130(%rsp)
+	movq	%rdi, 136(%rsp)
+	movq	%rdi, 144(%rsp)
+	movb	%al, 152(%rsp)
+	movq	$0, 160(%rsp)
+	movq	$0, 168(%rsp)
+	movq	$0, 176(%rsp)
+	movq	$0, 184(%rsp)
+	movq	%rsi, %rdx
+	addq	280(%r12), %rdx
+	movl	$1, %ecx
+.LEHB255:
+	call	_ZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_b
+	movl	%eax, %edx
+	shrl	$16, %edx
+	testl	$65536, %eax
+	jne	.L2582
+	testw	%ax, %ax
+	je	.L2611
+.L2582:
+	orw	%ax, 128(%rsp)
+	orb	%dl, 130(%rsp)
+	movq	40(%rsp), %rbp
+	movq	32(%rsp), %rbx
+	cmpq	%rbx, %rbp
+	je	.L2583
+	movq	%rbp, %rax
+	subq	%rbx, %rax
+	bsrq	%rax, %rax
+	xorq	$63, %rax
+	movl	$63, %edx
+	subl	%eax, %edx
+	movslq	%edx, %rdx
+	addq	%rdx, %rdx
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt16__introsort_loopIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEElNS0_5__ops15_Iter_less_iterEEvT_S9_T0_T1_
+	movq	%rbp, %rsi
+	movq	%rbx, %rdi
+	call	_ZSt22__final_insertion_sortIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops15_Iter_less_iterEEvT_S9_T0_
+.L2583:
+	movq	40(%rsp), %rsi
+	movq	32(%rsp), %rdi
+	call	_ZSt8__uniqueIN9__gnu_cxx17__normal_iteratorIPcSt6vectorIcSaIcEEEENS0_5__ops19_Iter_equal_to_iterEET_S9_S9_T0_
+	movq	%rax, %rsi
+	leaq	32(%rsp), %rdi
+	movq	40(%rsp), %rdx
+	call	_ZNSt6vectorIcSaIcEE8_M_eraseEN9__gnu_cxx17__normal_iteratorIPcS1_EES5_
+	movl	$0, %ebx
+	leaq	32(%rsp), %rbp
+	jmp	.L2586
+.L2611:
+	leaq	.LC21(%rip), %rsi
+	movl	$0, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.L2603:
+	movq	%rax, %rbx
+	jmp	.L2589
+.L2613:
+	movq	%rbx, %rdx
+	shrq	$6, %rdx
+	movl	%ebx, %ecx
+	andl	$63, %ecx
+	cmpb	152(%rsp), %al
+	je	.L2584
+	movl	$1, %eax
+	salq	%cl, %rax
+	orq	160(%rsp,%rdx,8), %rax
+.L2585:
+	movq	%rax, 160(%rsp,%rdx,8)
+	addq	$1, %rbx
+	cmpq	$256, %rbx
+	je	.L2612
+.L2586:
+	movq	%rbp, 224(%rsp)
+	movb	%bl, 232(%rsp)
+	leaq	224(%rsp), %rdi
+	call	_ZZNKSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EE8_M_applyEcSt17integral_constantIbLb0EEENKUlvE_clEv
+.LEHE255:
+	jmp	.L2613
+.L2584:
+	movq	$-2, %rax
+	rolq	%cl, %rax
+	andq	160(%rsp,%rdx,8), %rax
+	jmp	.L2585
+.L2612:
+	movq	256(%r12), %rbx
+	pxor	%xmm0, %xmm0
+	movaps	%xmm0, (%rsp)
+	movq	$0, 16(%rsp)
+	movq	$0, 24(%rsp)
+	movl	$160, %edi
+.LEHB256:
+	call	_Znwm@PLT
+.LEHE256:
+	movq	32(%rsp), %rdx
+	movq	%rdx, (%rax)
+	movq	40(%rsp), %rdx
+	movq	%rdx, 8(%rax)
+	movq	48(%rsp), %rdx
+	movq	%rdx, 16(%rax)
+	movq	$0, 48(%rsp)
+	movq	$0, 40(%rsp)
+	movq	$0, 32(%rsp)
+	movq	56(%rsp), %rdx
+	movq	%rdx, 24(%rax)
+	movq	64(%rsp), %rdx
+	movq	%rdx, 32(%rax)
+	movq	72(%rsp), %rdx
+	movq	%rdx, 40(%rax)
+	movq	$0, 72(%rsp)
+	movq	$0, 64(%rsp)
+	movq	$0, 56(%rsp)
+	movq	80(%rsp), %rdx
+	movq	%rdx, 48(%rax)
+	movq	88(%rsp), %rdx
+	movq	%rdx, 56(%rax)
+	movq	96(%rsp), %rdx
+	movq	%rdx, 64(%rax)
+	movq	$0, 96(%rsp)
+	movq	$0, 88(%rsp)
+	movq	$0, 80(%rsp)
+	movq	104(%rsp), %rdx
+	movq	%rdx, 72(%rax)
+	movq	112(%rsp), %rdx
+	movq	%rdx, 80(%rax)
+	movq	120(%rsp), %rdx
+	movq	%rdx, 88(%rax)
+	movq	$0, 120(%rsp)
+	movq	$0, 112(%rsp)
+	movq	$0, 104(%rsp)
+	movl	128(%rsp), %edx
+	movl	%edx, 96(%rax)
+	movq	136(%rsp), %rdx
+	movq	%rdx, 104(%rax)
+	movq	144(%rsp), %rdx
+	movq	%rdx, 112(%rax)
+	movzbl	152(%rsp), %edx
+	movb	%dl, 120(%rax)
+	movdqa	160(%rsp), %xmm1
+	movups	%xmm1, 128(%rax)
+	movdqa	176(%rsp), %xmm2
+	movups	%xmm2, 144(%rax)
+	movq	%rax, (%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+	movq	%rbx, %rdi
+.LEHB257:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%r12), %rdx
+	movq	%rdx, 192(%rsp)
+	movq	%rax, 200(%rsp)
+	movq	%rax, 208(%rsp)
+	leaq	192(%rsp), %rsi
+	leaq	304(%r12), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE257:
+	jmp	.L2614
+.L2605:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2589:
+	leaq	32(%rsp), %rdi
+	call	_ZNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EED1Ev
+	movq	%rbx, %rdi
+.LEHB258:
+	call	_Unwind_Resume@PLT
+.LEHE258:
+.L2614:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2590
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+.L2590:
+	movq	104(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2591
+	movq	120(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2591:
+	movq	88(%rsp), %r12
+	movq	80(%rsp), %rbx
+	cmpq	%rbx, %r12
+	jne	.L2595
+.L2592:
+	movq	80(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2596
+	movq	96(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2596:
+	movq	64(%rsp), %rbp
+	movq	56(%rsp), %rbx
+	cmpq	%rbx, %rbp
+	jne	.L2599
+.L2597:
+	movq	56(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2600
+	movq	72(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2600:
+	movq	32(%rsp), %rdi
+	testq	%rdi, %rdi
+	je	.L2581
+	movq	48(%rsp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2581:
+	addq	$240, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 32
+	popq	%rbx
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L2615:
+	.cfi_restore_state
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2594:
+	addq	$64, %rbx
+	cmpq	%rbx, %r12
+	je	.L2592
+.L2595:
+	movq	32(%rbx), %rdi
+	movq	%rbx, %rbp
+	leaq	48(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L2593
+	movq	48(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2593:
+	movq	(%rbx), %rdi
+	addq	$16, %rbp
+	cmpq	%rbp, %rdi
+	jne	.L2615
+	jmp	.L2594
+.L2616:
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2598:
+	addq	$32, %rbx
+	cmpq	%rbx, %rbp
+	je	.L2597
+.L2599:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	jne	.L2616
+	jmp	.L2598
+.L2604:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2589
+	.cfi_endproc
+.LFE5488:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb1EEEvv,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb1EEEvv,comdat
+.LLSDA5488:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5488-.LLSDACSB5488
+.LLSDACSB5488:
+	.uleb128 .LEHB255-.LFB5488
+	.uleb128 .LEHE255-.LEHB255
+	.uleb128 .L2603-.LFB5488
+	.uleb128 0
+	.uleb128 .LEHB256-.LFB5488
+	.uleb128 .LEHE256-.LEHB256
+	.uleb128 .L2605-.LFB5488
+	.uleb128 0
+	.uleb128 .LEHB257-.LFB5488
+	.uleb128 .LEHE257-.LEHB257
+	.uleb128 .L2604-.LFB5488
+	.uleb128 0
+	.uleb128 .LEHB258-.LFB5488
+	.uleb128 .LEHE258-.LEHB258
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5488:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb1EEEvv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb1EEEvv,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb1EEEvv, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb1EEEvv
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE7_M_atomEv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE7_M_atomEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE7_M_atomEv
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE7_M_atomEv, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE7_M_atomEv:
+.LFB5316:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5316
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$456, %rsp
+	.cfi_def_cfa_offset 496
+	movq	%rdi, %rbx
+	movl	$0, %esi
+.LEHB259:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+.LEHE259:
+	testb	%al, %al
+	je	.L2618
+	movl	%eax, %ebp
+	movl	(%rbx), %eax
+	testb	$16, %al
+	jne	.L2619
+	testb	$1, %al
+	jne	.L2620
+	testb	$8, %al
+	jne	.L2621
+	movq	256(%rbx), %rdi
+	movq	$0, (%rsp)
+	movq	$0, 8(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+.LEHB260:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%rbx), %rdx
+	movq	%rdx, 128(%rsp)
+	movq	%rax, 136(%rsp)
+	movq	%rax, 144(%rsp)
+	leaq	128(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE260:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2617
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+.L2617:
+	movl	%ebp, %eax
+	addq	$456, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L2664:
+	.cfi_restore_state
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	movq	%rbx, %rdi
+.LEHB261:
+	call	_Unwind_Resume@PLT
+.LEHE261:
+.L2621:
+	movq	256(%rbx), %rdi
+	movq	384(%rbx), %rax
+	movq	$0, 8(%rsp)
+	movq	%rax, (%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+.LEHB262:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%rbx), %rdx
+	movq	%rdx, 160(%rsp)
+	movq	%rax, 168(%rsp)
+	movq	%rax, 176(%rsp)
+	leaq	160(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE262:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2617
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2617
+.L2665:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	movq	%rbx, %rdi
+.LEHB263:
+	call	_Unwind_Resume@PLT
+.LEHE263:
+.L2620:
+	testb	$8, %al
+	jne	.L2627
+	movq	256(%rbx), %rdi
+	movq	384(%rbx), %rax
+	movq	$0, 8(%rsp)
+	movq	%rax, (%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+.LEHB264:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%rbx), %rdx
+	movq	%rdx, 192(%rsp)
+	movq	%rax, 200(%rsp)
+	movq	%rax, 208(%rsp)
+	leaq	192(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE264:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2617
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2617
+.L2666:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	movq	%rbx, %rdi
+.LEHB265:
+	call	_Unwind_Resume@PLT
+.LEHE265:
+.L2627:
+	movq	256(%rbx), %rdi
+	movq	384(%rbx), %rax
+	movq	$0, 8(%rsp)
+	movq	%rax, (%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+.LEHB266:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%rbx), %rdx
+	movq	%rdx, 224(%rsp)
+	movq	%rax, 232(%rsp)
+	movq	%rax, 240(%rsp)
+	leaq	224(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE266:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2617
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2617
+.L2667:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	movq	%rbx, %rdi
+.LEHB267:
+	call	_Unwind_Resume@PLT
+.LEHE267:
+.L2619:
+	testb	$1, %al
+	jne	.L2632
+	testb	$8, %al
+	jne	.L2633
+	movq	256(%rbx), %rdi
+	movq	$0, (%rsp)
+	movq	$0, 8(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+.LEHB268:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%rbx), %rdx
+	movq	%rdx, 256(%rsp)
+	movq	%rax, 264(%rsp)
+	movq	%rax, 272(%rsp)
+	leaq	256(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE268:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2617
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2617
+.L2668:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	movq	%rbx, %rdi
+.LEHB269:
+	call	_Unwind_Resume@PLT
+.LEHE269:
+.L2633:
+	movq	256(%rbx), %rdi
+	movq	384(%rbx), %rax
+	movq	$0, 8(%rsp)
+	movq	%rax, (%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+.LEHB270:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%rbx), %rdx
+	movq	%rdx, 288(%rsp)
+	movq	%rax, 296(%rsp)
+	movq	%rax, 304(%rsp)
+	leaq	288(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE270:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2617
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2617
+.L2669:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	movq	%rbx, %rdi
+.LEHB271:
+	call	_Unwind_Resume@PLT
+.LEHE271:
+.L2632:
+	testb	$8, %al
+	jne	.L2638
+	movq	256(%rbx), %rdi
+	movq	384(%rbx), %rax
+	movq	$0, 8(%rsp)
+	movq	%rax, (%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+.LEHB272:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%rbx), %rdx
+	movq	%rdx, 320(%rsp)
+	movq	%rax, 328(%rsp)
+	movq	%rax, 336(%rsp)
+	leaq	320(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE272:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2617
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2617
+.L2670:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	movq	%rbx, %rdi
+.LEHB273:
+	call	_Unwind_Resume@PLT
+.LEHE273:
+.L2638:
+	movq	256(%rbx), %rdi
+	movq	384(%rbx), %rax
+	movq	$0, 8(%rsp)
+	movq	%rax, (%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+.LEHB274:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%rbx), %rdx
+	movq	%rdx, 352(%rsp)
+	movq	%rax, 360(%rsp)
+	movq	%rax, 368(%rsp)
+	leaq	352(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE274:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2617
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2617
+.L2671:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	movq	%rbx, %rdi
+.LEHB275:
+	call	_Unwind_Resume@PLT
+.L2618:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE11_M_try_charEv
+.LEHE275:
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2643
+	movl	(%rbx), %eax
+	testb	$1, %al
+	jne	.L2644
+	testb	$8, %al
+	jne	.L2645
+	movq	256(%rbx), %rdi
+	movq	272(%rbx), %rax
+	movzbl	(%rax), %eax
+	movq	$0, (%rsp)
+	movq	$0, 8(%rsp)
+	movb	%al, 1(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+.LEHB276:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%rbx), %rdx
+	movq	%rdx, 384(%rsp)
+	movq	%rax, 392(%rsp)
+	movq	%rax, 400(%rsp)
+	leaq	384(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE276:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2617
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2617
+.L2672:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	movq	%rbx, %rdi
+.LEHB277:
+	call	_Unwind_Resume@PLT
+.LEHE277:
+.L2645:
+	movq	256(%rbx), %rdi
+	movq	384(%rbx), %rdx
+	movq	272(%rbx), %rax
+	movzbl	(%rax), %eax
+	movq	%rdx, (%rsp)
+	movb	%al, 8(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE9_M_invokeERKSt9_Any_dataOc(%rip), %rax
+	movq	%rax, 24(%rsp)
+	leaq	_ZNSt17_Function_handlerIFbcENSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation(%rip), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rsp, %rsi
+.LEHB278:
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_matcherESt8functionIFbcEE
+	movq	256(%rbx), %rdx
+	movq	%rdx, 416(%rsp)
+	movq	%rax, 424(%rsp)
+	movq	%rax, 432(%rsp)
+	leaq	416(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE278:
+	movq	16(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2617
+	movq	%rsp, %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2617
+.L2673:
+	movq	%rax, %rbx
+	movq	%rsp, %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	movq	%rbx, %rdi
+.LEHB279:
+	call	_Unwind_Resume@PLT
+.L2644:
+	testb	$8, %al
+	jne	.L2650
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb0EEEvv
+	jmp	.L2617
+.L2650:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE22_M_insert_char_matcherILb1ELb1EEEvv
+	jmp	.L2617
+.L2643:
+	movl	$4, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2651
+	movq	256(%rbx), %r12
+	movl	$10, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE16_M_cur_int_valueEi
+	movslq	%eax, %rsi
+	movq	%r12, %rdi
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE17_M_insert_backrefEm
+	movq	256(%rbx), %rdx
+	movq	%rdx, 32(%rsp)
+	movq	%rax, 40(%rsp)
+	movq	%rax, 48(%rsp)
+	leaq	32(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+	jmp	.L2617
+.L2651:
+	movl	$14, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2652
+	movl	(%rbx), %eax
+	testb	$1, %al
+	jne	.L2653
+	testb	$8, %al
+	jne	.L2654
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb0EEEvv
+	jmp	.L2617
+.L2654:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb0ELb1EEEvv
+	jmp	.L2617
+.L2653:
+	testb	$8, %al
+	jne	.L2655
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb0EEEvv
+	jmp	.L2617
+.L2655:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE33_M_insert_character_class_matcherILb1ELb1EEEvv
+	jmp	.L2617
+.L2652:
+	movl	$6, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	testb	%al, %al
+	je	.L2656
+	movq	256(%rbx), %rdi
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE15_M_insert_dummyEv
+	movq	%rax, %r12
+	movq	256(%rbx), %r13
+	movq	%r13, (%rsp)
+	movq	%rax, 8(%rsp)
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_disjunctionEv
+	movl	$8, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2675
+	leaq	64(%rsp), %rdi
+	movq	%rbx, %rsi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE6_M_popEv
+	leaq	(%r12,%r12,2), %rax
+	salq	$4, %rax
+	addq	56(%r13), %rax
+	movq	72(%rsp), %rdx
+	movq	%rdx, 8(%rax)
+	movq	80(%rsp), %rax
+	movq	%rax, 16(%rsp)
+	movq	352(%rbx), %rdx
+	movq	368(%rbx), %rax
+	subq	$24, %rax
+	cmpq	%rax, %rdx
+	je	.L2658
+	movdqa	(%rsp), %xmm0
+	movups	%xmm0, (%rdx)
+	movq	16(%rsp), %rax
+	movq	%rax, 16(%rdx)
+	addq	$24, 352(%rbx)
+	jmp	.L2617
+.L2675:
+	movl	$5, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L2658:
+	movq	%rsp, %rsi
+	leaq	304(%rbx), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE16_M_push_back_auxIJRKS5_EEEvDpOT_
+	jmp	.L2617
+.L2656:
+	movl	$5, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	testb	%al, %al
+	je	.L2660
+	movq	256(%rbx), %rdi
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE23_M_insert_subexpr_beginEv
+	movq	%rax, %r13
+	movq	256(%rbx), %r12
+	movq	%r12, (%rsp)
+	movq	%rax, 8(%rsp)
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_disjunctionEv
+	movl	$8, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2676
+	leaq	96(%rsp), %rdi
+	movq	%rbx, %rsi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE6_M_popEv
+	leaq	0(%r13,%r13,2), %rax
+	salq	$4, %rax
+	addq	56(%r12), %rax
+	movq	104(%rsp), %rdx
+	movq	%rdx, 8(%rax)
+	movq	112(%rsp), %r13
+	movq	256(%rbx), %rdi
+	call	_ZNSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEE21_M_insert_subexpr_endEv
+	leaq	0(%r13,%r13,2), %rdx
+	salq	$4, %rdx
+	addq	56(%r12), %rdx
+	movq	%rax, 8(%rdx)
+	movq	%rax, 16(%rsp)
+	movq	352(%rbx), %rdx
+	movq	368(%rbx), %rax
+	subq	$24, %rax
+	cmpq	%rax, %rdx
+	je	.L2662
+	movdqa	(%rsp), %xmm1
+	movups	%xmm1, (%rdx)
+	movq	16(%rsp), %rax
+	movq	%rax, 16(%rdx)
+	addq	$24, 352(%rbx)
+	jmp	.L2617
+.L2676:
+	movl	$5, %edi
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.L2662:
+	movq	%rsp, %rsi
+	leaq	304(%rbx), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE16_M_push_back_auxIJRKS5_EEEvDpOT_
+	jmp	.L2617
+.L2660:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE21_M_bracket_expressionEv
+.LEHE279:
+	movl	%eax, %ebp
+	jmp	.L2617
+	.cfi_endproc
+.LFE5316:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE7_M_atomEv,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE7_M_atomEv,comdat
+.LLSDA5316:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5316-.LLSDACSB5316
+.LLSDACSB5316:
+	.uleb128 .LEHB259-.LFB5316
+	.uleb128 .LEHE259-.LEHB259
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB260-.LFB5316
+	.uleb128 .LEHE260-.LEHB260
+	.uleb128 .L2664-.LFB5316
+	.uleb128 0
+	.uleb128 .LEHB261-.LFB5316
+	.uleb128 .LEHE261-.LEHB261
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB262-.LFB5316
+	.uleb128 .LEHE262-.LEHB262
+	.uleb128 .L2665-.LFB5316
+	.uleb128 0
+	.uleb128 .LEHB263-.LFB5316
+	.uleb128 .LEHE263-.LEHB263
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB264-.LFB5316
+	.uleb128 .LEHE264-.LEHB264
+	.uleb128 .L2666-.LFB5316
+	.uleb128 0
+	.uleb128 .LEHB265-.LFB5316
+	.uleb128 .LEHE265-.LEHB265
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB266-.LFB5316
+	.uleb128 .LEHE266-.LEHB266
+	.uleb128 .L2667-.LFB5316
+	.uleb128 0
+	.uleb128 .LEHB267-.LFB5316
+	.uleb128 .LEHE267-.LEHB267
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB268-.LFB5316
+	.uleb128 .LEHE268-.LEHB268
+	.uleb128 .L2668-.LFB5316
+	.uleb128 0
+	.uleb128 .LEHB269-.LFB5316
+	.uleb128 .LEHE269-.LEHB269
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB270-.LFB5316
+	.uleb128 .LEHE270-.LEHB270
+	.uleb128 .L2669-.LFB5316
+	.uleb128 0
+	.uleb128 .LEHB271-.LFB5316
+	.uleb128 .LEHE271-.LEHB271
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB272-.LFB5316
+	.uleb128 .LEHE272-.LEHB272
+	.uleb128 .L2670-.LFB5316
+	.uleb128 0
+	.uleb128 .LEHB273-.LFB5316
+	.uleb128 .LEHE273-.LEHB273
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB274-.LFB5316
+	.uleb128 .LEHE274-.LEHB274
+	.uleb128 .L2671-.LFB5316
+	.uleb128 0
+	.uleb128 .LEHB275-.LFB5316
+	.uleb128 .LEHE275-.LEHB275
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB276-.LFB5316
+	.uleb128 .LEHE276-.LEHB276
+	.uleb128 .L2672-.LFB5316
+	.uleb128 0
+	.uleb128 .LEHB277-.LFB5316
+	.uleb128 .LEHE277-.LEHB277
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB278-.LFB5316
+	.uleb128 .LEHE278-.LEHB278
+	.uleb128 .L2673-.LFB5316
+	.uleb128 0
+	.uleb128 .LEHB279-.LFB5316
+	.uleb128 .LEHE279-.LEHB279
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5316:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE7_M_atomEv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE7_M_atomEv,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE7_M_atomEv, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE7_M_atomEv
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_alternativeEv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_alternativeEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_alternativeEv
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_alternativeEv, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_alternativeEv:
+.LFB5049:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5049
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$88, %rsp
+	.cfi_def_cfa_offset 128
+	movq	%rdi, %rbx
+.LEHB280:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE12_M_assertionEv
+	testb	%al, %al
+	je	.L2697
+.L2678:
+	leaq	304(%rbx), %rbp
+	movq	352(%rbx), %rax
+	movq	376(%rbx), %rdx
+	cmpq	360(%rbx), %rax
+	je	.L2698
+	movdqu	-24(%rax), %xmm1
+	movaps	%xmm1, (%rsp)
+	movq	-8(%rax), %rdx
+	movq	%rdx, 16(%rsp)
+	subq	$24, %rax
+	movq	%rax, 352(%rbx)
+.L2691:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_alternativeEv
+	movq	352(%rbx), %rax
+	movq	376(%rbx), %rdx
+	cmpq	360(%rbx), %rax
+	je	.L2699
+	movq	-16(%rax), %r13
+	movq	-8(%rax), %r12
+	subq	$24, %rax
+	movq	%rax, 352(%rbx)
+.L2690:
+	movq	16(%rsp), %rax
+	leaq	(%rax,%rax,2), %rax
+	salq	$4, %rax
+	movq	(%rsp), %rdx
+	addq	56(%rdx), %rax
+	movq	%r13, 8(%rax)
+	movq	%r12, 16(%rsp)
+	movq	352(%rbx), %rdx
+	movq	368(%rbx), %rax
+	subq	$24, %rax
+	cmpq	%rax, %rdx
+	je	.L2683
+	movdqa	(%rsp), %xmm0
+	movups	%xmm0, (%rdx)
+	movq	16(%rsp), %rax
+	movq	%rax, 16(%rdx)
+	addq	$24, 352(%rbx)
+	jmp	.L2677
+.L2697:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE7_M_atomEv
+.LEHE280:
+	testb	%al, %al
+	jne	.L2680
+	movq	256(%rbx), %rbp
+	movl	$10, (%rsp)
+	movq	$-1, 8(%rsp)
+	movq	%rsp, %rsi
+	leaq	56(%rbp), %rdi
+.LEHB281:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE281:
+	jmp	.L2700
+.L2680:
+	movq	%rbx, %rdi
+.LEHB282:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE13_M_quantifierEv
+	testb	%al, %al
+	jne	.L2680
+	jmp	.L2678
+.L2698:
+	movq	-8(%rdx), %rax
+	movdqu	480(%rax), %xmm2
+	movaps	%xmm2, (%rsp)
+	movq	496(%rax), %rax
+	movq	%rax, 16(%rsp)
+	movq	%rbp, %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv
+	jmp	.L2691
+.L2699:
+	movq	-8(%rdx), %rax
+	movq	488(%rax), %r13
+	movq	496(%rax), %r12
+	movq	%rbp, %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv
+	jmp	.L2690
+.L2683:
+	movq	%rsp, %rsi
+	movq	%rbp, %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE16_M_push_back_auxIJRKS5_EEEvDpOT_
+	jmp	.L2677
+.L2700:
+	movq	64(%rbp), %rax
+	subq	56(%rbp), %rax
+	movq	%rax, %rbp
+	sarq	$4, %rbp
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %rbp
+	cmpq	$4800000, %rax
+	ja	.L2701
+	subq	$1, %rbp
+	cmpl	$11, (%rsp)
+	je	.L2702
+.L2687:
+	movq	256(%rbx), %rax
+	movq	%rax, 48(%rsp)
+	movq	%rbp, 56(%rsp)
+	movq	%rbp, 64(%rsp)
+	leaq	48(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE282:
+.L2677:
+	addq	$88, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L2701:
+	.cfi_restore_state
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB283:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE283:
+.L2693:
+	movq	%rax, %rbx
+	cmpl	$11, (%rsp)
+	jne	.L2689
+	leaq	16(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2689:
+	movq	%rbx, %rdi
+.LEHB284:
+	call	_Unwind_Resume@PLT
+.LEHE284:
+.L2702:
+	movq	32(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2687
+	leaq	16(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2687
+	.cfi_endproc
+.LFE5049:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_alternativeEv,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_alternativeEv,comdat
+.LLSDA5049:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5049-.LLSDACSB5049
+.LLSDACSB5049:
+	.uleb128 .LEHB280-.LFB5049
+	.uleb128 .LEHE280-.LEHB280
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB281-.LFB5049
+	.uleb128 .LEHE281-.LEHB281
+	.uleb128 .L2693-.LFB5049
+	.uleb128 0
+	.uleb128 .LEHB282-.LFB5049
+	.uleb128 .LEHE282-.LEHB282
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB283-.LFB5049
+	.uleb128 .LEHE283-.LEHB283
+	.uleb128 .L2693-.LFB5049
+	.uleb128 0
+	.uleb128 .LEHB284-.LFB5049
+	.uleb128 .LEHE284-.LEHB284
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5049:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_alternativeEv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_alternativeEv,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_alternativeEv, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_alternativeEv
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_disjunctionEv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_disjunctionEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_disjunctionEv
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_disjunctionEv, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_disjunctionEv:
+.LFB4950:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA4950
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$168, %rsp
+	.cfi_def_cfa_offset 224
+	movq	%rdi, %rbx
+.LEHB285:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_alternativeEv
+.LEHE285:
+	jmp	.L2704
+.L2733:
+	movq	-8(%rdx), %rax
+	movq	480(%rax), %rcx
+	movq	%rcx, 24(%rsp)
+	movq	488(%rax), %rcx
+	movq	%rcx, 16(%rsp)
+	movq	496(%rax), %r12
+	movq	8(%rsp), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv
+	jmp	.L2720
+.L2734:
+	movq	-8(%rdx), %rax
+	movq	480(%rax), %r15
+	movq	488(%rax), %r14
+	movq	496(%rax), %r13
+	movq	8(%rsp), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv
+	jmp	.L2719
+.L2735:
+	movq	64(%rbp), %rax
+	subq	56(%rbp), %rax
+	movq	%rax, %rbp
+	sarq	$4, %rbp
+	movabsq	$-6148914691236517205, %rcx
+	imulq	%rcx, %rbp
+	cmpq	$4800000, %rax
+	ja	.L2726
+	subq	$1, %rbp
+	cmpl	$11, 80(%rsp)
+	je	.L2727
+.L2708:
+	leaq	(%r12,%r12,2), %rax
+	salq	$4, %rax
+	movq	24(%rsp), %rcx
+	addq	56(%rcx), %rax
+	movq	%rbp, 8(%rax)
+	leaq	0(%r13,%r13,2), %rax
+	salq	$4, %rax
+	addq	56(%r15), %rax
+	movq	%rbp, 8(%rax)
+	movq	256(%rbx), %r12
+	movl	$1, 32(%rsp)
+	movq	%r14, 40(%rsp)
+	movq	16(%rsp), %rax
+	movq	%rax, 48(%rsp)
+	movdqa	32(%rsp), %xmm0
+	movaps	%xmm0, 80(%rsp)
+	movdqa	48(%rsp), %xmm1
+	movaps	%xmm1, 96(%rsp)
+	movdqa	64(%rsp), %xmm2
+	movaps	%xmm2, 112(%rsp)
+	leaq	80(%rsp), %rsi
+	leaq	56(%r12), %rdi
+.LEHB286:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE286:
+	jmp	.L2728
+.L2726:
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB287:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE287:
+.L2722:
+	movq	%rax, %rbx
+	cmpl	$11, 80(%rsp)
+	jne	.L2711
+	leaq	96(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2711:
+	movq	%rbx, %rdi
+.LEHB288:
+	call	_Unwind_Resume@PLT
+.LEHE288:
+.L2727:
+	movq	112(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2708
+	leaq	96(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2708
+.L2728:
+	movq	64(%r12), %rax
+	subq	56(%r12), %rax
+	movq	%rax, %r12
+	sarq	$4, %r12
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %r12
+	cmpq	$4800000, %rax
+	ja	.L2729
+	subq	$1, %r12
+	cmpl	$11, 80(%rsp)
+	je	.L2730
+.L2713:
+	cmpl	$11, 32(%rsp)
+	je	.L2731
+.L2714:
+	movq	256(%rbx), %rax
+	movq	%rax, 128(%rsp)
+	movq	%r12, 136(%rsp)
+	movq	%rbp, 144(%rsp)
+	leaq	128(%rsp), %rsi
+	movq	8(%rsp), %rdi
+.LEHB289:
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.L2704:
+	movl	$19, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	testb	%al, %al
+	je	.L2732
+	leaq	304(%rbx), %rax
+	movq	%rax, 8(%rsp)
+	movq	352(%rbx), %rax
+	movq	376(%rbx), %rdx
+	cmpq	360(%rbx), %rax
+	je	.L2733
+	movq	-24(%rax), %rcx
+	movq	%rcx, 24(%rsp)
+	movq	-16(%rax), %rdx
+	movq	%rdx, 16(%rsp)
+	movq	-8(%rax), %r12
+	subq	$24, %rax
+	movq	%rax, 352(%rbx)
+.L2720:
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_alternativeEv
+.LEHE289:
+	movq	352(%rbx), %rax
+	movq	376(%rbx), %rdx
+	cmpq	360(%rbx), %rax
+	je	.L2734
+	movq	-24(%rax), %r15
+	movq	-16(%rax), %r14
+	movq	-8(%rax), %r13
+	subq	$24, %rax
+	movq	%rax, 352(%rbx)
+.L2719:
+	movq	256(%rbx), %rbp
+	movl	$10, 80(%rsp)
+	movq	$-1, 88(%rsp)
+	leaq	80(%rsp), %rsi
+	leaq	56(%rbp), %rdi
+.LEHB290:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE290:
+	jmp	.L2735
+.L2729:
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB291:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE291:
+.L2721:
+	movq	%rax, %rbx
+	cmpl	$11, 80(%rsp)
+	jne	.L2716
+	leaq	96(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2716:
+	cmpl	$11, 32(%rsp)
+	jne	.L2717
+	leaq	48(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2717:
+	movq	%rbx, %rdi
+.LEHB292:
+	call	_Unwind_Resume@PLT
+.LEHE292:
+.L2730:
+	movq	112(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2713
+	leaq	96(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2713
+.L2731:
+	movq	64(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2714
+	leaq	48(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2714
+.L2732:
+	addq	$168, %rsp
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+	.cfi_endproc
+.LFE4950:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_disjunctionEv,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_disjunctionEv,comdat
+.LLSDA4950:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE4950-.LLSDACSB4950
+.LLSDACSB4950:
+	.uleb128 .LEHB285-.LFB4950
+	.uleb128 .LEHE285-.LEHB285
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB286-.LFB4950
+	.uleb128 .LEHE286-.LEHB286
+	.uleb128 .L2721-.LFB4950
+	.uleb128 0
+	.uleb128 .LEHB287-.LFB4950
+	.uleb128 .LEHE287-.LEHB287
+	.uleb128 .L2722-.LFB4950
+	.uleb128 0
+	.uleb128 .LEHB288-.LFB4950
+	.uleb128 .LEHE288-.LEHB288
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB289-.LFB4950
+	.uleb128 .LEHE289-.LEHB289
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB290-.LFB4950
+	.uleb128 .LEHE290-.LEHB290
+	.uleb128 .L2722-.LFB4950
+	.uleb128 0
+	.uleb128 .LEHB291-.LFB4950
+	.uleb128 .LEHE291-.LEHB291
+	.uleb128 .L2721-.LFB4950
+	.uleb128 0
+	.uleb128 .LEHB292-.LFB4950
+	.uleb128 .LEHE292-.LEHB292
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE4950:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_disjunctionEv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_disjunctionEv,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_disjunctionEv, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_disjunctionEv
+	.section	.rodata._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEEC2EPKcS6_RKSt6localeNSt15regex_constants18syntax_option_typeE.str1.1,"aMS",@progbits,1
+.LC27:
+	.string	"conflicting grammar options"
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEEC2EPKcS6_RKSt6localeNSt15regex_constants18syntax_option_typeE,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEEC5EPKcS6_RKSt6localeNSt15regex_constants18syntax_option_typeE,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEEC2EPKcS6_RKSt6localeNSt15regex_constants18syntax_option_typeE
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEEC2EPKcS6_RKSt6localeNSt15regex_constants18syntax_option_typeE, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEEC2EPKcS6_RKSt6localeNSt15regex_constants18syntax_option_typeE:
+.LFB4856:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA4856
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$152, %rsp
+	.cfi_def_cfa_offset 208
+	movq	%rdi, %rbx
+	movq	%rsi, %rbp
+	movq	%rdx, %r13
+	movq	%rcx, %r12
+	movl	%r8d, %eax
+	andl	$1008, %eax
+	jne	.L2798
+	orl	$16, %r8d
+.L2738:
+	movl	%r8d, (%rbx)
+	leaq	120(%rsp), %r14
+	movq	%r12, %rsi
+	movq	%r14, %rdi
+	call	_ZNSt6localeC1ERKS_@PLT
+	movl	(%rbx), %ecx
+	leaq	8(%rbx), %rdi
+	movq	%r14, %r8
+	movq	%r13, %rdx
+	movq	%rbp, %rsi
+.LEHB293:
+	call	_ZNSt8__detail8_ScannerIcEC1EPKcS3_NSt15regex_constants18syntax_option_typeESt6locale
+.LEHE293:
+	jmp	.L2799
+.L2798:
+	cmpl	$128, %eax
+	je	.L2738
+	jbe	.L2800
+	subl	$256, %eax
+	testl	$-257, %eax
+	je	.L2738
+	jmp	.L2740
+.L2800:
+	subl	$16, %eax
+	cmpl	$48, %eax
+	ja	.L2740
+	movabsq	$281474976776193, %rdx
+	btq	%rax, %rdx
+	jc	.L2738
+.L2740:
+	leaq	.LC27(%rip), %rsi
+	movl	$14, %edi
+.LEHB294:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE294:
+.L2799:
+	movq	%r14, %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movq	$0, 256(%rbx)
+	movl	$104, %edi
+.LEHB295:
+	call	_Znwm@PLT
+.LEHE295:
+	movq	%rax, %rbp
+	movl	$1, 8(%rax)
+	movl	$1, 12(%rax)
+	leaq	16+_ZTVSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE(%rip), %rax
+	movq	%rax, 0(%rbp)
+	movl	(%rbx), %eax
+	movq	$0, 16(%rbp)
+	movq	$0, 24(%rbp)
+	movq	$0, 32(%rbp)
+	movl	%eax, 40(%rbp)
+	movq	$0, 48(%rbp)
+	movq	$0, 56(%rbp)
+	movb	$0, 64(%rbp)
+	movq	$0, 72(%rbp)
+	movq	$0, 80(%rbp)
+	movq	$0, 88(%rbp)
+	leaq	96(%rbp), %r15
+	movq	%r15, %rdi
+	call	_ZNSt6localeC1Ev@PLT
+	leaq	128(%rsp), %r13
+	movq	%r12, %rsi
+	movq	%r13, %rdi
+	call	_ZNSt6localeC1ERKS_@PLT
+	leaq	64(%rsp), %r14
+	movq	%r15, %rsi
+	movq	%r14, %rdi
+	call	_ZNSt6localeC1ERKS_@PLT
+	movq	%r13, %rsi
+	movq	%r15, %rdi
+	call	_ZNSt6localeaSERKS_@PLT
+	movq	%r14, %rsi
+	movq	%r13, %rdi
+	call	_ZNSt6localeaSERKS_@PLT
+	movq	%r14, %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	leaq	136(%rsp), %r14
+	movq	%r13, %rsi
+	movq	%r14, %rdi
+	call	_ZNSt6localeC1ERKS_@PLT
+	movq	%r14, %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movq	%r13, %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movq	%rbp, 264(%rbx)
+	addq	$16, %rbp
+	movq	%rbp, 256(%rbx)
+	leaq	288(%rbx), %rax
+	movq	%rax, 272(%rbx)
+	movq	$0, 280(%rbx)
+	movb	$0, 288(%rbx)
+	movq	$0, 304(%rbx)
+	movq	$0, 320(%rbx)
+	movq	$0, 328(%rbx)
+	movq	$0, 336(%rbx)
+	movq	$0, 344(%rbx)
+	movq	$0, 352(%rbx)
+	movq	$0, 360(%rbx)
+	movq	$0, 368(%rbx)
+	movq	$0, 376(%rbx)
+	movq	$8, 312(%rbx)
+	movl	$64, %edi
+.LEHB296:
+	call	_Znwm@PLT
+.LEHE296:
+	movq	%rax, 304(%rbx)
+	movq	312(%rbx), %rdx
+	leaq	-4(,%rdx,4), %rdx
+	andq	$-8, %rdx
+	leaq	(%rax,%rdx), %rbp
+	movl	$504, %edi
+.LEHB297:
+	call	_Znwm@PLT
+.LEHE297:
+	movq	%rax, 0(%rbp)
+	leaq	304(%rbx), %r13
+	movq	%rbp, 344(%rbx)
+	movq	%rax, 328(%rbx)
+	leaq	504(%rax), %rdx
+	movq	%rdx, 336(%rbx)
+	movq	%rbp, 376(%rbx)
+	movq	%rax, 360(%rbx)
+	movq	%rdx, 368(%rbx)
+	movq	%rax, 320(%rbx)
+	movq	%rax, 352(%rbx)
+	movq	256(%rbx), %rax
+	addq	$80, %rax
+	movq	%rax, 384(%rbx)
+	movq	%r12, %rdi
+.LEHB298:
+	call	_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale@PLT
+.LEHE298:
+	movq	%rax, 392(%rbx)
+	movq	256(%rbx), %rbp
+	movq	32(%rbp), %r14
+	movq	40(%rbp), %r12
+	leaq	1(%r12), %rax
+	movq	%rax, 40(%rbp)
+	movq	%r12, 8(%rsp)
+	movq	8(%rbp), %rsi
+	cmpq	16(%rbp), %rsi
+	je	.L2801
+	movq	%r12, (%rsi)
+	addq	$8, 8(%rbp)
+.L2747:
+	movl	$8, 16(%rsp)
+	movq	$-1, 24(%rsp)
+	movq	%r12, 32(%rsp)
+	movdqa	16(%rsp), %xmm0
+	movaps	%xmm0, 64(%rsp)
+	movdqa	32(%rsp), %xmm1
+	movaps	%xmm1, 80(%rsp)
+	movdqa	48(%rsp), %xmm2
+	movaps	%xmm2, 96(%rsp)
+	leaq	64(%rsp), %rsi
+	leaq	56(%rbp), %rdi
+.LEHB299:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE299:
+	jmp	.L2802
+.L2786:
+	movq	%rax, %rdi
+	call	__cxa_begin_catch@PLT
+.LEHB300:
+	call	__cxa_rethrow@PLT
+.LEHE300:
+.L2785:
+	movq	%rax, %rbp
+	call	__cxa_end_catch@PLT
+	movq	%rbp, %rdi
+	call	__cxa_begin_catch@PLT
+	movq	312(%rbx), %rax
+	leaq	0(,%rax,8), %rsi
+	movq	304(%rbx), %rdi
+	call	_ZdlPvm@PLT
+	movq	$0, 304(%rbx)
+	movq	$0, 312(%rbx)
+.LEHB301:
+	call	__cxa_rethrow@PLT
+.LEHE301:
+.L2784:
+	movq	%rax, %rbp
+	call	__cxa_end_catch@PLT
+.L2745:
+	leaq	272(%rbx), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	264(%rbx), %rdi
+	testq	%rdi, %rdi
+	je	.L2778
+	call	_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE10_M_releaseEv
+.L2778:
+	leaq	208(%rbx), %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbp, %rdi
+.LEHB302:
+	call	_Unwind_Resume@PLT
+.LEHE302:
+.L2801:
+	leaq	8(%rsp), %rdx
+	movq	%rbp, %rdi
+.LEHB303:
+	call	_ZNSt6vectorImSaImEE17_M_realloc_insertIJRKmEEEvN9__gnu_cxx17__normal_iteratorIPmS1_EEDpOT_
+	jmp	.L2747
+.L2802:
+	movq	64(%rbp), %r12
+	subq	56(%rbp), %r12
+	movq	%r12, %r15
+	sarq	$4, %r15
+	movabsq	$-6148914691236517205, %rax
+	imulq	%rax, %r15
+	cmpq	$4800000, %r12
+	ja	.L2803
+	subq	$1, %r15
+	cmpl	$11, 64(%rsp)
+	je	.L2804
+.L2749:
+	cmpl	$11, 16(%rsp)
+	je	.L2805
+.L2750:
+	leaq	(%r14,%r14,2), %rax
+	salq	$4, %rax
+	addq	56(%rbp), %rax
+	movq	%r15, 8(%rax)
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_disjunctionEv
+.LEHE303:
+	jmp	.L2806
+.L2803:
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB304:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE304:
+.L2787:
+	movq	%rax, %rbp
+	cmpl	$11, 64(%rsp)
+	jne	.L2753
+	leaq	80(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2753:
+	cmpl	$11, 16(%rsp)
+	jne	.L2755
+	leaq	32(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2755:
+	movq	%r13, %rdi
+	call	_ZNSt11_Deque_baseINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EED2Ev
+	jmp	.L2745
+.L2804:
+	movq	96(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2749
+	leaq	80(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2749
+.L2805:
+	movq	48(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2750
+	leaq	32(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2750
+.L2806:
+	movl	$27, %esi
+	movq	%rbx, %rdi
+.LEHB305:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+.LEHE305:
+	testb	%al, %al
+	je	.L2807
+	movq	352(%rbx), %rax
+	movq	376(%rbx), %rdx
+	cmpq	360(%rbx), %rax
+	je	.L2808
+	movq	-16(%rax), %r15
+	movq	-8(%rax), %r14
+	subq	$24, %rax
+	movq	%rax, 352(%rbx)
+.L2779:
+	movq	56(%rbp), %rax
+	movq	%r15, -40(%rax,%r12)
+	movq	256(%rbx), %r15
+	movl	$9, 16(%rsp)
+	movq	$-1, 24(%rsp)
+	movq	8(%r15), %rax
+	movq	-8(%rax), %rdx
+	movq	%rdx, 32(%rsp)
+	subq	$8, %rax
+	movq	%rax, 8(%r15)
+	movdqa	16(%rsp), %xmm3
+	movaps	%xmm3, 64(%rsp)
+	movdqa	32(%rsp), %xmm4
+	movaps	%xmm4, 80(%rsp)
+	movdqa	48(%rsp), %xmm5
+	movaps	%xmm5, 96(%rsp)
+	leaq	64(%rsp), %rsi
+	leaq	56(%r15), %rdi
+.LEHB306:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE306:
+	jmp	.L2809
+.L2807:
+	movl	$5, %edi
+.LEHB307:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.LEHE307:
+.L2783:
+	movq	%rax, %rbp
+	jmp	.L2755
+.L2808:
+	movq	-8(%rdx), %rax
+	movq	488(%rax), %r15
+	movq	496(%rax), %r14
+	movq	%r13, %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv
+	jmp	.L2779
+.L2809:
+	movq	64(%r15), %r12
+	subq	56(%r15), %r12
+	movq	%r12, %r15
+	sarq	$4, %r15
+	movabsq	$-6148914691236517205, %rax
+	imulq	%rax, %r15
+	cmpq	$4800000, %r12
+	ja	.L2810
+	subq	$1, %r15
+	cmpl	$11, 64(%rsp)
+	je	.L2811
+.L2759:
+	cmpl	$11, 16(%rsp)
+	je	.L2812
+.L2760:
+	leaq	(%r14,%r14,2), %rax
+	salq	$4, %rax
+	addq	56(%rbp), %rax
+	movq	%r15, 8(%rax)
+	movq	256(%rbx), %r14
+	movl	$12, 64(%rsp)
+	movq	$-1, 72(%rsp)
+	leaq	64(%rsp), %rsi
+	leaq	56(%r14), %rdi
+.LEHB308:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE308:
+	jmp	.L2813
+.L2810:
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB309:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE309:
+.L2788:
+	movq	%rax, %rbp
+	cmpl	$11, 64(%rsp)
+	jne	.L2763
+	leaq	80(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2763:
+	cmpl	$11, 16(%rsp)
+	jne	.L2755
+	leaq	32(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2755
+.L2811:
+	movq	96(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2759
+	leaq	80(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2759
+.L2812:
+	movq	48(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2760
+	leaq	32(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2760
+.L2813:
+	movq	64(%r14), %rax
+	subq	56(%r14), %rax
+	movq	%rax, %rdx
+	sarq	$4, %rdx
+	movabsq	$-6148914691236517205, %rcx
+	imulq	%rcx, %rdx
+	cmpq	$4800000, %rax
+	ja	.L2814
+	leaq	-1(%rdx), %r13
+	cmpl	$11, 64(%rsp)
+	je	.L2815
+.L2766:
+	movq	56(%rbp), %rax
+	movq	%r13, -40(%rax,%r12)
+	movq	256(%rbx), %rcx
+	movq	56(%rcx), %rsi
+	movq	64(%rcx), %r8
+	cmpq	%r8, %rsi
+	jne	.L2768
+.L2736:
+	addq	$152, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L2814:
+	.cfi_restore_state
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB310:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE310:
+.L2789:
+	movq	%rax, %rbp
+	cmpl	$11, 64(%rsp)
+	jne	.L2755
+	leaq	80(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2755
+.L2815:
+	movq	96(%rsp), %rax
+	testq	%rax, %rax
+	je	.L2766
+	leaq	80(%rsp), %rdi
+	movl	$3, %edx
+	movq	%rdi, %rsi
+	call	*%rax
+	jmp	.L2766
+.L2771:
+	movl	(%rdx), %eax
+	leal	-1(%rax), %edi
+	cmpl	$1, %edi
+	jbe	.L2790
+	cmpl	$7, %eax
+	je	.L2790
+.L2773:
+	addq	$48, %rsi
+	cmpq	%rsi, %r8
+	je	.L2736
+.L2768:
+	movq	%rsi, %rdx
+	movq	8(%rsi), %rax
+	testq	%rax, %rax
+	js	.L2771
+.L2772:
+	leaq	(%rax,%rax,2), %rax
+	salq	$4, %rax
+	addq	56(%rcx), %rax
+	cmpl	$10, (%rax)
+	jne	.L2771
+	movq	8(%rax), %rax
+	movq	%rax, 8(%rdx)
+	testq	%rax, %rax
+	jns	.L2772
+	jmp	.L2771
+.L2790:
+	movq	16(%rdx), %rax
+	testq	%rax, %rax
+	js	.L2773
+.L2775:
+	leaq	(%rax,%rax,2), %rax
+	salq	$4, %rax
+	addq	56(%rcx), %rax
+	cmpl	$10, (%rax)
+	jne	.L2773
+	movq	8(%rax), %rax
+	movq	%rax, 16(%rdx)
+	testq	%rax, %rax
+	jns	.L2775
+	jmp	.L2773
+.L2780:
+	movq	%rax, %rbx
+	leaq	120(%rsp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movq	%rbx, %rdi
+.LEHB311:
+	call	_Unwind_Resume@PLT
+.LEHE311:
+.L2782:
+	movq	%rax, %rbp
+	jmp	.L2745
+.L2781:
+	movq	%rax, %rbp
+	jmp	.L2778
+	.cfi_endproc
+.LFE4856:
+	.section	.gcc_except_table._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEEC2EPKcS6_RKSt6localeNSt15regex_constants18syntax_option_typeE,"aG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEEC5EPKcS6_RKSt6localeNSt15regex_constants18syntax_option_typeE,comdat
+	.align 4
+.LLSDA4856:
+	.byte	0xff
+	.byte	0x9b
+	.uleb128 .LLSDATT4856-.LLSDATTD4856
+.LLSDATTD4856:
+	.byte	0x1
+	.uleb128 .LLSDACSE4856-.LLSDACSB4856
+.LLSDACSB4856:
+	.uleb128 .LEHB293-.LFB4856
+	.uleb128 .LEHE293-.LEHB293
+	.uleb128 .L2780-.LFB4856
+	.uleb128 0
+	.uleb128 .LEHB294-.LFB4856
+	.uleb128 .LEHE294-.LEHB294
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB295-.LFB4856
+	.uleb128 .LEHE295-.LEHB295
+	.uleb128 .L2781-.LFB4856
+	.uleb128 0
+	.uleb128 .LEHB296-.LFB4856
+	.uleb128 .LEHE296-.LEHB296
+	.uleb128 .L2782-.LFB4856
+	.uleb128 0
+	.uleb128 .LEHB297-.LFB4856
+	.uleb128 .LEHE297-.LEHB297
+	.uleb128 .L2786-.LFB4856
+	.uleb128 0x1
+	.uleb128 .LEHB298-.LFB4856
+	.uleb128 .LEHE298-.LEHB298
+	.uleb128 .L2783-.LFB4856
+	.uleb128 0
+	.uleb128 .LEHB299-.LFB4856
+	.uleb128 .LEHE299-.LEHB299
+	.uleb128 .L2787-.LFB4856
+	.uleb128 0
+	.uleb128 .LEHB300-.LFB4856
+	.uleb128 .LEHE300-.LEHB300
+	.uleb128 .L2785-.LFB4856
+	.uleb128 0x1
+	.uleb128 .LEHB301-.LFB4856
+	.uleb128 .LEHE301-.LEHB301
+	.uleb128 .L2784-.LFB4856
+	.uleb128 0
+	.uleb128 .LEHB302-.LFB4856
+	.uleb128 .LEHE302-.LEHB302
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB303-.LFB4856
+	.uleb128 .LEHE303-.LEHB303
+	.uleb128 .L2783-.LFB4856
+	.uleb128 0
+	.uleb128 .LEHB304-.LFB4856
+	.uleb128 .LEHE304-.LEHB304
+	.uleb128 .L2787-.LFB4856
+	.uleb128 0
+	.uleb128 .LEHB305-.LFB4856
+	.uleb128 .LEHE305-.LEHB305
+	.uleb128 .L2783-.LFB4856
+	.uleb128 0
+	.uleb128 .LEHB306-.LFB4856
+	.uleb128 .LEHE306-.LEHB306
+	.uleb128 .L2788-.LFB4856
+	.uleb128 0
+	.uleb128 .LEHB307-.LFB4856
+	.uleb128 .LEHE307-.LEHB307
+	.uleb128 .L2783-.LFB4856
+	.uleb128 0
+	.uleb128 .LEHB308-.LFB4856
+	.uleb128 .LEHE308-.LEHB308
+	.uleb128 .L2789-.LFB4856
+	.uleb128 0
+	.uleb128 .LEHB309-.LFB4856
+	.uleb128 .LEHE309-.LEHB309
+	.uleb128 .L2788-.LFB4856
+	.uleb128 0
+	.uleb128 .LEHB310-.LFB4856
+	.uleb128 .LEHE310-.LEHB310
+	.uleb128 .L2789-.LFB4856
+	.uleb128 0
+	.uleb128 .LEHB311-.LFB4856
+	.uleb128 .LEHE311-.LEHB311
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE4856:
+	.byte	0x1
+	.byte	0
+	.align 4
+	.long	0
+
+.LLSDATT4856:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEEC2EPKcS6_RKSt6localeNSt15regex_constants18syntax_option_typeE,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEEC5EPKcS6_RKSt6localeNSt15regex_constants18syntax_option_typeE,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEEC2EPKcS6_RKSt6localeNSt15regex_constants18syntax_option_typeE, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEEC2EPKcS6_RKSt6localeNSt15regex_constants18syntax_option_typeE
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEEC1EPKcS6_RKSt6localeNSt15regex_constants18syntax_option_typeE
+	.set	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEEC1EPKcS6_RKSt6localeNSt15regex_constants18syntax_option_typeE,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEEC2EPKcS6_RKSt6localeNSt15regex_constants18syntax_option_typeE
+	.section	.text._ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEE10_M_compileEPKcS5_NSt15regex_constants18syntax_option_typeE,"axG",@progbits,_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEE10_M_compileEPKcS5_NSt15regex_constants18syntax_option_typeE,comdat
+	.align 2
+	.weak	_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEE10_M_compileEPKcS5_NSt15regex_constants18syntax_option_typeE
+	.type	_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEE10_M_compileEPKcS5_NSt15regex_constants18syntax_option_typeE, @function
+_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEE10_M_compileEPKcS5_NSt15regex_constants18syntax_option_typeE:
+.LFB4742:
+	.cfi_startproc
+	pushq	%r12
+	.cfi_def_cfa_offset 16
+	.cfi_offset 12, -16
+	pushq	%rbp
+	.cfi_def_cfa_offset 24
+	.cfi_offset 6, -24
+	pushq	%rbx
+	.cfi_def_cfa_offset 32
+	.cfi_offset 3, -32
+	subq	$400, %rsp
+	.cfi_def_cfa_offset 432
+	movq	%rdi, %rbx
+	movl	%ecx, %ebp
+	leaq	8(%rdi), %rcx
+	movq	%rsp, %rdi
+	movl	%ebp, %r8d
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEEC1EPKcS6_RKSt6localeNSt15regex_constants18syntax_option_typeE
+	movq	256(%rsp), %rdx
+	movq	264(%rsp), %rax
+	movq	$0, 264(%rsp)
+	movq	$0, 256(%rsp)
+	movq	%rdx, 16(%rbx)
+	movq	24(%rbx), %r12
+	movq	%rax, 24(%rbx)
+	testq	%r12, %r12
+	je	.L2817
+	leaq	8(%r12), %rcx
+	movq	8(%r12), %rdx
+	movabsq	$4294967297, %rax
+	cmpq	%rax, %rdx
+	je	.L2828
+	cmpb	$0, __libc_single_threaded(%rip)
+	je	.L2819
+	movl	8(%r12), %eax
+	leal	-1(%rax), %edx
+	movl	%edx, 8(%r12)
+.L2820:
+	cmpl	$1, %eax
+	je	.L2829
+.L2817:
+	movl	%ebp, (%rbx)
+	leaq	304(%rsp), %rdi
+	call	_ZNSt11_Deque_baseINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EED2Ev
+	movq	272(%rsp), %rdi
+	leaq	288(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2821
+	movq	288(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2821:
+	movq	264(%rsp), %rbx
+	testq	%rbx, %rbx
+	je	.L2822
+	leaq	8(%rbx), %rcx
+	movq	8(%rbx), %rdx
+	movabsq	$4294967297, %rax
+	cmpq	%rax, %rdx
+	je	.L2830
+	cmpb	$0, __libc_single_threaded(%rip)
+	je	.L2824
+	movl	8(%rbx), %eax
+	leal	-1(%rax), %edx
+	movl	%edx, 8(%rbx)
+.L2825:
+	cmpl	$1, %eax
+	je	.L2831
+.L2822:
+	movq	208(%rsp), %rdi
+	leaq	224(%rsp), %rax
+	cmpq	%rax, %rdi
+	je	.L2816
+	movq	224(%rsp), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L2816:
+	addq	$400, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 32
+	popq	%rbx
+	.cfi_def_cfa_offset 24
+	popq	%rbp
+	.cfi_def_cfa_offset 16
+	popq	%r12
+	.cfi_def_cfa_offset 8
+	ret
+.L2828:
+	.cfi_restore_state
+	movl	$0, 8(%r12)
+	movl	$0, 12(%r12)
+	movq	(%r12), %rax
+	movq	%r12, %rdi
+	call	*16(%rax)
+	movq	(%r12), %rax
+	movq	%r12, %rdi
+	call	*24(%rax)
+	jmp	.L2817
+.L2819:
+	movl	$-1, %eax
+	lock xaddl	%eax, (%rcx)
+	jmp	.L2820
+.L2829:
+	movq	%r12, %rdi
+	call	_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE24_M_release_last_use_coldEv
+	jmp	.L2817
+.L2830:
+	movl	$0, 8(%rbx)
+	movl	$0, 12(%rbx)
+	movq	(%rbx), %rax
+	movq	%rbx, %rdi
+	call	*16(%rax)
+	movq	(%rbx), %rax
+	movq	%rbx, %rdi
+	call	*24(%rax)
+	jmp	.L2822
+.L2824:
+	movl	$-1, %eax
+	lock xaddl	%eax, (%rcx)
+	jmp	.L2825
+.L2831:
+	movq	%rbx, %rdi
+	call	_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE24_M_release_last_use_coldEv
+	jmp	.L2822
+	.cfi_endproc
+.LFE4742:
+	.size	_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEE10_M_compileEPKcS5_NSt15regex_constants18syntax_option_typeE, .-_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEE10_M_compileEPKcS5_NSt15regex_constants18syntax_option_typeE
+	.section	.rodata.str1.1,"aMS",@progbits,1
+.LC28:
+	.string	"\\d+(\\.\\d+)*"
+	.text
+	.globl	_Z10is_versionRKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE
+	.type	_Z10is_versionRKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE, @function
+_Z10is_versionRKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE:
+.LFB4300:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA4300
+	pushq	%rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset 6, -16
+	movq	%rsp, %rbp
+	.cfi_def_cfa_register 6
+	pushq	%r14
+	pushq	%rbx
+	subq	$64, %rsp
+	.cfi_offset 14, -24
+	.cfi_offset 3, -32
+	movq	%rdi, %rbx
+	leaq	-80(%rbp), %r14
+	leaq	-72(%rbp), %rdi
+	call	_ZNSt6localeC1Ev@PLT
+	movq	$0, -64(%rbp)
+	movq	$0, -56(%rbp)
+	movl	$16, %ecx
+	leaq	11+.LC28(%rip), %rdx
+	leaq	-11(%rdx), %rsi
+	movq	%r14, %rdi
+.LEHB312:
+	call	_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEE10_M_compileEPKcS5_NSt15regex_constants18syntax_option_typeE
+.LEHE312:
+	jmp	.L2847
+.L2843:
+	movq	%rax, %rbx
+	movq	-56(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L2835
+	call	_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE10_M_releaseEv
+.L2835:
+	leaq	-72(%rbp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movq	%rbx, %rdi
+.LEHB313:
+	call	_Unwind_Resume@PLT
+.LEHE313:
+.L2847:
+	movq	(%rbx), %rdi
+	movq	%rdi, %rsi
+	addq	8(%rbx), %rsi
+	movq	$0, -48(%rbp)
+	movq	$0, -40(%rbp)
+	movq	$0, -32(%rbp)
+	movq	$0, -24(%rbp)
+	leaq	-80(%rbp), %rcx
+	leaq	-48(%rbp), %rdx
+	subq	$8, %rsp
+	pushq	$1
+	movl	$0, %r9d
+	movl	$0, %r8d
+.LEHB314:
+	.cfi_escape 0x2e,0x10
+	call	_ZNSt8__detail17__regex_algo_implIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEEcNS5_12regex_traitsIcEEEEbT_SH_RNS5_13match_resultsISH_T0_EERKNS5_11basic_regexIT1_T2_EENSt15regex_constants15match_flag_typeENS_20_RegexExecutorPolicyEb
+.LEHE314:
+	movl	%eax, %r14d
+	addq	$16, %rsp
+	movq	-48(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L2836
+	movq	-32(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2836:
+	movq	-56(%rbp), %rbx
+	testq	%rbx, %rbx
+	je	.L2838
+	leaq	8(%rbx), %rcx
+	movq	8(%rbx), %rdx
+	movabsq	$4294967297, %rax
+	cmpq	%rax, %rdx
+	je	.L2848
+	cmpb	$0, __libc_single_threaded(%rip)
+	je	.L2841
+	movl	8(%rbx), %eax
+	leal	-1(%rax), %edx
+	movl	%edx, 8(%rbx)
+.L2842:
+	cmpl	$1, %eax
+	je	.L2849
+.L2838:
+	leaq	-72(%rbp), %rdi
+	call	_ZNSt6localeD1Ev@PLT
+	movl	%r14d, %eax
+	leaq	-16(%rbp), %rsp
+	popq	%rbx
+	popq	%r14
+	popq	%rbp
+	.cfi_remember_state
+	.cfi_def_cfa 7, 8
+	ret
+.L2844:
+	.cfi_restore_state
+	movq	%rax, %rbx
+	leaq	-48(%rbp), %rdi
+	call	_ZNSt12_Vector_baseINSt7__cxx119sub_matchIN9__gnu_cxx17__normal_iteratorIPKcNS0_12basic_stringIcSt11char_traitsIcESaIcEEEEEEESaISC_EED2Ev
+	leaq	-80(%rbp), %rdi
+	call	_ZNSt7__cxx1111basic_regexIcNS_12regex_traitsIcEEED1Ev
+	movq	%rbx, %rdi
+.LEHB315:
+	call	_Unwind_Resume@PLT
+.LEHE315:
+.L2848:
+	movl	$0, 8(%rbx)
+	movl	$0, 12(%rbx)
+	movq	(%rbx), %rax
+	movq	%rbx, %rdi
+	call	*16(%rax)
+	movq	(%rbx), %rax
+	movq	%rbx, %rdi
+	call	*24(%rax)
+	jmp	.L2838
+.L2841:
+	movl	$-1, %eax
+	lock xaddl	%eax, (%rcx)
+	jmp	.L2842
+.L2849:
+	movq	%rbx, %rdi
+	call	_ZNSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE24_M_release_last_use_coldEv
+	jmp	.L2838
+	.cfi_endproc
+.LFE4300:
+	.section	.gcc_except_table,"a",@progbits
+.LLSDA4300:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE4300-.LLSDACSB4300
+.LLSDACSB4300:
+	.uleb128 .LEHB312-.LFB4300
+	.uleb128 .LEHE312-.LEHB312
+	.uleb128 .L2843-.LFB4300
+	.uleb128 0
+	.uleb128 .LEHB313-.LFB4300
+	.uleb128 .LEHE313-.LEHB313
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB314-.LFB4300
+	.uleb128 .LEHE314-.LEHB314
+	.uleb128 .L2844-.LFB4300
+	.uleb128 0
+	.uleb128 .LEHB315-.LFB4300
+	.uleb128 .LEHE315-.LEHB315
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE4300:
+	.text
+	.size	_Z10is_versionRKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE, .-_Z10is_versionRKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE12_M_assertionEv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE12_M_assertionEv,comdat
+	.align 2
+	.weak	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE12_M_assertionEv
+	.type	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE12_M_assertionEv, @function
+_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE12_M_assertionEv:
+.LFB5315:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA5315
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$248, %rsp
+	.cfi_def_cfa_offset 304
+	movq	%rdi, %rbx
+	movl	$22, %esi
+.LEHB316:
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+.LEHE316:
+	testb	%al, %al
+	je	.L2851
+	movl	%eax, %ebp
+	movq	256(%rbx), %r12
+	movl	$4, 64(%rsp)
+	movq	$-1, 72(%rsp)
+	leaq	64(%rsp), %rsi
+	leaq	56(%r12), %rdi
+.LEHB317:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE317:
+	movq	64(%r12), %rax
+	subq	56(%r12), %rax
+	movq	%rax, %r12
+	sarq	$4, %r12
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %r12
+	cmpq	$4800000, %rax
+	ja	.L2890
+	subq	$1, %r12
+	cmpl	$11, 64(%rsp)
+	je	.L2891
+.L2853:
+	movq	256(%rbx), %rax
+	movq	%rax, 112(%rsp)
+	movq	%r12, 120(%rsp)
+	movq	%r12, 128(%rsp)
+	leaq	112(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+.LEHB318:
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE318:
+.L2850:
+	movl	%ebp, %eax
+	addq	$248, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L2890:
+	.cfi_restore_state
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB319:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE319:
+.L2883:
+	movq	%rax, %rbx
+	cmpl	$11, 64(%rsp)
+	jne	.L2856
+	leaq	80(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2856:
+	movq	%rbx, %rdi
+.LEHB320:
+	call	_Unwind_Resume@PLT
+.L2891:
+	leaq	80(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2853
+.L2851:
+	movl	$23, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+.LEHE320:
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2857
+	movq	256(%rbx), %r12
+	movl	$5, 64(%rsp)
+	movq	$-1, 72(%rsp)
+	leaq	64(%rsp), %rsi
+	leaq	56(%r12), %rdi
+.LEHB321:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE321:
+	movq	64(%r12), %rax
+	subq	56(%r12), %rax
+	movq	%rax, %r12
+	sarq	$4, %r12
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %r12
+	cmpq	$4800000, %rax
+	ja	.L2892
+	subq	$1, %r12
+	cmpl	$11, 64(%rsp)
+	je	.L2893
+.L2859:
+	movq	256(%rbx), %rax
+	movq	%rax, 144(%rsp)
+	movq	%r12, 152(%rsp)
+	movq	%r12, 160(%rsp)
+	leaq	144(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+.LEHB322:
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE322:
+	jmp	.L2850
+.L2892:
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB323:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE323:
+.L2884:
+	movq	%rax, %rbx
+	cmpl	$11, 64(%rsp)
+	jne	.L2861
+	leaq	80(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2861:
+	movq	%rbx, %rdi
+.LEHB324:
+	call	_Unwind_Resume@PLT
+.L2893:
+	leaq	80(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2859
+.L2857:
+	movl	$24, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+.LEHE324:
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2862
+	movq	256(%rbx), %r12
+	movq	272(%rbx), %rax
+	cmpb	$110, (%rax)
+	movl	$6, 16(%rsp)
+	movq	$-1, 24(%rsp)
+	sete	40(%rsp)
+	movdqa	16(%rsp), %xmm0
+	movaps	%xmm0, 64(%rsp)
+	movdqa	32(%rsp), %xmm1
+	movaps	%xmm1, 80(%rsp)
+	movdqa	48(%rsp), %xmm2
+	movaps	%xmm2, 96(%rsp)
+	leaq	64(%rsp), %rsi
+	leaq	56(%r12), %rdi
+.LEHB325:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE325:
+	movq	64(%r12), %rax
+	subq	56(%r12), %rax
+	movq	%rax, %r12
+	sarq	$4, %r12
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %r12
+	cmpq	$4800000, %rax
+	ja	.L2894
+	subq	$1, %r12
+	cmpl	$11, 64(%rsp)
+	je	.L2895
+.L2864:
+	cmpl	$11, 16(%rsp)
+	je	.L2896
+.L2865:
+	movq	256(%rbx), %rax
+	movq	%rax, 176(%rsp)
+	movq	%r12, 184(%rsp)
+	movq	%r12, 192(%rsp)
+	leaq	176(%rsp), %rsi
+	leaq	304(%rbx), %rdi
+.LEHB326:
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE326:
+	jmp	.L2850
+.L2894:
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB327:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE327:
+.L2885:
+	movq	%rax, %rbx
+	cmpl	$11, 64(%rsp)
+	jne	.L2867
+	leaq	80(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2867:
+	cmpl	$11, 16(%rsp)
+	jne	.L2868
+	leaq	32(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2868:
+	movq	%rbx, %rdi
+.LEHB328:
+	call	_Unwind_Resume@PLT
+.L2895:
+	leaq	80(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2864
+.L2896:
+	leaq	32(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2865
+.L2862:
+	movl	$7, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2850
+	movq	272(%rbx), %rax
+	cmpb	$110, (%rax)
+	sete	15(%rsp)
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_disjunctionEv
+	movl	$8, %esi
+	movq	%rbx, %rdi
+	call	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE14_M_match_tokenENS_12_ScannerBase7_TokenTE
+.LEHE328:
+	movl	%eax, %ebp
+	testb	%al, %al
+	je	.L2897
+	leaq	304(%rbx), %rax
+	movq	%rax, (%rsp)
+	movq	352(%rbx), %rax
+	movq	376(%rbx), %rdx
+	cmpq	360(%rbx), %rax
+	je	.L2898
+	movq	-24(%rax), %r15
+	movq	-16(%rax), %r14
+	movq	-8(%rax), %r13
+	subq	$24, %rax
+	movq	%rax, 352(%rbx)
+.L2882:
+	movq	256(%rbx), %r12
+	movl	$12, 64(%rsp)
+	movq	$-1, 72(%rsp)
+	leaq	64(%rsp), %rsi
+	leaq	56(%r12), %rdi
+.LEHB329:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE329:
+	jmp	.L2899
+.L2897:
+	movl	$5, %edi
+.LEHB330:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeE@PLT
+.LEHE330:
+.L2898:
+	movq	-8(%rdx), %rax
+	movq	480(%rax), %r15
+	movq	488(%rax), %r14
+	movq	496(%rax), %r13
+	movq	(%rsp), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE15_M_pop_back_auxEv
+	jmp	.L2882
+.L2899:
+	movq	64(%r12), %rax
+	subq	56(%r12), %rax
+	movq	%rax, %rdx
+	sarq	$4, %rdx
+	movabsq	$-6148914691236517205, %rcx
+	imulq	%rcx, %rdx
+	cmpq	$4800000, %rax
+	ja	.L2900
+	leaq	-1(%rdx), %r12
+	cmpl	$11, 64(%rsp)
+	je	.L2901
+.L2872:
+	leaq	0(%r13,%r13,2), %rax
+	salq	$4, %rax
+	addq	56(%r15), %rax
+	movq	%r12, 8(%rax)
+	movq	256(%rbx), %r12
+	movl	$7, 16(%rsp)
+	movq	$-1, 24(%rsp)
+	movq	%r14, 32(%rsp)
+	movzbl	15(%rsp), %eax
+	movb	%al, 40(%rsp)
+	movdqa	16(%rsp), %xmm3
+	movaps	%xmm3, 64(%rsp)
+	movdqa	32(%rsp), %xmm4
+	movaps	%xmm4, 80(%rsp)
+	movdqa	48(%rsp), %xmm5
+	movaps	%xmm5, 96(%rsp)
+	leaq	64(%rsp), %rsi
+	leaq	56(%r12), %rdi
+.LEHB331:
+	call	_ZNSt6vectorINSt8__detail6_StateIcEESaIS2_EE12emplace_backIJS2_EEERS2_DpOT_
+.LEHE331:
+	jmp	.L2902
+.L2900:
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB332:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE332:
+.L2887:
+	movq	%rax, %rbx
+	cmpl	$11, 64(%rsp)
+	jne	.L2875
+	leaq	80(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2875:
+	movq	%rbx, %rdi
+.LEHB333:
+	call	_Unwind_Resume@PLT
+.L2901:
+	leaq	80(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2872
+.L2902:
+	movq	64(%r12), %rax
+	subq	56(%r12), %rax
+	movq	%rax, %r12
+	sarq	$4, %r12
+	movabsq	$-6148914691236517205, %rdx
+	imulq	%rdx, %r12
+	cmpq	$4800000, %rax
+	ja	.L2903
+	subq	$1, %r12
+	cmpl	$11, 64(%rsp)
+	je	.L2904
+.L2877:
+	cmpl	$11, 16(%rsp)
+	je	.L2905
+.L2878:
+	movq	256(%rbx), %rax
+	movq	%rax, 208(%rsp)
+	movq	%r12, 216(%rsp)
+	movq	%r12, 224(%rsp)
+	leaq	208(%rsp), %rsi
+	movq	(%rsp), %rdi
+	call	_ZNSt5dequeINSt8__detail9_StateSeqINSt7__cxx1112regex_traitsIcEEEESaIS5_EE12emplace_backIJS5_EEERS5_DpOT_
+.LEHE333:
+	jmp	.L2850
+.L2903:
+	leaq	.LC13(%rip), %rsi
+	movl	$9, %edi
+.LEHB334:
+	call	_ZSt19__throw_regex_errorNSt15regex_constants10error_typeEPKc
+.LEHE334:
+.L2886:
+	movq	%rax, %rbx
+	cmpl	$11, 64(%rsp)
+	jne	.L2880
+	leaq	80(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2880:
+	cmpl	$11, 16(%rsp)
+	jne	.L2881
+	leaq	32(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+.L2881:
+	movq	%rbx, %rdi
+.LEHB335:
+	call	_Unwind_Resume@PLT
+.LEHE335:
+.L2904:
+	leaq	80(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2877
+.L2905:
+	leaq	32(%rsp), %rdi
+	call	_ZNSt14_Function_baseD2Ev
+	jmp	.L2878
+	.cfi_endproc
+.LFE5315:
+	.section	.gcc_except_table
+.LLSDA5315:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE5315-.LLSDACSB5315
+.LLSDACSB5315:
+	.uleb128 .LEHB316-.LFB5315
+	.uleb128 .LEHE316-.LEHB316
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB317-.LFB5315
+	.uleb128 .LEHE317-.LEHB317
+	.uleb128 .L2883-.LFB5315
+	.uleb128 0
+	.uleb128 .LEHB318-.LFB5315
+	.uleb128 .LEHE318-.LEHB318
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB319-.LFB5315
+	.uleb128 .LEHE319-.LEHB319
+	.uleb128 .L2883-.LFB5315
+	.uleb128 0
+	.uleb128 .LEHB320-.LFB5315
+	.uleb128 .LEHE320-.LEHB320
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB321-.LFB5315
+	.uleb128 .LEHE321-.LEHB321
+	.uleb128 .L2884-.LFB5315
+	.uleb128 0
+	.uleb128 .LEHB322-.LFB5315
+	.uleb128 .LEHE322-.LEHB322
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB323-.LFB5315
+	.uleb128 .LEHE323-.LEHB323
+	.uleb128 .L2884-.LFB5315
+	.uleb128 0
+	.uleb128 .LEHB324-.LFB5315
+	.uleb128 .LEHE324-.LEHB324
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB325-.LFB5315
+	.uleb128 .LEHE325-.LEHB325
+	.uleb128 .L2885-.LFB5315
+	.uleb128 0
+	.uleb128 .LEHB326-.LFB5315
+	.uleb128 .LEHE326-.LEHB326
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB327-.LFB5315
+	.uleb128 .LEHE327-.LEHB327
+	.uleb128 .L2885-.LFB5315
+	.uleb128 0
+	.uleb128 .LEHB328-.LFB5315
+	.uleb128 .LEHE328-.LEHB328
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB329-.LFB5315
+	.uleb128 .LEHE329-.LEHB329
+	.uleb128 .L2887-.LFB5315
+	.uleb128 0
+	.uleb128 .LEHB330-.LFB5315
+	.uleb128 .LEHE330-.LEHB330
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB331-.LFB5315
+	.uleb128 .LEHE331-.LEHB331
+	.uleb128 .L2886-.LFB5315
+	.uleb128 0
+	.uleb128 .LEHB332-.LFB5315
+	.uleb128 .LEHE332-.LEHB332
+	.uleb128 .L2887-.LFB5315
+	.uleb128 0
+	.uleb128 .LEHB333-.LFB5315
+	.uleb128 .LEHE333-.LEHB333
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB334-.LFB5315
+	.uleb128 .LEHE334-.LEHB334
+	.uleb128 .L2886-.LFB5315
+	.uleb128 0
+	.uleb128 .LEHB335-.LFB5315
+	.uleb128 .LEHE335-.LEHB335
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE5315:
+	.section	.text._ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE12_M_assertionEv,"axG",@progbits,_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE12_M_assertionEv,comdat
+	.size	_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE12_M_assertionEv, .-_ZNSt8__detail9_CompilerINSt7__cxx1112regex_traitsIcEEE12_M_assertionEv
+	.section	.text._ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEEPS7_ET0_T_SG_SF_,"axG",@progbits,_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEEPS7_ET0_T_SG_SF_,comdat
+	.weak	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEEPS7_ET0_T_SG_SF_
+	.type	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEEPS7_ET0_T_SG_SF_, @function
+_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEEPS7_ET0_T_SG_SF_:
+.LFB7722:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA7722
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 48
+	movq	%rdx, %r13
+	cmpq	%rdi, %rsi
+	je	.L2913
+	movq	%rdi, %rbx
+	movq	%rsi, %r12
+	movq	%rdx, %rbp
+	jmp	.L2908
+.L2918:
+	addq	$32, %rbp
+	addq	$32, %rbx
+	cmpq	%rbx, %r12
+	je	.L2906
+.L2908:
+	leaq	16(%rbp), %rax
+	movq	%rax, 0(%rbp)
+	movq	(%rbx), %rsi
+	movq	%rsi, %rdx
+	addq	8(%rbx), %rdx
+	movq	%rbp, %rdi
+.LEHB336:
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag
+.LEHE336:
+	jmp	.L2918
+.L2913:
+	movq	%rdx, %rbp
+.L2906:
+	movq	%rbp, %rax
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L2914:
+	.cfi_restore_state
+	movq	%rax, %rdi
+	call	__cxa_begin_catch@PLT
+.L2910:
+	cmpq	%rbp, %r13
+	jne	.L2911
+.LEHB337:
+	call	__cxa_rethrow@PLT
+.LEHE337:
+.L2915:
+	movq	%rax, %rbx
+	call	__cxa_end_catch@PLT
+	movq	%rbx, %rdi
+.LEHB338:
+	call	_Unwind_Resume@PLT
+.LEHE338:
+.L2911:
+	movq	%r13, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	addq	$32, %r13
+	jmp	.L2910
+	.cfi_endproc
+.LFE7722:
+	.section	.gcc_except_table
+	.align 4
+.LLSDA7722:
+	.byte	0xff
+	.byte	0x9b
+	.uleb128 .LLSDATT7722-.LLSDATTD7722
+.LLSDATTD7722:
+	.byte	0x1
+	.uleb128 .LLSDACSE7722-.LLSDACSB7722
+.LLSDACSB7722:
+	.uleb128 .LEHB336-.LFB7722
+	.uleb128 .LEHE336-.LEHB336
+	.uleb128 .L2914-.LFB7722
+	.uleb128 0x1
+	.uleb128 .LEHB337-.LFB7722
+	.uleb128 .LEHE337-.LEHB337
+	.uleb128 .L2915-.LFB7722
+	.uleb128 0
+	.uleb128 .LEHB338-.LFB7722
+	.uleb128 .LEHE338-.LEHB338
+	.uleb128 0
+	.uleb128 0
+.LLSDACSE7722:
+	.byte	0x1
+	.byte	0
+	.align 4
+	.long	0
+
+.LLSDATT7722:
+	.section	.text._ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEEPS7_ET0_T_SG_SF_,"axG",@progbits,_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEEPS7_ET0_T_SG_SF_,comdat
+	.size	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEEPS7_ET0_T_SG_SF_, .-_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEEPS7_ET0_T_SG_SF_
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation:
+.LFB6195:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6195
+	pushq	%r14
+	.cfi_def_cfa_offset 16
+	.cfi_offset 14, -16
+	pushq	%r13
+	.cfi_def_cfa_offset 24
+	.cfi_offset 13, -24
+	pushq	%r12
+	.cfi_def_cfa_offset 32
+	.cfi_offset 12, -32
+	pushq	%rbp
+	.cfi_def_cfa_offset 40
+	.cfi_offset 6, -40
+	pushq	%rbx
+	.cfi_def_cfa_offset 48
+	.cfi_offset 3, -48
+	movq	%rdi, %rbx
+	testl	%edx, %edx
+	je	.L2920
+	cmpl	$1, %edx
+	je	.L2921
+	cmpl	$2, %edx
+	je	.L2924
+	cmpl	$3, %edx
+	jne	.L2923
+	movq	(%rdi), %rbp
+	testq	%rbp, %rbp
+	je	.L2923
+	movq	72(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L2948
+	movq	88(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2948:
+	movq	48(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L2949
+	movq	64(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2949:
+	movq	32(%rbp), %r12
+	movq	24(%rbp), %rbx
+	cmpq	%rbx, %r12
+	jne	.L2952
+.L2950:
+	movq	24(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L2953
+	movq	40(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2953:
+	movq	0(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L2954
+	movq	16(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L2954:
+	movl	$152, %esi
+	movq	%rbp, %rdi
+	call	_ZdlPvm@PLT
+	jmp	.L2923
+.L2920:
+	leaq	_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE(%rip), %rax
+	movq	%rax, (%rdi)
+.L2923:
+	movl	$0, %eax
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbp
+	.cfi_def_cfa_offset 32
+	popq	%r12
+	.cfi_def_cfa_offset 24
+	popq	%r13
+	.cfi_def_cfa_offset 16
+	popq	%r14
+	.cfi_def_cfa_offset 8
+	ret
+.L2921:
+	.cfi_restore_state
+	movq	(%rsi), %rax
+	movq	%rax, (%rdi)
+	jmp	.L2923
+.L2924:
+	movq	(%rsi), %r12
+	movl	$152, %edi
+.LEHB339:
+	call	_Znwm@PLT
+.LEHE339:
+	movq	%rax, %rbp
+	movq	8(%r12), %r13
+	subq	(%r12), %r13
+	movq	$0, (%rax)
+	movq	$0, 8(%rax)
+	movq	$0, 16(%rax)
+	je	.L2955
+	js	.L2968
+	movq	%r13, %rdi
+.LEHB340:
+	call	_Znwm@PLT
+	jmp	.L2969
+.L2968:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE340:
+.L2958:
+	movq	%rax, %rbx
+	jmp	.L2947
+.L2969:
+	movq	%rax, %r14
+.L2926:
+	movq	%r14, 0(%rbp)
+	movq	%r14, 8(%rbp)
+	addq	%r14, %r13
+	movq	%r13, 16(%rbp)
+	movq	(%r12), %rsi
+	movq	8(%r12), %r13
+	subq	%rsi, %r13
+	jne	.L2970
+.L2928:
+	addq	%r13, %r14
+	movq	%r14, 8(%rbp)
+	leaq	24(%rbp), %r13
+	movq	32(%r12), %r14
+	subq	24(%r12), %r14
+	movq	$0, 24(%rbp)
+	movq	$0, 32(%rbp)
+	movq	$0, 40(%rbp)
+	je	.L2956
+	movabsq	$9223372036854775776, %rax
+	cmpq	%r14, %rax
+	jb	.L2971
+	movq	%r14, %rdi
+.LEHB341:
+	call	_Znwm@PLT
+	jmp	.L2972
+.L2955:
+	movl	$0, %r14d
+	jmp	.L2926
+.L2970:
+	movq	%r13, %rdx
+	movq	%r14, %rdi
+	call	memmove@PLT
+	jmp	.L2928
+.L2971:
+	testq	%r14, %r14
+	jns	.L2931
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.L2959:
+	movq	%rax, %rbx
+	jmp	.L2935
+.L2931:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE341:
+.L2972:
+	movq	%rax, %rdx
+.L2929:
+	movq	%rdx, 24(%rbp)
+	movq	%rdx, 32(%rbp)
+	addq	%rdx, %r14
+	movq	%r14, 40(%rbp)
+	movq	32(%r12), %rsi
+	movq	24(%r12), %rdi
+.LEHB342:
+	call	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEEPS7_ET0_T_SG_SF_
+.LEHE342:
+	jmp	.L2973
+.L2956:
+	movl	$0, %edx
+	jmp	.L2929
+.L2973:
+	movq	%rax, 32(%rbp)
+	movq	56(%r12), %r14
+	subq	48(%r12), %r14
+	movq	$0, 48(%rbp)
+	movq	$0, 56(%rbp)
+	movq	$0, 64(%rbp)
+	movl	$0, %eax
+	je	.L2933
+	movabsq	$9223372036854775806, %rax
+	cmpq	%r14, %rax
+	jb	.L2974
+	movq	%r14, %rdi
+.LEHB343:
+	call	_Znwm@PLT
+.LEHE343:
+	jmp	.L2933
+.L2962:
+	movq	%rax, %rbx
+	movq	%r13, %rdi
+	call	_ZNSt12_Vector_baseINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev
+.L2935:
+	movq	%rbp, %rdi
+	call	_ZNSt12_Vector_baseIcSaIcEED2Ev
+.L2947:
+	movl	$152, %esi
+	movq	%rbp, %rdi
+	call	_ZdlPvm@PLT
+	movq	%rbx, %rdi
+.LEHB344:
+	call	_Unwind_Resume@PLT
+.LEHE344:
+.L2974:
+	testq	%r14, %r14
+	js	.L2975
+.LEHB345:
+	call	_ZSt17__throw_bad_allocv@PLT
+.L2975:
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.LEHE345:
+.L2960:
+	movq	%rax, %rbx
+	jmp	.L2946
+.L2933:
+	movq	%rax, 48(%rbp)
+	movq	%rax, 56(%rbp)
+	addq	%rax, %r14
+	movq	%r14, 64(%rbp)
+	movq	56(%r12), %rsi
+	movq	48(%r12), %rdi
+	cmpq	%rdi, %rsi
+	je	.L2938
+	subq	%rdi, %rsi
+	movl	$0, %edx
+.L2939:
+	movzwl	(%rdi,%rdx), %ecx
+	movw	%cx, (%rax,%rdx)
+	addq	$2, %rdx
+	cmpq	%rdx, %rsi
+	jne	.L2939
+	addq	%rsi, %rax
+.L2938:
+	movq	%rax, 56(%rbp)
+	movq	80(%r12), %r14
+	subq	72(%r12), %r14
+	movq	$0, 72(%rbp)
+	movq	$0, 80(%rbp)
+	movq	$0, 88(%rbp)
+	je	.L2957
+	movabsq	$9223372036854775804, %rax
+	cmpq	%r14, %rax
+	jb	.L2976
+	movq	%r14, %rdi
+.LEHB346:
+	call	_Znwm@PLT
+	jmp	.L2940
+.L2976:
+	testq	%r14, %r14
+	jns	.L2942
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.L2961:
+	movq	%rax, %rbx
+	leaq	48(%rbp), %rdi
+	call	_ZNSt12_Vector_baseISt4pairIccESaIS1_EED2Ev
+.L2946:
+	movq	%r13, %rdi
+	call	_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED1Ev
+	jmp	.L2935
+.L2942:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE346:
+.L2957:
+	movl	$0, %eax
+.L2940:
+	movq	%rax, 72(%rbp)
+	movq	%rax, 80(%rbp)
+	addq	%rax, %r14
+	movq	%r14, 88(%rbp)
+	movq	80(%r12), %rsi
+	movq	72(%r12), %rdi
+	cmpq	%rdi, %rsi
+	je	.L2943
+	subq	%rdi, %rsi
+	movl	$0, %edx
+.L2944:
+	movl	(%rdi,%rdx), %ecx
+	movl	%ecx, (%rax,%rdx)
+	addq	$4, %rdx
+	cmpq	%rdx, %rsi
+	jne	.L2944
+	addq	%rsi, %rax
+.L2943:
+	movq	%rax, 80(%rbp)
+	movl	96(%r12), %eax
+	movl	%eax, 96(%rbp)
+	movq	104(%r12), %rax
+	movq	%rax, 104(%rbp)
+	movzbl	112(%r12), %eax
+	movb	%al, 112(%rbp)
+	movdqu	120(%r12), %xmm0
+	movups	%xmm0, 120(%rbp)
+	movdqu	136(%r12), %xmm1
+	movups	%xmm1, 136(%rbp)
+	movq	%rbp, (%rbx)
+	jmp	.L2923
+.L2951:
+	addq	$32, %rbx
+	cmpq	%rbx, %r12
+	je	.L2950
+.L2952:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L2951
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L2951
+	.cfi_endproc
+.LFE6195:
+	.section	.gcc_except_table
+.LLSDA6195:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6195-.LLSDACSB6195
+.LLSDACSB6195:
+	.uleb128 .LEHB339-.LFB6195
+	.uleb128 .LEHE339-.LEHB339
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB340-.LFB6195
+	.uleb128 .LEHE340-.LEHB340
+	.uleb128 .L2958-.LFB6195
+	.uleb128 0
+	.uleb128 .LEHB341-.LFB6195
+	.uleb128 .LEHE341-.LEHB341
+	.uleb128 .L2959-.LFB6195
+	.uleb128 0
+	.uleb128 .LEHB342-.LFB6195
+	.uleb128 .LEHE342-.LEHB342
+	.uleb128 .L2962-.LFB6195
+	.uleb128 0
+	.uleb128 .LEHB343-.LFB6195
+	.uleb128 .LEHE343-.LEHB343
+	.uleb128 .L2960-.LFB6195
+	.uleb128 0
+	.uleb128 .LEHB344-.LFB6195
+	.uleb128 .LEHE344-.LEHB344
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB345-.LFB6195
+	.uleb128 .LEHE345-.LEHB345
+	.uleb128 .L2960-.LFB6195
+	.uleb128 0
+	.uleb128 .LEHB346-.LFB6195
+	.uleb128 .LEHE346-.LEHB346
+	.uleb128 .L2961-.LFB6195
+	.uleb128 0
+.LLSDACSE6195:
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, .-_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation:
+.LFB6225:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6225
+	pushq	%r14
+	.cfi_def_cfa_offset 16
+	.cfi_offset 14, -16
+	pushq	%r13
+	.cfi_def_cfa_offset 24
+	.cfi_offset 13, -24
+	pushq	%r12
+	.cfi_def_cfa_offset 32
+	.cfi_offset 12, -32
+	pushq	%rbp
+	.cfi_def_cfa_offset 40
+	.cfi_offset 6, -40
+	pushq	%rbx
+	.cfi_def_cfa_offset 48
+	.cfi_offset 3, -48
+	movq	%rdi, %rbx
+	testl	%edx, %edx
+	je	.L2978
+	cmpl	$1, %edx
+	je	.L2979
+	cmpl	$2, %edx
+	je	.L2982
+	cmpl	$3, %edx
+	jne	.L2981
+	movq	(%rdi), %rbp
+	testq	%rbp, %rbp
+	je	.L2981
+	movq	72(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L3006
+	movq	88(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L3006:
+	movq	48(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L3007
+	movq	64(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L3007:
+	movq	32(%rbp), %r12
+	movq	24(%rbp), %rbx
+	cmpq	%rbx, %r12
+	jne	.L3010
+.L3008:
+	movq	24(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L3011
+	movq	40(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L3011:
+	movq	0(%rbp), %rdi
+	testq	%rdi, %rdi
+	je	.L3012
+	movq	16(%rbp), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L3012:
+	movl	$160, %esi
+	movq	%rbp, %rdi
+	call	_ZdlPvm@PLT
+	jmp	.L2981
+.L2978:
+	leaq	_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE(%rip), %rax
+	movq	%rax, (%rdi)
+.L2981:
+	movl	$0, %eax
+	popq	%rbx
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbp
+	.cfi_def_cfa_offset 32
+	popq	%r12
+	.cfi_def_cfa_offset 24
+	popq	%r13
+	.cfi_def_cfa_offset 16
+	popq	%r14
+	.cfi_def_cfa_offset 8
+	ret
+.L2979:
+	.cfi_restore_state
+	movq	(%rsi), %rax
+	movq	%rax, (%rdi)
+	jmp	.L2981
+.L2982:
+	movq	(%rsi), %r12
+	movl	$160, %edi
+.LEHB347:
+	call	_Znwm@PLT
+.LEHE347:
+	movq	%rax, %rbp
+	movq	8(%r12), %r13
+	subq	(%r12), %r13
+	movq	$0, (%rax)
+	movq	$0, 8(%rax)
+	movq	$0, 16(%rax)
+	je	.L3013
+	js	.L3026
+	movq	%r13, %rdi
+.LEHB348:
+	call	_Znwm@PLT
+	jmp	.L3027
+.L3026:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE348:
+.L3016:
+	movq	%rax, %rbx
+	jmp	.L3005
+.L3027:
+	movq	%rax, %r14
+.L2984:
+	movq	%r14, 0(%rbp)
+	movq	%r14, 8(%rbp)
+	addq	%r14, %r13
+	movq	%r13, 16(%rbp)
+	movq	(%r12), %rsi
+	movq	8(%r12), %r13
+	subq	%rsi, %r13
+	jne	.L3028
+.L2986:
+	addq	%r13, %r14
+	movq	%r14, 8(%rbp)
+	leaq	24(%rbp), %r13
+	movq	32(%r12), %r14
+	subq	24(%r12), %r14
+	movq	$0, 24(%rbp)
+	movq	$0, 32(%rbp)
+	movq	$0, 40(%rbp)
+	je	.L3014
+	movabsq	$9223372036854775776, %rax
+	cmpq	%r14, %rax
+	jb	.L3029
+	movq	%r14, %rdi
+.LEHB349:
+	call	_Znwm@PLT
+	jmp	.L3030
+.L3013:
+	movl	$0, %r14d
+	jmp	.L2984
+.L3028:
+	movq	%r13, %rdx
+	movq	%r14, %rdi
+	call	memmove@PLT
+	jmp	.L2986
+.L3029:
+	testq	%r14, %r14
+	jns	.L2989
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.L3017:
+	movq	%rax, %rbx
+	jmp	.L2993
+.L2989:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE349:
+.L3030:
+	movq	%rax, %rdx
+.L2987:
+	movq	%rdx, 24(%rbp)
+	movq	%rdx, 32(%rbp)
+	addq	%rdx, %r14
+	movq	%r14, 40(%rbp)
+	movq	32(%r12), %rsi
+	movq	24(%r12), %rdi
+.LEHB350:
+	call	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEEPS7_ET0_T_SG_SF_
+.LEHE350:
+	jmp	.L3031
+.L3014:
+	movl	$0, %edx
+	jmp	.L2987
+.L3031:
+	movq	%rax, 32(%rbp)
+	movq	56(%r12), %r14
+	subq	48(%r12), %r14
+	movq	$0, 48(%rbp)
+	movq	$0, 56(%rbp)
+	movq	$0, 64(%rbp)
+	movl	$0, %eax
+	je	.L2991
+	movabsq	$9223372036854775806, %rax
+	cmpq	%r14, %rax
+	jb	.L3032
+	movq	%r14, %rdi
+.LEHB351:
+	call	_Znwm@PLT
+.LEHE351:
+	jmp	.L2991
+.L3020:
+	movq	%rax, %rbx
+	movq	%r13, %rdi
+	call	_ZNSt12_Vector_baseINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev
+.L2993:
+	movq	%rbp, %rdi
+	call	_ZNSt12_Vector_baseIcSaIcEED2Ev
+.L3005:
+	movl	$160, %esi
+	movq	%rbp, %rdi
+	call	_ZdlPvm@PLT
+	movq	%rbx, %rdi
+.LEHB352:
+	call	_Unwind_Resume@PLT
+.LEHE352:
+.L3032:
+	testq	%r14, %r14
+	js	.L3033
+.LEHB353:
+	call	_ZSt17__throw_bad_allocv@PLT
+.L3033:
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.LEHE353:
+.L3018:
+	movq	%rax, %rbx
+	jmp	.L3004
+.L2991:
+	movq	%rax, 48(%rbp)
+	movq	%rax, 56(%rbp)
+	addq	%rax, %r14
+	movq	%r14, 64(%rbp)
+	movq	56(%r12), %rsi
+	movq	48(%r12), %rdi
+	cmpq	%rdi, %rsi
+	je	.L2996
+	subq	%rdi, %rsi
+	movl	$0, %edx
+.L2997:
+	movzwl	(%rdi,%rdx), %ecx
+	movw	%cx, (%rax,%rdx)
+	addq	$2, %rdx
+	cmpq	%rdx, %rsi
+	jne	.L2997
+	addq	%rsi, %rax
+.L2996:
+	movq	%rax, 56(%rbp)
+	movq	80(%r12), %r14
+	subq	72(%r12), %r14
+	movq	$0, 72(%rbp)
+	movq	$0, 80(%rbp)
+	movq	$0, 88(%rbp)
+	je	.L3015
+	movabsq	$9223372036854775804, %rax
+	cmpq	%r14, %rax
+	jb	.L3034
+	movq	%r14, %rdi
+.LEHB354:
+	call	_Znwm@PLT
+	jmp	.L2998
+.L3034:
+	testq	%r14, %r14
+	jns	.L3000
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.L3019:
+	movq	%rax, %rbx
+	leaq	48(%rbp), %rdi
+	call	_ZNSt12_Vector_baseISt4pairIccESaIS1_EED2Ev
+.L3004:
+	movq	%r13, %rdi
+	call	_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED1Ev
+	jmp	.L2993
+.L3000:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE354:
+.L3015:
+	movl	$0, %eax
+.L2998:
+	movq	%rax, 72(%rbp)
+	movq	%rax, 80(%rbp)
+	addq	%rax, %r14
+	movq	%r14, 88(%rbp)
+	movq	80(%r12), %rsi
+	movq	72(%r12), %rdi
+	cmpq	%rdi, %rsi
+	je	.L3001
+	subq	%rdi, %rsi
+	movl	$0, %edx
+.L3002:
+	movl	(%rdi,%rdx), %ecx
+	movl	%ecx, (%rax,%rdx)
+	addq	$4, %rdx
+	cmpq	%rdx, %rsi
+	jne	.L3002
+	addq	%rsi, %rax
+.L3001:
+	movq	%rax, 80(%rbp)
+	movl	96(%r12), %eax
+	movl	%eax, 96(%rbp)
+	movq	104(%r12), %rax
+	movq	%rax, 104(%rbp)
+	movq	112(%r12), %rax
+	movq	%rax, 112(%rbp)
+	movzbl	120(%r12), %eax
+	movb	%al, 120(%rbp)
+	movdqu	128(%r12), %xmm0
+	movups	%xmm0, 128(%rbp)
+	movdqu	144(%r12), %xmm1
+	movups	%xmm1, 144(%rbp)
+	movq	%rbp, (%rbx)
+	jmp	.L2981
+.L3009:
+	addq	$32, %rbx
+	cmpq	%rbx, %r12
+	je	.L3008
+.L3010:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L3009
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L3009
+	.cfi_endproc
+.LFE6225:
+	.section	.gcc_except_table
+.LLSDA6225:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6225-.LLSDACSB6225
+.LLSDACSB6225:
+	.uleb128 .LEHB347-.LFB6225
+	.uleb128 .LEHE347-.LEHB347
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB348-.LFB6225
+	.uleb128 .LEHE348-.LEHB348
+	.uleb128 .L3016-.LFB6225
+	.uleb128 0
+	.uleb128 .LEHB349-.LFB6225
+	.uleb128 .LEHE349-.LEHB349
+	.uleb128 .L3017-.LFB6225
+	.uleb128 0
+	.uleb128 .LEHB350-.LFB6225
+	.uleb128 .LEHE350-.LEHB350
+	.uleb128 .L3020-.LFB6225
+	.uleb128 0
+	.uleb128 .LEHB351-.LFB6225
+	.uleb128 .LEHE351-.LEHB351
+	.uleb128 .L3018-.LFB6225
+	.uleb128 0
+	.uleb128 .LEHB352-.LFB6225
+	.uleb128 .LEHE352-.LEHB352
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB353-.LFB6225
+	.uleb128 .LEHE353-.LEHB353
+	.uleb128 .L3018-.LFB6225
+	.uleb128 0
+	.uleb128 .LEHB354-.LFB6225
+	.uleb128 .LEHE354-.LEHB354
+	.uleb128 .L3019-.LFB6225
+	.uleb128 0
+.LLSDACSE6225:
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, .-_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.section	.text._ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKSt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES8_ESt6vectorIS9_SaIS9_EEEEPS9_ET0_T_SI_SH_,"axG",@progbits,_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKSt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES8_ESt6vectorIS9_SaIS9_EEEEPS9_ET0_T_SI_SH_,comdat
+	.weak	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKSt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES8_ESt6vectorIS9_SaIS9_EEEEPS9_ET0_T_SI_SH_
+	.type	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKSt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES8_ESt6vectorIS9_SaIS9_EEEEPS9_ET0_T_SI_SH_, @function
+_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKSt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES8_ESt6vectorIS9_SaIS9_EEEEPS9_ET0_T_SI_SH_:
+.LFB7726:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA7726
+	pushq	%r13
+	.cfi_def_cfa_offset 16
+	.cfi_offset 13, -16
+	pushq	%r12
+	.cfi_def_cfa_offset 24
+	.cfi_offset 12, -24
+	pushq	%rbp
+	.cfi_def_cfa_offset 32
+	.cfi_offset 6, -32
+	pushq	%rbx
+	.cfi_def_cfa_offset 40
+	.cfi_offset 3, -40
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 48
+	movq	%rdx, %r13
+	cmpq	%rdi, %rsi
+	je	.L3046
+	movq	%rdi, %rbp
+	movq	%rsi, %r12
+	movq	%rdx, %rbx
+	jmp	.L3040
+.L3054:
+	leaq	48(%rbx), %rax
+	movq	%rax, 32(%rbx)
+	movq	32(%rbp), %rsi
+	movq	%rsi, %rdx
+	addq	40(%rbp), %rdx
+	leaq	32(%rbx), %rdi
+.LEHB355:
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag
+.LEHE355:
+	jmp	.L3053
+.L3049:
+	movq	%rax, %rbp
+	movq	%rbx, %rdi
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv@PLT
+	movq	%rbp, %rdi
+.L3039:
+	call	__cxa_begin_catch@PLT
+.L3041:
+	cmpq	%r13, %rbx
+	jne	.L3044
+.LEHB356:
+	call	__cxa_rethrow@PLT
+.LEHE356:
+.L3048:
+	movq	%rax, %rbx
+	call	__cxa_end_catch@PLT
+	movq	%rbx, %rdi
+.LEHB357:
+	call	_Unwind_Resume@PLT
+.LEHE357:
+.L3053:
+	addq	$64, %rbx
+	addq	$64, %rbp
+	cmpq	%rbp, %r12
+	je	.L3035
+.L3040:
+	leaq	16(%rbx), %rax
+	movq	%rax, (%rbx)
+	movq	0(%rbp), %rsi
+	movq	%rsi, %rdx
+	addq	8(%rbp), %rdx
+	movq	%rbx, %rdi
+.LEHB358:
+	call	_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructIPcEEvT_S7_St20forward_iterator_tag
+.LEHE358:
+	jmp	.L3054
+.L3046:
+	movq	%rdx, %rbx
+.L3035:
+	movq	%rbx, %rax
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 40
+	popq	%rbx
+	.cfi_def_cfa_offset 32
+	popq	%rbp
+	.cfi_def_cfa_offset 24
+	popq	%r12
+	.cfi_def_cfa_offset 16
+	popq	%r13
+	.cfi_def_cfa_offset 8
+	ret
+.L3047:
+	.cfi_restore_state
+	movq	%rax, %rdi
+	jmp	.L3039
+.L3044:
+	movq	32(%r13), %rdi
+	movq	%r13, %rbp
+	leaq	48(%r13), %rax
+	cmpq	%rax, %rdi
+	je	.L3042
+	movq	48(%r13), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L3042:
+	movq	0(%r13), %rdi
+	addq	$16, %rbp
+	cmpq	%rbp, %rdi
+	je	.L3043
+	movq	16(%r13), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L3043:
+	addq	$64, %r13
+	jmp	.L3041
+	.cfi_endproc
+.LFE7726:
+	.section	.gcc_except_table
+	.align 4
+.LLSDA7726:
+	.byte	0xff
+	.byte	0x9b
+	.uleb128 .LLSDATT7726-.LLSDATTD7726
+.LLSDATTD7726:
+	.byte	0x1
+	.uleb128 .LLSDACSE7726-.LLSDACSB7726
+.LLSDACSB7726:
+	.uleb128 .LEHB355-.LFB7726
+	.uleb128 .LEHE355-.LEHB355
+	.uleb128 .L3049-.LFB7726
+	.uleb128 0x3
+	.uleb128 .LEHB356-.LFB7726
+	.uleb128 .LEHE356-.LEHB356
+	.uleb128 .L3048-.LFB7726
+	.uleb128 0
+	.uleb128 .LEHB357-.LFB7726
+	.uleb128 .LEHE357-.LEHB357
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB358-.LFB7726
+	.uleb128 .LEHE358-.LEHB358
+	.uleb128 .L3047-.LFB7726
+	.uleb128 0x1
+.LLSDACSE7726:
+	.byte	0x1
+	.byte	0
+	.byte	0
+	.byte	0x7d
+	.align 4
+	.long	0
+
+.LLSDATT7726:
+	.section	.text._ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKSt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES8_ESt6vectorIS9_SaIS9_EEEEPS9_ET0_T_SI_SH_,"axG",@progbits,_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKSt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES8_ESt6vectorIS9_SaIS9_EEEEPS9_ET0_T_SI_SH_,comdat
+	.size	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKSt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES8_ESt6vectorIS9_SaIS9_EEEEPS9_ET0_T_SI_SH_, .-_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKSt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES8_ESt6vectorIS9_SaIS9_EEEEPS9_ET0_T_SI_SH_
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation:
+.LFB6233:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6233
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 64
+	movq	%rdi, %rbx
+	testl	%edx, %edx
+	je	.L3056
+	cmpl	$1, %edx
+	je	.L3057
+	cmpl	$2, %edx
+	je	.L3060
+	cmpl	$3, %edx
+	jne	.L3059
+	movq	(%rdi), %r12
+	testq	%r12, %r12
+	je	.L3059
+	movq	72(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L3084
+	movq	88(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L3084:
+	movq	56(%r12), %r13
+	movq	48(%r12), %rbx
+	cmpq	%rbx, %r13
+	jne	.L3088
+.L3085:
+	movq	48(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L3089
+	movq	64(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L3089:
+	movq	32(%r12), %rbp
+	movq	24(%r12), %rbx
+	cmpq	%rbx, %rbp
+	jne	.L3092
+.L3090:
+	movq	24(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L3093
+	movq	40(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L3093:
+	movq	(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L3094
+	movq	16(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L3094:
+	movl	$160, %esi
+	movq	%r12, %rdi
+	call	_ZdlPvm@PLT
+	jmp	.L3059
+.L3056:
+	leaq	_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE(%rip), %rax
+	movq	%rax, (%rdi)
+.L3059:
+	movl	$0, %eax
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L3057:
+	.cfi_restore_state
+	movq	(%rsi), %rax
+	movq	%rax, (%rdi)
+	jmp	.L3059
+.L3060:
+	movq	(%rsi), %r12
+	movl	$160, %edi
+.LEHB359:
+	call	_Znwm@PLT
+.LEHE359:
+	movq	%rax, %rbp
+	movq	8(%r12), %r13
+	subq	(%r12), %r13
+	movq	$0, (%rax)
+	movq	$0, 8(%rax)
+	movq	$0, 16(%rax)
+	je	.L3095
+	js	.L3108
+	movq	%r13, %rdi
+.LEHB360:
+	call	_Znwm@PLT
+	jmp	.L3109
+.L3108:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE360:
+.L3097:
+	movq	%rax, %rbx
+	jmp	.L3083
+.L3109:
+	movq	%rax, %r14
+.L3062:
+	movq	%r14, 0(%rbp)
+	movq	%r14, 8(%rbp)
+	addq	%r14, %r13
+	movq	%r13, 16(%rbp)
+	movq	(%r12), %rsi
+	movq	8(%r12), %r13
+	subq	%rsi, %r13
+	jne	.L3110
+.L3064:
+	addq	%r13, %r14
+	movq	%r14, 8(%rbp)
+	leaq	24(%rbp), %r14
+	movq	32(%r12), %r13
+	subq	24(%r12), %r13
+	movq	$0, 24(%rbp)
+	movq	$0, 32(%rbp)
+	movq	$0, 40(%rbp)
+	je	.L3096
+	movabsq	$9223372036854775776, %rax
+	cmpq	%r13, %rax
+	jb	.L3111
+	movq	%r13, %rdi
+.LEHB361:
+	call	_Znwm@PLT
+	jmp	.L3112
+.L3095:
+	movl	$0, %r14d
+	jmp	.L3062
+.L3110:
+	movq	%r13, %rdx
+	movq	%r14, %rdi
+	call	memmove@PLT
+	jmp	.L3064
+.L3111:
+	testq	%r13, %r13
+	jns	.L3067
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.L3098:
+	movq	%rax, %rbx
+	jmp	.L3071
+.L3067:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE361:
+.L3112:
+	movq	%rax, %rdx
+.L3065:
+	movq	%rdx, 24(%rbp)
+	movq	%rdx, 32(%rbp)
+	addq	%rdx, %r13
+	movq	%r13, 40(%rbp)
+	movq	32(%r12), %rsi
+	movq	24(%r12), %rdi
+.LEHB362:
+	call	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEEPS7_ET0_T_SG_SF_
+.LEHE362:
+	jmp	.L3113
+.L3096:
+	movl	$0, %edx
+	jmp	.L3065
+.L3113:
+	movq	%rax, 32(%rbp)
+	leaq	48(%rbp), %r15
+	movq	56(%r12), %r13
+	subq	48(%r12), %r13
+	movq	$0, 48(%rbp)
+	movq	$0, 56(%rbp)
+	movq	$0, 64(%rbp)
+	movl	$0, %edx
+	je	.L3069
+	movabsq	$9223372036854775744, %rax
+	cmpq	%r13, %rax
+	jb	.L3114
+	movq	%r13, %rdi
+.LEHB363:
+	call	_Znwm@PLT
+.LEHE363:
+	jmp	.L3115
+.L3101:
+	movq	%rax, %rbx
+	movq	%r14, %rdi
+	call	_ZNSt12_Vector_baseINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev
+.L3071:
+	movq	%rbp, %rdi
+	call	_ZNSt12_Vector_baseIcSaIcEED2Ev
+.L3083:
+	movl	$160, %esi
+	movq	%rbp, %rdi
+	call	_ZdlPvm@PLT
+	movq	%rbx, %rdi
+.LEHB364:
+	call	_Unwind_Resume@PLT
+.LEHE364:
+.L3114:
+	testq	%r13, %r13
+	jns	.L3073
+.LEHB365:
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.L3099:
+	movq	%rax, %rbx
+	jmp	.L3077
+.L3073:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE365:
+.L3115:
+	movq	%rax, %rdx
+.L3069:
+	movq	%rdx, 48(%rbp)
+	movq	%rdx, 56(%rbp)
+	addq	%rdx, %r13
+	movq	%r13, 64(%rbp)
+	movq	56(%r12), %rsi
+	movq	48(%r12), %rdi
+.LEHB366:
+	call	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKSt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES8_ESt6vectorIS9_SaIS9_EEEEPS9_ET0_T_SI_SH_
+.LEHE366:
+	movq	%rax, 56(%rbp)
+	movq	80(%r12), %r13
+	subq	72(%r12), %r13
+	movq	$0, 72(%rbp)
+	movq	$0, 80(%rbp)
+	movq	$0, 88(%rbp)
+	movl	$0, %eax
+	je	.L3075
+	movabsq	$9223372036854775804, %rax
+	cmpq	%r13, %rax
+	jb	.L3116
+	movq	%r13, %rdi
+.LEHB367:
+	call	_Znwm@PLT
+	jmp	.L3075
+.L3102:
+	movq	%rax, %rbx
+	movq	%r15, %rdi
+	call	_ZNSt12_Vector_baseISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED2Ev
+.L3077:
+	movq	%r14, %rdi
+	call	_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED1Ev
+	jmp	.L3071
+.L3116:
+	testq	%r13, %r13
+	jns	.L3079
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.L3100:
+	movq	%rax, %rbx
+	movq	%r15, %rdi
+	call	_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED1Ev
+	jmp	.L3077
+.L3079:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE367:
+.L3075:
+	movq	%rax, 72(%rbp)
+	movq	%rax, 80(%rbp)
+	addq	%rax, %r13
+	movq	%r13, 88(%rbp)
+	movq	80(%r12), %rsi
+	movq	72(%r12), %rdi
+	cmpq	%rdi, %rsi
+	je	.L3080
+	subq	%rdi, %rsi
+	movl	$0, %edx
+.L3081:
+	movl	(%rdi,%rdx), %ecx
+	movl	%ecx, (%rax,%rdx)
+	addq	$4, %rdx
+	cmpq	%rsi, %rdx
+	jne	.L3081
+	addq	%rsi, %rax
+.L3080:
+	movq	%rax, 80(%rbp)
+	movl	96(%r12), %eax
+	movl	%eax, 96(%rbp)
+	movq	104(%r12), %rax
+	movq	%rax, 104(%rbp)
+	movq	112(%r12), %rax
+	movq	%rax, 112(%rbp)
+	movzbl	120(%r12), %eax
+	movb	%al, 120(%rbp)
+	movdqu	128(%r12), %xmm0
+	movups	%xmm0, 128(%rbp)
+	movdqu	144(%r12), %xmm1
+	movups	%xmm1, 144(%rbp)
+	movq	%rbp, (%rbx)
+	jmp	.L3059
+.L3087:
+	addq	$64, %rbx
+	cmpq	%rbx, %r13
+	je	.L3085
+.L3088:
+	movq	32(%rbx), %rdi
+	movq	%rbx, %rbp
+	leaq	48(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L3086
+	movq	48(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L3086:
+	movq	(%rbx), %rdi
+	addq	$16, %rbp
+	cmpq	%rbp, %rdi
+	je	.L3087
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L3087
+.L3091:
+	addq	$32, %rbx
+	cmpq	%rbx, %rbp
+	je	.L3090
+.L3092:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L3091
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L3091
+	.cfi_endproc
+.LFE6233:
+	.section	.gcc_except_table
+.LLSDA6233:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6233-.LLSDACSB6233
+.LLSDACSB6233:
+	.uleb128 .LEHB359-.LFB6233
+	.uleb128 .LEHE359-.LEHB359
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB360-.LFB6233
+	.uleb128 .LEHE360-.LEHB360
+	.uleb128 .L3097-.LFB6233
+	.uleb128 0
+	.uleb128 .LEHB361-.LFB6233
+	.uleb128 .LEHE361-.LEHB361
+	.uleb128 .L3098-.LFB6233
+	.uleb128 0
+	.uleb128 .LEHB362-.LFB6233
+	.uleb128 .LEHE362-.LEHB362
+	.uleb128 .L3101-.LFB6233
+	.uleb128 0
+	.uleb128 .LEHB363-.LFB6233
+	.uleb128 .LEHE363-.LEHB363
+	.uleb128 .L3099-.LFB6233
+	.uleb128 0
+	.uleb128 .LEHB364-.LFB6233
+	.uleb128 .LEHE364-.LEHB364
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB365-.LFB6233
+	.uleb128 .LEHE365-.LEHB365
+	.uleb128 .L3099-.LFB6233
+	.uleb128 0
+	.uleb128 .LEHB366-.LFB6233
+	.uleb128 .LEHE366-.LEHB366
+	.uleb128 .L3102-.LFB6233
+	.uleb128 0
+	.uleb128 .LEHB367-.LFB6233
+	.uleb128 .LEHE367-.LEHB367
+	.uleb128 .L3100-.LFB6233
+	.uleb128 0
+.LLSDACSE6233:
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, .-_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.weak	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.type	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, @function
+_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation:
+.LFB6217:
+	.cfi_startproc
+	.cfi_personality 0x9b,DW.ref.__gxx_personality_v0
+	.cfi_lsda 0x1b,.LLSDA6217
+	pushq	%r15
+	.cfi_def_cfa_offset 16
+	.cfi_offset 15, -16
+	pushq	%r14
+	.cfi_def_cfa_offset 24
+	.cfi_offset 14, -24
+	pushq	%r13
+	.cfi_def_cfa_offset 32
+	.cfi_offset 13, -32
+	pushq	%r12
+	.cfi_def_cfa_offset 40
+	.cfi_offset 12, -40
+	pushq	%rbp
+	.cfi_def_cfa_offset 48
+	.cfi_offset 6, -48
+	pushq	%rbx
+	.cfi_def_cfa_offset 56
+	.cfi_offset 3, -56
+	subq	$8, %rsp
+	.cfi_def_cfa_offset 64
+	movq	%rdi, %rbx
+	testl	%edx, %edx
+	je	.L3118
+	cmpl	$1, %edx
+	je	.L3119
+	cmpl	$2, %edx
+	je	.L3122
+	cmpl	$3, %edx
+	jne	.L3121
+	movq	(%rdi), %r12
+	testq	%r12, %r12
+	je	.L3121
+	movq	72(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L3146
+	movq	88(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L3146:
+	movq	56(%r12), %r13
+	movq	48(%r12), %rbx
+	cmpq	%rbx, %r13
+	jne	.L3150
+.L3147:
+	movq	48(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L3151
+	movq	64(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L3151:
+	movq	32(%r12), %rbp
+	movq	24(%r12), %rbx
+	cmpq	%rbx, %rbp
+	jne	.L3154
+.L3152:
+	movq	24(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L3155
+	movq	40(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L3155:
+	movq	(%r12), %rdi
+	testq	%rdi, %rdi
+	je	.L3156
+	movq	16(%r12), %rsi
+	subq	%rdi, %rsi
+	call	_ZdlPvm@PLT
+.L3156:
+	movl	$160, %esi
+	movq	%r12, %rdi
+	call	_ZdlPvm@PLT
+	jmp	.L3121
+.L3118:
+	leaq	_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE(%rip), %rax
+	movq	%rax, (%rdi)
+.L3121:
+	movl	$0, %eax
+	addq	$8, %rsp
+	.cfi_remember_state
+	.cfi_def_cfa_offset 56
+	popq	%rbx
+	.cfi_def_cfa_offset 48
+	popq	%rbp
+	.cfi_def_cfa_offset 40
+	popq	%r12
+	.cfi_def_cfa_offset 32
+	popq	%r13
+	.cfi_def_cfa_offset 24
+	popq	%r14
+	.cfi_def_cfa_offset 16
+	popq	%r15
+	.cfi_def_cfa_offset 8
+	ret
+.L3119:
+	.cfi_restore_state
+	movq	(%rsi), %rax
+	movq	%rax, (%rdi)
+	jmp	.L3121
+.L3122:
+	movq	(%rsi), %r12
+	movl	$160, %edi
+.LEHB368:
+	call	_Znwm@PLT
+.LEHE368:
+	movq	%rax, %rbp
+	movq	8(%r12), %r13
+	subq	(%r12), %r13
+	movq	$0, (%rax)
+	movq	$0, 8(%rax)
+	movq	$0, 16(%rax)
+	je	.L3157
+	js	.L3170
+	movq	%r13, %rdi
+.LEHB369:
+	call	_Znwm@PLT
+	jmp	.L3171
+.L3170:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE369:
+.L3159:
+	movq	%rax, %rbx
+	jmp	.L3145
+.L3171:
+	movq	%rax, %r14
+.L3124:
+	movq	%r14, 0(%rbp)
+	movq	%r14, 8(%rbp)
+	addq	%r14, %r13
+	movq	%r13, 16(%rbp)
+	movq	(%r12), %rsi
+	movq	8(%r12), %r13
+	subq	%rsi, %r13
+	jne	.L3172
+.L3126:
+	addq	%r13, %r14
+	movq	%r14, 8(%rbp)
+	leaq	24(%rbp), %r14
+	movq	32(%r12), %r13
+	subq	24(%r12), %r13
+	movq	$0, 24(%rbp)
+	movq	$0, 32(%rbp)
+	movq	$0, 40(%rbp)
+	je	.L3158
+	movabsq	$9223372036854775776, %rax
+	cmpq	%r13, %rax
+	jb	.L3173
+	movq	%r13, %rdi
+.LEHB370:
+	call	_Znwm@PLT
+	jmp	.L3174
+.L3157:
+	movl	$0, %r14d
+	jmp	.L3124
+.L3172:
+	movq	%r13, %rdx
+	movq	%r14, %rdi
+	call	memmove@PLT
+	jmp	.L3126
+.L3173:
+	testq	%r13, %r13
+	jns	.L3129
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.L3160:
+	movq	%rax, %rbx
+	jmp	.L3133
+.L3129:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE370:
+.L3174:
+	movq	%rax, %rdx
+.L3127:
+	movq	%rdx, 24(%rbp)
+	movq	%rdx, 32(%rbp)
+	addq	%rdx, %r13
+	movq	%r13, 40(%rbp)
+	movq	32(%r12), %rsi
+	movq	24(%r12), %rdi
+.LEHB371:
+	call	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESt6vectorIS7_SaIS7_EEEEPS7_ET0_T_SG_SF_
+.LEHE371:
+	jmp	.L3175
+.L3158:
+	movl	$0, %edx
+	jmp	.L3127
+.L3175:
+	movq	%rax, 32(%rbp)
+	leaq	48(%rbp), %r15
+	movq	56(%r12), %r13
+	subq	48(%r12), %r13
+	movq	$0, 48(%rbp)
+	movq	$0, 56(%rbp)
+	movq	$0, 64(%rbp)
+	movl	$0, %edx
+	je	.L3131
+	movabsq	$9223372036854775744, %rax
+	cmpq	%r13, %rax
+	jb	.L3176
+	movq	%r13, %rdi
+.LEHB372:
+	call	_Znwm@PLT
+.LEHE372:
+	jmp	.L3177
+.L3163:
+	movq	%rax, %rbx
+	movq	%r14, %rdi
+	call	_ZNSt12_Vector_baseINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED2Ev
+.L3133:
+	movq	%rbp, %rdi
+	call	_ZNSt12_Vector_baseIcSaIcEED2Ev
+.L3145:
+	movl	$160, %esi
+	movq	%rbp, %rdi
+	call	_ZdlPvm@PLT
+	movq	%rbx, %rdi
+.LEHB373:
+	call	_Unwind_Resume@PLT
+.LEHE373:
+.L3176:
+	testq	%r13, %r13
+	jns	.L3135
+.LEHB374:
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.L3161:
+	movq	%rax, %rbx
+	jmp	.L3139
+.L3135:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE374:
+.L3177:
+	movq	%rax, %rdx
+.L3131:
+	movq	%rdx, 48(%rbp)
+	movq	%rdx, 56(%rbp)
+	addq	%rdx, %r13
+	movq	%r13, 64(%rbp)
+	movq	56(%r12), %rsi
+	movq	48(%r12), %rdi
+.LEHB375:
+	call	_ZSt16__do_uninit_copyIN9__gnu_cxx17__normal_iteratorIPKSt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES8_ESt6vectorIS9_SaIS9_EEEEPS9_ET0_T_SI_SH_
+.LEHE375:
+	movq	%rax, 56(%rbp)
+	movq	80(%r12), %r13
+	subq	72(%r12), %r13
+	movq	$0, 72(%rbp)
+	movq	$0, 80(%rbp)
+	movq	$0, 88(%rbp)
+	movl	$0, %eax
+	je	.L3137
+	movabsq	$9223372036854775804, %rax
+	cmpq	%r13, %rax
+	jb	.L3178
+	movq	%r13, %rdi
+.LEHB376:
+	call	_Znwm@PLT
+	jmp	.L3137
+.L3164:
+	movq	%rax, %rbx
+	movq	%r15, %rdi
+	call	_ZNSt12_Vector_baseISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED2Ev
+.L3139:
+	movq	%r14, %rdi
+	call	_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EED1Ev
+	jmp	.L3133
+.L3178:
+	testq	%r13, %r13
+	jns	.L3141
+	call	_ZSt28__throw_bad_array_new_lengthv@PLT
+.L3162:
+	movq	%rax, %rbx
+	movq	%r15, %rdi
+	call	_ZNSt6vectorISt4pairINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEES6_ESaIS7_EED1Ev
+	jmp	.L3139
+.L3141:
+	call	_ZSt17__throw_bad_allocv@PLT
+.LEHE376:
+.L3137:
+	movq	%rax, 72(%rbp)
+	movq	%rax, 80(%rbp)
+	addq	%rax, %r13
+	movq	%r13, 88(%rbp)
+	movq	80(%r12), %rsi
+	movq	72(%r12), %rdi
+	cmpq	%rdi, %rsi
+	je	.L3142
+	subq	%rdi, %rsi
+	movl	$0, %edx
+.L3143:
+	movl	(%rdi,%rdx), %ecx
+	movl	%ecx, (%rax,%rdx)
+	addq	$4, %rdx
+	cmpq	%rsi, %rdx
+	jne	.L3143
+	addq	%rsi, %rax
+.L3142:
+	movq	%rax, 80(%rbp)
+	movl	96(%r12), %eax
+	movl	%eax, 96(%rbp)
+	movq	104(%r12), %rax
+	movq	%rax, 104(%rbp)
+	movq	112(%r12), %rax
+	movq	%rax, 112(%rbp)
+	movzbl	120(%r12), %eax
+	movb	%al, 120(%rbp)
+	movdqu	128(%r12), %xmm0
+	movups	%xmm0, 128(%rbp)
+	movdqu	144(%r12), %xmm1
+	movups	%xmm1, 144(%rbp)
+	movq	%rbp, (%rbx)
+	jmp	.L3121
+.L3149:
+	addq	$64, %rbx
+	cmpq	%rbx, %r13
+	je	.L3147
+.L3150:
+	movq	32(%rbx), %rdi
+	movq	%rbx, %rbp
+	leaq	48(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L3148
+	movq	48(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+.L3148:
+	movq	(%rbx), %rdi
+	addq	$16, %rbp
+	cmpq	%rbp, %rdi
+	je	.L3149
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L3149
+.L3153:
+	addq	$32, %rbx
+	cmpq	%rbx, %rbp
+	je	.L3152
+.L3154:
+	movq	(%rbx), %rdi
+	leaq	16(%rbx), %rax
+	cmpq	%rax, %rdi
+	je	.L3153
+	movq	16(%rbx), %rax
+	leaq	1(%rax), %rsi
+	call	_ZdlPvm@PLT
+	jmp	.L3153
+	.cfi_endproc
+.LFE6217:
+	.section	.gcc_except_table
+.LLSDA6217:
+	.byte	0xff
+	.byte	0xff
+	.byte	0x1
+	.uleb128 .LLSDACSE6217-.LLSDACSB6217
+.LLSDACSB6217:
+	.uleb128 .LEHB368-.LFB6217
+	.uleb128 .LEHE368-.LEHB368
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB369-.LFB6217
+	.uleb128 .LEHE369-.LEHB369
+	.uleb128 .L3159-.LFB6217
+	.uleb128 0
+	.uleb128 .LEHB370-.LFB6217
+	.uleb128 .LEHE370-.LEHB370
+	.uleb128 .L3160-.LFB6217
+	.uleb128 0
+	.uleb128 .LEHB371-.LFB6217
+	.uleb128 .LEHE371-.LEHB371
+	.uleb128 .L3163-.LFB6217
+	.uleb128 0
+	.uleb128 .LEHB372-.LFB6217
+	.uleb128 .LEHE372-.LEHB372
+	.uleb128 .L3161-.LFB6217
+	.uleb128 0
+	.uleb128 .LEHB373-.LFB6217
+	.uleb128 .LEHE373-.LEHB373
+	.uleb128 0
+	.uleb128 0
+	.uleb128 .LEHB374-.LFB6217
+	.uleb128 .LEHE374-.LEHB374
+	.uleb128 .L3161-.LFB6217
+	.uleb128 0
+	.uleb128 .LEHB375-.LFB6217
+	.uleb128 .LEHE375-.LEHB375
+	.uleb128 .L3164-.LFB6217
+	.uleb128 0
+	.uleb128 .LEHB376-.LFB6217
+	.uleb128 .LEHE376-.LEHB376
+	.uleb128 .L3162-.LFB6217
+	.uleb128 0
+.LLSDACSE6217:
+	.section	.text._ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,"axG",@progbits,_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation,comdat
+	.size	_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation, .-_ZNSt17_Function_handlerIFbcENSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEEE10_M_managerERSt9_Any_dataRKS8_St18_Manager_operation
+	.weak	_ZTSSt11_Mutex_baseILN9__gnu_cxx12_Lock_policyE2EE
+	.section	.rodata._ZTSSt11_Mutex_baseILN9__gnu_cxx12_Lock_policyE2EE,"aG",@progbits,_ZTSSt11_Mutex_baseILN9__gnu_cxx12_Lock_policyE2EE,comdat
+	.align 32
+	.type	_ZTSSt11_Mutex_baseILN9__gnu_cxx12_Lock_policyE2EE, @object
+	.size	_ZTSSt11_Mutex_baseILN9__gnu_cxx12_Lock_policyE2EE, 47
+_ZTSSt11_Mutex_baseILN9__gnu_cxx12_Lock_policyE2EE:
+	.string	"St11_Mutex_baseILN9__gnu_cxx12_Lock_policyE2EE"
+	.weak	_ZTISt11_Mutex_baseILN9__gnu_cxx12_Lock_policyE2EE
+	.section	.data.rel.ro._ZTISt11_Mutex_baseILN9__gnu_cxx12_Lock_policyE2EE,"awG",@progbits,_ZTISt11_Mutex_baseILN9__gnu_cxx12_Lock_policyE2EE,comdat
+	.align 8
+	.type	_ZTISt11_Mutex_baseILN9__gnu_cxx12_Lock_policyE2EE, @object
+	.size	_ZTISt11_Mutex_baseILN9__gnu_cxx12_Lock_policyE2EE, 16
+_ZTISt11_Mutex_baseILN9__gnu_cxx12_Lock_policyE2EE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSSt11_Mutex_baseILN9__gnu_cxx12_Lock_policyE2EE
+	.weak	_ZTSSt19_Sp_make_shared_tag
+	.section	.rodata._ZTSSt19_Sp_make_shared_tag,"aG",@progbits,_ZTSSt19_Sp_make_shared_tag,comdat
+	.align 16
+	.type	_ZTSSt19_Sp_make_shared_tag, @object
+	.size	_ZTSSt19_Sp_make_shared_tag, 24
+_ZTSSt19_Sp_make_shared_tag:
+	.string	"St19_Sp_make_shared_tag"
+	.weak	_ZTSSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE
+	.section	.rodata._ZTSSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE,"aG",@progbits,_ZTSSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE,comdat
+	.align 32
+	.type	_ZTSSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE, @object
+	.size	_ZTSSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE, 52
+_ZTSSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE:
+	.string	"St16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE"
+	.weak	_ZTISt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE
+	.section	.data.rel.ro._ZTISt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE,"awG",@progbits,_ZTISt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE,comdat
+	.align 8
+	.type	_ZTISt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE, @object
+	.size	_ZTISt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE, 24
+_ZTISt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE:
+	.quad	_ZTVN10__cxxabiv120__si_class_type_infoE+16
+	.quad	_ZTSSt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE
+	.quad	_ZTISt11_Mutex_baseILN9__gnu_cxx12_Lock_policyE2EE
+	.weak	_ZTSSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE
+	.section	.rodata._ZTSSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE,"aG",@progbits,_ZTSSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE,comdat
+	.align 32
+	.type	_ZTSSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE, @object
+	.size	_ZTSSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE, 113
+_ZTSSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE:
+	.string	"St23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE"
+	.weak	_ZTISt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE
+	.section	.data.rel.ro._ZTISt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE,"awG",@progbits,_ZTISt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE,comdat
+	.align 8
+	.type	_ZTISt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE, @object
+	.size	_ZTISt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE, 24
+_ZTISt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE:
+	.quad	_ZTVN10__cxxabiv120__si_class_type_infoE+16
+	.quad	_ZTSSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE
+	.quad	_ZTISt16_Sp_counted_baseILN9__gnu_cxx12_Lock_policyE2EE
+	.weak	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEE
+	.section	.rodata._ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEE,"aG",@progbits,_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEE,comdat
+	.align 32
+	.type	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEE, @object
+	.size	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEE, 70
+_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEE:
+	.string	"NSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEE"
+	.weak	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEE
+	.section	.data.rel.ro._ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEE,"awG",@progbits,_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEE,comdat
+	.align 8
+	.type	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEE, @object
+	.size	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEE, 16
+_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEE
+	.weak	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEE
+	.section	.rodata._ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEE,"aG",@progbits,_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEE,comdat
+	.align 32
+	.type	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEE, @object
+	.size	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEE, 70
+_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEE:
+	.string	"NSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEE"
+	.weak	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEE
+	.section	.data.rel.ro._ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEE,"awG",@progbits,_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEE,comdat
+	.align 8
+	.type	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEE, @object
+	.size	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEE, 16
+_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEE
+	.weak	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEE
+	.section	.rodata._ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEE,"aG",@progbits,_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEE,comdat
+	.align 32
+	.type	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEE, @object
+	.size	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEE, 70
+_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEE:
+	.string	"NSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEE"
+	.weak	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEE
+	.section	.data.rel.ro._ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEE,"awG",@progbits,_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEE,comdat
+	.align 8
+	.type	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEE, @object
+	.size	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEE, 16
+_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEE
+	.weak	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEE
+	.section	.rodata._ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEE,"aG",@progbits,_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEE,comdat
+	.align 32
+	.type	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEE, @object
+	.size	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEE, 70
+_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEE:
+	.string	"NSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEE"
+	.weak	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEE
+	.section	.data.rel.ro._ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEE,"awG",@progbits,_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEE,comdat
+	.align 8
+	.type	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEE, @object
+	.size	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEE, 16
+_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEE
+	.weak	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEE
+	.section	.rodata._ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEE,"aG",@progbits,_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEE,comdat
+	.align 32
+	.type	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEE, @object
+	.size	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEE, 70
+_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEE:
+	.string	"NSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEE"
+	.weak	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEE
+	.section	.data.rel.ro._ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEE,"awG",@progbits,_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEE,comdat
+	.align 8
+	.type	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEE, @object
+	.size	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEE, 16
+_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb0EEE
+	.weak	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEE
+	.section	.rodata._ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEE,"aG",@progbits,_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEE,comdat
+	.align 32
+	.type	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEE, @object
+	.size	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEE, 70
+_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEE:
+	.string	"NSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEE"
+	.weak	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEE
+	.section	.data.rel.ro._ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEE,"awG",@progbits,_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEE,comdat
+	.align 8
+	.type	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEE, @object
+	.size	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEE, 16
+_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0ELb1EEE
+	.weak	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEE
+	.section	.rodata._ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEE,"aG",@progbits,_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEE,comdat
+	.align 32
+	.type	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEE, @object
+	.size	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEE, 70
+_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEE:
+	.string	"NSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEE"
+	.weak	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEE
+	.section	.data.rel.ro._ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEE,"awG",@progbits,_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEE,comdat
+	.align 8
+	.type	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEE, @object
+	.size	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEE, 16
+_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb0EEE
+	.weak	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEE
+	.section	.rodata._ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEE,"aG",@progbits,_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEE,comdat
+	.align 32
+	.type	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEE, @object
+	.size	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEE, 70
+_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEE:
+	.string	"NSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEE"
+	.weak	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEE
+	.section	.data.rel.ro._ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEE,"awG",@progbits,_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEE,comdat
+	.align 8
+	.type	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEE, @object
+	.size	_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEE, 16
+_ZTINSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSNSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1ELb1EEE
+	.weak	_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE
+	.section	.rodata._ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE,"aG",@progbits,_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE,comdat
+	.align 32
+	.type	_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE, @object
+	.size	_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE, 67
+_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE:
+	.string	"NSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE"
+	.weak	_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE
+	.section	.data.rel.ro._ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE,"awG",@progbits,_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE,comdat
+	.align 8
+	.type	_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE, @object
+	.size	_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE, 16
+_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE
+	.weak	_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE
+	.section	.rodata._ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE,"aG",@progbits,_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE,comdat
+	.align 32
+	.type	_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE, @object
+	.size	_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE, 67
+_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE:
+	.string	"NSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE"
+	.weak	_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE
+	.section	.data.rel.ro._ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE,"awG",@progbits,_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE,comdat
+	.align 8
+	.type	_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE, @object
+	.size	_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE, 16
+_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE
+	.weak	_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE
+	.section	.rodata._ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE,"aG",@progbits,_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE,comdat
+	.align 32
+	.type	_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE, @object
+	.size	_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE, 67
+_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE:
+	.string	"NSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE"
+	.weak	_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE
+	.section	.data.rel.ro._ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE,"awG",@progbits,_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE,comdat
+	.align 8
+	.type	_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE, @object
+	.size	_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE, 16
+_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE
+	.weak	_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE
+	.section	.rodata._ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE,"aG",@progbits,_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE,comdat
+	.align 32
+	.type	_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE, @object
+	.size	_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE, 67
+_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE:
+	.string	"NSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE"
+	.weak	_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE
+	.section	.data.rel.ro._ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE,"awG",@progbits,_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE,comdat
+	.align 8
+	.type	_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE, @object
+	.size	_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE, 16
+_ZTINSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSNSt8__detail12_CharMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE
+	.weak	_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE
+	.section	.rodata._ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE,"aG",@progbits,_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE,comdat
+	.align 32
+	.type	_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE, @object
+	.size	_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE, 70
+_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE:
+	.string	"NSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE"
+	.weak	_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE
+	.section	.data.rel.ro._ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE,"awG",@progbits,_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE,comdat
+	.align 8
+	.type	_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE, @object
+	.size	_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE, 16
+_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0EEE
+	.weak	_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE
+	.section	.rodata._ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE,"aG",@progbits,_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE,comdat
+	.align 32
+	.type	_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE, @object
+	.size	_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE, 70
+_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE:
+	.string	"NSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE"
+	.weak	_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE
+	.section	.data.rel.ro._ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE,"awG",@progbits,_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE,comdat
+	.align 8
+	.type	_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE, @object
+	.size	_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE, 16
+_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1EEE
+	.weak	_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE
+	.section	.rodata._ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE,"aG",@progbits,_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE,comdat
+	.align 32
+	.type	_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE, @object
+	.size	_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE, 70
+_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE:
+	.string	"NSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE"
+	.weak	_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE
+	.section	.data.rel.ro._ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE,"awG",@progbits,_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE,comdat
+	.align 8
+	.type	_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE, @object
+	.size	_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE, 16
+_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb0EEE
+	.weak	_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE
+	.section	.rodata._ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE,"aG",@progbits,_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE,comdat
+	.align 32
+	.type	_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE, @object
+	.size	_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE, 70
+_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE:
+	.string	"NSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE"
+	.weak	_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE
+	.section	.data.rel.ro._ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE,"awG",@progbits,_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE,comdat
+	.align 8
+	.type	_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE, @object
+	.size	_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE, 16
+_ZTINSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE:
+	.quad	_ZTVN10__cxxabiv117__class_type_infoE+16
+	.quad	_ZTSNSt8__detail15_BracketMatcherINSt7__cxx1112regex_traitsIcEELb1ELb1EEE
+	.weak	_ZTVSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE
+	.section	.data.rel.ro.local._ZTVSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE,"awG",@progbits,_ZTVSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE,comdat
+	.align 8
+	.type	_ZTVSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE, @object
+	.size	_ZTVSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE, 56
+_ZTVSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE:
+	.quad	0
+	.quad	_ZTISt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE
+	.quad	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED1Ev
+	.quad	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EED0Ev
+	.quad	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_disposeEv
+	.quad	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE10_M_destroyEv
+	.quad	_ZNSt23_Sp_counted_ptr_inplaceINSt8__detail4_NFAINSt7__cxx1112regex_traitsIcEEEESaIvELN9__gnu_cxx12_Lock_policyE2EE14_M_get_deleterERKSt9type_info
+	.weak	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul
+	.section	.bss._ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul,"awG",@nobits,_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul,comdat
+	.align 8
+	.type	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul, @gnu_unique_object
+	.size	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul, 8
+_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul:
+	.zero	8
+	.weak	_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul
+	.section	.bss._ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul,"awG",@nobits,_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul,comdat
+	.type	_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul, @gnu_unique_object
+	.size	_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul, 1
+_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb1EEclEcE5__nul:
+	.zero	1
+	.weak	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul
+	.section	.bss._ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul,"awG",@nobits,_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul,comdat
+	.align 8
+	.type	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul, @gnu_unique_object
+	.size	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul, 8
+_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul:
+	.zero	8
+	.weak	_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul
+	.section	.bss._ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul,"awG",@nobits,_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul,comdat
+	.type	_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul, @gnu_unique_object
+	.size	_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul, 1
+_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb1ELb0EEclEcE5__nul:
+	.zero	1
+	.weak	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul
+	.section	.bss._ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul,"awG",@nobits,_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul,comdat
+	.align 8
+	.type	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul, @gnu_unique_object
+	.size	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul, 8
+_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul:
+	.zero	8
+	.weak	_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul
+	.section	.bss._ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul,"awG",@nobits,_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul,comdat
+	.type	_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul, @gnu_unique_object
+	.size	_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul, 1
+_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb1EEclEcE5__nul:
+	.zero	1
+	.weak	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul
+	.section	.bss._ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul,"awG",@nobits,_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul,comdat
+	.align 8
+	.type	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul, @gnu_unique_object
+	.size	_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul, 8
+_ZGVZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul:
+	.zero	8
+	.weak	_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul
+	.section	.bss._ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul,"awG",@nobits,_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul,comdat
+	.type	_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul, @gnu_unique_object
+	.size	_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul, 1
+_ZZNKSt8__detail11_AnyMatcherINSt7__cxx1112regex_traitsIcEELb0ELb0ELb0EEclEcE5__nul:
+	.zero	1
+	.weak	_ZZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_E14__collatenames
+	.section	.rodata.str1.1
+.LC29:
+	.string	"NUL"
+.LC30:
+	.string	"SOH"
+.LC31:
+	.string	"STX"
+.LC32:
+	.string	"ETX"
+.LC33:
+	.string	"EOT"
+.LC34:
+	.string	"ENQ"
+.LC35:
+	.string	"ACK"
+.LC36:
+	.string	"alert"
+.LC37:
+	.string	"backspace"
+.LC38:
+	.string	"tab"
+.LC39:
+	.string	"newline"
+.LC40:
+	.string	"vertical-tab"
+.LC41:
+	.string	"form-feed"
+.LC42:
+	.string	"carriage-return"
+.LC43:
+	.string	"SO"
+.LC44:
+	.string	"SI"
+.LC45:
+	.string	"DLE"
+.LC46:
+	.string	"DC1"
+.LC47:
+	.string	"DC2"
+.LC48:
+	.string	"DC3"
+.LC49:
+	.string	"DC4"
+.LC50:
+	.string	"NAK"
+.LC51:
+	.string	"SYN"
+.LC52:
+	.string	"ETB"
+.LC53:
+	.string	"CAN"
+.LC54:
+	.string	"EM"
+.LC55:
+	.string	"SUB"
+.LC56:
+	.string	"ESC"
+.LC57:
+	.string	"IS4"
+.LC58:
+	.string	"IS3"
+.LC59:
+	.string	"IS2"
+.LC60:
+	.string	"IS1"
+.LC61:
+	.string	"space"
+.LC62:
+	.string	"exclamation-mark"
+.LC63:
+	.string	"quotation-mark"
+.LC64:
+	.string	"number-sign"
+.LC65:
+	.string	"dollar-sign"
+.LC66:
+	.string	"percent-sign"
+.LC67:
+	.string	"ampersand"
+.LC68:
+	.string	"apostrophe"
+.LC69:
+	.string	"left-parenthesis"
+.LC70:
+	.string	"right-parenthesis"
+.LC71:
+	.string	"asterisk"
+.LC72:
+	.string	"plus-sign"
+.LC73:
+	.string	"comma"
+.LC74:
+	.string	"hyphen"
+.LC75:
+	.string	"period"
+.LC76:
+	.string	"slash"
+.LC77:
+	.string	"zero"
+.LC78:
+	.string	"one"
+.LC79:
+	.string	"two"
+.LC80:
+	.string	"three"
+.LC81:
+	.string	"four"
+.LC82:
+	.string	"five"
+.LC83:
+	.string	"six"
+.LC84:
+	.string	"seven"
+.LC85:
+	.string	"eight"
+.LC86:
+	.string	"nine"
+.LC87:
+	.string	"colon"
+.LC88:
+	.string	"semicolon"
+.LC89:
+	.string	"less-than-sign"
+.LC90:
+	.string	"equals-sign"
+.LC91:
+	.string	"greater-than-sign"
+.LC92:
+	.string	"question-mark"
+.LC93:
+	.string	"commercial-at"
+.LC94:
+	.string	"A"
+.LC95:
+	.string	"B"
+.LC96:
+	.string	"C"
+.LC97:
+	.string	"D"
+.LC98:
+	.string	"E"
+.LC99:
+	.string	"F"
+.LC100:
+	.string	"G"
+.LC101:
+	.string	"H"
+.LC102:
+	.string	"I"
+.LC103:
+	.string	"J"
+.LC104:
+	.string	"K"
+.LC105:
+	.string	"L"
+.LC106:
+	.string	"M"
+.LC107:
+	.string	"N"
+.LC108:
+	.string	"O"
+.LC109:
+	.string	"P"
+.LC110:
+	.string	"Q"
+.LC111:
+	.string	"R"
+.LC112:
+	.string	"S"
+.LC113:
+	.string	"T"
+.LC114:
+	.string	"U"
+.LC115:
+	.string	"V"
+.LC116:
+	.string	"W"
+.LC117:
+	.string	"X"
+.LC118:
+	.string	"Y"
+.LC119:
+	.string	"Z"
+.LC120:
+	.string	"left-square-bracket"
+.LC121:
+	.string	"backslash"
+.LC122:
+	.string	"right-square-bracket"
+.LC123:
+	.string	"circumflex"
+.LC124:
+	.string	"underscore"
+.LC125:
+	.string	"grave-accent"
+.LC126:
+	.string	"a"
+.LC127:
+	.string	"b"
+.LC128:
+	.string	"c"
+.LC129:
+	.string	"d"
+.LC130:
+	.string	"e"
+.LC131:
+	.string	"f"
+.LC132:
+	.string	"g"
+.LC133:
+	.string	"h"
+.LC134:
+	.string	"i"
+.LC135:
+	.string	"j"
+.LC136:
+	.string	"k"
+.LC137:
+	.string	"l"
+.LC138:
+	.string	"m"
+.LC139:
+	.string	"n"
+.LC140:
+	.string	"o"
+.LC141:
+	.string	"p"
+.LC142:
+	.string	"q"
+.LC143:
+	.string	"r"
+.LC144:
+	.string	"s"
+.LC145:
+	.string	"t"
+.LC146:
+	.string	"u"
+.LC147:
+	.string	"v"
+.LC148:
+	.string	"w"
+.LC149:
+	.string	"x"
+.LC150:
+	.string	"y"
+.LC151:
+	.string	"z"
+.LC152:
+	.string	"left-curly-bracket"
+.LC153:
+	.string	"vertical-line"
+.LC154:
+	.string	"right-curly-bracket"
+.LC155:
+	.string	"tilde"
+.LC156:
+	.string	"DEL"
+	.section	.data.rel.local._ZZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_E14__collatenames,"awG",@progbits,_ZZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_E14__collatenames,comdat
+	.align 32
+	.type	_ZZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_E14__collatenames, @gnu_unique_object
+	.size	_ZZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_E14__collatenames, 1024
+_ZZNKSt7__cxx1112regex_traitsIcE18lookup_collatenameIPKcEENS_12basic_stringIcSt11char_traitsIcESaIcEEET_SA_E14__collatenames:
+	.quad	.LC29
+	.quad	.LC30
+	.quad	.LC31
+	.quad	.LC32
+	.quad	.LC33
+	.quad	.LC34
+	.quad	.LC35
+	.quad	.LC36
+	.quad	.LC37
+	.quad	.LC38
+	.quad	.LC39
+	.quad	.LC40
+	.quad	.LC41
+	.quad	.LC42
+	.quad	.LC43
+	.quad	.LC44
+	.quad	.LC45
+	.quad	.LC46
+	.quad	.LC47
+	.quad	.LC48
+	.quad	.LC49
+	.quad	.LC50
+	.quad	.LC51
+	.quad	.LC52
+	.quad	.LC53
+	.quad	.LC54
+	.quad	.LC55
+	.quad	.LC56
+	.quad	.LC57
+	.quad	.LC58
+	.quad	.LC59
+	.quad	.LC60
+	.quad	.LC61
+	.quad	.LC62
+	.quad	.LC63
+	.quad	.LC64
+	.quad	.LC65
+	.quad	.LC66
+	.quad	.LC67
+	.quad	.LC68
+	.quad	.LC69
+	.quad	.LC70
+	.quad	.LC71
+	.quad	.LC72
+	.quad	.LC73
+	.quad	.LC74
+	.quad	.LC75
+	.quad	.LC76
+	.quad	.LC77
+	.quad	.LC78
+	.quad	.LC79
+	.quad	.LC80
+	.quad	.LC81
+	.quad	.LC82
+	.quad	.LC83
+	.quad	.LC84
+	.quad	.LC85
+	.quad	.LC86
+	.quad	.LC87
+	.quad	.LC88
+	.quad	.LC89
+	.quad	.LC90
+	.quad	.LC91
+	.quad	.LC92
+	.quad	.LC93
+	.quad	.LC94
+	.quad	.LC95
+	.quad	.LC96
+	.quad	.LC97
+	.quad	.LC98
+	.quad	.LC99
+	.quad	.LC100
+	.quad	.LC101
+	.quad	.LC102
+	.quad	.LC103
+	.quad	.LC104
+	.quad	.LC105
+	.quad	.LC106
+	.quad	.LC107
+	.quad	.LC108
+	.quad	.LC109
+	.quad	.LC110
+	.quad	.LC111
+	.quad	.LC112
+	.quad	.LC113
+	.quad	.LC114
+	.quad	.LC115
+	.quad	.LC116
+	.quad	.LC117
+	.quad	.LC118
+	.quad	.LC119
+	.quad	.LC120
+	.quad	.LC121
+	.quad	.LC122
+	.quad	.LC123
+	.quad	.LC124
+	.quad	.LC125
+	.quad	.LC126
+	.quad	.LC127
+	.quad	.LC128
+	.quad	.LC129
+	.quad	.LC130
+	.quad	.LC131
+	.quad	.LC132
+	.quad	.LC133
+	.quad	.LC134
+	.quad	.LC135
+	.quad	.LC136
+	.quad	.LC137
+	.quad	.LC138
+	.quad	.LC139
+	.quad	.LC140
+	.quad	.LC141
+	.quad	.LC142
+	.quad	.LC143
+	.quad	.LC144
+	.quad	.LC145
+	.quad	.LC146
+	.quad	.LC147
+	.quad	.LC148
+	.quad	.LC149
+	.quad	.LC150
+	.quad	.LC151
+	.quad	.LC152
+	.quad	.LC153
+	.quad	.LC154
+	.quad	.LC155
+	.quad	.LC156
+	.weak	_ZZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE10_M_is_wordEcE3__s
+	.section	.rodata._ZZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE10_M_is_wordEcE3__s,"aG",@progbits,_ZZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE10_M_is_wordEcE3__s,comdat
+	.type	_ZZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE10_M_is_wordEcE3__s, @gnu_unique_object
+	.size	_ZZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE10_M_is_wordEcE3__s, 2
+_ZZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb1EE10_M_is_wordEcE3__s:
+	.string	"w"
+	.weak	_ZZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE10_M_is_wordEcE3__s
+	.section	.rodata._ZZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE10_M_is_wordEcE3__s,"aG",@progbits,_ZZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE10_M_is_wordEcE3__s,comdat
+	.type	_ZZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE10_M_is_wordEcE3__s, @gnu_unique_object
+	.size	_ZZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE10_M_is_wordEcE3__s, 2
+_ZZNKSt8__detail9_ExecutorIN9__gnu_cxx17__normal_iteratorIPKcNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEEESaINS5_9sub_matchISB_EEENS5_12regex_traitsIcEELb0EE10_M_is_wordEcE3__s:
+	.string	"w"
+	.weak	_ZZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_bE12__classnames
+	.section	.rodata.str1.1
+.LC157:
+	.string	"alnum"
+.LC158:
+	.string	"alpha"
+.LC159:
+	.string	"blank"
+.LC160:
+	.string	"cntrl"
+.LC161:
+	.string	"digit"
+.LC162:
+	.string	"graph"
+.LC163:
+	.string	"lower"
+.LC164:
+	.string	"print"
+.LC165:
+	.string	"punct"
+.LC166:
+	.string	"upper"
+.LC167:
+	.string	"xdigit"
+	.section	.data.rel.ro.local._ZZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_bE12__classnames,"awG",@progbits,_ZZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_bE12__classnames,comdat
+	.align 32
+	.type	_ZZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_bE12__classnames, @gnu_unique_object
+	.size	_ZZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_bE12__classnames, 240
+_ZZNKSt7__cxx1112regex_traitsIcE16lookup_classnameIPKcEENS1_10_RegexMaskET_S6_bE12__classnames:
+	.quad	.LC129
+	.value	2048
+	.byte	0
+	.zero	1
+	.zero	4
+	.quad	.LC148
+	.value	3072
+	.byte	1
+	.zero	1
+	.zero	4
+	.quad	.LC144
+	.value	8192
+	.byte	0
+	.zero	1
+	.zero	4
+	.quad	.LC157
+	.value	3072
+	.byte	0
+	.zero	1
+	.zero	4
+	.quad	.LC158
+	.value	1024
+	.byte	0
+	.zero	1
+	.zero	4
+	.quad	.LC159
+	.value	1
+	.byte	0
+	.zero	1
+	.zero	4
+	.quad	.LC160
+	.value	2
+	.byte	0
+	.zero	1
+	.zero	4
+	.quad	.LC161
+	.value	2048
+	.byte	0
+	.zero	1
+	.zero	4
+	.quad	.LC162
+	.value	3076
+	.byte	0
+	.zero	1
+	.zero	4
+	.quad	.LC163
+	.value	512
+	.byte	0
+	.zero	1
+	.zero	4
+	.quad	.LC164
+	.value	16384
+	.byte	0
+	.zero	1
+	.zero	4
+	.quad	.LC165
+	.value	4
+	.byte	0
+	.zero	1
+	.zero	4
+	.quad	.LC61
+	.value	8192
+	.byte	0
+	.zero	1
+	.zero	4
+	.quad	.LC166
+	.value	256
+	.byte	0
+	.zero	1
+	.zero	4
+	.quad	.LC167
+	.value	4096
+	.byte	0
+	.zero	1
+	.zero	4
+	.weak	_ZZNSt19_Sp_make_shared_tag5_S_tiEvE5__tag
+	.section	.rodata._ZZNSt19_Sp_make_shared_tag5_S_tiEvE5__tag,"aG",@progbits,_ZZNSt19_Sp_make_shared_tag5_S_tiEvE5__tag,comdat
+	.align 8
+	.type	_ZZNSt19_Sp_make_shared_tag5_S_tiEvE5__tag, @gnu_unique_object
+	.size	_ZZNSt19_Sp_make_shared_tag5_S_tiEvE5__tag, 16
+_ZZNSt19_Sp_make_shared_tag5_S_tiEvE5__tag:
+	.zero	16
+	.weak	_ZSt19piecewise_construct
+	.section	.rodata._ZSt19piecewise_construct,"aG",@progbits,_ZSt19piecewise_construct,comdat
+	.type	_ZSt19piecewise_construct, @gnu_unique_object
+	.size	_ZSt19piecewise_construct, 1
+_ZSt19piecewise_construct:
+	.zero	1
+	.hidden	DW.ref.__gxx_personality_v0
+	.weak	DW.ref.__gxx_personality_v0
+	.section	.data.rel.local.DW.ref.__gxx_personality_v0,"awG",@progbits,DW.ref.__gxx_personality_v0,comdat
+	.align 8
+	.type	DW.ref.__gxx_personality_v0, @object
+	.size	DW.ref.__gxx_personality_v0, 8
+DW.ref.__gxx_personality_v0:
+	.quad	__gxx_personality_v0
+	.ident	"GCC: (Debian 12.2.0-14+deb12u1) 12.2.0"
+	.section	.note.GNU-stack,"",@progbits
