@@ -153,6 +153,7 @@ static bool start_in_child(void)
 {
 	struct wire_image wire = { .origin = agent.latest_image, .forked = 1 };
 
+	image.is_fork = true;
 	return begin_image(&wire, NULL);
 }
 

@@ -8,18 +8,20 @@
 /* A thread that allocates less than this would not earn the memory back. */
 #define FIRST_WALKS 128
 #define FIRST_ENTRIES 512u
-#define FIRST_NODES 2048u
+#define FIRST_NODES 1024u
 /* At either limit, 2 MiB each, the memo starts again. */
 #define MAX_ENTRIES (1u << 17)
-#define MAX_NODES (1u << 18)
+#define MAX_NODES (1u << (32 - MEMO_DISTANCE_BITS))
 _Static_assert(MAX_ENTRIES / 2 - 1 <= UINT16_MAX, "ids and lines have 16 bits");
 /* Learning a stack costs about one more walk, so one that is seldom seen again is a loss. */
 #define HITS_WANTED_PER_STACK 2
 #define WALKS_SKIPPED_PER_STACK 16
 
-/* In words, the most that one stack adds: a shape and a branch. */
-#define NODE_WORDS(offsets) ((sizeof(struct memo_node) + (offsets) * sizeof(uint16_t)) / WORD)
-#define MOST_NODES_ADDED (NODE_WORDS(MEMO_MAX_WORDS) + NODE_WORDS(0))
+#define HUGE_PAGE_SIZE (2u << 20)
+#define SHAPE_WORDS(count) \
+	((offsetof(struct memo_shape, offsets) + (count) * sizeof(uint16_t) + WORD - 1) / WORD)
+/* One stack adds a shape and a branch at most. */
+#define MOST_NODES_ADDED (SHAPE_WORDS(MEMO_MAX_WORDS) + 1)
 #define MOST_ENTRIES_ADDED 3
 
 uint64_t memo_factors[MEMO_MAX_WORDS];
@@ -50,7 +52,8 @@ static size_t entries_size(const struct memo *memo)
 
 size_t memo_size(const struct memo *memo)
 {
-	return entries_size(memo) + memo->nodes_used * WORD;
+	return entries_size(memo) +
+	       (memo->nodes_capacity == MAX_NODES ? MAX_NODES : memo->nodes_used) * WORD;
 }
 
 void memo_reset(struct memo *memo)
@@ -62,28 +65,40 @@ void memo_reset(struct memo *memo)
 	*memo = (struct memo){ .walks_to_skip = FIRST_WALKS };
 }
 
+static void *allocate_table(size_t size)
+{
+	void *table = sys_allocate(size);
+
+	if (!table || agent.confined)
+		return table;
+	/* A fork child has no use for it, and sharing would cost the parent a fault for each page.
+	 */
+	sys(madvise, table, size, MADV_WIPEONFORK);
+	/* It is read at random, so each small page of a large one would miss in the TLB. */
+	if (size >= HUGE_PAGE_SIZE)
+		sys(madvise, table, size, MADV_HUGEPAGE);
+	return table;
+}
+
 static bool grow_entries(struct memo *memo)
 {
 	struct memo old = *memo;
 	uint32_t capacity = old.entries ? (old.mask + 1) * 4 : FIRST_ENTRIES;
 	struct memo_entry *entries =
-		capacity <= MAX_ENTRIES ? sys_allocate(capacity * sizeof(*entries)) : NULL;
+		capacity <= MAX_ENTRIES ? allocate_table(capacity * sizeof(*entries)) : NULL;
 
 	if (!entries)
 		return false;
 	memo->entries = entries;
 	memo->mask = capacity - 1;
 	memo->shift = (uint32_t)__builtin_clzll(memo->mask);
-	/* It is read at random, so each small page would cost a miss in the TLB. */
-	if (capacity == MAX_ENTRIES && !agent.confined)
-		sys(madvise, entries, entries_size(memo), MADV_HUGEPAGE);
 	/* Reading first would map the zero page, and each page would fault twice. */
 	for (uint32_t i = 0; i < capacity; i += MACHINE_PAGE_SIZE / sizeof(*entries))
 		*(volatile uint64_t *)&entries[i].key = 0;
 	if (!old.entries)
 		return true;
 	for (const struct memo_entry *entry = old.entries; entry <= old.entries + old.mask; entry++)
-		if (entry->node)
+		if (entry->link)
 			*memo_entry(memo, entry->key) = *entry;
 	if (old.previous)
 		memo->previous = memo_entry(memo, old.previous->key);
@@ -93,14 +108,15 @@ static bool grow_entries(struct memo *memo)
 
 static bool grow_nodes(struct memo *memo)
 {
-	uint32_t capacity = memo->nodes ? memo->nodes_capacity * 2 : FIRST_NODES;
-	uint64_t *nodes = capacity > MAX_NODES ? NULL :
-			  !memo->nodes	       ? sys_allocate(capacity * WORD) :
-					 sys_address(sys(mremap, memo->nodes, capacity / 2 * WORD,
-							 capacity * WORD, MREMAP_MAYMOVE));
+	uint32_t capacity = memo->nodes ? memo->nodes_capacity * 4 : FIRST_NODES;
+	uint64_t *nodes = capacity <= MAX_NODES ? allocate_table(capacity * WORD) : NULL;
 
 	if (!nodes)
 		return false;
+	if (memo->nodes) {
+		memcpy(nodes, memo->nodes, memo->nodes_used * WORD);
+		sys(munmap, memo->nodes, memo->nodes_capacity * WORD);
+	}
 	memo->nodes = nodes;
 	memo->nodes_capacity = capacity;
 	/* Index 0 means none. */
@@ -120,27 +136,48 @@ static bool make_room(struct memo *memo)
 static void start_again(struct memo *memo)
 {
 	uint32_t count = memo->stack_count;
-	bool has_paid = memo->hits > (uint64_t)count * HITS_WANTED_PER_STACK;
 
-	memo_reset(memo);
-	if (!has_paid)
+	if (!count || memo->hits <= (uint64_t)count * HITS_WANTED_PER_STACK) {
+		memo_reset(memo);
 		memo->walks_to_skip = (count + FIRST_WALKS) * WALKS_SKIPPED_PER_STACK;
+		return;
+	}
+	memset(memo->entries, 0, entries_size(memo));
+	memo->previous = NULL;
+	memo->hits = memo->entry_count = memo->stack_count = 0;
+	memo->nodes_used = 1;
 }
 
-/* The node that `key` leads to, which the caller makes other than 0 if it is. */
+/* The link that `key` leads to, which the caller makes other than 0 if it is. */
 static uint32_t *claim(struct memo *memo, uint64_t key)
 {
 	struct memo_entry *entry = memo_entry(memo, key);
 
-	memo->entry_count += !entry->node;
+	memo->entry_count += !entry->link;
 	entry->key = key;
-	return &entry->node;
+	return &entry->link;
+}
+
+static uint64_t first_key(struct caller caller)
+{
+	return ((const uintptr_t *)caller.sp)[-1] * memo_factors[0] + caller.sp * memo_factors[1];
+}
+
+static uint64_t branch_key(uint32_t link, struct caller caller)
+{
+	return ((const uintptr_t *)caller.sp - 1)[MEMO_DISTANCE(link)] * memo_factors[2] +
+	       link * memo_factors[3];
+}
+
+static uint32_t *otherwise(const struct memo *memo, uint32_t branch)
+{
+	return memo_node(memo, branch);
 }
 
 /* Builds the shape just past the nodes in use. Returns NULL if the stack is too deep. */
-static struct memo_node *draft_shape(const struct memo *memo, const struct stack *stack)
+static struct memo_shape *draft_shape(const struct memo *memo, const struct stack *stack)
 {
-	struct memo_node *shape = memo_node(memo, memo->nodes_used);
+	struct memo_shape *shape = (struct memo_shape *)(memo->nodes + memo->nodes_used);
 	const struct stack_word *first = stack->words + 1, *end = first;
 
 	for (; end->slot; end++)
@@ -159,83 +196,92 @@ static struct memo_node *draft_shape(const struct memo *memo, const struct stack
 	for (; count % MEMO_GROUP; count++)
 		shape->offsets[count] = shape->offsets[0];
 	shape->seed = scramble(seed);
-	shape->fp_mask = -(int32_t)end[-1].needs_fp;
+	shape->fp_mask = end[-1].needs_fp ? -1 : 0;
 	shape->frame_count = (uint16_t)frames;
 	shape->word_count = (uint16_t)count;
 	return shape;
 }
 
-/* How many return addresses, from the innermost, lie where those of the shapes under `node` do. */
-static uint32_t frames_in_common(const struct memo *memo, const struct memo_node *shape,
-				 const struct memo_node *node)
+/* One of the shapes under a link. They agree up to the word that its branch tests. */
+static const struct memo_shape *example_under(const struct memo *memo, uint32_t link)
+{
+	while (MEMO_DISTANCE(link))
+		link = *otherwise(memo, link);
+	return memo_node(memo, link);
+}
+
+/* How many return addresses, from the innermost, lie at the same places in both. */
+static uint32_t frames_in_common(const struct memo_shape *a, const struct memo_shape *b)
 {
 	uint32_t count = 0;
 
-	while (!node->word_count)
-		node = memo_node(memo, node->otherwise);
-	while (count < shape->frame_count && count < node->frame_count &&
-	       shape->offsets[count] == node->offsets[count])
+	while (count < a->frame_count && count < b->frame_count &&
+	       a->offsets[count] == b->offsets[count])
 		count++;
 	return count;
 }
 
-static uint32_t keep(struct memo *memo, const struct memo_node *node)
+static uint32_t distance_of(const struct memo_shape *shape, uint32_t frame)
+{
+	return (uint32_t)shape->offsets[frame] - shape->offsets[0];
+}
+
+/* Takes the next `words` into use, and returns the link to them. */
+static uint32_t add_node(struct memo *memo, size_t words)
 {
 	uint32_t index = memo->nodes_used;
 
-	memo->nodes_used += (uint32_t)NODE_WORDS(node->word_count);
-	return index;
+	memo->nodes_used += (uint32_t)words;
+	return index << MEMO_DISTANCE_BITS;
 }
 
-/* Puts a branch on this frame's return address between `link` and the node that it led to. */
-static uint32_t add_branch(struct memo *memo, uint32_t *link, const struct memo_node *shape,
-			   uint32_t frame)
+/* Makes `link` lead to the drafted shape: through a new branch, if `distance` is one to test. */
+static uint32_t add_shape(struct memo *memo, uint32_t *link, const struct memo_shape *shape,
+			  uint32_t distance, struct caller caller)
 {
-	uint32_t shape_index = keep(memo, shape);
-	struct memo_node *branch = memo_node(memo, memo->nodes_used);
+	uint32_t shape_link = add_node(memo, SHAPE_WORDS(shape->word_count));
 
-	*branch = (struct memo_node){ .seed = scramble(shape_index),
-				      .otherwise = *link,
-				      .tested_offset = shape->offsets[frame] };
-	*link = keep(memo, branch);
-	return *claim(memo, memo_branch_key(memo, branch)) = shape_index;
+	if (distance && distance == MEMO_DISTANCE(distance)) {
+		uint32_t branch = add_node(memo, 1) | distance;
+
+		*otherwise(memo, branch) = *link;
+		*link = branch;
+		link = claim(memo, branch_key(branch, caller));
+	}
+	return *link = shape_link;
 }
 
-/* Makes the guess for this stack lead to its shape, and returns that. */
-static uint32_t link_shape(struct memo *memo, const struct memo_node *shape, struct caller caller)
+/* Makes the second guess for this stack lead to its shape, and returns the link to that. */
+static uint32_t link_shape(struct memo *memo, const struct memo_shape *shape, struct caller caller)
 {
-	uint32_t *link = claim(memo, memo_first_key(caller));
+	uint32_t *link = claim(memo, first_key(caller));
 
 	/* `frame` is the innermost that no key so far has looked at. */
 	for (uint32_t frame = 1; *link;) {
-		struct memo_node *node = memo_node(memo, *link);
+		const struct memo_shape *other = example_under(memo, *link);
+		uint32_t common = frames_in_common(shape, other), distance = MEMO_DISTANCE(*link);
+		/* Shapes that differ only in their other words are told apart frame by frame. */
+		bool is_alike =
+			!distance && common == shape->frame_count && common == other->frame_count;
 
-		if (node->word_count && node->seed == shape->seed)
+		if (!distance && other->seed == shape->seed)
 			return *link;
-
-		uint32_t common = frames_in_common(memo, shape, node), tested = frame;
-
 		/* Frames of varying size can part where no return address tells. */
 		if (common <= frame)
 			break;
-		while (!node->word_count && tested < common &&
-		       shape->offsets[tested] != node->tested_offset)
-			tested++;
-		/* Shapes that differ only in their other words are told apart frame by frame. */
-		if (node->word_count || tested == common)
-			return add_branch(memo, link, shape,
-					  node->word_count && common == shape->frame_count &&
-							  common == node->frame_count ?
-						  frame :
-						  common - 1);
+		if (is_alike)
+			return add_shape(memo, link, shape, distance_of(shape, frame), caller);
+		while (frame < common && distance_of(shape, frame) != distance)
+			frame++;
+		if (frame++ == common)
+			return add_shape(memo, link, shape, distance_of(shape, common - 1), caller);
 
-		uint64_t key = memo_branch_key(memo, node);
+		uint64_t key = branch_key(*link, caller);
 
-		link = tested + 1 == common || memo_entry(memo, key)->node ? claim(memo, key) :
-									     &node->otherwise;
-		frame = tested + 1;
+		link = frame == common || memo_entry(memo, key)->link ? claim(memo, key) :
+									otherwise(memo, *link);
 	}
-	return *link = keep(memo, shape);
+	return add_shape(memo, link, shape, 0, caller);
 }
 
 uint32_t memo_learn(struct memo *memo, const struct stack *stack, struct caller caller)
@@ -253,40 +299,45 @@ uint32_t memo_learn(struct memo *memo, const struct stack *stack, struct caller 
 	make_factors();
 	memo->base = (const uintptr_t *)(stack->top - REACH);
 
-	const struct memo_node *shape = draft_shape(memo, stack);
+	const struct memo_shape *shape = draft_shape(memo, stack);
 
 	if (!shape)
 		return 0;
 
 	uint64_t fingerprint = memo_fingerprint(memo, shape, caller);
-	uint32_t shape_index = link_shape(memo, shape, caller);
+	uint32_t shape_link = link_shape(memo, shape, caller);
 	struct memo_entry *entry = memo_entry(memo, fingerprint);
 	bool is_new = !entry->id;
 
 	if (is_new) {
-		*claim(memo, fingerprint) = shape_index;
+		*claim(memo, fingerprint) = shape_link;
 		entry->id = (uint16_t)++memo->stack_count;
 	}
 	if (memo->previous)
-		memo->previous->node = shape_index;
+		memo->previous->link = shape_link;
 	memo->previous = entry;
 	return is_new ? entry->id : 0;
 }
 
 uint32_t memo_search(struct memo *memo, struct caller caller)
 {
-	uint32_t index = memo->previous ? memo_entry(memo, memo_first_key(caller))->node : 0;
+	uint32_t link = memo->previous ? memo_entry(memo, first_key(caller))->link : 0;
 
-	if (!index)
+	/* A guess is made only for a stack pointer that has been seen, so what it tests is there.
+	 */
+	while (MEMO_DISTANCE(link)) {
+		__builtin_prefetch(otherwise(memo, link));
+		link = memo_entry(memo, branch_key(link, caller))->link ?: *otherwise(memo, link);
+	}
+	if (!link)
 		return 0;
-	for (const struct memo_node *node; !(node = memo_node(memo, index))->word_count;)
-		index = memo_entry(memo, memo_branch_key(memo, node))->node ?: node->otherwise;
+	__builtin_prefetch((const char *)memo_node(memo, link) + 64);
 
 	struct memo_entry *entry =
-		memo_entry(memo, memo_fingerprint(memo, memo_node(memo, index), caller));
+		memo_entry(memo, memo_fingerprint(memo, memo_node(memo, link), caller));
 
 	if (!entry->id)
 		return 0;
-	memo->previous->node = index;
+	memo->previous->link = link;
 	return memo_follow(memo, entry);
 }

@@ -21,28 +21,27 @@
 /* The words are read this many at a time. */
 #define MEMO_GROUP 4
 
-/* A branch or a shape. Offsets count words from `base`. */
-struct memo_node {
+struct memo_shape {
 	uint64_t seed;
-	union {
-		struct {
-			uint32_t otherwise; /* the node for a return address that has no entry */
-			uint16_t tested_offset;
-		};
-		struct {
-			int32_t fp_mask; /* all ones if the frame pointer is part of the fingerprint
-					  */
-			uint16_t frame_count;
-		};
-	};
-	uint16_t word_count; /* 0 for a branch */
-	uint16_t offsets[];  /* the return addresses from the innermost out, then any other words */
+	int8_t fp_mask; /* all ones if the frame pointer is part of the fingerprint */
+	uint16_t frame_count, word_count;
+	/* In words from `base`: the return addresses from the innermost out, then any other words.
+	 */
+	uint16_t offsets[];
 };
 
-/* From a guess to a node, or from a fingerprint to a stack. */
+/*
+ * A link leads to a shape or to a branch, by its index among the nodes. A branch's also says which
+ * word it tests, by its distance from the stack pointer, so that following it needs no other load.
+ * Its node is only the link for a return address that has no entry.
+ */
+#define MEMO_DISTANCE_BITS 14
+#define MEMO_DISTANCE(link) ((link) & ((1u << MEMO_DISTANCE_BITS) - 1))
+
+/* From a guess to a link, or from a fingerprint to a stack. */
 struct memo_entry {
 	uint64_t key;
-	uint32_t node; /* 0 while the entry is free. For a stack, the shape that came next. */
+	uint32_t link; /* 0 while the entry is free. For a stack, the shape that came next. */
 	uint16_t id;
 	uint16_t next_line; /* the cache line of the entry that came next */
 };
@@ -51,7 +50,7 @@ struct memo_entry {
 struct memo {
 	const uintptr_t *base;
 	struct memo_entry *entries;
-	uint64_t *nodes; /* a node is known by its index here */
+	uint64_t *nodes;
 	uint32_t shift, mask;
 	struct memo_entry *previous; /* the latest stack's; NULL until there is one */
 	uint64_t hits;
@@ -78,29 +77,18 @@ static ALWAYS_INLINE struct memo_entry *memo_entry(const struct memo *memo, uint
 {
 	struct memo_entry *entry = &memo->entries[key >> memo->shift];
 
-	while (unlikely(entry->key != key) && entry->node)
+	while (unlikely(entry->key != key) && entry->link)
 		entry = &memo->entries[(size_t)(entry + 1 - memo->entries) & memo->mask];
 	return entry;
 }
 
-static ALWAYS_INLINE struct memo_node *memo_node(const struct memo *memo, uint32_t index)
+static ALWAYS_INLINE void *memo_node(const struct memo *memo, uint32_t link)
 {
-	return (struct memo_node *)(memo->nodes + index);
-}
-
-static ALWAYS_INLINE uint64_t memo_first_key(struct caller caller)
-{
-	return ((const uintptr_t *)caller.sp)[-1] * memo_factors[2] + caller.sp * memo_factors[3];
-}
-
-static ALWAYS_INLINE uint64_t memo_branch_key(const struct memo *memo,
-					      const struct memo_node *branch)
-{
-	return branch->seed + memo->base[branch->tested_offset] * memo_factors[0];
+	return memo->nodes + (link >> MEMO_DISTANCE_BITS);
 }
 
 static ALWAYS_INLINE uint64_t memo_fingerprint(const struct memo *memo,
-					       const struct memo_node *shape, struct caller caller)
+					       const struct memo_shape *shape, struct caller caller)
 {
 	/* The last two factors are never a word's. */
 	uint64_t sum = shape->seed + caller.sp * memo_factors[MEMO_MAX_WORDS - 1] +
@@ -121,7 +109,7 @@ static ALWAYS_INLINE uint64_t memo_fingerprint(const struct memo *memo,
 /* Returns the stack's id. */
 static ALWAYS_INLINE uint32_t memo_follow(struct memo *memo, struct memo_entry *entry)
 {
-	const char *next_shape = (const char *)memo_node(memo, entry->node);
+	const char *next_shape = memo_node(memo, entry->link);
 
 	__builtin_prefetch(next_shape);
 	__builtin_prefetch(next_shape + 64);
@@ -139,7 +127,7 @@ static ALWAYS_INLINE uint32_t memo_expect(struct memo *memo, struct caller calle
 	if (unlikely(!memo->previous))
 		return 0;
 
-	const struct memo_node *shape = memo_node(memo, memo->previous->node);
+	const struct memo_shape *shape = memo_node(memo, memo->previous->link);
 
 	if (unlikely((uintptr_t)(memo->base + shape->offsets[0] + 1) != caller.sp))
 		return 0;

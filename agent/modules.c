@@ -14,6 +14,7 @@
 _Atomic uint32_t modules_loader_frees;
 
 static int (*find_object)(void *address, struct dl_find_object *result);
+static uint32_t offered_count;
 static char program_path[PATH_MAX];
 /* Unlike the path, this still leads to a program that has been deleted. */
 static const char *program_file = "/proc/self/exe";
@@ -137,26 +138,36 @@ static size_t describe(const struct module *module, uint32_t id, struct wire_mod
 
 static struct known_module *find_known(const struct link_map *map)
 {
-	uint32_t used = atomic_load(&image.modules_used);
+	uint32_t used = atomic_load(&agent.modules_used);
 
 	for (uint32_t i = 0; i < used && i < MAX_MODULES; i++)
-		if (atomic_load(&image.modules[i].map) == map)
-			return &image.modules[i];
+		if (atomic_load(&agent.modules[i].map) == map)
+			return &agent.modules[i];
 	return NULL;
 }
 
 static struct known_module *reserve_known(void)
 {
-	while (atomic_load(&image.modules_used) <= MAX_MODULES) {
+	while (atomic_load(&agent.modules_used) <= MAX_MODULES) {
 		struct known_module *known = find_known(NULL);
 		const struct link_map *none = NULL;
 
 		if (!known)
-			atomic_fetch_add(&image.modules_used, 1);
+			atomic_fetch_add(&agent.modules_used, 1);
 		else if (atomic_compare_exchange_strong(&known->map, &none, RESERVED))
 			return known;
 	}
 	return NULL;
+}
+
+/* Those that were loaded at the start stay, so the list is safe to follow that far. */
+static bool was_offered(const struct link_map *map)
+{
+	const struct link_map *next = dynamic_first_module();
+
+	for (uint32_t i = 1; i < offered_count && next != map; i++)
+		next = next ? next->l_next : NULL;
+	return next == map;
 }
 
 uint32_t module_id(struct writer *writer, const struct module *module)
@@ -172,14 +183,15 @@ uint32_t module_id(struct writer *writer, const struct module *module)
 		return 0;
 	known->start = module->start;
 	known->end = module->end;
-	known->id = atomic_fetch_add(&image.last_module, 1) + 1;
+	known->id = atomic_fetch_add(&agent.last_module, 1) + 1;
 	message_end(writer, MESSAGE_MODULE, describe(module, known->id, wire));
 	/* Generated code may have been here before. */
 	rules_forget(module->start, module->end);
 	/* After the message, so that another thread's use of the id comes later than that. */
 	atomic_store(&known->map, module->map);
 	/* Plugins unpacked to temporary files are soon deleted. */
-	tree_ring_doorbell(agent.header);
+	if (!was_offered(module->map))
+		tree_ring_doorbell(agent.header);
 	return known->id;
 }
 
@@ -192,6 +204,7 @@ void modules_send_files(int socket)
 	struct module module;
 
 	for (const struct link_map *map = dynamic_first_module(); map; map = map->l_next) {
+		offered_count++;
 		if (map->l_ld == _DYNAMIC || !module_find((uintptr_t)map->l_ld, &module))
 			continue;
 

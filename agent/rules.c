@@ -26,8 +26,9 @@ static struct rule_table *table_new(uint64_t capacity)
 
 bool rules_init(void)
 {
-	atomic_store(&image.rules, table_new(FIRST_CAPACITY));
-	return image.rules != NULL;
+	if (!agent.rules)
+		atomic_store(&agent.rules, table_new(FIRST_CAPACITY));
+	return agent.rules != NULL;
 }
 
 /* A cache may lose an entry, so this gives up rather than wait for a thread that is rebuilding. */
@@ -65,12 +66,12 @@ static void unlock(void)
 
 static void grow_if_crowded(void)
 {
-	struct rule_table *old = atomic_load(&image.rules), *new;
+	struct rule_table *old = atomic_load(&agent.rules), *new;
 	uint64_t capacity = old->mask + 1;
 
 	if (atomic_load(&old->used) < capacity / 8 * 3 || !try_lock())
 		return;
-	if (old == atomic_load(&image.rules) && (new = table_new(capacity * 4))) {
+	if (old == atomic_load(&agent.rules) && (new = table_new(capacity * 4))) {
 		for (struct rule_entry *entry = old->entries; entry < old->entries + capacity;
 		     entry++) {
 			uintptr_t address = atomic_load(&entry->address);
@@ -79,7 +80,7 @@ static void grow_if_crowded(void)
 				insert(new, address,
 				       (union rule){ .bits = atomic_load(&entry->rule) });
 		}
-		atomic_store(&image.rules, new);
+		atomic_store(&agent.rules, new);
 		/* Other threads may be in the middle of a lookup, so only the pages go. */
 		if (!agent.confined)
 			sys(madvise, old, table_size(capacity), MADV_DONTNEED);
@@ -95,9 +96,9 @@ void rules_forget(uintptr_t start, uintptr_t end)
 	for (int attempt = 0; attempt < 1000 && !(locked = try_lock()); attempt++)
 		sys(nanosleep, &(struct timespec){ .tv_nsec = 100000 }, NULL);
 
-	struct rule_table *table = atomic_load(&image.rules);
+	struct rule_table *table = atomic_load(&agent.rules);
 
-	for (uint64_t i = 0; table && i <= table->mask; i++)
+	for (uint64_t i = 0; i <= table->mask; i++)
 		if (atomic_load(&table->entries[i].address) - 1 - start < end - start)
 			atomic_store(&table->entries[i].address, ENTRY_FORGOTTEN);
 	if (locked)
@@ -195,13 +196,13 @@ union rule rule_learn(struct writer *writer, uintptr_t address)
 		if (in_module && !(frame.module = module_id(writer, &module)))
 			return (union rule){ .bits = 0 };
 		frame.address -= in_module ? module.map->l_addr : 0;
-		frame.id = rule.frame = WIRE_FRAME_FIRST + atomic_fetch_add(&image.last_frame, 1);
+		frame.id = rule.frame = WIRE_FRAME_FIRST + atomic_fetch_add(&agent.last_frame, 1);
 		/* First the definition, so that any other thread's use of it comes later. */
 		if (!message_send(writer, MESSAGE_FRAME, &frame, sizeof(frame)))
 			return (union rule){ .bits = 0 };
 	}
 	grow_if_crowded();
-	insert(atomic_load(&image.rules), address, rule);
+	insert(atomic_load(&agent.rules), address, rule);
 	return rule;
 }
 

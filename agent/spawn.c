@@ -44,7 +44,8 @@ static int call_announced(const struct spawn *spawn, char *const envp[],
 
 	if (!spawn->pid) {
 		wire.pid = (uint32_t)sys(getpid);
-		wire.peak_rss_bytes = (int)wire.pid == image.pid ? lifecycle_peak_rss() : 0;
+		wire.peak_rss_bytes =
+			(int)wire.pid == image.pid && !image.is_fork ? lifecycle_peak_rss() : 0;
 		announce(spawn, wire);
 	}
 

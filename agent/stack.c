@@ -206,11 +206,9 @@ static bool step(struct walker *walker, union rule rule)
 
 static union rule find_rule(struct writer *writer, uintptr_t address)
 {
-	const struct rule_table *rules = atomic_load(&image.rules);
-	union rule rule = { .bits = 0 };
+	const struct rule_table *rules = atomic_load(&agent.rules);
+	union rule rule = rule_lookup(rules, rules->mask, address);
 
-	if (rules)
-		rule = rule_lookup(rules, rules->mask, address);
 	return rule.kind == RULE_NONE ? rule_learn(writer, address) : rule;
 }
 

@@ -9,6 +9,12 @@
 
 enum agent_status { AGENT_UNSTARTED, AGENT_STARTING, AGENT_CONNECTED, AGENT_OFF };
 
+struct known_module {
+	_Atomic(const struct link_map *) map; /* NULL for a free entry */
+	uintptr_t start, end;
+	uint32_t id;
+};
+
 struct agent {
 	/* The heap hooks only forward. It is false before the start, which they may have to cause.
 	 */
@@ -24,13 +30,12 @@ struct agent {
 	_Atomic uint32_t latest_epoch;
 	uintptr_t main_thread; /* the address of its thread_writer */
 	uintptr_t main_stack_top, main_stack_size;
+	/* What is known of the code. The collector, too, starts a fork child with its parent's. */
+	_Atomic(struct rule_table *) rules;
+	_Alignas(64) _Atomic uint32_t last_frame, last_module;
+	_Atomic uint32_t modules_used;
 	char library[PATH_MAX];
-};
-
-struct known_module {
-	_Atomic(const struct link_map *) map; /* NULL for a free entry */
-	uintptr_t start, end;
-	uint32_t id;
+	struct known_module modules[MAX_MODULES];
 };
 
 /* The kernel zeroes this in a fork child, however the child was made. */
@@ -38,18 +43,15 @@ struct image_state {
 	/* Changes when a module is unloaded, which voids each thread's previous stack. */
 	_Alignas(MACHINE_PAGE_SIZE) _Atomic uint32_t epoch;
 	uint32_t id;
-	_Atomic(struct rule_table *) rules;
 
 	_Alignas(128) _Atomic uint32_t claimed; /* some thread has begun to set this up */
 	int pid;
-	bool is_command;
+	bool is_command, is_fork;
 	_Atomic bool exiting;
 	_Atomic(struct writer *) writers, next_to_probe;
 	_Atomic uint32_t writer_count;
-	_Atomic uint32_t last_frame, last_module, last_birth;
+	_Atomic uint32_t last_birth;
 	_Atomic bool rules_locked;
-	_Atomic uint32_t modules_used;
-	struct known_module modules[MAX_MODULES];
 };
 
 extern __attribute__((visibility("hidden"))) struct agent agent;

@@ -28,7 +28,7 @@ static ALWAYS_INLINE bool walk_quickly(struct writer *writer, struct caller call
 
 	struct stack_word *joint = last_intact(stack, sp);
 	struct stack_frame *frame = stack->frames, *end = frame + stack->capacity;
-	const struct rule_table *rules = atomic_load_explicit(&image.rules, memory_order_acquire);
+	const struct rule_table *rules = atomic_load_explicit(&agent.rules, memory_order_acquire);
 	uint64_t mask = rules->mask;
 
 	for (;;) {
@@ -49,9 +49,7 @@ static ALWAYS_INLINE bool walk_quickly(struct writer *writer, struct caller call
 
 		if (unlikely(rule.kind == RULE_NONE)) {
 			rule = rule_learn(writer, *slot);
-			rules = atomic_load_explicit(&image.rules, memory_order_acquire);
-			if (!rules)
-				return false;
+			rules = atomic_load_explicit(&agent.rules, memory_order_acquire);
 			mask = rules->mask;
 		}
 		*frame++ = (struct stack_frame){ .sp = sp, .fp = fp, .rule = rule };

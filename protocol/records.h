@@ -62,7 +62,8 @@ struct wire_known_alloc {
 };
 _Static_assert(sizeof(struct wire_known_alloc) == 16, "wire layout changed: bump WIRE_VERSION");
 
-/* Frame ids belong to one image. A wire_frame message defines all but these. */
+/* Frame and module ids belong to one image and its fork children. A wire_frame message defines all
+ * but these. */
 enum {
 	WIRE_FRAME_PROFILER, /* a hook's own frame, which no stack shows */
 	WIRE_FRAME_TRUNCATED,

@@ -11,19 +11,22 @@ struct image *image_new(void)
 
 void image_free(struct image *image)
 {
+	image_stacks_deinit(&image->stacks);
+	g_clear_pointer(&image->modules, g_ptr_array_unref);
 	g_clear_pointer(&image->threads, g_ptr_array_unref);
 	g_clear_pointer(&image->command, g_bytes_unref);
 	g_free(image);
 }
 
-void image_begin(struct image *image, struct ledger *ledger, uint32_t index)
+void image_begin(struct image *image, struct ledger *ledger, uint32_t index,
+		 const struct image *parent)
 {
 	image->phase = IMAGE_RUNNING;
 	heap_image_begin(&ledger->heap, &image->heap, index);
-	image_stacks_init(&image->stacks);
+	image_stacks_init(&image->stacks, parent ? &parent->stacks : NULL);
 	image->threads = g_ptr_array_new_with_free_func(g_free);
 	image->threads_by_tid = g_hash_table_new(NULL, NULL);
-	image->modules_by_id = g_hash_table_new(NULL, NULL);
+	image->modules = parent ? g_ptr_array_copy(parent->modules, NULL, NULL) : g_ptr_array_new();
 	image->births = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	image->early_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 }
@@ -32,9 +35,8 @@ void image_end(struct image *image, struct ledger *ledger)
 {
 	image->phase = IMAGE_OVER;
 	heap_image_end(&ledger->heap, &image->heap);
-	image_stacks_deinit(&image->stacks);
+	image_stacks_retire(&image->stacks);
 	g_hash_table_unref(image->threads_by_tid);
-	g_hash_table_unref(image->modules_by_id);
 	g_hash_table_unref(image->births);
 	g_hash_table_unref(image->early_names);
 }
@@ -98,17 +100,22 @@ void image_name_thread(struct image *image, struct ledger *ledger,
 	capture_update_thread(ledger->writer, thread->heap.index, &thread->entry);
 }
 
-void image_add_module(struct image *image, struct ledger *ledger, uint32_t pid,
+bool image_add_module(struct image *image, struct ledger *ledger, uint32_t pid,
 		      const struct wire_module *wire, const char *path)
 {
-	g_hash_table_insert(image->modules_by_id, GUINT_TO_POINTER(wire->id),
-			    modules_find(ledger->modules, pid, image->offered_by, wire, path));
+	if (!wire->id || wire->id > image->modules->len + STACKS_ID_SLACK)
+		return false;
+	if (wire->id >= image->modules->len)
+		g_ptr_array_set_size(image->modules, (int)wire->id + 1);
+	image->modules->pdata[wire->id] =
+		modules_find(ledger->modules, pid, image->offered_by, wire, path);
+	return true;
 }
 
 bool image_add_frame(struct image *image, struct ledger *ledger, const struct wire_frame *wire)
 {
 	struct module *module =
-		g_hash_table_lookup(image->modules_by_id, GUINT_TO_POINTER(wire->module));
+		wire->module < image->modules->len ? image->modules->pdata[wire->module] : NULL;
 
 	return (module || !wire->module) &&
 	       image_stacks_define(&image->stacks, wire->id,

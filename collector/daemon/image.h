@@ -32,7 +32,8 @@ struct image {
 	uint64_t profiler_bytes; /* how much of its resident memory is the profiler's */
 
 	GPtrArray *threads;
-	GHashTable *threads_by_tid, *modules_by_id;
+	GPtrArray *modules; /* by id */
+	GHashTable *threads_by_tid;
 	GHashTable *births;	 /* threads about to start */
 	GHashTable *early_names; /* by tid: a thread may be named before it reports */
 };
@@ -41,9 +42,10 @@ struct image {
 struct image *image_new(void);
 void image_free(struct image *image);
 
-/* `index` is its entry in the capture. */
-void image_begin(struct image *image, struct ledger *ledger, uint32_t index);
-/* No more records will come. Keeps only what the heap's rows refer to. */
+/* `index` is its entry in the capture. A fork child starts with its `parent`'s code. */
+void image_begin(struct image *image, struct ledger *ledger, uint32_t index,
+		 const struct image *parent);
+/* No more records will come. Keeps what the heap's rows and late fork children need. */
 void image_end(struct image *image, struct ledger *ledger);
 
 struct thread *image_add_thread(struct image *image, struct ledger *ledger,
@@ -53,7 +55,7 @@ void image_expect_thread(struct image *image, uint32_t birth, const struct threa
 void image_name_thread(struct image *image, struct ledger *ledger,
 		       const struct wire_thread_name *wire);
 
-void image_add_module(struct image *image, struct ledger *ledger, uint32_t pid,
+/* Both return false for an id that no agent would send. */
+bool image_add_module(struct image *image, struct ledger *ledger, uint32_t pid,
 		      const struct wire_module *wire, const char *path);
-/* Returns false for a frame that no agent would send. */
 bool image_add_frame(struct image *image, struct ledger *ledger, const struct wire_frame *wire);

@@ -43,8 +43,8 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 		image_name_thread(image, ledger, &body->thread_name);
 		break;
 	case MESSAGE_MODULE:
-		image_add_module(image, ledger, image->process->outer_pid, &body->module, text);
-		break;
+		return image_add_module(image, ledger, image->process->outer_pid, &body->module,
+					text);
 	case MESSAGE_FRAME:
 		return image_add_frame(image, ledger, &body->frame);
 	case MESSAGE_EXEC:

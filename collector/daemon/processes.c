@@ -315,7 +315,8 @@ void processes_on_image(struct processes *processes, struct image *image,
 		inherits ? g_bytes_ref(origin->command) : g_bytes_new(command.bytes, command.size);
 	image_begin(image, processes->ledger,
 		    write_image(processes, process, image->command,
-				processes->measures_heap && !wire->obstacle));
+				processes->measures_heap && !wire->obstacle),
+		    inherits ? origin : NULL);
 	if (wire->obstacle && processes->measures_heap)
 		processes_add_gap(processes, process, wire->obstacle);
 }

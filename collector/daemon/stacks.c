@@ -1,8 +1,6 @@
 #include "collector/daemon/stacks.h"
 
 enum { FIRST_SLOTS = 64, FIRST_STEPS = 32 };
-/* Threads take ids in order but may define them out of it, each by one at most. */
-#define FRAME_ID_SLACK (2 * TREE_MAX_RINGS)
 /* Not zero, which mixes to itself. */
 #define EMPTY_STACK_HASH 0x243f6a8885a308d3
 
@@ -52,21 +50,28 @@ static uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_
 	return node;
 }
 
-void image_stacks_init(struct image_stacks *stacks)
+void image_stacks_init(struct image_stacks *stacks, const struct image_stacks *parent)
 {
 	stacks->accounts = table_new(FIRST_SLOTS);
 	stacks->frames = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+	if (parent)
+		g_array_append_vals(stacks->frames, parent->frames->data, parent->frames->len);
+}
+
+void image_stacks_retire(struct image_stacks *stacks)
+{
+	g_clear_pointer(&stacks->accounts.slots, g_free);
 }
 
 void image_stacks_deinit(struct image_stacks *stacks)
 {
-	g_free(stacks->accounts.slots);
-	g_array_unref(stacks->frames);
+	image_stacks_retire(stacks);
+	g_clear_pointer(&stacks->frames, g_array_unref);
 }
 
 bool image_stacks_define(struct image_stacks *stacks, uint32_t frame_id, uint32_t frame)
 {
-	if (frame_id < WIRE_FRAME_FIRST || frame_id > stacks->frames->len + FRAME_ID_SLACK)
+	if (frame_id < WIRE_FRAME_FIRST || frame_id > stacks->frames->len + STACKS_ID_SLACK)
 		return false;
 	if (frame_id >= stacks->frames->len)
 		g_array_set_size(stacks->frames, frame_id + 1);

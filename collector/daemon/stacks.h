@@ -10,6 +10,9 @@
 #include "collector/daemon/heap.h"
 #include "protocol/records.h"
 
+/* Threads take ids in order but may define them out of it, each by one at most. */
+#define STACKS_ID_SLACK TREE_MAX_RINGS
+
 /* A slot of either open-addressed table below. */
 struct stack_slot {
 	uint64_t key;
@@ -50,7 +53,10 @@ struct path {
 void call_tree_init(struct call_tree *tree, struct capture_writer *writer);
 void call_tree_deinit(struct call_tree *tree);
 
-void image_stacks_init(struct image_stacks *stacks);
+/* `parent` may be NULL. */
+void image_stacks_init(struct image_stacks *stacks, const struct image_stacks *parent);
+/* Keeps only what a fork child that reports late would start with. */
+void image_stacks_retire(struct image_stacks *stacks);
 void image_stacks_deinit(struct image_stacks *stacks);
 /* Returns false for an id that no agent would send. */
 bool image_stacks_define(struct image_stacks *stacks, uint32_t frame_id, uint32_t frame);
