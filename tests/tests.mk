@@ -1,11 +1,11 @@
-# The tests and the linters. Included by the Makefile.
+# The tests, the benchmarks and the linters. Included by the Makefile.
 
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 JOBS ?= $(shell nproc)
 # Uses every core, unless the caller chose a number of jobs.
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
-.PHONY: deps test test-programs unit-programs lint lint-checks lint-format lint-scripts \
+.PHONY: bench deps test test-programs unit-programs lint lint-checks lint-format lint-scripts \
 	lint-warnings format
 
 deps: ## install the Debian packages that the build needs
@@ -43,6 +43,11 @@ test: ## install what the tests need, and run them; ONLY=WORD picks some by name
 	@PROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/run.py --only='$(ONLY)' \
 		$(UNIT_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%)
 
+bench: ## measure prof beside its peers; ONLY=WORD picks some sections
+	@scripts/install-packages build bench
+	@$(MAKE) $(PARALLEL) --silent all
+	@$(PYTHON) -Bu bench/run.py --build $(BUILD) --only='$(ONLY)'
+
 SOURCE_FOLDERS := $(wildcard agent bench collector preload protocol tests)
 find_sources = $(sort $(shell find $(SOURCE_FOLDERS) -name '$(1)'))
 FORMATTED_SOURCES = $(call find_sources,*.[ch]) $(call find_sources,*.cpp) $(call find_sources,*.cc)
@@ -63,6 +68,7 @@ lint-format:
 lint-scripts:
 	black --quiet --diff --check --line-length 100 $(PYTHON_SOURCES)
 	flake8 --max-line-length 100 --extend-ignore E203 $(PYTHON_SOURCES)
+	mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy $(wildcard bench/*.py)
 	shellcheck $(SHELL_SOURCES)
 
 lint-warnings:

@@ -1,0 +1,76 @@
+"""The heap profile beside `heaptrack --raw`, the cheapest heaptrack: it leaves symbols for later."""
+
+import re
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from measure import NOISE, Bench, Command, output, seconds
+
+HEAPTRACK: Command = ["heaptrack", "--raw", "-o", "peer"]
+
+
+def overhead(bench: Bench) -> None:
+    advantages = []
+    print(f"{'workload':18}{'native':>9}{'prof-run':>10}{'heaptrack':>11}{'advantage':>11}")
+    for name, command in bench.workloads.items():
+        native, ours, peer = bench.best(command, bench.profiled(command), HEAPTRACK + command)
+        advantages.append((peer - native) / max(ours - native, NOISE * native))
+        print(
+            f"{name:18}{native:8.2f}s{ours / native:9.2f}x{peer / native:10.2f}x"
+            f"{advantages[-1]:10.1f}x"
+        )
+    bench.check("time heaptrack adds over ours, median", statistics.median(advantages), "x", 10)
+    bench.check("time heaptrack adds over ours, worst", min(advantages), "x", 5)
+
+
+def start(bench: Bench) -> None:
+    ours, peer = bench.best(bench.profiled(["/bin/true"]), HEAPTRACK + ["/bin/true"], repeat=10)
+    bench.check(f"`true`: heaptrack's time over our {ours * 1e3:.1f} ms", peer / ours, "x", 2)
+    for shell in "sh", "bash":
+        loop: Command = [shell, "-c", "for i in $(seq 1000); do /bin/true; done"]
+        native, ours = bench.best(loop, bench.profiled(loop))
+        bench.check(f"added to each fork and exec of {shell}", ours - native, "ms", most=1)
+
+
+def capture(bench: Bench) -> None:
+    churn = bench.workloads["churn"]
+    seconds(bench.profiled(churn))
+    seconds(HEAPTRACK + churn)
+    ours, peer = Path("run.prof").stat().st_size, next(Path().glob("peer*")).stat().st_size
+    bench.check(f"churn: heaptrack's file over our {ours / 1e6:.1f} MB", peer / ours, "x", 20)
+    seconds(bench.profiled(bench.workloads["cc1plus"]))
+    bench.check("prof report of cc1plus", *bench.best([bench.prof, "report"]), "s", most=0.2)
+
+
+def collector_bytes(bench: Bench, command: Command) -> int:
+    daemon: Command = [bench.build / "bin" / "profd", "--socket", "socket", "--dir", "."]
+    with subprocess.Popen(daemon, stderr=subprocess.DEVNULL) as profd:
+        try:
+            while not Path("socket").exists() and profd.poll() is None:
+                time.sleep(0.01)
+            output(bench.profiled(command, "--socket", "socket"))
+            status = Path(f"/proc/{profd.pid}/status").read_text()
+        finally:
+            profd.terminate()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) << 10
+
+
+def scale(bench: Bench) -> None:
+    blocks = 20_000_000
+    for size in 16, 144:
+        held = collector_bytes(bench, ["./hold", str(blocks), str(size)])
+        bench.check(f"collector, for each of 20M live {size} B blocks", held / blocks, "B", most=48)
+    for name, command, count in (
+        ("allocations", ["./churn", "1", "{}"], 5_000_000),
+        ("live blocks", ["./hold", "{}", "16"], 2_000_000),
+        ("processes", ["sh", "-c", "for i in $(seq {}); do /bin/true; done"], 300),
+    ):
+        small, large = bench.best(
+            *(bench.profiled([word.format(n) for word in command]) for n in (count, 10 * count))
+        )
+        bench.check(f"time for ten times the {name}", large / small, "x", most=12)
+
+
+SECTIONS = [overhead, start, capture, scale]

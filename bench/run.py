@@ -1,0 +1,35 @@
+"""Measures prof beside its peers. Exits with 1 if a target is missed."""
+
+import argparse
+import contextlib
+import sys
+import tempfile
+from pathlib import Path
+
+import heap
+from measure import Bench
+
+SECTIONS = {section.__name__: section for section in heap.SECTIONS}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--only", default="", help=f"text in some of: {', '.join(SECTIONS)}")
+    arguments = parser.parse_args()
+    chosen = [section for name, section in SECTIONS.items() if arguments.only in name]
+    if not chosen:
+        parser.error(f"no section has '{arguments.only}' in its name")
+    build = arguments.build.resolve()
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        bench = Bench(build, arguments.runs)
+        for section in chosen:
+            section(bench)
+            print()
+    print(f"targets missed: {len(bench.missed)}")
+    return 1 if bench.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
