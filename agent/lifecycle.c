@@ -216,8 +216,11 @@ void lifecycle_exiting(int code)
 
 	struct wire_exit wire = { .pid = (uint32_t)sys(getpid), .code = (uint32_t)code & 0xff };
 	bool is_vfork_child = (int)wire.pid != image.pid;
+	struct rusage usage;
 
 	wire.peak_rss_bytes = is_vfork_child ? 0 : lifecycle_peak_rss();
+	if (!agent.confined && sys(getrusage, RUSAGE_SELF, &usage) == 0)
+		wire.own = cpu_time_of(&usage);
 	message_post(MESSAGE_EXIT, &wire, sizeof(wire));
 	if (is_vfork_child || !image.is_command || agent.tree.flags & OPEN_SUPERVISED)
 		return;

@@ -1,8 +1,8 @@
 /* The loaded executables and libraries: finding them without a lock, and telling the collector. */
 #pragma once
 
-#include "agent/cfi.h"
 #include "agent/writer.h"
+#include "protocol/cfi.h"
 
 struct module {
 	const struct link_map *map;

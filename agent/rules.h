@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "agent/cfi.h"
 #include "agent/state.h"
+#include "arch.h"
+#include "protocol/cfi.h"
 
 enum rule_kind {
 	RULE_NONE, /* not cached, or not an address in code */

@@ -172,10 +172,10 @@ void spawn_release_command(struct shell_command *command)
 		sys(munmap, command->text, command->mapped_size);
 }
 
-void spawn_reaped(pid_t pid, int wait_status)
+void spawn_reaped(pid_t pid, int wait_status, struct cpu_time total)
 {
 	if (pid > 0 && (WIFEXITED(wait_status) || WIFSIGNALED(wait_status)))
 		message_post(MESSAGE_REAPED,
-			     &(struct wire_reaped){ (uint32_t)pid, (uint32_t)wait_status },
+			     &(struct wire_reaped){ (uint32_t)pid, (uint32_t)wait_status, total },
 			     sizeof(struct wire_reaped));
 }

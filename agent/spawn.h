@@ -3,7 +3,8 @@
 
 #include <spawn.h>
 #include <stdbool.h>
-#include <stddef.h>
+
+#include "protocol/records.h"
 
 /* The arguments of an exec or posix_spawn call. */
 struct spawn {
@@ -35,4 +36,4 @@ struct shell_command spawn_wrap_command(const char *command);
 void spawn_release_command(struct shell_command *command);
 
 /* The host has waited for a child. */
-void spawn_reaped(pid_t pid, int wait_status);
+void spawn_reaped(pid_t pid, int wait_status, struct cpu_time total);

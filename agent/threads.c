@@ -20,7 +20,7 @@ static size_t stack_size_of(const pthread_attr_t *attributes)
 	return size > MACHINE_PAGE_SIZE ? size - MACHINE_PAGE_SIZE : 0;
 }
 
-static void *begin_thread(void *claimed)
+static FORWARDS void *begin_thread(void *claimed)
 {
 	struct writer *writer = claimed;
 
@@ -29,8 +29,9 @@ static void *begin_thread(void *claimed)
 	return writer->start(writer->argument);
 }
 
-int threads_create(thread_creator *create, pthread_t *thread, const pthread_attr_t *attributes,
-		   void *(*start)(void *), void *argument, struct caller caller)
+FORWARDS int threads_create(thread_creator *create, pthread_t *thread,
+			    const pthread_attr_t *attributes, void *(*start)(void *),
+			    void *argument, struct caller caller)
 {
 	struct writer *own = writer_take(), *claimed = NULL;
 

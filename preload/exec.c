@@ -5,13 +5,13 @@
 #include "agent/spawn.h"
 #include "preload/next.h"
 
-static int call_execve(const struct spawn *spawn, char *const envp[])
+static FORWARDS int call_execve(const struct spawn *spawn, char *const envp[])
 {
 	(spawn->searches ? NEXT(execvpe) : NEXT(execve))(spawn->path, spawn->argv, envp);
 	return errno;
 }
 
-static int call_execveat(const struct spawn *spawn, char *const envp[])
+static FORWARDS int call_execveat(const struct spawn *spawn, char *const envp[])
 {
 	if (!NEXT(execveat))
 		return (int)-sys(execveat, spawn->dirfd, spawn->path, spawn->argv, envp,
@@ -20,13 +20,13 @@ static int call_execveat(const struct spawn *spawn, char *const envp[])
 	return errno;
 }
 
-static int call_fexecve(const struct spawn *spawn, char *const envp[])
+static FORWARDS int call_fexecve(const struct spawn *spawn, char *const envp[])
 {
 	NEXT(fexecve)(spawn->dirfd, spawn->argv, envp);
 	return errno;
 }
 
-static int call_posix_spawn(const struct spawn *spawn, char *const envp[])
+static FORWARDS int call_posix_spawn(const struct spawn *spawn, char *const envp[])
 {
 	return (spawn->searches ? NEXT(posix_spawnp) : NEXT(posix_spawn))(
 		spawn->pid, spawn->path, spawn->actions, spawn->attributes, spawn->argv, envp);

@@ -47,7 +47,7 @@ static void *find_late(const void *caller, const char *name)
 	(next_table(), \
 	 next_##name ?: (__typeof__(name) *)find_late(__builtin_return_address(0), #name))
 
-static void *imitate_mallocx(size_t size, int flags)
+static FORWARDS void *imitate_mallocx(size_t size, int flags)
 {
 	void *block = NULL;
 

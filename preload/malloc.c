@@ -8,7 +8,7 @@ HOOK void *malloc(size_t size)
 	return heap_allocated(NEXT(malloc)(size), size, ARCH_CALLER());
 }
 
-static COLD void free_slowly(void *block, bool is_from_loader)
+static COLD FORWARDS void free_slowly(void *block, bool is_from_loader)
 {
 	if (is_from_loader && block)
 		modules_note_loader_free(block);

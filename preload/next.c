@@ -28,6 +28,7 @@ void next_resolve(void)
 	next.libc = next_find("__libc_start_main").module;
 	next.strings_use_malloc =
 		next_find("strdup").module != next.allocator || next.allocator == next.libc;
+	next.waitpid_is_libcs = next_find("waitpid").module == next.libc;
 	heap_block_size = dynamic_find_in(next.allocator, "malloc_usable_size").address;
 	operators_resolve();
 	jemalloc_resolve();

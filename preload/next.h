@@ -15,7 +15,7 @@
 #include "agent/dynamic.h"
 #include "protocol/sys.h"
 
-#define HOOK __attribute__((visibility("default")))
+#define HOOK __attribute__((visibility("default"))) FORWARDS
 
 void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
@@ -38,6 +38,7 @@ struct next {
 	const struct link_map *allocator; /* the module of the next malloc() */
 	const struct link_map *libc;
 	bool strings_use_malloc; /* strdup() is libc's, so the malloc hook sees its blocks */
+	bool waitpid_is_libcs;
 	_Atomic bool is_resolved;
 };
 

@@ -97,8 +97,8 @@ static ALWAYS_INLINE const void *return_address(struct caller caller)
 	return ((const void *const *)caller.sp)[-1];
 }
 
-static __attribute__((noinline)) void *forward_new(enum form form, size_t size, size_t second,
-						   size_t third, struct caller caller)
+static COLD FORWARDS void *forward_new(enum form form, size_t size, size_t second, size_t third,
+				       struct caller caller)
 {
 	struct definition definition = find_definition(form, return_address(caller));
 
@@ -119,8 +119,8 @@ static __attribute__((noinline)) void *forward_new(enum form form, size_t size, 
 	return heap_allocated(block, size, caller);
 }
 
-static __attribute__((noinline)) void forward_delete(enum form form, void *block, size_t second,
-						     size_t third, const void *caller)
+static COLD FORWARDS void forward_delete(enum form form, void *block, size_t second, size_t third,
+					 const void *caller)
 {
 	struct definition definition = find_definition(form, caller);
 	bool is_allocator = definition.module == next.allocator;

@@ -81,6 +81,7 @@ bool client_open(struct client *client, const struct client_request *request, st
 	open.flags = open_flags(request);
 	open.command_pid = (uint32_t)request->command_pid;
 	open.obstacle = request->obstacle;
+	open.sampling = options->sampling;
 	client->socket = options->socket ?
 				 connect_to_daemon(options->socket, problem) :
 				 launch_collector(request, &client->collector_pid, problem);

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "protocol/handshake.h"
-#include "protocol/options.h"
 
 /* What starting a tree needs to know. */
 struct client_request {

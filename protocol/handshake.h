@@ -6,6 +6,7 @@
 
 #include <sys/un.h>
 
+#include "protocol/options.h"
 #include "protocol/records.h"
 #include "protocol/tree.h"
 
@@ -55,6 +56,7 @@ struct packet_open {
 	uint32_t flags;
 	uint32_t command_pid; /* if supervised; otherwise the command is the client */
 	uint32_t obstacle;
+	struct sampling sampling;
 	char label[HANDSHAKE_LABEL_MAX];
 	char output_path[PATH_MAX]; /* for messages */
 	char command[WIRE_COMMAND_MAX];
@@ -65,8 +67,8 @@ struct packet_welcome {
 	struct tree_address address;
 	uint32_t flags; /* those of OPEN */
 	uint32_t outer_pid;
-	uint32_t is_command; /* the client is the tree's first process */
-	uint32_t padding;
+	uint32_t is_command;	  /* the client is the tree's first process */
+	uint32_t timer_period_ns; /* 0 unless the agent is to sample by timer */
 };
 _Static_assert(sizeof(struct packet_welcome) == 224, "wire layout changed: bump WIRE_VERSION");
 

@@ -12,7 +12,13 @@ const struct option_info option_infos[] = {
 	  "the capture; %p is the pid (default: NAME.PID.prof)" },
 	{ "quiet", "PROF_QUIET", 'q', OPTION_SWITCH, NULL, FIELD(quiet), "print no summary" },
 	{ "heap", "PROF_HEAP", 0, OPTION_CHOICE, "exact|off", FIELD(heap),
-	  "record every allocation, or only the processes" },
+	  "record every allocation, or none" },
+	{ "cpu", "PROF_CPU", 0, OPTION_CHOICE, "auto|perf|timer|off", FIELD(sampling.cpu),
+	  "how to sample CPU time; auto tries perf, then a timer" },
+	{ "frequency", "PROF_FREQUENCY", 'F', OPTION_FREQUENCY, "HZ", FIELD(sampling.frequency),
+	  "samples for each second of CPU time (default: 999)" },
+	{ "event", "PROF_EVENT", 'e', OPTION_EVENTS, "NAME,...", FIELD(sampling.events),
+	  "also sample " EVENT_NAMES },
 	{ "until", "PROF_UNTIL", 0, OPTION_CHOICE, "command|all", FIELD(until),
 	  "stop with the command, or with its last descendant" },
 	{ "label", "PROF_LABEL", 0, OPTION_TEXT, "TEXT", FIELD(label), "a name for this run" },
@@ -24,16 +30,48 @@ const struct option_info option_infos[] = {
 };
 
 /* The position of `word` among `words`, or -1. */
-static int find_choice(const char *words, const char *word)
+static int find_choice(const char *words, const char *word, size_t word_length)
 {
 	for (int index = 0; *words; index++) {
 		size_t length = strcspn(words, "|");
 
-		if (strlen(word) == length && !strncasecmp(words, word, length))
+		if (word_length == length && !strncasecmp(words, word, length))
 			return index;
 		words += length + (words[length] == '|');
 	}
 	return -1;
+}
+
+static bool set_frequency(int *field, const char *value, const char *spelled, struct line *problem)
+{
+	const char *next = value;
+
+	for (*field = 0; *next >= '0' && *next <= '9' && *field <= FREQUENCY_MAX; next++)
+		*field = *field * 10 + (*next - '0');
+	if (!*next && *field >= 1 && *field <= FREQUENCY_MAX)
+		return true;
+	line_add(problem, spelled, " must be a whole number from 1 to ");
+	line_add_number(problem, FREQUENCY_MAX);
+	line_add(problem, ", not '", value, "'");
+	return false;
+}
+
+static bool add_events(int *field, const char *value, const char *spelled, struct line *problem)
+{
+	do {
+		size_t length = strcspn(value, ", ");
+		int choice = find_choice(EVENT_NAMES, value, length);
+
+		if (choice < 0) {
+			line_add(problem, spelled, " takes some of " EVENT_NAMES ", not '");
+			line_add_bytes(problem, value, length);
+			line_add(problem, "'");
+			return false;
+		}
+		*field |= 1 << choice;
+		value += length + strspn(value + length, ", ");
+	} while (*value);
+	return true;
 }
 
 bool options_set(struct options *options, const struct option_info *info, const char *value,
@@ -48,9 +86,13 @@ bool options_set(struct options *options, const struct option_info *info, const 
 			line_add(problem, spelled, " needs a value");
 		return *value != 0;
 	}
+	if (info->type == OPTION_FREQUENCY)
+		return set_frequency(field, value, spelled, problem);
+	if (info->type == OPTION_EVENTS)
+		return add_events(field, value, spelled, problem);
 
-	int choice =
-		find_choice(is_switch ? "0|1|off|on|no|yes|false|true" : info->argument, value);
+	int choice = find_choice(is_switch ? "0|1|off|on|no|yes|false|true" : info->argument, value,
+				 strlen(value));
 
 	if (choice < 0) {
 		line_add(problem, spelled, " must be ", is_switch ? "0|1" : info->argument,

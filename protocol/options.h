@@ -5,6 +5,19 @@
 
 enum heap_mode { HEAP_EXACT, HEAP_OFF };
 enum until_mode { UNTIL_COMMAND, UNTIL_ALL };
+enum cpu_mode { CPU_AUTO, CPU_PERF, CPU_TIMER, CPU_OFF };
+
+#define FREQUENCY_DEFAULT 999
+#define FREQUENCY_MAX 20000
+
+/* What can be sampled beside CPU time. Each is also the name of a metric. */
+#define EVENT_NAMES "cycles|instructions|cache-misses|branch-misses|page-faults"
+
+struct sampling {
+	int cpu;       /* enum cpu_mode */
+	int frequency; /* 0 for the default */
+	int events;    /* a bit for each of EVENT_NAMES */
+};
 
 /* All zero is the default. The strings are borrowed. */
 struct options {
@@ -12,9 +25,10 @@ struct options {
 	int quiet, debuginfod;
 	int heap;  /* enum heap_mode */
 	int until; /* enum until_mode */
+	struct sampling sampling;
 };
 
-enum option_type { OPTION_TEXT, OPTION_SWITCH, OPTION_CHOICE };
+enum option_type { OPTION_TEXT, OPTION_SWITCH, OPTION_CHOICE, OPTION_FREQUENCY, OPTION_EVENTS };
 
 struct option_info {
 	const char *name, *variable;

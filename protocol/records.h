@@ -7,6 +7,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/resource.h>
 
 #define WIRE_VERSION 1
 
@@ -70,7 +71,8 @@ enum {
 	WIRE_FRAME_FIRST,
 };
 
-/* Why a program's heap cannot be followed. The texts are in the collector's gaps.c. */
+/* Why a program, or some of its work, cannot be followed. The texts are in the collector's gaps.c.
+ */
 enum wire_obstacle {
 	OBSTACLE_NONE,
 	OBSTACLE_STATIC,
@@ -88,6 +90,7 @@ enum wire_obstacle {
 	OBSTACLE_TOO_LARGE,
 	OBSTACLE_DEEPBIND,
 	OBSTACLE_SHELL_UNREACHED,
+	OBSTACLE_NO_TIMER,
 	/* The collector finds these out by itself. */
 	OBSTACLE_SILENT,
 	OBSTACLE_UNANNOUNCED,
@@ -155,14 +158,35 @@ struct wire_exec_failed {
 	uint32_t pid;
 };
 
+/* What the kernel has charged a process. Both are 0 if that is unknown. */
+struct cpu_time {
+	uint64_t user_ns, system_ns;
+};
+
+static inline struct cpu_time cpu_time_of(const struct rusage *usage)
+{
+	return (struct cpu_time){
+		(uint64_t)(usage->ru_utime.tv_sec * 1000000 + usage->ru_utime.tv_usec) * 1000,
+		(uint64_t)(usage->ru_stime.tv_sec * 1000000 + usage->ru_stime.tv_usec) * 1000,
+	};
+}
+
 struct wire_exit {
 	uint32_t pid, code;
 	uint64_t peak_rss_bytes;
+	struct cpu_time own;
 };
 
 /* The image has waited for a child that ended. */
 struct wire_reaped {
 	uint32_t pid, status;
+	struct cpu_time total; /* with that of the children which it had waited for */
+};
+
+/* The thread's CPU timer has run out. Unless `host_ns` is 0, a WIRE_STACK says where. */
+struct wire_sample {
+	uint64_t host_ns;
+	uint64_t profiler_ns; /* found to be the agent's own time, since the last such message */
 };
 
 /* Part of the image's work goes unseen. */
@@ -179,9 +203,10 @@ struct wire_gap {
 	X(6, FRAME, frame, 16)                \
 	X(7, EXEC, exec, 24)                  \
 	X(8, EXEC_FAILED, exec_failed, 4)     \
-	X(9, EXIT, exit, 16)                  \
-	X(10, REAPED, reaped, 8)              \
-	X(11, GAP, gap, 4)
+	X(9, EXIT, exit, 32)                  \
+	X(10, REAPED, reaped, 24)             \
+	X(11, GAP, gap, 4)                    \
+	X(12, SAMPLE, sample, 16)
 
 enum wire_message_type {
 #define AS_TYPE(id, NAME, name, size) MESSAGE_##NAME = (id),

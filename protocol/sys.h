@@ -23,6 +23,12 @@
 /* Not `cold`: gcc then also takes the code after such a call for cold, and optimises it for size.
  */
 #define COLD __attribute__((noinline))
+/*
+ * For each function that calls the definition behind a hook. Time in a library is the host's if
+ * the innermost frame of ours above it is one of these, and otherwise the profiler's.
+ */
+#define FORWARDING_SECTION "prof_forwarding"
+#define FORWARDS __attribute__((section(FORWARDING_SECTION)))
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
 #define sys(...) SYS_CALL(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)

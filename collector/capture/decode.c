@@ -90,7 +90,7 @@ static void decode_entry(struct capture_storage *storage, enum capture_kind kind
 		cursor_fail(body);
 }
 
-/* Both batches hold pairs of numbers; this makes room for as many as `body` can hold. */
+/* Makes room for as many entries as `body` can hold, each of two numbers or more. */
 static uint32_t begin_batch(struct capture_storage *storage, enum capture_kind kind,
 			    const struct cursor *body)
 {
@@ -122,10 +122,23 @@ static void decode_accounts(struct capture_storage *storage, struct cursor *body
 	for (; cursor_left(body); index++) {
 		struct capture_account *account = ENTRY(storage, ACCOUNT, account, index);
 
-		account->thread = decode_owner(storage, body, CAPTURE_THREAD);
+		account->thread = cursor_index(body, count_of(storage, CAPTURE_THREAD));
 		account->node = cursor_index(body, count_of(storage, CAPTURE_NODE));
 	}
 	g_array_set_size(storage->tables[CAPTURE_ACCOUNT], index);
+}
+
+static void decode_samples(struct capture_storage *storage, struct cursor *body)
+{
+	for (struct capture_sample sample = { 0 }; cursor_left(body);) {
+		sample.event = decode_owner(storage, body, CAPTURE_EVENT);
+		sample.weight += (uint64_t)cursor_signed(body);
+		sample.time_ns += (uint64_t)cursor_signed(body) * 1000;
+		sample.account += (uint32_t)cursor_signed(body);
+		if (!sample.account || sample.account >= count_of(storage, CAPTURE_ACCOUNT))
+			cursor_fail(body);
+		g_array_append_val(storage->tables[CAPTURE_SAMPLE], sample);
+	}
 }
 
 struct capture_rows capture_rows_begin(const struct capture_slice *slice)
@@ -171,7 +184,8 @@ static bool rows_are_valid(const struct capture_storage *storage, const struct c
 	struct capture_heap_row row;
 
 	while (capture_rows_next(&rows, &row))
-		if (!row.account || row.account >= count_of(storage, CAPTURE_ACCOUNT))
+		if (row.account >= count_of(storage, CAPTURE_ACCOUNT) ||
+		    !ENTRY(storage, ACCOUNT, account, row.account)->thread)
 			return false;
 	return !rows.cursor.failed;
 }
@@ -225,6 +239,8 @@ bool storage_decode(struct capture_storage *storage, uint8_t *chunk, size_t size
 			decode_nodes(storage, &body);
 		else if (kind == CAPTURE_ACCOUNT)
 			decode_accounts(storage, &body);
+		else if (kind == CAPTURE_SAMPLE)
+			decode_samples(storage, &body);
 		else if (kind == CAPTURE_SLICE)
 			decode_slice(storage, &body);
 		else if (kind < CAPTURE_KINDS && format_tables[kind].fields)
@@ -270,11 +286,16 @@ void storage_free(struct capture_storage *storage)
 
 static void name_frame(struct capture_storage *storage, uint32_t index)
 {
+	static const char *const names_of_kinds[CAPTURE_FRAME_KINDS] = {
+		[CAPTURE_FRAME_UNSAMPLED] = "[unsampled]",
+		[CAPTURE_FRAME_KERNEL] = "[kernel]",
+		[CAPTURE_FRAME_PROFILER] = "[profiler]",
+	};
 	struct capture_frame *frame = ENTRY(storage, FRAME, frame, index);
-	const char *path =
-		frame->module ? ENTRY(storage, MODULE, module, frame->module)->path : NULL;
-	char *name = index == CAPTURE_FRAME_TRUNCATED ? g_strdup("[truncated]") :
-							nameless_function(path, frame->address);
+	const struct capture_module *module = ENTRY(storage, MODULE, module, frame->module);
+	char *name = g_strdup(index == CAPTURE_FRAME_TRUNCATED ? "[truncated]" :
+			      frame->kind < CAPTURE_FRAME_KINDS ? names_of_kinds[frame->kind] : NULL) ?:
+			     nameless_function(frame->module ? module->path : NULL, frame->address);
 	uint32_t function = add_blank(storage, CAPTURE_FUNCTION);
 
 	g_ptr_array_add(storage->blocks, name);
@@ -296,6 +317,7 @@ void storage_publish(struct capture_storage *storage, struct capture *capture)
 	CAPTURE_TABLES(PUBLISH)
 	PUBLISH(0, NODE, node, nodes)
 	PUBLISH(0, ACCOUNT, account, accounts)
+	PUBLISH(0, SAMPLE, sample, samples)
 	PUBLISH(0, SLICE, slice, slices)
 	capture->run = &capture->runs[capture->run_count - 1];
 }

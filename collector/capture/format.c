@@ -69,11 +69,17 @@ static const struct format_field module_fields[] = {
 	VALUE(module, path, STRING),
 	VALUE(module, build_id, STRING),
 	VALUE(module, symbols, U32),
+	VALUE(module, kind, U32),
+	VALUE(module, size, U64),
+	VALUE(module, mtime_ns, U64),
 	{ 0 },
 };
 
 static const struct format_field source_fields[] = {
 	VALUE(source, path, STRING),
+	VALUE(source, size, U64),
+	VALUE(source, mtime_ns, U64),
+	VALUE(source, hash, U64),
 	{ 0 },
 };
 
@@ -97,6 +103,7 @@ static const struct format_field frame_fields[] = {
 	VALUE(frame, address, U64),
 	LINK(frame, module, INDEX, MODULE),
 	LINK(frame, place, INDEX, PLACE),
+	VALUE(frame, kind, U32),
 	{ 0 },
 };
 
@@ -111,6 +118,8 @@ static const struct format_field process_fields[] = {
 	VALUE(process, ending_code, U32),
 	VALUE(process, peak_rss_bytes, U64),
 	VALUE(process, rss, U32),
+	VALUE(process, user_ns, U64),
+	VALUE(process, system_ns, U64),
 	{ 0 },
 };
 
@@ -139,10 +148,18 @@ static const struct format_field gap_fields[] = {
 	{ 0 },
 };
 
+static const struct format_field event_fields[] = {
+	VALUE(event, name, STRING),	VALUE(event, sampler, U32),
+	VALUE(event, frequency, U32),	VALUE(event, sees_kernel, U32),
+	VALUE(event, stack_bytes, U32), VALUE(event, lost_samples, U64),
+	VALUE(event, problem, STRING),	{ 0 },
+};
+
 #define AS_TABLE(id, NAME, name, plural) [id] = { sizeof(struct capture_##name), name##_fields },
 const struct format_table format_tables[CAPTURE_KINDS] = {
 	[CAPTURE_NODE] = { sizeof(struct capture_node), NULL },
 	[CAPTURE_ACCOUNT] = { sizeof(struct capture_account), NULL },
+	[CAPTURE_SAMPLE] = { sizeof(struct capture_sample), NULL },
 	[CAPTURE_SLICE] = { sizeof(struct capture_slice), NULL },
 	CAPTURE_TABLES(AS_TABLE)
 };

@@ -24,6 +24,7 @@ struct capture {
 	CAPTURE_TABLES(AS_MEMBERS)
 	AS_MEMBERS(0, NODE, node, nodes)
 	AS_MEMBERS(0, ACCOUNT, account, accounts)
+	AS_MEMBERS(0, SAMPLE, sample, samples)
 #undef AS_MEMBERS
 
 	/* Slices have no blank entry. */

@@ -45,15 +45,25 @@ enum capture_symbols {
 	CAPTURE_SYMBOLS_LINES,
 };
 
+enum capture_module_kind {
+	CAPTURE_MODULE_FILE,
+	CAPTURE_MODULE_KERNEL,	  /* its frames have no address, which would give its place away */
+	CAPTURE_MODULE_GENERATED, /* code that a program has named in a perf map or a jitdump */
+};
+
 /* An executable or a shared library. */
 struct capture_module {
 	const char *path;
-	const char *build_id; /* hexadecimal, or empty */
-	uint32_t symbols;     /* enum capture_symbols */
+	const char *build_id;	 /* hexadecimal, or empty */
+	uint32_t symbols;	 /* enum capture_symbols */
+	uint32_t kind;		 /* enum capture_module_kind */
+	uint64_t size, mtime_ns; /* of the file; both 0 if it could not be had */
 };
 
 struct capture_source {
 	const char *path;
+	/* The file as it was when the capture got its names; all 0 if it could not be read. */
+	uint64_t size, mtime_ns, hash;
 };
 
 struct capture_function {
@@ -74,11 +84,22 @@ struct capture_place {
 /* The outermost frame of each stack whose walk stopped early. Its name is `[truncated]`. */
 #define CAPTURE_FRAME_TRUNCATED 1
 
+/* A frame that is not code is a whole stack by itself, and stands for costs without one. */
+enum capture_frame_kind {
+	CAPTURE_FRAME_CODE,
+	CAPTURE_FRAME_UNSAMPLED, /* `[unsampled]`: the kernel counted it, and no sample shows it */
+	CAPTURE_FRAME_KERNEL,	 /* `[kernel]`: the same, in a kernel that may not be sampled */
+	CAPTURE_FRAME_PROFILER,	 /* `[profiler]`: spent by libprof.so, so no cost of the host's */
+	CAPTURE_FRAME_KINDS
+};
+
 /* A code address. */
 struct capture_frame {
-	uint64_t address; /* in the ELF file, inside the call; without a module, in the process */
+	/* Inside the call or the sampled instruction: in the ELF file, or else in the process. */
+	uint64_t address;
 	uint32_t module;
 	uint32_t place; /* the innermost. The reader gives one to every frame. */
+	uint32_t kind;	/* enum capture_frame_kind */
 };
 
 enum capture_rss {
@@ -95,6 +116,8 @@ struct capture_process {
 	uint32_t ending, ending_code;
 	uint64_t peak_rss_bytes;
 	uint32_t rss; /* enum capture_rss */
+	/* What the kernel charged it, if CPU time was recorded. Its samples add up to the two. */
+	uint64_t user_ns, system_ns;
 };
 
 /* One program in one process: a fork starts an image, and so does each exec, in index order. */
@@ -106,7 +129,8 @@ struct capture_image {
 };
 
 struct capture_thread {
-	uint32_t image, tid;
+	uint32_t image;
+	uint32_t tid; /* 0 for no real thread: it holds the unsampled time of all in its image */
 	const char *name;
 	uint64_t start_ns;
 	uint32_t creator;	/* a lower index: the thread that called pthread_create, or 0 */
@@ -127,7 +151,34 @@ struct capture_node {
 
 /* What costs are charged to: one stack in one thread. The profiler's frames are left out. */
 struct capture_account {
-	uint32_t thread, node;
+	uint32_t thread; /* 0 for a cost that is known only of the whole tree */
+	uint32_t node;
+};
+
+enum capture_sampler {
+	CAPTURE_SAMPLER_NONE, /* the event was not measured, and `problem` says why */
+	CAPTURE_SAMPLER_PERF,
+	CAPTURE_SAMPLER_TIMER,
+};
+
+/* Something that the run was asked to sample. */
+struct capture_event {
+	const char *name;      /* that of its metric: `cpu`, `cycles`, `page-faults`... */
+	uint32_t sampler;      /* enum capture_sampler */
+	uint32_t frequency;    /* the samples asked for in each second that a thread runs */
+	uint32_t sees_kernel;  /* perf's samples fall in the kernel too, and have its frames */
+	uint32_t stack_bytes;  /* the most that perf copies of a stack */
+	uint64_t lost_samples; /* what they stood for is part of the unsampled rest */
+	/* A clause for people: why the sampler is not perf, or what went wrong with it; or empty.
+	 */
+	const char *problem;
+};
+
+/* Samples are not in order of time. One of a frame that is not code may stand for any amount. */
+struct capture_sample {
+	uint64_t time_ns; /* stored to the microsecond */
+	uint64_t weight;  /* nanoseconds, or events */
+	uint32_t account, event;
 };
 
 /* Size class N holds the sizes above the limit of N - 1, up to its own. */
@@ -183,15 +234,17 @@ struct capture_slice {
 	X(7, PROCESS, process, processes)   \
 	X(8, IMAGE, image, images)          \
 	X(9, THREAD, thread, threads)       \
-	X(10, GAP, gap, gaps)
+	X(10, GAP, gap, gaps)               \
+	X(11, EVENT, event, events)
 
 enum capture_kind {
 #define AS_KIND(id, NAME, name, plural) CAPTURE_##NAME = (id),
 	CAPTURE_TABLES(AS_KIND)
 #undef AS_KIND
-	/* These two only grow, in batches. */
-	CAPTURE_NODE = 11,
-	CAPTURE_ACCOUNT = 12,
-	CAPTURE_SLICE = 13,
+	/* These three only grow, in batches. */
+	CAPTURE_NODE = 12,
+	CAPTURE_ACCOUNT = 13,
+	CAPTURE_SAMPLE = 14,
+	CAPTURE_SLICE = 15,
 	CAPTURE_KINDS
 };

@@ -20,7 +20,8 @@ struct capture_writer {
 	int failure; /* the errno of the write that failed */
 	uint64_t file_size;
 	GString *chunk, *body, *packed;
-	struct batch nodes, accounts, rows;
+	struct batch nodes, accounts, samples, rows;
+	struct capture_sample last_sample; /* of the batch */
 	uint32_t last_row_account;
 	uint32_t last_index[CAPTURE_KINDS];
 };
@@ -79,6 +80,8 @@ static void put_batches(struct capture_writer *writer)
 {
 	put_batch(writer, CAPTURE_NODE, &writer->nodes);
 	put_batch(writer, CAPTURE_ACCOUNT, &writer->accounts);
+	put_batch(writer, CAPTURE_SAMPLE, &writer->samples);
+	writer->last_sample = (struct capture_sample){ 0 };
 }
 
 static void flush_if_large(struct capture_writer *writer)
@@ -97,6 +100,7 @@ struct capture_writer *capture_writer_new(int fd)
 	writer->packed = g_string_new(NULL);
 	writer->nodes.bytes = g_string_new(NULL);
 	writer->accounts.bytes = g_string_new(NULL);
+	writer->samples.bytes = g_string_new(NULL);
 	writer->rows.bytes = g_string_new(NULL);
 	return writer;
 }
@@ -108,6 +112,7 @@ void capture_writer_free(struct capture_writer *writer)
 	g_string_free(writer->packed, TRUE);
 	g_string_free(writer->nodes.bytes, TRUE);
 	g_string_free(writer->accounts.bytes, TRUE);
+	g_string_free(writer->samples.bytes, TRUE);
 	g_string_free(writer->rows.bytes, TRUE);
 	g_free(writer);
 }
@@ -163,6 +168,19 @@ uint32_t capture_add_account(struct capture_writer *writer, struct capture_accou
 {
 	batch_add_pair(&writer->accounts, account.thread, account.node);
 	return ++writer->last_index[CAPTURE_ACCOUNT];
+}
+
+void capture_add_sample(struct capture_writer *writer, struct capture_sample sample)
+{
+	struct capture_sample last = writer->last_sample;
+	GString *bytes = writer->samples.bytes;
+
+	put_varint(bytes, sample.event);
+	put_varint(bytes, zigzag((int64_t)(sample.weight - last.weight)));
+	put_varint(bytes, zigzag((int64_t)(sample.time_ns / 1000 - last.time_ns / 1000)));
+	put_varint(bytes, zigzag((int64_t)sample.account - last.account));
+	writer->samples.count++;
+	writer->last_sample = sample;
 }
 
 void capture_add_row(struct capture_writer *writer, const struct capture_heap_row *row)

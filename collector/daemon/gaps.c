@@ -26,6 +26,8 @@ static const struct {
 				"a library opened with RTLD_DEEPBIND allocates past the hooks" },
 	[OBSTACLE_SHELL_UNREACHED] = { "shell",
 				       "ran a command through system() or popen() that could not be followed" },
+	[OBSTACLE_NO_TIMER] = { "no-timer",
+				"leaves the profiler no CPU timer or no signal for it, so some of its time is unsampled" },
 	[OBSTACLE_SILENT] = { "silent",
 			      "never reported: it ended while loading, has file capabilities, or could not reach the collector" },
 	[OBSTACLE_UNANNOUNCED] = { "unannounced",

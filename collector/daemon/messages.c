@@ -63,6 +63,8 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 	case MESSAGE_GAP:
 		processes_add_gap(processes, image->process, body->gap.obstacle);
 		break;
+	case MESSAGE_SAMPLE:
+		return false;
 	}
 	return true;
 }

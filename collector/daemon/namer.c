@@ -137,9 +137,9 @@ static uint32_t intern_source(struct namer *namer, const char *path)
 	if (!path)
 		return 0;
 	return find(namer->sources, path) ?:
-					    remember(
-						    namer->sources, path,
-						    capture_add_source(namer->writer, &(struct capture_source){ path }));
+					    remember(namer->sources, path,
+						     capture_add_source(namer->writer,
+									&(struct capture_source){ .path = path }));
 }
 
 static uint32_t intern_function(struct namer *namer, const struct named_file *file,
@@ -163,6 +163,27 @@ static uint32_t intern_function(struct namer *namer, const struct named_file *fi
 	return remember(namer->functions, key, capture_add_function(namer->writer, &function));
 }
 
+void namer_write(struct namer *namer, const struct named_file *file, uint32_t frame,
+		 uint64_t address, const GArray *places)
+{
+	struct capture_frame entry = {
+		.address = file->entry.kind == CAPTURE_MODULE_KERNEL ? 0 : address,
+		.module = file->index,
+	};
+
+	for (guint i = 0; i < places->len; i++) {
+		const struct symbol_place *found = &g_array_index(places, struct symbol_place, i);
+		struct capture_place place = { intern_function(namer, file, found),
+					       intern_source(namer, found->source), found->line,
+					       entry.place };
+
+		entry.place = find(namer->places, &place) ?:
+				      remember(namer->places, g_memdup2(&place, sizeof(place)),
+					       capture_add_place(namer->writer, &place));
+	}
+	capture_update_frame(namer->writer, frame, &entry);
+}
+
 static void write_answer(struct namer *namer, const struct lookup *lookup)
 {
 	static const enum capture_symbols of_level[] = {
@@ -172,24 +193,12 @@ static void write_answer(struct namer *namer, const struct lookup *lookup)
 		[SYMBOLS_LINES] = CAPTURE_SYMBOLS_LINES,
 	};
 	struct named_file *file = lookup->file;
-	struct capture_frame frame = { .address = lookup->address, .module = file->index };
 
 	if (file->entry.symbols != of_level[lookup->level]) {
 		file->entry.symbols = of_level[lookup->level];
 		capture_update_module(namer->writer, file->index, &file->entry);
 	}
-	for (guint i = 0; i < lookup->places->len; i++) {
-		const struct symbol_place *found =
-			&g_array_index(lookup->places, struct symbol_place, i);
-		struct capture_place place = { intern_function(namer, file, found),
-					       intern_source(namer, found->source), found->line,
-					       frame.place };
-
-		frame.place = find(namer->places, &place) ?:
-				      remember(namer->places, g_memdup2(&place, sizeof(place)),
-					       capture_add_place(namer->writer, &place));
-	}
-	capture_update_frame(namer->writer, lookup->frame, &frame);
+	namer_write(namer, file, lookup->frame, lookup->address, lookup->places);
 }
 
 bool namer_collect(struct namer *namer, uint64_t wait_us)

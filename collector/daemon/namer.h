@@ -20,5 +20,9 @@ void namer_free(struct namer *namer);
 /* `frame` is in the capture already, without a place. */
 void namer_request(struct namer *namer, struct named_file *file, uint32_t frame, uint64_t address);
 
+/* Names a frame at once, from `places` as symbol_file_resolve() gives them. */
+void namer_write(struct namer *namer, const struct named_file *file, uint32_t frame,
+		 uint64_t address, const GArray *places);
+
 /* Writes the answers, waiting up to `wait_us` for one. Returns whether all have come. */
 bool namer_collect(struct namer *namer, uint64_t wait_us);

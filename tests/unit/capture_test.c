@@ -153,20 +153,20 @@ static struct capture *every_table(void)
 
 #define ADD(name, ...) capture_add_##name(writer, &(struct capture_##name){ __VA_ARGS__ })
 	ADD(run, .label = "replaced");
-	ADD(module, "/lib/a.so", "beef", CAPTURE_SYMBOLS_LINES);
+	ADD(module, "/lib/a.so", "beef", .symbols = CAPTURE_SYMBOLS_LINES);
 	ADD(source, NULL);
-	ADD(source, "a.c");
+	ADD(source, .path = "a.c");
 	ADD(function, "f(int)", "_Z1fi", 1, 2);
 	ADD(place, .function = 1);
 	ADD(place, .function = 1);
 	ADD(place, .function = 1);
 	ADD(place, 1, 2, UINT32_MAX, 3);
 	ADD(frame, 0);
-	ADD(frame, UINT64_MAX, 1, 4);
-	ADD(frame, 0x1f, 1, 0);
-	ADD(frame, 0x1f, 0, 0);
+	ADD(frame, UINT64_MAX, 1, 4, 0);
+	ADD(frame, 0x1f, 1, 0, 0);
+	ADD(frame, 0x1f, 0, 0, 0);
 	ADD(process, .pid = 7);
-	ADD(process, 8, 7, 1, 1ull << 40, 1ull << 41, 3, 2, 9, 1ull << 42, 4);
+	ADD(process, 8, 7, 1, 1ull << 40, 1ull << 41, 3, 2, 9, 1ull << 42, .rss = 4);
 	ADD(image, .process = 1);
 	ADD(image, 2, command, 1ull << 43, 1);
 	capture_add_node(writer, (struct capture_node){ 0, 2 });

@@ -79,7 +79,8 @@ static inline uint32_t stage_place(struct stage *stage, const char *text, uint32
 				     .symbols = CAPTURE_SYMBOLS_EXPORTED);
 	uint32_t function = STAGE_ONCE(stage_slot(stage, "function %s %u", name, module), function,
 				       .name = name, .module = module, .named = named);
-	uint32_t source = line ? STAGE_ONCE(stage_slot(stage, "source"), source, "/src/app.c") : 0;
+	uint32_t source =
+		line ? STAGE_ONCE(stage_slot(stage, "source"), source, .path = "/src/app.c") : 0;
 
 	return STAGE_ONCE(stage_slot(stage, "place %s %u", text, caller), place, function, source,
 			  line, caller);

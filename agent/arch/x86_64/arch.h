@@ -5,8 +5,7 @@
 #include <stdint.h>
 #include <ucontext.h>
 
-/* DWARF's register numbers. */
-enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_RETURN_ADDRESS = 16, ARCH_REGISTERS };
+#include "machine.h"
 
 /* A function's registers at a call. The address that the call returns to is the word below `sp`. */
 struct caller {
@@ -19,9 +18,6 @@ struct caller {
 		const uintptr_t *frame_ = __builtin_frame_address(0);  \
 		(struct caller){ (uintptr_t)(frame_ + 2), frame_[0] }; \
 	})
-
-/* A frame pointer points at the saved one, and the frame ends this many words above. */
-#define ARCH_FRAME_RECORD_WORDS 2
 
 /* Where a register of the interrupted code is, given `sp` in the signal trampoline's frame. */
 static inline uintptr_t arch_signal_slot(uintptr_t sp, unsigned dwarf_register)

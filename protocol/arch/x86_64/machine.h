@@ -1,4 +1,4 @@
-/* What both sides need of x86-64: system calls and the cycle counter. */
+/* What both sides need of x86-64: registers, system calls and the cycle counter. */
 #pragma once
 
 #include <elf.h>
@@ -8,6 +8,12 @@
 #define MACHINE_PAGE_SIZE 4096
 /* The kernel's name for the clock source that machine_ticks() reads. */
 #define MACHINE_CLOCK_SOURCE "tsc"
+
+/* DWARF's register numbers. */
+enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_RETURN_ADDRESS = 16, ARCH_REGISTERS };
+
+/* A frame pointer points at the saved one, and the frame ends this many words above. */
+#define ARCH_FRAME_RECORD_WORDS 2
 
 static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
 {

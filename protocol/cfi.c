@@ -1,4 +1,4 @@
-#include "agent/cfi.h"
+#include "protocol/cfi.h"
 
 #include <dwarf.h>
 

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "arch.h"
+#include "machine.h"
 
 struct cfi_tables {
 	const uint8_t *header;	    /* .eh_frame_hdr, or NULL */
