@@ -3,9 +3,12 @@
 #include "collector/symbols/debug_files.h"
 #include "collector/symbols/dwarf_index.h"
 #include "collector/symbols/eh_frame.h"
+#include "collector/symbols/kernel_symbols.h"
 
 /* The first lookup reads all that later ones need, and closes every descriptor. */
 struct symbol_file {
+	bool is_kernel;
+	struct kernel_symbols *kernel; /* NULL if they are hidden */
 	struct elf_file *binary;
 	struct elf_file *debug;	   /* a separate debug file, or NULL */
 	struct elf_file *embedded; /* MiniDebugInfo, or NULL */
@@ -45,6 +48,14 @@ struct symbol_file *symbol_file_open(int fd, const char *path)
 	return file;
 }
 
+struct symbol_file *symbol_file_open_kernel(void)
+{
+	struct symbol_file *file = g_new0(struct symbol_file, 1);
+
+	file->is_kernel = true;
+	return file;
+}
+
 static void forget_symbols(struct symbol_file *file)
 {
 	g_clear_pointer(&file->dwarf, dwarf_index_close);
@@ -56,6 +67,7 @@ static void forget_symbols(struct symbol_file *file)
 static void forget_everything(struct symbol_file *file)
 {
 	forget_symbols(file);
+	g_clear_pointer(&file->kernel, kernel_symbols_close);
 	eh_frame_deinit(&file->eh_frame);
 	g_clear_pointer(&file->names, names_free);
 	g_clear_pointer(&file->binary, elf_file_free);
@@ -97,16 +109,12 @@ static void read_symbols(struct symbol_file *file, bool look_for_debug_file)
 		file->level = SYMBOLS_LINES;
 }
 
-static void load_once(struct symbol_file *file)
+static void load_elf(struct symbol_file *file)
 {
-	if (file->is_loaded)
-		return;
-	file->is_loaded = true;
 	if (!elf_file_begin(file->binary)) {
 		forget_everything(file);
 		return;
 	}
-	file->names = names_new();
 	read_symbols(file, true);
 	if (file->debug && !elf_file_finish(file->debug)) {
 		forget_symbols(file);
@@ -117,12 +125,36 @@ static void load_once(struct symbol_file *file)
 		forget_everything(file);
 }
 
+static void load_kernel(struct symbol_file *file)
+{
+	file->kernel = kernel_symbols_open("/proc/kallsyms", file->names);
+	file->level = file->kernel ? SYMBOLS_NAMES : SYMBOLS_UNREADABLE;
+}
+
+static void load_once(struct symbol_file *file)
+{
+	if (file->is_loaded)
+		return;
+	file->is_loaded = true;
+	file->names = names_new();
+	if (file->is_kernel)
+		load_kernel(file);
+	else
+		load_elf(file);
+}
+
+static const struct function_name *find_function(struct symbol_file *file, uint64_t address)
+{
+	if (file->kernel)
+		return kernel_symbols_find(file->kernel, address);
+	return file->symbols ? symbol_table_find(file->symbols, address) : NULL;
+}
+
 void symbol_file_resolve(struct symbol_file *file, uint64_t address, GArray *places)
 {
 	load_once(file);
 
-	const struct function_name *function =
-		file->symbols ? symbol_table_find(file->symbols, address) : NULL;
+	const struct function_name *function = find_function(file, address);
 
 	g_array_set_size(places, 1);
 	g_array_index(places, struct symbol_place, 0) = (struct symbol_place){
@@ -134,7 +166,7 @@ void symbol_file_resolve(struct symbol_file *file, uint64_t address, GArray *pla
 
 	struct symbol_place *real = &g_array_index(places, struct symbol_place, 0);
 
-	if (!real->name)
+	if (!real->name && !file->is_kernel)
 		real->start = eh_frame_function_start(&file->eh_frame, address);
 }
 

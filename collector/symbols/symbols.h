@@ -49,6 +49,11 @@ bool symbols_has_build_id(int fd, const uint8_t *build_id, size_t size);
  * the file was, to find debug files beside it. Never fails.
  */
 struct symbol_file *symbol_file_open(int fd, const char *path);
+/*
+ * The running kernel, with its modules and BPF programs. It is unreadable where /proc/kallsyms is
+ * missing or hides addresses. Its nameless places have `start` 0, to give no address away.
+ */
+struct symbol_file *symbol_file_open_kernel(void);
 void symbol_file_close(struct symbol_file *file);
 
 /*
