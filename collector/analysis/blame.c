@@ -4,7 +4,14 @@
 enum { MAX_NAMELESS_HELPERS = 2 };
 
 /* Consecutive frames that are all passed over. */
-enum run { RUN_OF_ALLOCATORS, RUN_OF_WRAPPERS, RUN_OF_NAMELESS, RUN_KINDS };
+enum run {
+	RUN_OF_ALLOCATORS,
+	RUN_OF_WRAPPERS,
+	RUN_OF_NAMELESS,
+	RUN_OF_RUNTIME,
+	RUN_OF_KERNEL,
+	RUN_KINDS
+};
 
 struct blame {
 	const struct capture *capture;
@@ -39,6 +46,10 @@ static enum role classify(const struct blame *blame, const struct capture_place 
 {
 	const struct capture *capture = blame->capture;
 	const struct capture_function *function = &capture->functions[place->function];
+
+	if (capture->modules[function->module].kind == CAPTURE_MODULE_KERNEL)
+		return ROLE_KERNEL;
+
 	/* A made-up name says nothing about the function, though its module may be libmimalloc. */
 	bool has_name = function->named || !function->module;
 	enum role role = wrappers_classify(has_name ? function->name : "",
@@ -109,6 +120,10 @@ static bool is_in_run(struct blame *blame, enum run run, uint32_t node)
 	case RUN_OF_WRAPPERS:
 		return !end_in_frame(blame, node, ROLE_WRAPPER).place ||
 		       is_wrappers_helper(blame, node);
+	case RUN_OF_RUNTIME:
+		return !end_in_frame(blame, node, ROLE_RUNTIME).place;
+	case RUN_OF_KERNEL:
+		return !end_in_frame(blame, node, ROLE_KERNEL).place;
 	default:
 		return !function_at(blame->capture, node)->named ||
 		       !end_in_frame(blame, node, ROLE_RUNTIME).place;
@@ -134,30 +149,52 @@ static uint32_t run_top(struct blame *blame, enum run run, uint32_t node)
 	return top;
 }
 
-struct stack_end blame_stack_end(struct blame *blame, uint32_t node, bool fold)
+/* Moves the end up past a run and the inlined calls of role `least`, unless nothing is above. */
+static struct stack_end fold_end(struct blame *blame, struct stack_end plain, enum run run,
+				 enum role least)
 {
 	const struct capture_node *nodes = blame->capture->nodes;
-	uint32_t top = run_top(blame, RUN_OF_ALLOCATORS, node);
+	uint32_t top = run_top(blame, run, plain.node);
 
-	if (top)
-		node = nodes[top].parent;
-	if (!node)
-		return (struct stack_end){ 0 };
-
-	struct stack_end plain = { node, end_in_frame(blame, node, ROLE_ALLOCATOR).place, 0 };
-
-	if (!fold)
-		return plain;
-	top = run_top(blame, RUN_OF_WRAPPERS, node);
 	if (top && !nodes[top].parent)
 		return plain;
 
-	struct stack_end end = end_in_frame(blame, top ? nodes[top].parent : node, ROLE_WRAPPER);
+	struct stack_end end = end_in_frame(blame, top ? nodes[top].parent : plain.node, least);
 
 	if (end.node == plain.node && end.place == plain.place)
 		return plain;
 	if (!end.via)
 		end.via = end_in_frame(blame, top, ROLE_PROGRAM).via;
+	return end;
+}
+
+struct stack_end blame_stack_end(struct blame *blame, uint32_t node, bool fold)
+{
+	uint32_t top = run_top(blame, RUN_OF_ALLOCATORS, node);
+
+	if (top)
+		node = blame->capture->nodes[top].parent;
+	if (!node)
+		return (struct stack_end){ 0 };
+
+	struct stack_end plain = { .node = node,
+				   .place = end_in_frame(blame, node, ROLE_ALLOCATOR).place };
+
+	return fold ? fold_end(blame, plain, RUN_OF_WRAPPERS, ROLE_WRAPPER) : plain;
+}
+
+struct stack_end blame_sample_end(struct blame *blame, uint32_t node, bool fold)
+{
+	const struct capture *capture = blame->capture;
+	uint32_t entry = fold ? run_top(blame, RUN_OF_KERNEL, node) : 0;
+	uint32_t caller = capture->nodes[entry].parent;
+	bool in_kernel = caller && capture->nodes[caller].frame != CAPTURE_FRAME_TRUNCATED;
+	struct stack_end end = { .node = in_kernel ? caller : node };
+
+	end.place = innermost_place(capture, end.node);
+	if (fold && end.node)
+		end = fold_end(blame, end, RUN_OF_RUNTIME, ROLE_RUNTIME);
+	end.in_kernel = in_kernel;
 	return end;
 }
 

@@ -20,7 +20,7 @@ bool coverage_has_gap(const struct profile *profile, const struct capture_gap *g
 	return !gap->process || profile->selection->last_images[gap->process];
 }
 
-const char *coverage_why_no_heap(const struct profile *profile)
+const char *coverage_heap_obstacle(const struct profile *profile)
 {
 	const struct capture *capture = profile->capture;
 	const char *of_run = NULL;
@@ -33,7 +33,22 @@ const char *coverage_why_no_heap(const struct profile *profile)
 		else if (coverage_has_gap(profile, gap))
 			return gap->reason;
 	}
-	return of_run ?: capture->cut_reason ?: "heap recording was off, or never began";
+	return of_run ?: capture->cut_reason;
+}
+
+const char *coverage_why_not_measured(const struct profile *profile, enum metric metric)
+{
+	const struct capture_event *event = profile->samplings[metric].event;
+
+	if (!metric_is_sampled(metric))
+		return coverage_heap_obstacle(profile) ?: "heap recording was off, or never began";
+	if (!event && metrics[metric].on_request)
+		return "it is recorded only if `prof-run --event` names it";
+	if (!event)
+		return profile->capture->cut_reason ?: "CPU recording was off, or never began";
+	if (!sampling_ran(&profile->samplings[metric]) && *event->problem)
+		return event->problem;
+	return profile->capture->cut_reason ?: "nothing was counted";
 }
 
 static void gap_group_free(void *data)

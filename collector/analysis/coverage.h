@@ -6,8 +6,11 @@
 /* Why the capture is incomplete, as a clause, or NULL if it is complete. Free with g_free(). */
 char *coverage_why_incomplete(const struct capture *capture);
 
-/* Why no heap was measured, as a clause. */
-const char *coverage_why_no_heap(const struct profile *profile);
+/* Why the profile lacks a metric that prof can record, as a clause. */
+const char *coverage_why_not_measured(const struct profile *profile, enum metric metric);
+
+/* What is known to have kept the heap from being measured, or NULL if it was only not asked for. */
+const char *coverage_heap_obstacle(const struct profile *profile);
 
 /* Whether the gap concerns the whole run or a selected process. */
 bool coverage_has_gap(const struct profile *profile, const struct capture_gap *gap);

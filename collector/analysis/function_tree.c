@@ -5,7 +5,7 @@
 struct builder {
 	struct function_tree *tree;
 	struct blame *blame;
-	bool fold;
+	bool fold, of_samples;
 	uint32_t capacity;
 	uint32_t *keys;	  /* by place: the first place with an equal key */
 	uint32_t *merged; /* by capture node: its node in the tree plus one, or NOT_MERGED */
@@ -115,10 +115,23 @@ static uint32_t pop(GArray *stack)
 
 static uint32_t step_into(struct builder *builder, uint32_t node, uint32_t place)
 {
-	bool is_folded = builder->fold && blame_role(builder->blame, place) == ROLE_RUNTIME &&
-			 place != builder->tree->capture->frames[CAPTURE_FRAME_TRUNCATED].place;
+	struct function_tree *tree = builder->tree;
 
-	return is_folded ? node : child_at(builder, node, place);
+	if (!builder->fold || place == tree->capture->frames[CAPTURE_FRAME_TRUNCATED].place)
+		return child_at(builder, node, place);
+
+	enum role role = blame_role(builder->blame, place);
+
+	if (!builder->of_samples)
+		return role == ROLE_RUNTIME ? node : child_at(builder, node, place);
+
+	/* The runtime's frames stay for the stacks that never reach the program, like the loader's.
+	 */
+	bool is_starting = !node || tree->nodes[node].is_start_up;
+	uint32_t child = child_at(builder, is_starting && role < ROLE_RUNTIME ? 0 : node, place);
+
+	tree->nodes[child].is_start_up = is_starting && role >= ROLE_RUNTIME;
+	return child;
 }
 
 /* Steps from `node` through one frame, from its real function to the inlined call at `place`. */
@@ -157,6 +170,10 @@ static uint32_t merge_stack(struct builder *builder, uint32_t stack)
 static uint32_t merge_leaf(struct builder *builder, uint32_t stack)
 {
 	const struct capture *capture = builder->tree->capture;
+
+	if (builder->of_samples && stack)
+		return merge_stack(builder, stack);
+
 	struct stack_end end = blame_stack_end(builder->blame, stack, builder->fold);
 	uint32_t node = merge_stack(builder, capture->nodes[end.node].parent);
 
@@ -164,14 +181,17 @@ static uint32_t merge_leaf(struct builder *builder, uint32_t stack)
 	return child_at(builder, node, end.place);
 }
 
-struct function_tree *function_tree_new(const struct profile *profile, enum tree_key key, bool fold)
+struct function_tree *function_tree_new(const struct profile *profile, enum metric metric,
+					enum tree_key key, bool fold)
 {
 	const struct capture *capture = profile->capture;
+	const int64_t *costs = profile_by_account(profile, metric);
 	struct function_tree *tree = g_new0(struct function_tree, 1);
 	struct builder builder = {
 		.tree = tree,
 		.blame = profile->blame,
 		.fold = fold,
+		.of_samples = metric_is_sampled(metric),
 		.capacity = capture->node_count,
 		.keys = find_keys(capture, key),
 		.merged = g_new0(uint32_t, capture->node_count),
@@ -185,9 +205,12 @@ struct function_tree *function_tree_new(const struct profile *profile, enum tree
 	tree->leaves = g_new0(uint32_t, capture->account_count);
 	builder.merged[0] = add_node(&builder, 0, 0) + 1;
 	for (uint32_t i = 1; i < capture->account_count; i++) {
-		if (profile->by_account[i]) {
-			tree->leaves[i] = merge_leaf(&builder, capture->accounts[i].node);
-			cost_add(&tree->nodes[tree->leaves[i]].total, profile->by_account[i]);
+		uint32_t stack = capture->accounts[i].node;
+
+		if (costs[i] &&
+		    (key == TREE_BY_NAME || stack_kind(capture, stack) == CAPTURE_FRAME_CODE)) {
+			tree->leaves[i] = merge_leaf(&builder, stack);
+			cost_add(&tree->nodes[tree->leaves[i]].total, costs[i]);
 		}
 	}
 	for (uint32_t i = tree->node_count - 1; i > 0; i--)

@@ -1,5 +1,5 @@
 /*
- * The stacks that have some of the query's metric, merged into one tree of function calls. Inlined
+ * The stacks that have some of one metric, merged into one tree of function calls. Inlined
  * calls are nodes like any other. Building it takes time linear in the capture's nodes.
  */
 #pragma once
@@ -8,7 +8,7 @@
 
 /* What makes two calls from one caller the same node. */
 enum tree_key {
-	TREE_BY_NAME,
+	TREE_BY_NAME,	  /* for exports, so it alone also has the costs that are not code */
 	TREE_BY_FUNCTION, /* equal names in different modules stay apart */
 	TREE_BY_LINE,
 };
@@ -18,6 +18,7 @@ struct function_node {
 	uint32_t first_child, next_sibling;
 	uint32_t place; /* the same for all calls with an equal key; 0 stands for an empty stack */
 	int64_t total;
+	bool is_start_up; /* it and all above it are the runtime's */
 };
 
 struct function_tree {
@@ -27,9 +28,13 @@ struct function_tree {
 	uint32_t *leaves; /* by account; 0 where it has no cost */
 };
 
-/* `fold` leaves out wrappers at the inner end, and the runtime's frames wherever they are. */
-struct function_tree *function_tree_new(const struct profile *profile, enum tree_key key,
-					bool fold);
+/*
+ * `metric` is one that profile_by_account() has. From a heap stack, `fold` leaves out the wrappers
+ * at the inner end, and the runtime's frames wherever they are. From a sample it leaves out only
+ * the runtime's frames above the program's first, since the others are code that took time.
+ */
+struct function_tree *function_tree_new(const struct profile *profile, enum metric metric,
+					enum tree_key key, bool fold);
 void function_tree_free(struct function_tree *tree);
 
 typedef struct function_tree function_tree;

@@ -118,6 +118,13 @@ void heap_costs_add(struct profile *profile)
 			add_row(&pass, slice, &row);
 		profile->levels[slice] = close_slice(&pass, &capture->slices[slice]);
 	}
+
+	GHashTableIter iterator;
+	void *site;
+
+	g_hash_table_iter_init(&iterator, profile->sites);
+	while (g_hash_table_iter_next(&iterator, &site, NULL))
+		costs_add(&profile->total, &((struct site_costs *)site)->costs);
 	g_free(pass.cuts);
 	g_free(pass.images);
 	g_free(pass.sites);

@@ -3,5 +3,5 @@
 
 #include "collector/analysis/profile.h"
 
-/* Adds to the profile's sites, accounts and threads, and fills in its heap figures. */
+/* Starts the profile's sites, accounts, threads and total, and fills in its heap figures. */
 void heap_costs_add(struct profile *profile);

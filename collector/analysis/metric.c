@@ -2,11 +2,14 @@
 
 #include "collector/base/error.h"
 
+#define EVENT \
+	.unit = UNIT_COUNT, .source = METRIC_SOURCE_SAMPLES, .column_rank = 6, .on_request = true
+
 const struct metric_info metrics[METRIC_COUNT] = {
 	[METRIC_ALLOCS] = { .name = "allocs", .help = "successful allocations",
-		.unit = UNIT_COUNT, .source = METRIC_SOURCE_HEAP, .column_rank = 3, },
+		.unit = UNIT_COUNT, .source = METRIC_SOURCE_HEAP, .column_rank = 4, },
 	[METRIC_ALLOC_BYTES] = { .name = "alloc-bytes", .help = "bytes requested",
-		.unit = UNIT_BYTES, .source = METRIC_SOURCE_HEAP, .column_rank = 2, },
+		.unit = UNIT_BYTES, .source = METRIC_SOURCE_HEAP, .column_rank = 3, },
 	[METRIC_TEMP_ALLOCS] = { .name = "temp-allocs",
 		.help = "allocations freed before their thread's next one",
 		.unit = UNIT_COUNT, .source = METRIC_SOURCE_HEAP, },
@@ -19,16 +22,22 @@ const struct metric_info metrics[METRIC_COUNT] = {
 	[METRIC_LIVE_BYTES] = { .name = "live-bytes",
 		.help = "bytes still held at the end, or at --at TIME",
 		.unit = UNIT_BYTES, .source = METRIC_SOURCE_HEAP, .moment = METRIC_AT_END,
-		.column_rank = 4, },
+		.column_rank = 5, },
 	[METRIC_LEAKED_ALLOCS] = { .name = "leaked-allocs", .unit = UNIT_COUNT },
 	[METRIC_LEAKED_BYTES] = { .name = "leaked-bytes", .unit = UNIT_BYTES },
 	[METRIC_MAPPED_BYTES] = { .name = "mapped-bytes", .unit = UNIT_BYTES },
 	[METRIC_RESIDENT_BYTES] = { .name = "resident-bytes", .unit = UNIT_BYTES },
-	[METRIC_CPU] = { .name = "cpu", .unit = UNIT_NANOSECONDS },
+	[METRIC_CPU] = { .name = "cpu", .help = "time on a CPU, in the program and in the kernel",
+		.unit = UNIT_NANOSECONDS, .source = METRIC_SOURCE_SAMPLES, .column_rank = 2, },
 	[METRIC_WAIT] = { .name = "wait", .unit = UNIT_NANOSECONDS },
 	[METRIC_WALL] = { .name = "wall", .unit = UNIT_NANOSECONDS },
 	[METRIC_LOCK_WAIT] = { .name = "lock-wait", .unit = UNIT_NANOSECONDS },
 	[METRIC_LOCK_HOLD] = { .name = "lock-hold", .unit = UNIT_NANOSECONDS },
+	[METRIC_CYCLES] = { .name = "cycles", .help = "processor cycles", EVENT },
+	[METRIC_INSTRUCTIONS] = { .name = "instructions", .help = "instructions that were completed", EVENT },
+	[METRIC_CACHE_MISSES] = { .name = "cache-misses", .help = "accesses that missed the last cache", EVENT },
+	[METRIC_BRANCH_MISSES] = { .name = "branch-misses", .help = "branches that were mispredicted", EVENT },
+	[METRIC_PAGE_FAULTS] = { .name = "page-faults", .help = "page faults, minor and major", EVENT },
 };
 
 char *metric_list_recorded(void)

@@ -21,11 +21,16 @@ enum metric {
 	METRIC_WALL,
 	METRIC_LOCK_WAIT,
 	METRIC_LOCK_HOLD,
+	METRIC_CYCLES,
+	METRIC_INSTRUCTIONS,
+	METRIC_CACHE_MISSES,
+	METRIC_BRANCH_MISSES,
+	METRIC_PAGE_FAULTS,
 	METRIC_COUNT
 };
 
 /* The records that a metric is computed from. */
-enum metric_source { METRIC_SOURCE_NONE, METRIC_SOURCE_HEAP };
+enum metric_source { METRIC_SOURCE_NONE, METRIC_SOURCE_HEAP, METRIC_SOURCE_SAMPLES };
 
 /* The time that a metric describes. */
 enum metric_moment { METRIC_OVER_WINDOW, METRIC_AT_PEAK, METRIC_AT_END };
@@ -38,9 +43,15 @@ struct metric_info {
 	enum metric_moment moment;
 	/* Tables that rank by another metric add a column for this one, 1 first, as room allows. */
 	unsigned column_rank;
+	bool on_request; /* only `--event` records it, so few captures have it */
 };
 
 extern const struct metric_info metrics[METRIC_COUNT];
+
+static inline bool metric_is_sampled(enum metric metric)
+{
+	return metrics[metric].source == METRIC_SOURCE_SAMPLES;
+}
 
 bool metric_parse(const char *name, enum metric *metric, GError **error);
 

@@ -221,7 +221,8 @@ struct outline *outline_new(const struct profile *profile, struct outline_reques
 
 	bool fold = !profile->query->keep_wrappers && !matches_wrapper(profile, matched);
 	g_autoptr(function_tree) tree =
-		function_tree_new(profile, request.callers ? TREE_BY_LINE : TREE_BY_FUNCTION, fold);
+		function_tree_new(profile, profile->query->metric,
+				  request.callers ? TREE_BY_LINE : TREE_BY_FUNCTION, fold);
 	g_autoptr(GPtrArray) branches = g_ptr_array_new_with_free_func(branch_free);
 	g_autoptr(GSequence) candidates = g_sequence_new(NULL);
 	g_autoptr(GArray) strands = first_strands(tree, request.callers, matched);

@@ -3,6 +3,7 @@
 #include "collector/analysis/coverage.h"
 #include "collector/analysis/heap_costs.h"
 #include "collector/analysis/names.h"
+#include "collector/analysis/sample_costs.h"
 #include "collector/base/error.h"
 
 static void find_extra_wrappers(struct profile *profile)
@@ -16,7 +17,7 @@ static void find_extra_wrappers(struct profile *profile)
 	}
 }
 
-static void judge_what_was_measured(struct profile *profile)
+static void judge_heap(struct profile *profile)
 {
 	const struct capture *capture = profile->capture;
 	const struct selection *selection = profile->selection;
@@ -41,6 +42,29 @@ static void judge_what_was_measured(struct profile *profile)
 		profile->heap = any_missed ? MEASURED_PARTLY : MEASURED_FULLY;
 }
 
+static void judge_time(struct profile *profile)
+{
+	uint32_t timed = 0;
+
+	for (uint32_t i = 1; i < profile->capture->process_count; i++)
+		timed += profile->selection->last_images[i] && profile->timed_processes[i];
+	if (timed)
+		profile->time = timed < profile->selection->process_count ? MEASURED_PARTLY :
+									    MEASURED_FULLY;
+}
+
+static void settle_metric(struct profile *profile)
+{
+	struct query *query = profile->query;
+
+	if (query->cpu_may_stand_in && !profile_has(profile, query->metric) &&
+	    profile_has(profile, METRIC_CPU))
+		query->metric = METRIC_CPU;
+	if (sampling_ran(&profile->samplings[query->metric]))
+		memcpy(profile->by_account, profile->samplings[query->metric].by_account,
+		       profile->capture->account_count * sizeof(*profile->by_account));
+}
+
 struct profile *profile_new(const struct capture *capture, const struct query *query,
 			    GError **error)
 {
@@ -52,11 +76,12 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 	struct profile *result = g_new0(struct profile, 1);
 
 	result->capture = capture;
-	result->query = query;
+	result->query = g_memdup2(query, sizeof(*query));
 	result->selection = selection;
 	result->extra_wrappers = g_new0(bool, capture->function_count);
 	result->blame = blame_new(capture, result->extra_wrappers);
 	result->process_heaps = g_new0(enum measured, capture->process_count);
+	result->timed_processes = g_new0(bool, capture->process_count);
 	result->sites = sites_new();
 	result->by_account = g_new0(int64_t, capture->account_count);
 	result->by_process = g_new0(struct costs, capture->process_count);
@@ -65,17 +90,12 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 
 	find_extra_wrappers(result);
 	heap_costs_add(result);
-	for (uint32_t i = 1; i < capture->thread_count; i++)
-		costs_add(&result->by_process[capture->images[capture->threads[i].image].process],
-			  &result->by_thread[i]);
-
-	GHashTableIter iterator;
-	void *site;
-
-	g_hash_table_iter_init(&iterator, result->sites);
-	while (g_hash_table_iter_next(&iterator, &site, NULL))
-		costs_add(&result->total, &((struct site_costs *)site)->costs);
-	judge_what_was_measured(result);
+	sample_costs_add(result);
+	for (uint32_t i = 0; i < capture->thread_count; i++)
+		costs_add(&result->by_process[thread_process(capture, i)], &result->by_thread[i]);
+	judge_heap(result);
+	judge_time(result);
+	settle_metric(result);
 	return result;
 }
 
@@ -88,6 +108,10 @@ void profile_free(struct profile *profile)
 	g_hash_table_unref(profile->sites);
 	g_free(profile->extra_wrappers);
 	g_free(profile->process_heaps);
+	g_free(profile->timed_processes);
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		g_free(profile->samplings[metric].by_account);
+	g_free(profile->query);
 	g_free(profile->by_account);
 	g_free(profile->by_process);
 	g_free(profile->by_thread);
@@ -95,35 +119,51 @@ void profile_free(struct profile *profile)
 	g_free(profile);
 }
 
-static bool is_known(enum metric metric, bool heap_measured)
+enum measured profile_extent(const struct profile *profile, enum metric metric)
 {
-	return metrics[metric].source == METRIC_SOURCE_HEAP && heap_measured;
+	if (metrics[metric].source == METRIC_SOURCE_HEAP)
+		return profile->heap;
+	if (!sampling_ran(&profile->samplings[metric]))
+		return MEASURED_NOT;
+	/* The other events are counted for the whole tree at once. */
+	return metric == METRIC_CPU || !profile->selection->threads[0] ? profile->time :
+									 MEASURED_FULLY;
 }
 
 bool profile_has(const struct profile *profile, enum metric metric)
 {
-	return is_known(metric, profile->heap != MEASURED_NOT);
+	return profile_extent(profile, metric) != MEASURED_NOT;
 }
 
 bool profile_process_has(const struct profile *profile, uint32_t process, enum metric metric)
 {
-	return is_known(metric, profile->process_heaps[process] != MEASURED_NOT);
+	if (metrics[metric].source == METRIC_SOURCE_HEAP)
+		return profile->process_heaps[process] != MEASURED_NOT;
+	return sampling_ran(&profile->samplings[metric]) && profile->timed_processes[process];
 }
 
 bool profile_thread_has(const struct profile *profile, uint32_t thread, enum metric metric)
 {
 	const struct capture *capture = profile->capture;
 
-	return is_known(metric, capture->images[capture->threads[thread].image].heap_measured);
+	if (metrics[metric].source == METRIC_SOURCE_HEAP)
+		return capture->images[capture->threads[thread].image].heap_measured;
+	return profile_process_has(profile, thread_process(capture, thread), metric);
+}
+
+const int64_t *profile_by_account(const struct profile *profile, enum metric metric)
+{
+	return metric == profile->query->metric ? profile->by_account :
+						  profile->samplings[metric].by_account;
 }
 
 bool profile_require(const struct profile *profile, enum metric metric, GError **error)
 {
 	if (profile_has(profile, metric))
 		return true;
-	if (metrics[metric].source == METRIC_SOURCE_HEAP)
+	if (metrics[metric].source != METRIC_SOURCE_NONE)
 		return error_set(error, "%s was not measured in this capture: %s",
-				 metrics[metric].name, coverage_why_no_heap(profile));
+				 metrics[metric].name, coverage_why_not_measured(profile, metric));
 
 	g_autofree char *recorded = metric_list_recorded();
 
@@ -168,7 +208,7 @@ GArray *profile_rank_threads(const struct profile *profile)
 	struct ranking ranking = { profile->by_thread, profile->query->metric };
 
 	for (uint32_t i = 1; i < profile->capture->thread_count; i++)
-		if (profile->selection->last_threads[i] == i)
+		if (profile->selection->last_threads[i] == i && profile->capture->threads[i].tid)
 			g_array_append_val(ranked, i);
 	g_array_sort_with_data(ranked, compare_indexes, &ranking);
 	return ranked;

@@ -6,7 +6,8 @@
 
 struct query {
 	struct filter filter;
-	enum metric metric; /* ranks the rows, and is the one kept for each stack */
+	enum metric metric;    /* ranks the rows, and is the one kept for each stack */
+	bool cpu_may_stand_in; /* for that metric, if CPU time was measured and it was not */
 	bool keep_wrappers;
 	char **wrappers; /* patterns of more functions to fold, or NULL */
 };
@@ -28,20 +29,42 @@ struct heap_level {
 	int64_t high_bytes, end_bytes;
 };
 
+/* How a sampled metric came about. */
+struct sampling {
+	const struct capture_event *event; /* NULL if the run was not asked for it */
+	/* What the kernel counted. All but the profiler's part add up to the metric's total. */
+	int64_t by_kind[CAPTURE_FRAME_KINDS];
+	int64_t sampled_in_kernel;	    /* of the part that is code */
+	int64_t samples, truncated_samples; /* of code */
+	int64_t *by_account;		    /* NULL unless it ran */
+};
+
+static inline bool sampling_ran(const struct sampling *sampling)
+{
+	return sampling->event && sampling->event->sampler != CAPTURE_SAMPLER_NONE;
+}
+
 struct profile {
 	const struct capture *capture;
-	const struct query *query;
+	struct query *query; /* a copy, with the metric that was settled on */
 	struct selection *selection;
 	struct blame *blame;
 	bool *extra_wrappers; /* by function */
 
 	enum measured heap;
 	enum measured *process_heaps;
+	/* No process runs in no time, so one without a charge or a sample was missed. */
+	bool *timed_processes;
+	enum measured time;
+	struct sampling samplings[METRIC_COUNT];
 
 	struct costs total;
-	GHashTable *sites;
+	GHashTable *sites;   /* of code only, so they may add up to less than a sampled total */
 	int64_t *by_account; /* the query's metric only */
-	/* In these two, peak-bytes is taken at the process's own peak. */
+	/*
+	 * In these two, peak-bytes is taken at the process's own peak, and entry 0 has the costs
+	 * that are known only of the whole tree.
+	 */
 	struct costs *by_process, *by_thread;
 
 	struct peak peak;
@@ -50,7 +73,7 @@ struct profile {
 	int64_t truncated_allocs;
 };
 
-/* Borrows `capture` and `query`. Fails only if a filter or a pattern is at fault. */
+/* Borrows `capture` and the lists in `query`. Fails only if a filter or a pattern is at fault. */
 struct profile *profile_new(const struct capture *capture, const struct query *query,
 			    GError **error);
 void profile_free(struct profile *profile);
@@ -63,13 +86,26 @@ bool profile_has(const struct profile *profile, enum metric metric);
 bool profile_process_has(const struct profile *profile, uint32_t process, enum metric metric);
 bool profile_thread_has(const struct profile *profile, uint32_t thread, enum metric metric);
 
+/* How much of the selection the metric covers. */
+enum measured profile_extent(const struct profile *profile, enum metric metric);
+
+/* The costs by account of the query's metric, or of a sampled one that was measured. */
+const int64_t *profile_by_account(const struct profile *profile, enum metric metric);
+
+/* Whether the metric is known, and goes by the same sites as the query's. */
+static inline bool profile_shares_sites(const struct profile *profile, enum metric metric)
+{
+	return profile_has(profile, metric) &&
+	       metrics[metric].source == metrics[profile->query->metric].source;
+}
+
 /* As profile_has(), with the reason as an error. */
 bool profile_require(const struct profile *profile, enum metric metric, GError **error);
 
 /* The call site of any stack, folded as the query asks. */
 struct site profile_site(const struct profile *profile, uint32_t node);
 
-/* Of uint32_t: the selected processes or threads, highest in the query's metric first. */
+/* Of uint32_t: the selected processes or real threads, highest in the query's metric first. */
 GArray *profile_rank_processes(const struct profile *profile);
 GArray *profile_rank_threads(const struct profile *profile);
 

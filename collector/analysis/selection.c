@@ -110,7 +110,7 @@ static bool select_thread(struct selection *selection, const char *text)
 		const struct capture_thread *thread = &capture->threads[i];
 		g_autofree char *name = g_utf8_make_valid(thread->name, -1);
 
-		if (selection->images[thread->image] &&
+		if (selection->images[thread->image] && thread->tid &&
 		    ((is_tid && thread->tid == tid) || g_pattern_spec_match_string(pattern, name)))
 			found = selection->threads[i] = true;
 	}
@@ -123,6 +123,7 @@ static bool select_threads(struct selection *selection, GError **error)
 	char **texts = selection->filter->threads;
 
 	if (!texts) {
+		selection->threads[0] = !selection->filter->processes;
 		for (uint32_t i = 1; i < capture->thread_count; i++)
 			selection->threads[i] = selection->images[capture->threads[i].image];
 		return true;
@@ -143,6 +144,7 @@ static void count_tasks(struct selection *selection)
 {
 	const struct capture *capture = selection->capture;
 	g_autofree uint32_t *main_threads = g_new0(uint32_t, capture->process_count);
+	g_autofree uint32_t *pseudo_threads = g_new0(uint32_t, capture->process_count);
 
 	for (uint32_t i = 1; i < capture->image_count; i++) {
 		uint32_t *last = &selection->last_images[capture->images[i].process];
@@ -153,15 +155,17 @@ static void count_tasks(struct selection *selection)
 		}
 	}
 	for (uint32_t i = capture->thread_count - 1; i > 0; i--) {
-		uint32_t process = capture->images[capture->threads[i].image].process;
-		bool is_main = capture->threads[i].tid == capture->processes[process].pid;
+		uint32_t process = thread_process(capture, i), tid = capture->threads[i].tid;
+		uint32_t *shared = !tid ? &pseudo_threads[process] :
+				   tid == capture->processes[process].pid ? &main_threads[process] :
+									    NULL;
 
 		if (!selection->threads[i])
 			continue;
-		if (is_main && !main_threads[process])
-			main_threads[process] = i;
-		selection->last_threads[i] = is_main ? main_threads[process] : i;
-		selection->thread_count += selection->last_threads[i] == i;
+		if (shared && !*shared)
+			*shared = i;
+		selection->last_threads[i] = shared ? *shared : i;
+		selection->thread_count += tid && selection->last_threads[i] == i;
 	}
 }
 
@@ -191,9 +195,15 @@ static bool select_stacks(struct selection *selection, GError **error)
 				 (focused[place->function] ? STACK_FOCUSED : 0) |
 				 (ignored[place->function] ? STACK_IGNORED : 0);
 	}
-	for (uint32_t i = 1; i < capture->frame_count; i++)
-		frame_flags[i] = place_flags[capture->frames[i].place] |
+	for (uint32_t i = 1; i < capture->frame_count; i++) {
+		const struct capture_frame *frame = &capture->frames[i];
+		const struct capture_function *function =
+			&capture->functions[capture->places[frame->place].function];
+		bool in_kernel = capture->modules[function->module].kind == CAPTURE_MODULE_KERNEL;
+
+		frame_flags[i] = place_flags[frame->place] | (in_kernel ? STACK_IN_KERNEL : 0) |
 				 (i == CAPTURE_FRAME_TRUNCATED ? STACK_TRUNCATED : 0);
+	}
 	stack_flags[0] = filter->focus ? 0 : STACK_FOCUSED;
 	for (uint32_t i = 1; i < capture->node_count; i++)
 		stack_flags[i] = stack_flags[capture->nodes[i].parent] |
@@ -248,6 +258,9 @@ static bool select_times(struct selection *selection, GError **error)
 		return error_set(error, "the window is empty; --to must be later than %s",
 				 units_time((int64_t)filter->from.ns).text);
 
+	selection->exact_from_ns = filter->from.ns;
+	selection->exact_to_ns =
+		MIN(filter->to.given ? filter->to.ns : UINT64_MAX, selection->duration_ns);
 	selection->from = border_near(capture, filter->from.ns, ROUND_DOWN);
 	selection->to = (struct border){ capture->slice_count, selection->duration_ns };
 	if (filter->to.given && filter->to.ns < selection->duration_ns)

@@ -22,19 +22,25 @@ struct border {
 	uint64_t ns;
 };
 
-enum stack_flag { STACK_FOCUSED = 1, STACK_IGNORED = 2, STACK_TRUNCATED = 4 };
+enum stack_flag { STACK_FOCUSED = 1, STACK_IGNORED = 2, STACK_TRUNCATED = 4, STACK_IN_KERNEL = 8 };
 
 struct selection {
 	const struct capture *capture;
 	const struct filter *filter;
-	bool *images, *threads;
+	bool *images;
+	bool *threads; /* entry 0 stands for the costs that are known only of the whole tree */
 	uint8_t *stack_flags; /* by node */
 	/* By process: the last of its selected images, or 0 if the process is not selected. */
 	uint32_t *last_images;
-	/* By thread: its last selected entry, or 0. A main thread has an entry in each image. */
+	/*
+	 * By thread: its last selected entry, or 0. A main thread has an entry in each image, and
+	 * so may the pseudo thread of a process, whose tid is 0.
+	 */
 	uint32_t *last_threads;
-	uint32_t process_count, thread_count;
-	uint64_t duration_ns; /* of the whole run */
+	uint32_t process_count, thread_count; /* of real threads */
+	uint64_t duration_ns;		      /* of the whole run */
+	/* The window as it was asked for, which is how samples are selected. */
+	uint64_t exact_from_ns, exact_to_ns;
 	/* The window, widened to whole slices. */
 	struct border from, to;
 	/* When blocks count as live, if not at the end of each image. */
@@ -54,12 +60,29 @@ static inline bool filter_narrows(const struct filter *filter)
 	return filter->processes || filter->threads || filter->focus || filter->ignore;
 }
 
+static inline bool filter_has_window(const struct filter *filter)
+{
+	return filter->from.given || filter->to.given;
+}
+
+/* A window that reaches the end of the run takes in the samples at that very end too. */
+static inline bool selection_has_time(const struct selection *selection, uint64_t ns)
+{
+	return ns >= selection->exact_from_ns &&
+	       (ns < selection->exact_to_ns || selection->exact_to_ns == selection->duration_ns);
+}
+
 static inline bool selection_has_account(const struct selection *selection,
 					 struct capture_account account)
 {
 	return selection->threads[account.thread] &&
 	       (selection->stack_flags[account.node] & (STACK_FOCUSED | STACK_IGNORED)) ==
 		       STACK_FOCUSED;
+}
+
+static inline uint32_t thread_process(const struct capture *capture, uint32_t thread)
+{
+	return capture->images[capture->threads[thread].image].process;
 }
 
 /* The last command that a selected process ran. */

@@ -1,15 +1,27 @@
 #include "collector/analysis/sites.h"
 
-struct site site_of_stack(const struct capture *capture, struct blame *blame, uint32_t node,
-			  bool fold)
+static struct site site_at(const struct capture *capture, struct blame *blame, struct stack_end end)
 {
-	struct stack_end end = blame_stack_end(blame, node, fold);
 	const struct capture_place *place = &capture->places[end.place];
-	struct site site = { place->function, place->source, place->line, end.via, 0 };
+	struct site site = {
+		place->function, place->source, place->line, end.via, 0, end.in_kernel
+	};
 
 	if (end.node && !capture->functions[place->function].named)
 		site.caller = blame_named_caller(blame, end.node);
 	return site;
+}
+
+struct site site_of_stack(const struct capture *capture, struct blame *blame, uint32_t node,
+			  bool fold)
+{
+	return site_at(capture, blame, blame_stack_end(blame, node, fold));
+}
+
+struct site site_of_sample(const struct capture *capture, struct blame *blame, uint32_t node,
+			   bool fold)
+{
+	return site_at(capture, blame, blame_sample_end(blame, node, fold));
 }
 
 static guint site_hash(const void *key)

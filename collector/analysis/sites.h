@@ -7,8 +7,9 @@
 /* All zero for a stack that is empty. */
 struct site {
 	uint32_t function, source, line;
-	uint32_t via;	 /* the wrapper that it called, or 0 */
-	uint32_t caller; /* if `function` has no name: its nearest caller with one, or 0 */
+	uint32_t via;	    /* the wrapper or the part of the runtime that it called, or 0 */
+	uint32_t caller;    /* if `function` has no name: its nearest caller with one, or 0 */
+	uint32_t in_kernel; /* the cost lies in the kernel, which was entered from here */
 };
 
 struct site_costs {
@@ -18,6 +19,8 @@ struct site_costs {
 
 struct site site_of_stack(const struct capture *capture, struct blame *blame, uint32_t node,
 			  bool fold);
+struct site site_of_sample(const struct capture *capture, struct blame *blame, uint32_t node,
+			   bool fold);
 
 /* A set of struct site_costs, which it owns. */
 GHashTable *sites_new(void);

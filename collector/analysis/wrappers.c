@@ -22,7 +22,7 @@ static const char *const *const runtime_scopes =
 	     "alloc::", "core::", "hashbrown::", "__rust_", "__rdl_", "__rg_", "__rustc");
 static const char *const *const runtime_modules =
 	LIST("libc.so", "libc-2.", "ld-linux", "ld-2.", "libpthread", "libdl.so", "libstdc++",
-	     "libc++", "libgcc_s", "libstd-");
+	     "libc++", "libgcc_s", "libstd-", "[vdso]", "linux-vdso");
 static const char *const *const runtime_sources = LIST("/include/c++/", "/rustc/");
 
 /* A word that ends like this means an allocator wherever it stands: zmalloc_usable. */

@@ -11,6 +11,7 @@ enum role {
 	ROLE_WRAPPER,	/* named like one: xmalloc, ngx_palloc, Pool::allocate */
 	ROLE_RUNTIME,	/* the standard library of C, C++ or Rust, or the loader */
 	ROLE_ALLOCATOR, /* an allocation function itself: malloc, operator new */
+	ROLE_KERNEL,	/* told by its module's kind, not by its name */
 };
 
 /* `module_path` and `source_path` may be empty. */

@@ -11,6 +11,7 @@
 
 static const char examples[] =
 	"  prof export --format folded app.prof | flamegraph.pl > allocs.svg\n"
+	"  prof export --format folded --metric cpu app.prof | flamegraph.pl > cpu.svg\n"
 	"  prof export --format folded --metric peak-bytes -o peak.folded app.prof\n"
 	"  prof export --format folded --process-frames --from 2s make.prof\n";
 
@@ -28,16 +29,18 @@ static void note_limits(const struct profile *profile)
 {
 	const struct filter *filter = &profile->query->filter;
 	g_autofree char *why_incomplete = coverage_why_incomplete(profile->capture);
-	g_autofree char *exported = moment_with_name(profile, profile->query->metric);
+	enum metric metric = profile->query->metric;
+	g_autofree char *exported = moment_with_name(profile, metric);
 
 	if (why_incomplete)
 		streams_note("warning: the capture is incomplete: %s", why_incomplete);
-	if (profile->heap == MEASURED_PARTLY)
+	if (profile_extent(profile, metric) == MEASURED_PARTLY)
 		streams_note(
-			"warning: the heap of some processes is missing; `prof report --coverage` says why");
-	if (!profile->total.of[profile->query->metric])
+			"warning: the %s of some processes is missing; `prof report --coverage` says why",
+			metric_is_sampled(metric) ? "CPU time" : "heap");
+	if (!profile->total.of[metric])
 		streams_note("warning: the export is empty, as no stack has any %s", exported);
-	else if (filter->from.given || filter->to.given || filter->at.given)
+	else if (!metric_is_sampled(metric) && (filter_has_window(filter) || filter->at.given))
 		streams_note("exported %s, going by whole time slices", exported);
 }
 

@@ -16,7 +16,8 @@ static void print_help(GOptionContext *context, const struct command_syntax *syn
 	printf("%s\n\nMetrics:\n", g_strchomp(help->str));
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		if (metrics[metric].source != METRIC_SOURCE_NONE)
-			printf("  %-13s %s\n", metrics[metric].name, metrics[metric].help);
+			printf("  %-14s %s%s\n", metrics[metric].name, metrics[metric].help,
+			       metrics[metric].on_request ? " (if recorded with --event)" : "");
 	printf("\nA PATTERN is a function's name, with or without its scopes; * and ? are wildcards.\n"
 	       "Without CAPTURE, the newest *.prof in this folder is read.\n\n"
 	       "Examples:\n%s",
@@ -37,6 +38,7 @@ static bool choose_metric(struct reading *reading, const char *name, GError **er
 
 	reading->has_metric = name != NULL;
 	query->metric = query->filter.at.given ? METRIC_LIVE_BYTES : METRIC_ALLOCS;
+	query->cpu_may_stand_in = !name && !query->filter.at.given;
 	if (name && !metric_parse(name, &query->metric, error))
 		return false;
 	if (query->filter.at.given && metrics[query->metric].moment != METRIC_AT_END)
@@ -78,7 +80,8 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 	g_auto(GStrv) paths = NULL;
 	gboolean wants_help = FALSE, wants_version = FALSE;
 	const GOptionEntry shared[] = {
-		OPTION_TEXT("metric", 'm', &metric, "METRIC", "what to count (default: allocs)"),
+		OPTION_TEXT("metric", 'm', &metric, "METRIC",
+			    "what to count (default: allocs, or cpu with no heap)"),
 		OPTION_LIST("process", &filter->processes, "PID|TEXT",
 			    "only this pid, program, or text in a command"),
 		OPTION_LIST("thread", &filter->threads, "TID|NAME",
@@ -145,6 +148,8 @@ bool reading_load(struct reading *reading, GError **error)
 	}
 	if (!compute_profile(reading, error))
 		return false;
+
+	reading->query.metric = reading->profile->query->metric;
 
 	const GPtrArray *warnings = reading->profile->selection->warnings;
 

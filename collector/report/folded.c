@@ -7,7 +7,7 @@
 
 /* One account's part in a line. */
 struct share {
-	uint32_t owner; /* the thread or process that has frames of its own, or 0 */
+	uint32_t owner; /* the same for all that start with the same process and thread frames */
 	uint32_t leaf;
 	uint32_t thread;
 	int64_t cost;
@@ -57,15 +57,15 @@ static void append_owners(const struct writer *writer, uint32_t index)
 {
 	const struct capture *capture = writer->profile->capture;
 	const struct capture_thread *thread = &capture->threads[index];
-	uint32_t process = capture->images[thread->image].process;
+	uint32_t process = thread_process(capture, index);
 
-	if (writer->options->process_frames) {
+	if (writer->options->process_frames && process) {
 		g_autofree char *program =
 			label_program(selection_command(writer->profile->selection, process));
 
 		append_owner(writer->line, program, "pid", capture->processes[process].pid);
 	}
-	if (writer->options->thread_frames)
+	if (writer->options->thread_frames && thread->tid)
 		append_owner(writer->line, *thread->name ? thread->name : "thread", "tid",
 			     thread->tid);
 }
@@ -110,10 +110,10 @@ static GArray *sorted_shares(const struct writer *writer)
 			.cost = profile->by_account[i],
 		};
 
-		if (writer->options->thread_frames)
+		if (writer->options->thread_frames && capture->threads[share.thread].tid)
 			share.owner = share.thread;
 		else if (writer->options->process_frames)
-			share.owner = capture->images[capture->threads[share.thread].image].process;
+			share.owner = capture->thread_count + thread_process(capture, share.thread);
 		if (share.cost)
 			g_array_append_val(shares, share);
 	}
@@ -123,7 +123,8 @@ static GArray *sorted_shares(const struct writer *writer)
 
 void folded_write(FILE *out, const struct profile *profile, const struct export_options *options)
 {
-	g_autoptr(function_tree) tree = function_tree_new(profile, TREE_BY_NAME, false);
+	g_autoptr(function_tree) tree =
+		function_tree_new(profile, profile->query->metric, TREE_BY_NAME, false);
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) path = g_ptr_array_new();
 	g_autoptr(GString) line = g_string_new(NULL);

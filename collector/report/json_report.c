@@ -35,15 +35,26 @@ static void write_exit(yajl_gen json, uint32_t ending, uint32_t code)
 	json_close_object(json);
 }
 
-/* Every metric, with null where `has` says that it was not measured at `index`. */
-static void write_totals(yajl_gen json, const struct profile *profile, const struct costs *costs,
+static bool is_out_of_the_way(const struct profile *profile, enum metric metric)
+{
+	return metrics[metric].on_request && !profile->samplings[metric].event;
+}
+
+/*
+ * The metrics, with null where `has` says that one was not measured at `index`. Without `has` they
+ * are the whole profile's, which alone lists the events that nobody asked for.
+ */
+static void write_totals(yajl_gen json, const char *key, const struct profile *profile,
+			 const struct costs *costs,
 			 bool (*has)(const struct profile *, uint32_t, enum metric), uint32_t index)
 {
-	json_open_object(json, "totals");
+	json_open_object(json, key);
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-		json_optional(json, metrics[metric].name,
-			      has ? has(profile, index, metric) : profile_has(profile, metric),
-			      costs->of[metric]);
+		if (!has || !is_out_of_the_way(profile, metric))
+			json_optional(json, metrics[metric].name,
+				      has ? has(profile, index, metric) :
+					    profile_has(profile, metric),
+				      costs->of[metric]);
 	json_close_object(json);
 }
 
@@ -63,6 +74,8 @@ static void write_site(yajl_gen json, const struct capture *capture, struct site
 		json_string(json, "via", label_function(capture, site.via));
 	if (site.caller)
 		json_string(json, "named_caller", label_function(capture, site.caller));
+	if (site.in_kernel)
+		json_bool(json, "in_kernel", true);
 }
 
 static void write_times(yajl_gen json, const struct profile *profile)
@@ -73,6 +86,8 @@ static void write_times(yajl_gen json, const struct profile *profile)
 	json_open_object(json, "window");
 	json_integer(json, "from_ns", (int64_t)selection->from.ns);
 	json_integer(json, "to_ns", (int64_t)selection->to.ns);
+	json_integer(json, "samples_from_ns", (int64_t)selection->exact_from_ns);
+	json_integer(json, "samples_to_ns", (int64_t)selection->exact_to_ns);
 	json_optional(json, "live_at_ns", selection->has_live_border, (int64_t)selection->live.ns);
 	json_close_object(json);
 	if (!profile_has(profile, METRIC_PEAK_BYTES)) {
@@ -107,17 +122,64 @@ static void write_gaps(yajl_gen json, const struct profile *profile)
 	json_close_array(json);
 }
 
+static const char *sampler_name(const struct sampling *sampling)
+{
+	if (!sampling_ran(sampling))
+		return "none";
+	return sampling->event->sampler == CAPTURE_SAMPLER_TIMER ? "timer" : "perf";
+}
+
+static void write_sampling(yajl_gen json, const struct profile *profile, enum metric metric)
+{
+	static const char *const parts[CAPTURE_FRAME_KINDS] = {
+		[CAPTURE_FRAME_CODE] = "sampled",
+		[CAPTURE_FRAME_UNSAMPLED] = "unsampled",
+		[CAPTURE_FRAME_KERNEL] = "kernel",
+		[CAPTURE_FRAME_PROFILER] = "profiler",
+	};
+	const struct sampling *sampling = &profile->samplings[metric];
+	const struct capture_event *event = sampling->event;
+	bool ran = sampling_ran(sampling), is_known = profile_has(profile, metric);
+
+	if (!event) {
+		json_null(json, metrics[metric].name);
+		return;
+	}
+	json_open_object(json, metrics[metric].name);
+	json_string(json, "source", sampler_name(sampling));
+	json_string(json, "problem", or_null(event->problem));
+	json_optional(json, "frequency_hz", ran, event->frequency);
+	json_bool(json, "sees_kernel", event->sees_kernel);
+	json_optional(json, "samples", is_known, sampling->samples);
+	json_optional(json, "truncated_stacks", is_known, sampling->truncated_samples);
+	json_optional(json, "lost_samples", ran, (int64_t)event->lost_samples);
+	json_optional(
+		json, "charged", is_known,
+		cost_sum(profile->total.of[metric], sampling->by_kind[CAPTURE_FRAME_PROFILER]));
+	for (enum capture_frame_kind kind = 0; kind < CAPTURE_FRAME_KINDS; kind++)
+		json_optional(json, parts[kind], is_known, sampling->by_kind[kind]);
+	json_optional(json, "sampled_in_kernel", is_known && event->sees_kernel,
+		      sampling->sampled_in_kernel);
+	json_close_object(json);
+}
+
 static void write_coverage(yajl_gen json, const struct profile *profile)
 {
 	const struct capture *capture = profile->capture;
+	const struct sampling *cpu = &profile->samplings[METRIC_CPU];
 	g_autofree char *why_incomplete = coverage_why_incomplete(capture);
 	g_autoptr(GArray) modules = coverage_nameless_modules(profile);
 
 	json_open_object(json, "coverage");
 	json_string(json, "incomplete_reason", why_incomplete);
 	json_integer(json, "lost_events", (int64_t)capture->run->lost_events);
-	json_integer(json, "truncated_stacks", profile->truncated_allocs);
-	json_string(json, "cpu_source", "none");
+	json_integer(json, "truncated_stacks",
+		     profile->heap != MEASURED_NOT ? profile->truncated_allocs :
+						     cpu->truncated_samples);
+	json_string(json, "cpu_source", sampler_name(cpu));
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (metric_is_sampled(metric) && !is_out_of_the_way(profile, metric))
+			write_sampling(json, profile, metric);
 	write_gaps(json, profile);
 	json_open_array(json, "modules_without_symbols");
 	for (guint i = 0; i < modules->len; i++)
@@ -145,7 +207,8 @@ static void write_thread(yajl_gen json, const struct profile *profile, uint32_t 
 	} else {
 		json_null(json, "created_by");
 	}
-	write_totals(json, profile, &profile->by_thread[index], profile_thread_has, index);
+	write_totals(json, "totals", profile, &profile->by_thread[index], profile_thread_has,
+		     index);
 	json_close_object(json);
 }
 
@@ -155,6 +218,7 @@ static void write_process_facts(yajl_gen json, const struct profile *profile, ui
 		[MEASURED_NOT] = "none", [MEASURED_PARTLY] = "partial", [MEASURED_FULLY] = "full"
 	};
 	const struct capture_process *process = &profile->capture->processes[index];
+	bool is_charged = process->user_ns || process->system_ns;
 
 	json_integer(json, "pid", process->pid);
 	json_integer(json, "ppid", process->ppid);
@@ -166,18 +230,22 @@ static void write_process_facts(yajl_gen json, const struct profile *profile, ui
 		      (int64_t)process->peak_rss_bytes);
 	json_bool(json, "max_rss_is_final", process->rss == CAPTURE_RSS_FINAL);
 	json_string(json, "heap_coverage", extents[profile->process_heaps[index]]);
-	write_totals(json, profile, &profile->by_process[index], profile_process_has, index);
+	json_optional(json, "user_ns", is_charged, (int64_t)process->user_ns);
+	json_optional(json, "system_ns", is_charged, (int64_t)process->system_ns);
+	write_totals(json, "totals", profile, &profile->by_process[index], profile_process_has,
+		     index);
 }
 
 static void write_processes(yajl_gen json, const struct profile *profile)
 {
 	const struct capture *capture = profile->capture;
 	g_autofree uint32_t *first_threads = g_new0(uint32_t, capture->process_count);
+	g_autofree uint32_t *pseudo_threads = g_new0(uint32_t, capture->process_count);
 	g_autofree uint32_t *next_threads = g_new0(uint32_t, capture->thread_count);
 
 	for (uint32_t i = capture->thread_count - 1; i > 0; i--) {
-		uint32_t *first =
-			&first_threads[capture->images[capture->threads[i].image].process];
+		uint32_t *lists = capture->threads[i].tid ? first_threads : pseudo_threads;
+		uint32_t *first = &lists[thread_process(capture, i)];
 
 		if (profile->selection->last_threads[i] == i) {
 			next_threads[i] = *first;
@@ -194,6 +262,12 @@ static void write_processes(yajl_gen json, const struct profile *profile)
 		for (uint32_t thread = first_threads[i]; thread; thread = next_threads[thread])
 			write_thread(json, profile, thread);
 		json_close_array(json);
+		if (pseudo_threads[i])
+			write_totals(json, "of_no_thread", profile,
+				     &profile->by_thread[pseudo_threads[i]], profile_process_has,
+				     i);
+		else
+			json_null(json, "of_no_thread");
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -211,7 +285,7 @@ static void write_sites(yajl_gen json, const struct profile *profile, unsigned l
 		write_site(json, profile->capture, entry->site);
 		json_open_object(json, "totals");
 		for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-			if (profile_has(profile, metric))
+			if (profile_shares_sites(profile, metric))
 				json_integer(json, metrics[metric].name, entry->costs.of[metric]);
 		json_close_object(json);
 		json_close_object(json);
@@ -222,8 +296,8 @@ static void write_sites(yajl_gen json, const struct profile *profile, unsigned l
 static void write_functions(yajl_gen json, const struct profile *profile, unsigned limit,
 			    bool by_total)
 {
-	g_autoptr(function_tree) tree =
-		function_tree_new(profile, TREE_BY_FUNCTION, !profile->query->keep_wrappers);
+	g_autoptr(function_tree) tree = function_tree_new(
+		profile, profile->query->metric, TREE_BY_FUNCTION, !profile->query->keep_wrappers);
 	g_autoptr(GArray) functions = function_tree_rank(tree, by_total);
 
 	json_open_array(json, "functions");
@@ -296,7 +370,7 @@ static void write_outline(yajl_gen json, const struct profile *profile,
 void json_report_write(FILE *out, const struct profile *profile, unsigned limit, bool by_total,
 		       const GPtrArray *outlines)
 {
-	static const char *const tables[] = { "sites", "functions", "sizes", "timeline", "trees" };
+	static const char *const tables[] = { "sites", "functions", "trees" };
 	const struct capture *capture = profile->capture;
 	yajl_gen json = json_writer_new(out);
 
@@ -307,15 +381,13 @@ void json_report_write(FILE *out, const struct profile *profile, unsigned limit,
 	json_bool(json, "complete", capture->complete);
 	write_exit(json, capture->run->ending, capture->run->ending_code);
 	write_times(json, profile);
-	write_totals(json, profile, &profile->total, NULL, 0);
+	write_totals(json, "totals", profile, &profile->total, NULL, 0);
 	write_coverage(json, profile);
 	write_processes(json, profile);
 	json_string(json, "metric", metrics[profile->query->metric].name);
 	if (profile_has(profile, profile->query->metric)) {
 		write_sites(json, profile, limit);
 		write_functions(json, profile, limit, by_total);
-		write_sizes(json, profile);
-		write_timeline(json, profile);
 		json_open_array(json, "trees");
 		for (guint i = 0; i < outlines->len; i++)
 			write_outline(json, profile, outlines->pdata[i]);
@@ -323,6 +395,13 @@ void json_report_write(FILE *out, const struct profile *profile, unsigned limit,
 	} else {
 		for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
 			json_null(json, tables[i]);
+	}
+	if (profile->heap != MEASURED_NOT) {
+		write_sizes(json, profile);
+		write_timeline(json, profile);
+	} else {
+		json_null(json, "sizes");
+		json_null(json, "timeline");
 	}
 	json_close_object(json);
 	yajl_gen_free(json);

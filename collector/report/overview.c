@@ -331,7 +331,7 @@ void overview_put(struct page *page, const struct profile *profile)
 		put_headline(page, profile);
 	} else {
 		page_wrap(page, STYLE_WARNING, 0, "The heap was not measured: %s.",
-			  coverage_why_no_heap(profile));
+			  coverage_why_not_measured(profile, METRIC_ALLOCS));
 		page_end_line(page);
 	}
 	page_gap(page);

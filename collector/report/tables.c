@@ -128,8 +128,8 @@ void tables_put_functions(struct page *page, const struct profile *profile, unsi
 			  bool by_total)
 {
 	enum metric metric = profile->query->metric;
-	g_autoptr(function_tree) tree =
-		function_tree_new(profile, TREE_BY_FUNCTION, !profile->query->keep_wrappers);
+	g_autoptr(function_tree) tree = function_tree_new(profile, metric, TREE_BY_FUNCTION,
+							  !profile->query->keep_wrappers);
 	g_autoptr(GArray) functions = function_tree_rank(tree, by_total);
 	g_autofree char *name = moment_with_name(profile, metric);
 	g_autofree char *order = g_strconcat(by_total ? "total " : "self ", name, NULL);

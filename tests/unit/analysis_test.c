@@ -262,7 +262,8 @@ static void test_recursion_counts_once_in_a_total(G_GNUC_UNUSED void **state)
 		"main|walk|walk^walk|leaf", "main|walk|leaf|walk", "main", "[truncated]|walk"));
 	struct query query = { 0 };
 	g_autoptr(profile) profile = profile_new(capture, &query, NULL);
-	g_autoptr(function_tree) tree = function_tree_new(profile, TREE_BY_FUNCTION, true);
+	g_autoptr(function_tree) tree =
+		function_tree_new(profile, METRIC_ALLOCS, TREE_BY_FUNCTION, true);
 	g_autoptr(GArray) ranked = function_tree_rank(tree, false);
 	g_autoptr(GString) got = g_string_new(NULL);
 
@@ -287,7 +288,8 @@ static void test_a_caller_of_many_functions_has_each_once(G_GNUC_UNUSED void **s
 	g_autoptr(capture) capture = run_of_stacks(stacks);
 	struct query query = { 0 };
 	g_autoptr(profile) profile = profile_new(capture, &query, NULL);
-	g_autoptr(function_tree) tree = function_tree_new(profile, TREE_BY_FUNCTION, true);
+	g_autoptr(function_tree) tree =
+		function_tree_new(profile, METRIC_ALLOCS, TREE_BY_FUNCTION, true);
 
 	assert_int_equal(tree->node_count, 2 + CALLEES);
 	assert_int_equal(function_tree_self(tree, tree->nodes[0].first_child), 0);
@@ -353,7 +355,8 @@ static void test_deep_stacks_take_linear_time(G_GNUC_UNUSED void **state)
 	struct query query = { .filter.focus = LIST("main") };
 	clock_t start = clock();
 	g_autoptr(profile) profile = profile_new(capture, &query, NULL);
-	g_autoptr(function_tree) tree = function_tree_new(profile, TREE_BY_FUNCTION, false);
+	g_autoptr(function_tree) tree =
+		function_tree_new(profile, METRIC_ALLOCS, TREE_BY_FUNCTION, false);
 	g_autoptr(GArray) ranked = function_tree_rank(tree, false);
 
 	assert_true(clock() - start < 5 * CLOCKS_PER_SEC);

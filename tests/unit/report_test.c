@@ -71,6 +71,28 @@ static void test_folded_names_cannot_break_their_line(G_GNUC_UNUSED void **state
 	assert_string_equal(text, "f<[u8: 4]>;a__\xef\xbf\xbd;worker_2 1\n[unknown] 5\n");
 }
 
+static void test_folded_cpu_has_all_but_the_profilers_time(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t cpu = stage_event(
+		stage, (struct capture_event){ .name = "cpu", .sampler = CAPTURE_SAMPLER_PERF });
+	uint32_t thread = stage_start(stage, 10, "app");
+	uint32_t pseudo = stage_thread(stage, (struct capture_thread){ .image = 1 });
+
+	stage_samples(stage, cpu, thread, "_start|main#1^get#2|malloc@libc.so.6", 0, 3, 100);
+	stage_samples(stage, cpu, thread, "[profiler]", 3, 1, 50);
+	stage_samples(stage, cpu, pseudo, "[kernel]", 4, 1, 20);
+	stage_samples(stage, cpu, pseudo, "[unsampled]", 4, 1, 7);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *plain = folded(capture, METRIC_CPU, (struct export_options){ 0 });
+	g_autofree char *owned = folded(capture, METRIC_CPU, (struct export_options){ true, true });
+
+	assert_string_equal(plain, "_start;main;get;malloc 300\n[kernel] 20\n[unsampled] 7\n");
+	assert_string_equal(owned, "app (pid 10);thread (tid 10);_start;main;get;malloc 300\n"
+				   "app (pid 10);[kernel] 20\napp (pid 10);[unsampled] 7\n");
+}
+
 static void test_the_summary_answers_first(G_GNUC_UNUSED void **state)
 {
 	struct stage *stage = stage_new();
@@ -262,6 +284,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_folded_lines_are_merged_and_keep_wrappers),
 		cmocka_unit_test(test_folded_names_cannot_break_their_line),
+		cmocka_unit_test(test_folded_cpu_has_all_but_the_profilers_time),
 		cmocka_unit_test(test_the_summary_answers_first),
 		cmocka_unit_test(test_many_gaps_with_one_reason_take_one_line),
 		cmocka_unit_test(test_a_part_of_a_run_is_not_called_its_wall_time),

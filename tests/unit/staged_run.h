@@ -76,7 +76,9 @@ static inline uint32_t stage_place(struct stage *stage, const char *text, uint32
 		named ? g_strdup(parts[0]) : g_strconcat(path, "+0x", parts[0] + 1, NULL);
 	uint32_t line = with_line[1] ? (uint32_t)atoi(with_line[1]) : 0;
 	uint32_t module = STAGE_ONCE(stage_slot(stage, "module %s", path), module, .path = path,
-				     .symbols = CAPTURE_SYMBOLS_EXPORTED);
+				     .symbols = CAPTURE_SYMBOLS_EXPORTED,
+				     .kind = g_str_equal(path, "[kernel]") ? CAPTURE_MODULE_KERNEL :
+									     CAPTURE_MODULE_FILE);
 	uint32_t function = STAGE_ONCE(stage_slot(stage, "function %s %u", name, module), function,
 				       .name = name, .module = module, .named = named);
 	uint32_t source =
@@ -84,6 +86,14 @@ static inline uint32_t stage_place(struct stage *stage, const char *text, uint32
 
 	return STAGE_ONCE(stage_slot(stage, "place %s %u", text, caller), place, function, source,
 			  line, caller);
+}
+
+static inline enum capture_frame_kind stage_frame_kind(const char *text)
+{
+	return g_str_equal(text, "[unsampled]") ? CAPTURE_FRAME_UNSAMPLED :
+	       g_str_equal(text, "[kernel]")	? CAPTURE_FRAME_KERNEL :
+	       g_str_equal(text, "[profiler]")	? CAPTURE_FRAME_PROFILER :
+						  CAPTURE_FRAME_CODE;
 }
 
 /* Frames are separated by `|`, outermost first, and calls inlined into one by `^`. */
@@ -96,7 +106,10 @@ static inline uint32_t stage_stack(struct stage *stage, const char *text)
 		g_auto(GStrv) calls = g_strsplit(*next, "^", 0);
 		uint32_t place = 0, frame = CAPTURE_FRAME_TRUNCATED;
 
-		if (!g_str_equal(*next, "[truncated]")) {
+		if (**next == '[' && !g_str_equal(*next, "[truncated]")) {
+			frame = STAGE_ONCE(stage_slot(stage, "frame %s", *next), frame,
+					   .kind = stage_frame_kind(*next));
+		} else if (**next != '[') {
 			for (char **call = calls; *call; call++)
 				place = stage_place(stage, *call, place);
 			frame = STAGE_ONCE(stage_slot(stage, "frame %u", place), frame,
@@ -177,25 +190,48 @@ static inline void stage_note_peaks(struct stage *stage, uint32_t image)
 	}
 }
 
+static inline uint32_t stage_account(struct stage *stage, uint32_t thread, const char *stack)
+{
+	uint32_t node = stage_stack(stage, stack);
+	uint32_t *slot = stage_slot(stage, "account %u %u", thread, node);
+
+	return *slot = *slot ?:
+			       capture_add_account(stage->writer,
+						   (struct capture_account){ thread, node });
+}
+
+static inline uint32_t stage_event(struct stage *stage, struct capture_event event)
+{
+	return capture_add_event(stage->writer, &event);
+}
+
+/* `count` samples, a millisecond apart. */
+static inline void stage_samples(struct stage *stage, uint32_t event, uint32_t thread,
+				 const char *stack, uint64_t start_ms, uint64_t count,
+				 uint64_t weight)
+{
+	uint32_t account = stage_account(stage, thread, stack);
+
+	for (uint64_t ms = start_ms; ms < start_ms + count; ms++)
+		capture_add_sample(stage->writer,
+				   (struct capture_sample){ ms * MS, weight, account, event });
+	stage->run.duration_ns = MAX(stage->run.duration_ns, (start_ms + count) * MS);
+}
+
 /* Allocates `count` blocks, or frees them if `count` is negative. */
 static inline struct capture_heap_row *stage_alloc(struct stage *stage, uint32_t thread,
 						   const char *stack, int64_t count, int64_t size)
 {
-	uint32_t node = stage_stack(stage, stack), image = stage->thread_images[thread];
-	uint32_t *slot = stage_slot(stage, "account %u %u", thread, node);
+	uint32_t account = stage_account(stage, thread, stack),
+		 image = stage->thread_images[thread];
+	struct capture_heap_row *row = &stage->rows[account];
 	unsigned size_class = 0;
-
-	*slot = *slot ?:
-			capture_add_account(stage->writer,
-					    (struct capture_account){ thread, node });
-
-	struct capture_heap_row *row = &stage->rows[*slot];
 
 	while (size_class < CAPTURE_SIZE_CLASSES - 1 &&
 	       (uint64_t)size > capture_size_limits[size_class])
 		size_class++;
-	row->account = *slot;
-	stage->account_images[*slot] = image;
+	row->account = account;
+	stage->account_images[account] = image;
 	if (count > 0) {
 		row->allocs += count;
 		row->alloc_bytes += count * size;
@@ -247,7 +283,7 @@ static inline void stage_slice(struct stage *stage, uint64_t start_ms, uint64_t 
 	}
 	capture_add_slice(stage->writer, &slice);
 	stage->peak_bytes = stage->bytes;
-	stage->run.duration_ns = slice.end_ns;
+	stage->run.duration_ns = MAX(stage->run.duration_ns, slice.end_ns);
 }
 
 static inline void stage_free(struct stage *stage)

@@ -1,0 +1,7 @@
+/* Turns a capture's samples into `cpu` and the metrics of the other events, in one pass. */
+#pragma once
+
+#include "collector/analysis/profile.h"
+
+/* Adds to the profile's sites, threads and total, and fills in its samplings. */
+void sample_costs_add(struct profile *profile);
