@@ -171,6 +171,9 @@ static struct function_name name_function(const struct dwarf_unit *unit, Dwarf_D
 
 	if (!name)
 		return (struct function_name){ 0 };
+	/* In Go, what looks like a clone's suffix is a function of a package. */
+	if (unit->language == DW_LANG_Go)
+		return (struct function_name){ .name = names_intern(context->names, name) };
 	if (!is_declared_in_cxx(unit, &declaration))
 		return *symbol_table_name(context->symbols, name);
 

@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "collector/symbols/lazy_library.h"
@@ -10,6 +11,7 @@
 #define NATIVE_BYTE_ORDER (G_BYTE_ORDER == G_LITTLE_ENDIAN ? ELFDATA2LSB : ELFDATA2MSB)
 
 enum {
+	HUGE_PAGE_SIZE = 2 << 20,
 	MAX_DEFLATE_RATIO = 1032,
 	MAX_EMBEDDED_SIZE = 512 << 20,
 	LZMA_OUTPUT_TOO_SMALL = 10,
@@ -158,6 +160,41 @@ Elf_Scn *elf_file_section_of_type(struct elf_file *file, GElf_Word type)
 	return NULL;
 }
 
+const char *elf_file_string(struct elf_file *file, size_t section, size_t offset)
+{
+	struct cursor strings = elf_section_strings(elf_getscn(file->elf, section));
+
+	if (offset >= cursor_left(&strings) || !strings.next[offset])
+		return NULL;
+	return (const char *)strings.next + offset;
+}
+
+bool elf_file_read(struct elf_file *file, uint64_t offset, size_t size, void *ret)
+{
+	return pread(file->fd, ret, size, (off_t)offset) == (ssize_t)size;
+}
+
+bool elf_file_is_x86_64(struct elf_file *file)
+{
+	const Elf64_Ehdr *header = elf64_getehdr(file->elf);
+
+	return header && header->e_machine == EM_X86_64;
+}
+
+/* Faulting in small pages would take a third of the time that inflating into them does. */
+static void *allocate_to_fill(size_t size)
+{
+	if (size < HUGE_PAGE_SIZE / 4)
+		return malloc(size);
+	size += -size % HUGE_PAGE_SIZE;
+
+	void *memory = aligned_alloc(HUGE_PAGE_SIZE, size);
+
+	if (memory)
+		madvise(memory, size, MADV_HUGEPAGE);
+	return memory;
+}
+
 static void *inflate_zlib(struct cursor packed, size_t size)
 {
 	static const char library[] = "libdeflate.so.0";
@@ -170,7 +207,7 @@ static void *inflate_zlib(struct cursor packed, size_t size)
 		return NULL;
 
 	void *decompressor = libdeflate_alloc_decompressor();
-	void *contents = decompressor ? malloc(size) : NULL;
+	void *contents = decompressor ? allocate_to_fill(size) : NULL;
 
 	if (contents && libdeflate_zlib_decompress(decompressor, packed.next, cursor_left(&packed),
 						   contents, size, NULL) != 0)
@@ -189,11 +226,10 @@ void elf_file_inflate(struct elf_file *file, Elf_Scn *section)
 		return;
 
 	/* Read apart from libelf, which would keep the compressed bytes too. */
-	g_autofree void *stored = malloc(header.sh_size);
+	g_autofree void *stored = allocate_to_fill(header.sh_size);
 	struct cursor packed = cursor_over(stored, header.sh_size);
 
-	if (!stored ||
-	    pread(file->fd, stored, header.sh_size, header.sh_offset) != (ssize_t)header.sh_size ||
+	if (!stored || !elf_file_read(file, header.sh_offset, header.sh_size, stored) ||
 	    !cursor_read(&packed, sizeof(compression), &compression) ||
 	    compression.ch_type != ELFCOMPRESS_ZLIB)
 		return;

@@ -46,6 +46,14 @@ Elf_Scn *elf_file_section_of_type(struct elf_file *file, GElf_Word type);
 /* "" if it has none. */
 const char *elf_file_section_name(struct elf_file *file, const GElf_Shdr *header);
 
+/* A string in the section with this index. NULL if there is none, or it is empty. */
+const char *elf_file_string(struct elf_file *file, size_t section, size_t offset);
+
+/* Copies bytes from the file, keeping none. False unless all are there. */
+bool elf_file_read(struct elf_file *file, uint64_t offset, size_t size, void *ret);
+
+bool elf_file_is_x86_64(struct elf_file *file);
+
 /* Inflates a zlib section faster than libelf would, if libdeflate is installed. */
 void elf_file_inflate(struct elf_file *file, Elf_Scn *section);
 

@@ -49,6 +49,11 @@ bool names_is_mangled(const char *linkage_name)
 	       (linkage_name[1] == 'Z' || linkage_name[1] == 'R');
 }
 
+bool names_is_vdso(const char *linkage_name)
+{
+	return linkage_name && g_str_has_prefix(linkage_name, "__vdso_");
+}
+
 /* Go and legacy Rust names contain dots too, so only what compilers are known to add counts. */
 static bool is_clone_suffix(const char *dot)
 {

@@ -19,3 +19,6 @@ const char *names_intern(struct names *names, const char *text);
 
 /* Whether a C++ or Rust compiler encoded this name, which may be NULL. */
 bool names_is_mangled(const char *linkage_name);
+
+/* Whether this name, which may be NULL, is of the kind that only the vDSO defines. */
+bool names_is_vdso(const char *linkage_name);

@@ -6,7 +6,7 @@ enum { VERSION_HIDDEN = 0x8000 };
 
 struct symbol {
 	const char *linkage_name;
-	bool is_local;
+	bool is_local, is_weak, is_indirect;
 	bool is_old_version;
 };
 
@@ -69,7 +69,11 @@ bool symbol_table_add(struct symbol_table *table, struct elf_file *file, GElf_Wo
 
 		struct symbol symbol = {
 			.linkage_name = (const char *)strings.next + entry.st_name,
-			.is_local = GELF_ST_BIND(entry.st_info) == STB_LOCAL,
+			/* Some linkers make malloc local in a static program, but not __malloc. */
+			.is_local = GELF_ST_BIND(entry.st_info) == STB_LOCAL &&
+				    GELF_ST_VISIBILITY(entry.st_other) != STV_HIDDEN,
+			.is_weak = GELF_ST_BIND(entry.st_info) == STB_WEAK,
+			.is_indirect = GELF_ST_TYPE(entry.st_info) == STT_GNU_IFUNC,
 			.is_old_version =
 				gelf_getversym(versions, i, &version) && version & VERSION_HIDDEN,
 		};
@@ -94,16 +98,20 @@ static const struct symbol *symbol_of(const struct symbol_table *table, const st
 	return &g_array_index(table->symbols, struct symbol, extent->value);
 }
 
-/* Lower for the name that callers write: exported, current, not reserved, and short. */
+/* Lower for the name that callers write: exported, current, not reserved, strong, and short. */
 static uint64_t obscurity(const struct symbol *symbol)
 {
 	const char *name = symbol->linkage_name;
 	const char *version = strchrnul(name, '@');
+	size_t length = version - name;
 	bool is_old_version = symbol->is_old_version || (version[0] && version[1] != '@');
-	uint64_t underscores = MIN(strspn(name, "_"), 255);
+	/* The vDSO's plain names would read as the C library's functions calling themselves. */
+	uint64_t underscores = names_is_vdso(name) ? 0 : MIN(strspn(name, "_"), 255);
+	/* The C library makes index a weak alias of strchr, but fallocate one of fallocate64. */
+	uint64_t weakness = length > 2 && !strncmp(version - 2, "64", 2) ? 2 : symbol->is_weak;
 
-	return (uint64_t)symbol->is_local << 41 | (uint64_t)is_old_version << 40 |
-	       underscores << 32 | (uint32_t)(version - name);
+	return (uint64_t)symbol->is_local << 43 | (uint64_t)is_old_version << 42 |
+	       underscores << 34 | weakness << 32 | (uint32_t)length;
 }
 
 static bool is_better_known(const struct symbol *symbol, const struct symbol *other)
@@ -125,6 +133,23 @@ static const struct symbol *best_alias(const struct symbol_table *table, const s
 		if (is_better_known(symbol_of(table, extent), best))
 			best = symbol_of(table, extent);
 	return best;
+}
+
+const struct function_name *symbol_table_find_indirect(struct symbol_table *table,
+						       uint64_t resolver)
+{
+	const struct symbol *best = NULL;
+
+	sort_once(table);
+	for (const struct range *extent = range_map_find(&table->extents, resolver);
+	     extent && extent->start == resolver;
+	     extent = range_map_next(&table->extents, extent, resolver)) {
+		const struct symbol *symbol = symbol_of(table, extent);
+
+		if (symbol->is_indirect && (!best || is_better_known(symbol, best)))
+			best = symbol;
+	}
+	return best ? names_demangle(table->names, best->linkage_name) : NULL;
 }
 
 /* Other names are left alone: they may share an address only because their code is identical. */

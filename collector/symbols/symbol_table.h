@@ -16,5 +16,9 @@ bool symbol_table_add(struct symbol_table *table, struct elf_file *file, GElf_Wo
 /* NULL unless a symbol's extent holds the address. */
 const struct function_name *symbol_table_find(struct symbol_table *table, uint64_t address);
 
+/* The indirect function whose resolver starts at this address, or NULL. */
+const struct function_name *symbol_table_find_indirect(struct symbol_table *table,
+						       uint64_t resolver);
+
 /* Demangles, but answers an internal name such as _IO_new_fopen with its public alias. */
 const struct function_name *symbol_table_name(struct symbol_table *table, const char *linkage_name);

@@ -1,9 +1,12 @@
 #include "collector/symbols/symbols.h"
 
 #include "collector/symbols/debug_files.h"
+#include "collector/symbols/delegates.h"
 #include "collector/symbols/dwarf_index.h"
 #include "collector/symbols/eh_frame.h"
+#include "collector/symbols/go_table.h"
 #include "collector/symbols/kernel_symbols.h"
+#include "collector/symbols/plt.h"
 
 /* The first lookup reads all that later ones need, and closes every descriptor. */
 struct symbol_file {
@@ -16,7 +19,10 @@ struct symbol_file {
 	enum symbols_level level;
 	struct names *names;
 	struct symbol_table *symbols;
-	struct dwarf_index *dwarf; /* may be NULL */
+	struct plt *plt;
+	struct go_table *go;	     /* may be NULL */
+	struct delegates *delegates; /* NULL unless the file is stripped */
+	struct dwarf_index *dwarf;   /* may be NULL */
 	struct eh_frame eh_frame;
 };
 
@@ -59,6 +65,9 @@ struct symbol_file *symbol_file_open_kernel(void)
 static void forget_symbols(struct symbol_file *file)
 {
 	g_clear_pointer(&file->dwarf, dwarf_index_close);
+	g_clear_pointer(&file->delegates, delegates_free);
+	g_clear_pointer(&file->go, go_table_free);
+	g_clear_pointer(&file->plt, plt_free);
 	g_clear_pointer(&file->symbols, symbol_table_free);
 	g_clear_pointer(&file->embedded, elf_file_free);
 	g_clear_pointer(&file->debug, elf_file_free);
@@ -105,7 +114,11 @@ static void read_symbols(struct symbol_file *file, bool look_for_debug_file)
 	if (file->debug)
 		file->dwarf = dwarf_index_open(file->debug, file->symbols, file->names);
 	file->level = read_symbol_tables(file);
-	if (file->dwarf)
+	file->plt = plt_read(file->binary, file->symbols, file->names);
+	if (file->level == SYMBOLS_EXPORTED)
+		file->delegates = delegates_read(file->binary, file->symbols);
+	file->go = go_table_read(file->binary);
+	if (file->dwarf || file->go)
 		file->level = SYMBOLS_LINES;
 }
 
@@ -147,20 +160,38 @@ static const struct function_name *find_function(struct symbol_file *file, uint6
 {
 	if (file->kernel)
 		return kernel_symbols_find(file->kernel, address);
-	return file->symbols ? symbol_table_find(file->symbols, address) : NULL;
+	if (!file->symbols)
+		return NULL;
+
+	const struct function_name *function =
+		plt_find(file->plt, address) ?: symbol_table_find(file->symbols, address);
+
+	if (function || !file->delegates)
+		return function;
+	return delegates_find(file->delegates, eh_frame_function_start(&file->eh_frame, address));
+}
+
+static struct symbol_place find_real_place(struct symbol_file *file, uint64_t address)
+{
+	struct symbol_place place = { 0 };
+
+	if (file->go && go_table_find(file->go, address, &place))
+		return place;
+
+	const struct function_name *function = find_function(file, address);
+
+	if (function) {
+		place.name = function->name;
+		place.linkage_name = function->linkage_name;
+	}
+	return place;
 }
 
 void symbol_file_resolve(struct symbol_file *file, uint64_t address, GArray *places)
 {
 	load_once(file);
-
-	const struct function_name *function = find_function(file, address);
-
 	g_array_set_size(places, 1);
-	g_array_index(places, struct symbol_place, 0) = (struct symbol_place){
-		.name = function ? function->name : NULL,
-		.linkage_name = function ? function->linkage_name : NULL,
-	};
+	g_array_index(places, struct symbol_place, 0) = find_real_place(file, address);
 	if (file->dwarf)
 		dwarf_index_resolve(file->dwarf, address, places);
 

@@ -293,6 +293,112 @@ static void test_c_library_has_its_public_names(void **state)
 	symbol_file_close(file);
 }
 
+/* The names of all that main calls, in order. */
+static void assert_callees(const char *expected)
+{
+	g_autofree char *output = shell("objdump -d --disassemble=main app |"
+					" sed -n 's/.*call  *\\([0-9a-f][0-9a-f]*\\) .*/\\1/p'");
+	g_autoptr(GString) names = g_string_new(NULL);
+	struct symbol_file *file = open_file("app");
+	char *next = output;
+
+	for (uint64_t callee; (callee = g_ascii_strtoull(next, &next, 16));) {
+		const char *name = place_at(resolve(file, callee), 0)->name ?: "?";
+
+		g_string_append_printf(names, "%s%s", names->len ? " " : "", name);
+		assert_names(file, callee + 7, name);
+	}
+	assert_string_equal(names->str, expected);
+	symbol_file_close(file);
+}
+
+static void test_plt_stubs_are_named_for_their_targets(void **state)
+{
+	static const char *const linkers[] = { "bfd", "gold", "lld" };
+	static const char *const options[] = { "", "-Wl,-z,now", "-fcf-protection -Wl,-z,$IBT",
+					       "-static" };
+
+	(void)state;
+	need("ld.lld");
+	for (size_t i = 0; i < G_N_ELEMENTS(linkers); i++)
+		for (size_t j = 0; j < G_N_ELEMENTS(options); j++) {
+			bool is_gold = g_str_equal(linkers[i], "gold");
+			g_autofree char *command = g_strdup_printf(
+				"IBT=%s; gcc -fno-builtin -fuse-ld=%s %s $SRC/stubs.c -o app",
+				is_gold ? "lazy" :
+				i	? "force-ibt" :
+					  "ibtplt",
+				linkers[i], options[j]);
+
+			run(command);
+			assert_callees(strstr(options[j], "static") ?
+					       "free malloc free puts chosen@plt" :
+					       "free@plt malloc@plt free@plt puts@plt chosen@plt");
+		}
+}
+
+static void test_stripped_version_of_an_indirect_function_bears_its_name(void **state)
+{
+	(void)state;
+	run("gcc -O2 -shared -fPIC $SRC/stubs.c -o whole && strip whole -o app");
+
+	struct symbol_file *file = open_file("app");
+
+	assert_names(file, shell_hex("nm whole | grep ' plain_version$'") + 1, "chosen");
+	assert_names(file, shell_hex("nm whole | grep ' frame_dummy$'"), "?");
+	symbol_file_close(file);
+}
+
+static void test_only_the_vdso_lends_names_to_what_it_jumps_to(void **state)
+{
+	static const char *const options[] = {
+		"", "-fcf-protection -fno-omit-frame-pointer",
+		"-fno-optimize-sibling-calls -fno-omit-frame-pointer"
+	};
+
+	(void)state;
+	for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
+		g_autofree char *command = g_strdup_printf(
+			"gcc -O2 -shared -fPIC %s $SRC/vdso.c -o whole && strip whole -o app",
+			options[i]);
+
+		run(command);
+
+		struct symbol_file *file = open_file("app");
+
+		assert_names(file, shell_hex("nm whole | grep ' read_clock'") + 1,
+			     "__vdso_clock_gettime");
+		assert_names(file, shell_hex("nm whole | grep ' shared_work'") + 1, "?");
+		symbol_file_close(file);
+	}
+}
+
+static void assert_go_names(const char *options, const char *inlined)
+{
+	g_autofree char *command = g_strdup_printf(
+		"GOCACHE=$SCRATCH/go-cache go build %s -o app $SRC/calls.go", options);
+
+	run(command);
+
+	struct symbol_file *file = open_file("app");
+	GArray *places = resolve(file, probed("inlined"));
+
+	assert_line(place_at(places, places->len - 1), "calls.go", "in cold");
+	assert_names(file, probed("inlined"), inlined);
+	assert_line(place_at(resolve(file, probed("outer")), 0), "calls.go", "in outer");
+	assert_names(file, probed("outer"), "main.outer");
+	assert_names(file, shell_hex("objdump -h app | awk '$2 == \".rodata\" { print $4 }'"), "?");
+	symbol_file_close(file);
+}
+
+static void test_go_has_names_and_lines_even_when_stripped(void **state)
+{
+	(void)state;
+	need("go");
+	assert_go_names("", "main.outer > main.cold");
+	assert_go_names("-ldflags='-s -w'", "main.outer");
+}
+
 static void assert_cxx_names(const char *compiler, const char *how)
 {
 	static const char *const functions[][2] = {
@@ -639,6 +745,10 @@ int main(void)
 		TEST(test_address_outside_symbols_has_its_function_start),
 		TEST(test_clones_and_aliases_bear_the_public_name),
 		TEST(test_c_library_has_its_public_names),
+		TEST(test_plt_stubs_are_named_for_their_targets),
+		TEST(test_stripped_version_of_an_indirect_function_bears_its_name),
+		TEST(test_only_the_vdso_lends_names_to_what_it_jumps_to),
+		TEST(test_go_has_names_and_lines_even_when_stripped),
 		TEST(test_cxx_names_are_the_same_inlined_or_not),
 		TEST(test_merged_function_has_the_name_of_its_lines),
 		TEST(test_rust_has_inlined_calls),
