@@ -18,14 +18,21 @@ struct scope {
 	struct function_name function;
 };
 
+/* Inlined calls are most of a unit, so a function's are read when an address first lies in it. */
+struct function {
+	void *die;
+	GArray *scopes;		/* its own, then its inlined calls. NULL until read. */
+	struct range_map calls; /* to indexes of `scopes` */
+};
+
 struct dwarf_unit {
 	const struct dwarf_context *context;
 	struct line_table *lines;
 	Dwarf_CU *handle; /* of the split unit, if there is one */
 	const uint8_t *end;
 	int language;
-	GArray *scopes;
-	struct range_map extents; /* to indexes of `scopes` */
+	GArray *functions;
+	struct range_map extents; /* to indexes of `functions` */
 	GHashTable *copies;	  /* a C++ declaration to the address of its own code */
 	GHashTable *described;	  /* an abstract function to a scope with its name */
 };
@@ -38,9 +45,14 @@ static bool is_cxx(int language)
 	       language == DW_LANG_C_plus_plus_14;
 }
 
-static struct scope *scope_at(const struct dwarf_unit *unit, uint32_t index)
+static struct function *function_at(const struct dwarf_unit *unit, uint32_t index)
 {
-	return &g_array_index(unit->scopes, struct scope, index);
+	return &g_array_index(unit->functions, struct function, index);
+}
+
+static struct scope *scope_at(const struct function *function, uint32_t index)
+{
+	return &g_array_index(function->scopes, struct scope, index);
 }
 
 uint64_t dwarf_add_ranges(const struct dwarf_file *file, Dwarf_Die *die, struct range_map *map,
@@ -58,33 +70,44 @@ uint64_t dwarf_add_ranges(const struct dwarf_file *file, Dwarf_Die *die, struct 
 	return first;
 }
 
-/* Returns the new scope's index, or NO_SCOPE if it has no code. */
-static uint32_t add_scope(struct dwarf_unit *unit, Dwarf_Die *die, uint32_t caller)
+static void add_function(struct dwarf_unit *unit, Dwarf_Die *die)
 {
-	struct scope scope = { .die = die->addr, .caller = caller };
+	struct function function = { .die = die->addr };
 	uint64_t start =
-		dwarf_add_ranges(unit->context->file, die, &unit->extents, unit->scopes->len);
+		dwarf_add_ranges(unit->context->file, die, &unit->extents, unit->functions->len);
 
 	if (!start)
-		return NO_SCOPE;
-	if (caller != NO_SCOPE)
-		scope.depth = scope_at(unit, caller)->depth + 1;
-	else if (is_cxx(unit->language))
+		return;
+	if (is_cxx(unit->language))
 		g_hash_table_insert(unit->copies, die_declaration(die).addr,
 				    GSIZE_TO_POINTER(start));
-	g_array_append_val(unit->scopes, scope);
-	return unit->scopes->len - 1;
+	g_array_append_val(unit->functions, function);
+}
+
+/* Returns the new scope's index, or NO_SCOPE if it has no code. */
+static uint32_t add_call(const struct dwarf_unit *unit, struct function *function, Dwarf_Die *die,
+			 uint32_t caller)
+{
+	struct scope scope = { .die = die->addr,
+			       .caller = caller,
+			       .depth = scope_at(function, caller)->depth + 1 };
+
+	if (!dwarf_add_ranges(unit->context->file, die, &function->calls, function->scopes->len))
+		return NO_SCOPE;
+	g_array_append_val(function->scopes, scope);
+	return function->scopes->len - 1;
+}
+
+static bool is_block(int tag)
+{
+	return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
 }
 
 /* Most of a C++ unit is classes, and only those local to a function have code inside them. */
-static bool may_hold_code(const struct dwarf_unit *unit, int tag, bool in_function)
+static bool may_hold_functions(const struct dwarf_unit *unit, int tag, bool in_function)
 {
 	switch (tag) {
 	case DW_TAG_subprogram:
-	case DW_TAG_inlined_subroutine:
-	case DW_TAG_lexical_block:
-	case DW_TAG_try_block:
-	case DW_TAG_catch_block:
 	case DW_TAG_namespace:
 	case DW_TAG_module:
 		return true;
@@ -94,39 +117,72 @@ static bool may_hold_code(const struct dwarf_unit *unit, int tag, bool in_functi
 	case DW_TAG_enumeration_type:
 		return in_function || unit->language == DW_LANG_Rust || unit->language == DW_LANG_D;
 	default:
-		return false;
+		return is_block(tag);
 	}
+}
+
+/* What a walk looks for: functions, or with `function` set the calls inlined into `caller`. */
+struct walk {
+	struct function *function;
+	uint32_t caller;
+	bool in_function;
+	int nesting;
+};
+
+/* Returns whether to go on into the children, and makes `walk` theirs. */
+static bool visit(struct dwarf_unit *unit, Dwarf_Die *die, struct walk *walk)
+{
+	int tag = dwarf_tag(die);
+
+	if (walk->function) {
+		if (tag != DW_TAG_inlined_subroutine)
+			return is_block(tag);
+		walk->caller = add_call(unit, walk->function, die, walk->caller);
+		return walk->caller != NO_SCOPE;
+	}
+	if (tag == DW_TAG_subprogram) {
+		add_function(unit, die);
+		walk->in_function = true;
+	}
+	return may_hold_functions(unit, tag, walk->in_function);
 }
 
 /*
  * Indexes a list of siblings and returns the address after it. Going on from there saves asking for
  * the parent's sibling, which in LLVM's output means reading all its descendants again.
  */
-static uint8_t *index_siblings(struct dwarf_unit *unit, uint8_t *position, uint32_t caller,
-			       bool in_function, int nesting)
+static uint8_t *index_siblings(struct dwarf_unit *unit, uint8_t *position, struct walk walk)
 {
 	while (position && position < unit->end && *position) {
 		Dwarf_Die die = { .addr = position, .cu = unit->handle }, next;
-		int tag = dwarf_tag(&die);
-		uint32_t scope = caller;
+		struct walk inner = walk;
 
-		if (tag == DW_TAG_subprogram)
-			scope = add_scope(unit, &die, NO_SCOPE);
-		else if (tag == DW_TAG_inlined_subroutine && caller != NO_SCOPE)
-			scope = add_scope(unit, &die, caller);
-
-		if (may_hold_code(unit, tag, in_function) && nesting < MAX_NESTING &&
+		if (visit(unit, &die, &inner) && inner.nesting++ < MAX_NESTING &&
 		    dwarf_child(&die, &next) == 0)
-			position = index_siblings(unit, next.addr, scope,
-						  in_function || tag == DW_TAG_subprogram,
-						  nesting + 1);
+			position = index_siblings(unit, next.addr, inner);
 		else
 			position = dwarf_siblingof(&die, &next) >= 0 ? next.addr : NULL;
 	}
 	return position && position < unit->end ? position + 1 : NULL;
 }
 
-static void index_scopes(struct dwarf_unit *unit, Dwarf_Die *root)
+static struct function *read_function(struct dwarf_unit *unit, uint32_t index)
+{
+	struct function *function = function_at(unit, index);
+	struct scope own = { .die = function->die, .caller = NO_SCOPE };
+	Dwarf_Die die = { .addr = function->die, .cu = unit->handle }, child;
+
+	if (function->scopes)
+		return function;
+	function->scopes = g_array_new(FALSE, FALSE, sizeof(struct scope));
+	g_array_append_val(function->scopes, own);
+	if (dwarf_child(&die, &child) == 0)
+		index_siblings(unit, child.addr, (struct walk){ .function = function });
+	range_map_sort(&function->calls);
+	return function;
+}
+
+static void index_functions(struct dwarf_unit *unit, Dwarf_Die *root)
 {
 	Dwarf_Off root_offset = dwarf_dieoffset(root), next_offset;
 	Dwarf_Die child;
@@ -145,7 +201,7 @@ static void index_scopes(struct dwarf_unit *unit, Dwarf_Die *root)
 	if (!dwarf_die_addr_die(dwarf_cu_getdwarf(root->cu), end - 1, &last) || last.cu != root->cu)
 		return;
 	unit->end = end;
-	index_siblings(unit, child.addr, NO_SCOPE, false, 0);
+	index_siblings(unit, child.addr, (struct walk){ 0 });
 	range_map_sort(&unit->extents);
 }
 
@@ -197,9 +253,8 @@ static uint32_t read_number(Dwarf_Die *die, unsigned name, uint32_t otherwise)
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
 }
 
-static const struct scope *describe_scope(struct dwarf_unit *unit, uint32_t index)
+static const struct scope *describe_scope(struct dwarf_unit *unit, struct scope *scope)
 {
-	struct scope *scope = scope_at(unit, index);
 	Dwarf_Die die = { .addr = scope->die, .cu = unit->handle }, origin;
 	Dwarf_Attribute attribute;
 
@@ -227,38 +282,45 @@ struct dwarf_unit *dwarf_unit_read(const struct dwarf_context *context, Dwarf_Di
 
 	unit->context = context;
 	unit->lines = line_table_read(context->file, root, context->names);
-	unit->scopes = g_array_new(FALSE, FALSE, sizeof(struct scope));
+	unit->functions = g_array_new(FALSE, FALSE, sizeof(struct function));
 	unit->copies = g_hash_table_new(NULL, NULL);
 	unit->described = g_hash_table_new(NULL, NULL);
 
 	bool is_split = dwarf_cu_info(root->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
 			type == DW_UT_skeleton && split.addr;
 
-	index_scopes(unit, is_split ? &split : root);
+	index_functions(unit, is_split ? &split : root);
 	/* libdw maps a .dwo file itself. Take all we need now, before a build can truncate it. */
-	for (uint32_t i = 0; is_split && i < unit->scopes->len; i++)
-		describe_scope(unit, i);
+	for (uint32_t i = 0; is_split && i < unit->functions->len; i++) {
+		const struct function *function = read_function(unit, i);
+
+		for (uint32_t j = 0; j < function->scopes->len; j++)
+			describe_scope(unit, scope_at(function, j));
+	}
 	return unit;
 }
 
 void dwarf_unit_free(struct dwarf_unit *unit)
 {
 	line_table_free(unit->lines);
-	g_array_unref(unit->scopes);
+	for (uint32_t i = 0; i < unit->functions->len; i++) {
+		g_clear_pointer(&function_at(unit, i)->scopes, g_array_unref);
+		range_map_deinit(&function_at(unit, i)->calls);
+	}
+	g_array_unref(unit->functions);
 	range_map_deinit(&unit->extents);
 	g_hash_table_unref(unit->copies);
 	g_hash_table_unref(unit->described);
 	g_free(unit);
 }
 
-static uint32_t innermost_scope(const struct dwarf_unit *unit, uint64_t address)
+static uint32_t innermost_scope(const struct function *function, uint64_t address)
 {
-	uint32_t best = NO_SCOPE;
+	uint32_t best = 0;
 
-	for (const struct range *extent = range_map_find(&unit->extents, address); extent;
-	     extent = range_map_next(&unit->extents, extent, address))
-		if (best == NO_SCOPE ||
-		    scope_at(unit, extent->value)->depth > scope_at(unit, best)->depth)
+	for (const struct range *extent = range_map_find(&function->calls, address); extent;
+	     extent = range_map_next(&function->calls, extent, address))
+		if (scope_at(function, extent->value)->depth > scope_at(function, best)->depth)
 			best = extent->value;
 	return best;
 }
@@ -266,12 +328,14 @@ static uint32_t innermost_scope(const struct dwarf_unit *unit, uint64_t address)
 bool dwarf_unit_resolve(struct dwarf_unit *unit, uint64_t address, GArray *places)
 {
 	struct source_line source = { .file = UINT32_MAX };
-	uint32_t index = innermost_scope(unit, address);
+	const struct range *extent = range_map_find(&unit->extents, address);
 
-	if (!line_table_find(unit->lines, address, &source) && index == NO_SCOPE)
+	if (!line_table_find(unit->lines, address, &source) && !extent)
 		return false;
 
-	unsigned depth = index == NO_SCOPE ? 0 : scope_at(unit, index)->depth;
+	const struct function *function = extent ? read_function(unit, extent->value) : NULL;
+	uint32_t index = function ? innermost_scope(function, address) : NO_SCOPE;
+	unsigned depth = function ? scope_at(function, index)->depth : 0;
 
 	g_array_set_size(places, depth + 1);
 	for (unsigned i = depth + 1; i-- > 0;) {
@@ -284,7 +348,7 @@ bool dwarf_unit_resolve(struct dwarf_unit *unit, uint64_t address, GArray *place
 		if (index == NO_SCOPE || (place->name && !names_is_mangled(place->linkage_name)))
 			break;
 
-		const struct scope *scope = describe_scope(unit, index);
+		const struct scope *scope = describe_scope(unit, scope_at(function, index));
 
 		/* Of functions merged for having the same code, name the one whose lines these are.
 		 */

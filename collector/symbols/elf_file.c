@@ -11,7 +11,6 @@
 #define NATIVE_BYTE_ORDER (G_BYTE_ORDER == G_LITTLE_ENDIAN ? ELFDATA2LSB : ELFDATA2MSB)
 
 enum {
-	HUGE_PAGE_SIZE = 2 << 20,
 	MAX_DEFLATE_RATIO = 1032,
 	MAX_EMBEDDED_SIZE = 512 << 20,
 	LZMA_OUTPUT_TOO_SMALL = 10,
@@ -181,17 +180,17 @@ bool elf_file_is_x86_64(struct elf_file *file)
 	return header && header->e_machine == EM_X86_64;
 }
 
-/* Faulting in small pages would take a third of the time that inflating into them does. */
+/*
+ * Faulting pages in one by one would add a third to the time that inflating takes. Huge pages are
+ * no answer: a virtual machine may have to fetch them from its host first.
+ */
 static void *allocate_to_fill(size_t size)
 {
-	if (size < HUGE_PAGE_SIZE / 4)
-		return malloc(size);
-	size += -size % HUGE_PAGE_SIZE;
+	char *memory = malloc(size);
+	size_t before_page = -(uintptr_t)memory % (size_t)getpagesize();
 
-	void *memory = aligned_alloc(HUGE_PAGE_SIZE, size);
-
-	if (memory)
-		madvise(memory, size, MADV_HUGEPAGE);
+	if (memory && size > before_page)
+		madvise(memory + before_page, size - before_page, MADV_POPULATE_WRITE);
 	return memory;
 }
 
