@@ -99,11 +99,22 @@ static int compare_modules(const void *left, const void *right)
 	return (a->share < b->share) - (a->share > b->share);
 }
 
-GArray *coverage_nameless_modules(const struct profile *profile)
+static double largest_share(const struct profile *profile, const struct costs *costs)
+{
+	double share = 0;
+
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (profile->total.of[metric] > 0)
+			share = MAX(share,
+				    (double)costs->of[metric] / (double)profile->total.of[metric]);
+	return share;
+}
+
+/* By module: the costs whose blamed code has no name. Entry 0 has the code outside any. */
+static struct costs *nameless_costs(const struct profile *profile)
 {
 	const struct capture *capture = profile->capture;
-	g_autofree struct costs *nameless = g_new0(struct costs, capture->module_count);
-	GArray *modules = g_array_new(FALSE, FALSE, sizeof(struct nameless_module));
+	struct costs *nameless = g_new0(struct costs, capture->module_count);
 	GHashTableIter iterator;
 	void *key;
 
@@ -112,20 +123,54 @@ GArray *coverage_nameless_modules(const struct profile *profile)
 		const struct site_costs *entry = key;
 		const struct capture_function *function = &capture->functions[entry->site.function];
 
-		if (!function->named)
+		if (entry->site.function && !function->named)
 			costs_add(&nameless[function->module], &entry->costs);
 	}
-	for (uint32_t i = 1; i < capture->module_count; i++) {
-		struct nameless_module entry = { .module = i };
+	return nameless;
+}
 
-		for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-			if (profile->total.of[metric] > 0)
-				entry.share =
-					MAX(entry.share, (double)nameless[i].of[metric] /
-								 (double)profile->total.of[metric]);
-		if (entry.share > 0)
+GArray *coverage_nameless_modules(const struct profile *profile)
+{
+	const struct capture *capture = profile->capture;
+	g_autofree struct costs *nameless = nameless_costs(profile);
+	GArray *modules = g_array_new(FALSE, FALSE, sizeof(struct nameless_module));
+
+	for (uint32_t i = 1; i < capture->module_count; i++) {
+		struct nameless_module entry = { i, largest_share(profile, &nameless[i]) };
+
+		if (entry.share > 0 && capture->modules[i].kind == CAPTURE_MODULE_FILE)
 			g_array_append_val(modules, entry);
 	}
 	g_array_sort(modules, compare_modules);
 	return modules;
+}
+
+struct unnamed_samples coverage_unnamed_samples(const struct profile *profile)
+{
+	const struct capture *capture = profile->capture;
+	g_autofree struct costs *nameless = nameless_costs(profile);
+	struct costs in_kernel = { 0 }, outside = { 0 };
+	bool is_hidden = false;
+
+	for (uint32_t i = 1; i < capture->module_count; i++)
+		is_hidden |= capture->modules[i].kind == CAPTURE_MODULE_KERNEL &&
+			     capture->modules[i].symbols == CAPTURE_SYMBOLS_UNREADABLE;
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		in_kernel.of[metric] = is_hidden ? profile->samplings[metric].sampled_in_kernel : 0;
+		outside.of[metric] = metric_is_sampled(metric) ? nameless[0].of[metric] : 0;
+	}
+	return (struct unnamed_samples){ largest_share(profile, &in_kernel),
+					 largest_share(profile, &outside) };
+}
+
+bool coverage_omits_ownerless(const struct profile *profile)
+{
+	const struct capture *capture = profile->capture;
+	const struct selection *selection = profile->selection;
+
+	for (uint32_t i = 1; i < capture->thread_count; i++)
+		if (!capture->threads[i].tid && !selection->threads[i] &&
+		    selection->images[capture->threads[i].image])
+			return true;
+	return false;
 }

@@ -31,3 +31,14 @@ struct nameless_module {
 
 /* Of struct nameless_module: those with call sites that have no name, largest share first. */
 GArray *coverage_nameless_modules(const struct profile *profile);
+
+/* Each share is of the sampled metric in which it is largest, from 0 to 1. */
+struct unnamed_samples {
+	double kernel_share;	/* in a kernel whose symbols were unreadable */
+	double generated_share; /* outside every module */
+};
+
+struct unnamed_samples coverage_unnamed_samples(const struct profile *profile);
+
+/* Whether a selected image has costs of no known thread that are not selected. */
+bool coverage_omits_ownerless(const struct profile *profile);

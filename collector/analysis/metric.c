@@ -3,7 +3,7 @@
 #include "collector/base/error.h"
 
 #define EVENT \
-	.unit = UNIT_COUNT, .source = METRIC_SOURCE_SAMPLES, .column_rank = 6, .on_request = true
+	.unit = UNIT_COUNT, .source = METRIC_SOURCE_SAMPLES, .column_rank = 2, .on_request = true
 
 const struct metric_info metrics[METRIC_COUNT] = {
 	[METRIC_ALLOCS] = { .name = "allocs", .help = "successful allocations",

@@ -79,6 +79,11 @@ static inline void cost_add(int64_t *sum, int64_t more)
 	*sum = cost_sum(*sum, more);
 }
 
+static inline bool cost_reaches(int64_t part, int64_t whole, double percent)
+{
+	return (double)part * 100 >= (double)whole * percent;
+}
+
 /* For sorting, highest first. */
 static inline int cost_order(int64_t a, int64_t b)
 {

@@ -22,7 +22,8 @@ struct branch {
 struct growth {
 	const struct function_tree *tree;
 	const struct outline_request *request;
-	GPtrArray *branches; /* owns them all */
+	bool starts_at_lines; /* rather than at whole functions */
+	GPtrArray *branches;  /* owns them all */
 	GSequence *candidates;
 };
 
@@ -74,7 +75,7 @@ static void offer(struct growth *growth, struct branch *parent, const GArray *st
 	g_autoptr(GHashTable) by_key = g_hash_table_new(NULL, NULL);
 	uint32_t first = growth->branches->len;
 	bool is_top = !parent->parent;
-	bool has_lines = growth->request->callers && !(is_top && growth->request->function);
+	bool has_lines = is_top ? growth->starts_at_lines : growth->request->callers;
 
 	for (guint i = 0; i < strands->len; i++) {
 		const struct strand *strand = &g_array_index(strands, struct strand, i);
@@ -128,8 +129,9 @@ static void expand(struct growth *growth, struct branch *branch)
 	offer(growth, branch, next);
 }
 
-static GArray *first_strands(const struct function_tree *tree, bool callers, const bool *matched)
+static GArray *first_strands(const struct growth *growth, const bool *matched)
 {
+	const struct function_tree *tree = growth->tree;
 	const struct function_node *nodes = tree->nodes;
 	GArray *strands = strands_new();
 
@@ -144,9 +146,12 @@ static GArray *first_strands(const struct function_tree *tree, bool callers, con
 			if (inside[i] && !inside[nodes[i].parent])
 				strands_add(strands, function, i, nodes[i].total);
 		}
-	} else if (callers) {
+	} else if (growth->request->callers) {
 		for (uint32_t i = 1; i < tree->node_count; i++)
-			strands_add(strands, nodes[i].place, i, function_tree_self(tree, i));
+			strands_add(strands,
+				    growth->starts_at_lines ? nodes[i].place :
+							      function_tree_function(tree, i),
+				    i, function_tree_self(tree, i));
 	} else {
 		add_callees(tree, 0, strands);
 	}
@@ -225,8 +230,11 @@ struct outline *outline_new(const struct profile *profile, struct outline_reques
 				  request.callers ? TREE_BY_LINE : TREE_BY_FUNCTION, fold);
 	g_autoptr(GPtrArray) branches = g_ptr_array_new_with_free_func(branch_free);
 	g_autoptr(GSequence) candidates = g_sequence_new(NULL);
-	g_autoptr(GArray) strands = first_strands(tree, request.callers, matched);
-	struct growth growth = { tree, &request, branches, candidates };
+	/* An allocation comes from a line, while samples are strewn over a function's lines. */
+	bool starts_at_lines =
+		request.callers && !matched && !metric_is_sampled(profile->query->metric);
+	struct growth growth = { tree, &request, starts_at_lines, branches, candidates };
+	g_autoptr(GArray) strands = first_strands(&growth, matched);
 	struct branch *root = branch_new(&growth, NULL);
 	struct outline *outline = g_new0(struct outline, 1);
 

@@ -44,6 +44,23 @@ static inline bool sampling_ran(const struct sampling *sampling)
 	return sampling->event && sampling->event->sampler != CAPTURE_SAMPLER_NONE;
 }
 
+/* The metric's total and the profiler's own part. */
+static inline int64_t sampling_charged(const struct sampling *sampling)
+{
+	int64_t sum = 0;
+
+	for (enum capture_frame_kind kind = 0; kind < CAPTURE_FRAME_KINDS; kind++)
+		cost_add(&sum, sampling->by_kind[kind]);
+	return sum;
+}
+
+static inline const char *sampling_source(const struct sampling *sampling)
+{
+	if (!sampling_ran(sampling))
+		return "none";
+	return sampling->event->sampler == CAPTURE_SAMPLER_TIMER ? "timer" : "perf";
+}
+
 struct profile {
 	const struct capture *capture;
 	struct query *query; /* a copy, with the metric that was settled on */

@@ -1,6 +1,7 @@
 /* prof report: prints a capture for people, or as JSON. */
 #include <unistd.h>
 
+#include "collector/analysis/activity.h"
 #include "collector/base/error.h"
 #include "collector/base/progress.h"
 #include "collector/cli/commands.h"
@@ -17,16 +18,18 @@ enum {
 	CHOSEN_TABLE_ROWS = 25,
 	TREE_ROWS = 40,
 	CALLER_DEPTH = 6,
-	CHART_SLICES = 4
+	CHART_SLICES = 4,
+	CHART_SAMPLES = 100,
 };
 #define TREE_MIN_PERCENT 1.0
 
 static const char about[] =
 	"Prints the summary, the top call sites and functions, the processes and threads,\n"
-	"the sizes and the heap over time. Naming sections prints those alone.";
+	"the sizes, and the heap and CPU use over time. Naming sections prints those alone.";
 
 static const char examples[] =
 	"  prof report app.prof\n"
+	"  prof report --metric cpu --top-down app.prof\n"
 	"  prof report --metric peak-bytes --bottom-up app.prof\n"
 	"  prof report --callers parse_line app.prof\n"
 	"  prof report --process cc1plus --functions --sort total -n 50 make.prof\n"
@@ -34,7 +37,8 @@ static const char examples[] =
 	"  prof report --json app.prof | jq .totals\n";
 
 struct sections {
-	gboolean summary, sites, functions, processes, threads, sizes, timeline, coverage;
+	gboolean summary, sites, functions, processes, threads, sizes, timeline, activity, coverage;
+	gboolean cpu_functions; /* beside the tables of a heap metric */
 };
 
 struct report_options {
@@ -74,7 +78,7 @@ static bool parse_arguments(struct reading *reading, struct report_options *opti
 	struct sections *sections = &options->sections;
 	const GOptionEntry entries[] = {
 		OPTION_FLAG("summary", 0, &sections->summary, "the screen that ends a run"),
-		OPTION_FLAG("sites", 0, &sections->sites, "the lines that allocate"),
+		OPTION_FLAG("sites", 0, &sections->sites, "the lines that allocate, or take time"),
 		OPTION_FLAG("functions", 0, &sections->functions,
 			    "functions, alone (self) and with callees (total)"),
 		OPTION_FLAG("processes", 0, &sections->processes, "each process"),
@@ -82,6 +86,8 @@ static bool parse_arguments(struct reading *reading, struct report_options *opti
 			    "each thread, and where it was started"),
 		OPTION_FLAG("sizes", 0, &sections->sizes, "a histogram of allocation sizes"),
 		OPTION_FLAG("timeline", 0, &sections->timeline, "a chart of the heap over time"),
+		OPTION_FLAG("activity", 0, &sections->activity,
+			    "a chart of CPU use, or an event, over time"),
 		OPTION_FLAG("coverage", 0, &sections->coverage, "all that could not be seen"),
 		OPTION_FLAG("bottom-up", 'g', &options->bottom_up,
 			    "a tree of the callers of each call site"),
@@ -219,20 +225,28 @@ static bool add_outlines(GPtrArray *outlines, const struct profile *profile,
 }
 
 /* Those that have something to say. */
-static struct sections default_sections(const struct profile *profile)
+static struct sections default_sections(const struct reading *reading)
 {
+	const struct profile *profile = reading->profile;
 	const struct selection *selection = profile->selection;
-	bool is_known = profile_has(profile, profile->query->metric);
-	bool has_costs = is_known && profile->total.of[profile->query->metric];
+	enum metric metric = profile->query->metric;
+	bool is_known = profile_has(profile, metric), is_sampled = metric_is_sampled(metric);
+	bool has_costs = is_known && (is_sampled ? profile->samplings[metric].samples :
+						   profile->total.of[metric]);
+	bool adds_cpu = !is_sampled && !reading->has_metric && !profile->query->filter.at.given;
+	int64_t samples = profile->samplings[activity_metric(profile)].samples;
 
 	return (struct sections){
 		.summary = true,
+		.cpu_functions = adds_cpu && samples,
 		.sites = has_costs,
 		.functions = has_costs,
 		.processes = selection->process_count > 1,
 		.threads = is_known && selection->thread_count > selection->process_count,
-		.sizes = profile->total.of[METRIC_ALLOCS] > 0,
-		.timeline = is_known && selection->to.slice - selection->from.slice >= CHART_SLICES,
+		.sizes = !is_sampled && profile->total.of[METRIC_ALLOCS] > 0,
+		.timeline = !is_sampled && is_known &&
+			    selection->to.slice - selection->from.slice >= CHART_SLICES,
+		.activity = (is_sampled || adds_cpu) && samples >= CHART_SAMPLES,
 	};
 }
 
@@ -245,10 +259,13 @@ static void put_report(struct page *page, const struct profile *profile, struct 
 		overview_put(page, profile);
 	else
 		overview_put_header(page, profile);
+	if (sections.cpu_functions)
+		tables_put_functions(page, profile, METRIC_CPU, plan->table_rows, plan->by_total);
 	if (sections.sites)
 		tables_put_sites(page, profile, plan->table_rows);
 	if (sections.functions)
-		tables_put_functions(page, profile, plan->table_rows, plan->by_total);
+		tables_put_functions(page, profile, profile->query->metric, plan->table_rows,
+				     plan->by_total);
 	for (guint i = 0; i < outlines->len; i++)
 		trees_put(page, profile, outlines->pdata[i]);
 	if (sections.processes)
@@ -259,26 +276,37 @@ static void put_report(struct page *page, const struct profile *profile, struct 
 		charts_put_sizes(page, profile);
 	if (sections.timeline)
 		charts_put_timeline(page, profile);
+	if (sections.activity)
+		charts_put_activity(page, profile);
 	if (sections.coverage) {
 		page_gap(page);
 		blind_spots_put(page, profile, true);
 	}
-	if (plan->is_default && sections.sites) {
+	if (plan->is_default && (sections.sites || sections.cpu_functions)) {
 		page_gap(page);
-		page_wrap(
-			page, STYLE_DIM, 0,
-			"More: --bottom-up, --callers FUNCTION, --metric peak-bytes, -n ROWS, --help");
+		page_wrap(page, STYLE_DIM, 0,
+			  "More: --bottom-up, --callers FUNCTION, %s, -n ROWS, --help",
+			  sections.cpu_functions	? "--metric cpu" :
+			  profile->heap != MEASURED_NOT ? "--metric peak-bytes" :
+							  "--top-down");
 		page_end_line(page);
 	}
 }
 
-static bool needs_metric(const struct reading *reading, const struct report_options *options)
+/* Asking for what was not measured is an error. */
+static bool require_metrics(const struct reading *reading, const struct report_options *options,
+			    GError **error)
 {
+	const struct profile *profile = reading->profile;
 	const struct sections *sections = &options->sections;
+	bool ranks = reading->has_metric || sections->sites || sections->functions ||
+		     options->bottom_up || options->top_down || options->callers ||
+		     options->callees;
 
-	return reading->has_metric || sections->sites || sections->functions || sections->sizes ||
-	       sections->timeline || options->bottom_up || options->top_down || options->callers ||
-	       options->callees;
+	return (!ranks || profile_require(profile, reading->query.metric, error)) &&
+	       (!(sections->sizes || sections->timeline) ||
+		profile_require(profile, METRIC_ALLOCS, error)) &&
+	       (!sections->activity || profile_require(profile, activity_metric(profile), error));
 }
 
 bool command_report(char **arguments, GError **error)
@@ -298,10 +326,8 @@ bool command_report(char **arguments, GError **error)
 
 	const struct profile *profile = reading.profile;
 
-	if (needs_metric(&reading, &options) &&
-	    !profile_require(profile, reading.query.metric, error))
-		return false;
-	if (!add_outlines(outlines, profile, &options, &plan, error))
+	if (!require_metrics(&reading, &options, error) ||
+	    !add_outlines(outlines, profile, &options, &plan, error))
 		return false;
 	if (options.json) {
 		json_report_write(stdout, profile, plan.table_rows, plan.by_total, outlines);
@@ -311,7 +337,7 @@ bool command_report(char **arguments, GError **error)
 	g_auto(page) page = page_new(plan.terminal);
 
 	page.whole_names = options.wide;
-	put_report(&page, profile, plan.is_default ? default_sections(profile) : options.sections,
+	put_report(&page, profile, plan.is_default ? default_sections(&reading) : options.sections,
 		   &plan, outlines);
 	fputs(page.text->str, stdout);
 	return true;

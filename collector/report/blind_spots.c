@@ -4,30 +4,141 @@
 #include "collector/base/text.h"
 #include "collector/report/labels.h"
 
-enum { BRIEF_GAP_GROUPS = 3, BRIEF_PROGRAMS = 2, BRIEF_MODULES = 2 };
+enum {
+	BRIEF_GAP_GROUPS = 3,
+	BRIEF_PROGRAMS = 2,
+	BRIEF_MODULES = 2,
+	BRIEF_KERNEL_PERCENT = 20,
+	BRIEF_KERNEL_NS = 20 * 1000 * 1000,
+};
 #define BRIEF_MODULE_SHARE 0.05
+
+static void put_process_counts(struct page *page, const struct profile *profile)
+{
+	bool has_heap = profile->heap != MEASURED_NOT, has_cpu = profile_has(profile, METRIC_CPU);
+	struct figure all =
+		units_counted(profile->selection->process_count, "process", "processes");
+	uint32_t with_heap = 0, with_cpu = 0;
+
+	for (uint32_t i = 1; i < profile->capture->process_count; i++) {
+		with_heap += profile->process_heaps[i] == MEASURED_FULLY;
+		with_cpu += profile->selection->last_images[i] &&
+			    profile_process_has(profile, i, METRIC_CPU);
+	}
+	if (!has_cpu || (has_heap && with_heap == with_cpu))
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s of %s", units_count(with_heap).text,
+			  all.text);
+	else
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "CPU time of %s of %s, heap of %s",
+			  units_count(with_cpu).text, all.text,
+			  with_heap ? units_count(with_heap).text : "none");
+}
+
+static void put_stack_counts(struct page *page, const struct profile *profile)
+{
+	struct stacks {
+		const char *kind;
+		int64_t count, truncated;
+	} kinds[] = { { "heap ", profile->total.of[METRIC_ALLOCS], profile->truncated_allocs },
+		      { .kind = "sampled " } };
+
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		kinds[1].count += profile->samplings[metric].samples;
+		kinds[1].truncated += profile->samplings[metric].truncated_samples;
+	}
+	if (!kinds[0].truncated && !kinds[1].truncated && (kinds[0].count || kinds[1].count))
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "; all stacks complete");
+	for (const struct stacks *stacks = kinds; stacks < kinds + G_N_ELEMENTS(kinds); stacks++)
+		if (stacks->truncated)
+			page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
+				  "; %s of %sstacks complete (%s truncated)",
+				  units_share(cost_difference(stacks->count, stacks->truncated),
+					      stacks->count)
+					  .text,
+				  kinds[0].count && kinds[1].count ? stacks->kind : "",
+				  units_count(stacks->truncated).text);
+}
 
 static void put_counts(struct page *page, const struct profile *profile)
 {
-	const struct capture *capture = profile->capture;
-	int64_t allocs = profile->total.of[METRIC_ALLOCS];
-	uint32_t measured = 0;
+	const struct sampling *cpu = &profile->samplings[METRIC_CPU];
+	int64_t lost_events = (int64_t)profile->capture->run->lost_events, lost_samples = 0;
 
-	for (uint32_t i = 1; i < capture->process_count; i++)
-		measured += profile->process_heaps[i] == MEASURED_FULLY;
-	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s of %s", units_count(measured).text,
-		  units_counted(profile->selection->process_count, "process", "processes").text);
-	if (profile->truncated_allocs)
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "; %s of stacks complete (%s truncated)",
-			  units_share(cost_difference(allocs, profile->truncated_allocs), allocs)
-				  .text,
-			  units_count(profile->truncated_allocs).text);
-	else if (allocs)
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "; all stacks complete");
-	if (capture->run->lost_events)
-		page_wrap(
-			page, STYLE_WARNING, PAGE_MARGIN, "; %s lost",
-			units_counted((int64_t)capture->run->lost_events, "event", "events").text);
+	put_process_counts(page, profile);
+	put_stack_counts(page, profile);
+	if (sampling_ran(cpu))
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "; %s at %s Hz", sampling_source(cpu),
+			  units_count(cpu->event->frequency).text);
+	for (uint32_t i = 1; i < profile->capture->event_count; i++)
+		cost_add(&lost_samples, (int64_t)profile->capture->events[i].lost_samples);
+	if (lost_samples)
+		page_wrap(page, STYLE_WARNING, PAGE_MARGIN, "; %s lost",
+			  units_counted(lost_samples, "sample", "samples").text);
+	if (lost_events)
+		page_wrap(page, STYLE_WARNING, PAGE_MARGIN, "; %s lost",
+			  units_counted(lost_events, "event", "events").text);
+}
+
+G_GNUC_PRINTF(4, 5)
+static void put_note(struct page *page, enum style style, const char *title, const char *format,
+		     ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+
+	page_title(page, style, title);
+	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s", text);
+	page_end_line(page);
+}
+
+static void put_sampler_problems(struct page *page, const struct profile *profile)
+{
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		const struct capture_event *event = profile->samplings[metric].event;
+
+		if (!event)
+			continue;
+		if (!profile_has(profile, metric))
+			put_note(page, STYLE_WARNING, "NOT SEEN", "%s: %s", metrics[metric].name,
+				 coverage_why_not_measured(profile, metric));
+		else if (*event->problem && event->sampler == CAPTURE_SAMPLER_TIMER)
+			put_note(page, STYLE_HEADING, "TIMER", "used in place of perf: %s",
+				 event->problem);
+		else if (*event->problem)
+			put_note(page, STYLE_WARNING, "SAMPLING", "%s: %s", metrics[metric].name,
+				 event->problem);
+	}
+}
+
+/* What would make the samples say more. */
+static void put_sample_advice(struct page *page, const struct profile *profile, bool everything)
+{
+	const struct sampling *cpu = &profile->samplings[METRIC_CPU];
+	struct unnamed_samples unnamed = coverage_unnamed_samples(profile);
+	double least_share = everything ? 0 : BRIEF_MODULE_SHARE;
+	int64_t kernel_ns = cpu->by_kind[CAPTURE_FRAME_KERNEL];
+
+	if (kernel_ns && (everything || (kernel_ns >= BRIEF_KERNEL_NS &&
+					 cost_reaches(kernel_ns, profile->total.of[METRIC_CPU],
+						      BRIEF_KERNEL_PERCENT))))
+		put_note(
+			page, STYLE_HEADING, "KERNEL",
+			"this user may not sample it, so its time has no stacks; see `prof doctor`");
+	if (unnamed.kernel_share > least_share)
+		put_note(page, STYLE_HEADING, "KERNEL",
+			 "its symbols are hidden from this user by kernel.kptr_restrict or "
+			 "kernel.perf_event_paranoid; `prof doctor` has the fix");
+	if (unnamed.generated_share > least_share)
+		put_note(page, STYLE_HEADING, "JIT",
+			 "[unknown] is code made at run time. For names, have it write a perf map: "
+			 "node --perf-basic-prof, python -X perf, java -XX:+DumpPerfMapAtExit, "
+			 "DOTNET_PerfMapEnabled=1");
+	if (profile->query->filter.threads && coverage_omits_ownerless(profile))
+		put_note(page, STYLE_HEADING, "THREADS",
+			 "--thread leaves out costs without a stack, which are in no known thread");
 }
 
 static const char *symbol_trouble(uint32_t symbols, bool plural)
@@ -126,10 +237,8 @@ static void put_gap_group(struct page *page, const struct profile *profile,
 								      page->terminal.utf8) :
 						       NULL;
 
-	page_title(page, STYLE_WARNING, "NOT SEEN");
-	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s%s%s", who ?: "", who ? ": " : "",
-		  group->reason);
-	page_end_line(page);
+	put_note(page, STYLE_WARNING, "NOT SEEN", "%s%s%s", who ?: "", who ? ": " : "",
+		 group->reason);
 	for (guint i = 0; everything && i < group->processes->len; i++) {
 		uint32_t process = g_array_index(group->processes, uint32_t, i);
 
@@ -160,4 +269,6 @@ void blind_spots_put(struct page *page, const struct profile *profile, bool ever
 				.text);
 		page_end_line(page);
 	}
+	put_sampler_problems(page, profile);
+	put_sample_advice(page, profile, everything);
 }

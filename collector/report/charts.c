@@ -2,7 +2,9 @@
 
 #include <math.h>
 
+#include "collector/analysis/activity.h"
 #include "collector/base/text.h"
+#include "collector/report/sampled_findings.h"
 
 enum {
 	LABEL_WIDTH = 16,
@@ -84,8 +86,16 @@ static int64_t *column_highs(const struct profile *profile, unsigned count)
 	return highs;
 }
 
-static void put_chart_row(struct page *page, const int64_t *highs, unsigned count, int64_t top,
-			  int row)
+/* Columns over a stretch of time. */
+struct chart {
+	const int64_t *heights;
+	unsigned count;
+	int64_t top;
+	struct figure top_label, middle_label;
+	uint64_t from_ns, to_ns;
+};
+
+static void put_chart_row(struct page *page, const struct chart *chart, int row)
 {
 	static const char *const blocks[] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
 	static const char *const ascii[] = { " ", "_", "_", ".", ".", ":", ":", "#", "#" };
@@ -94,13 +104,16 @@ static void put_chart_row(struct page *page, const int64_t *highs, unsigned coun
 
 	if (row == CHART_ROWS - 1 || row == CHART_ROWS / 2 - 1) {
 		page_right(page, STYLE_PLAIN, PAGE_MARGIN - 1,
-			   units_bytes(row == CHART_ROWS - 1 ? top : top / 2).text);
+			   row == CHART_ROWS - 1 ? chart->top_label.text :
+						   chart->middle_label.text);
 		axis = page->terminal.utf8 ? "┤" : "+";
 	}
 	page_pad(page, PAGE_MARGIN);
 	page_put(page, STYLE_DIM, axis);
-	for (unsigned i = 0; i < count; i++) {
-		double eighths = ceil((double)highs[i] / (double)top * CHART_ROWS * 8) - row * 8;
+	for (unsigned i = 0; i < chart->count; i++) {
+		double eighths =
+			ceil((double)chart->heights[i] / (double)chart->top * CHART_ROWS * 8) -
+			row * 8;
 
 		g_string_append(line,
 				(page->terminal.utf8 ? blocks : ascii)[(int)CLAMP(eighths, 0, 8)]);
@@ -109,29 +122,43 @@ static void put_chart_row(struct page *page, const int64_t *highs, unsigned coun
 	page_end_line(page);
 }
 
-static void put_time_axis(struct page *page, const struct selection *selection, unsigned count)
+static void put_chart(struct page *page, const struct chart *chart)
 {
-	uint64_t span_ns = selection->to.ns - selection->from.ns;
-	struct figure middle = units_time((int64_t)(selection->from.ns + span_ns / 2));
-	unsigned start = PAGE_MARGIN + 1;
+	struct figure middle =
+		units_time((int64_t)(chart->from_ns + (chart->to_ns - chart->from_ns) / 2));
+	unsigned start = PAGE_MARGIN + 1, end = start + chart->count;
 
+	for (int row = CHART_ROWS - 1; row >= 0; row--)
+		put_chart_row(page, chart, row);
 	page_pad(page, start);
-	page_put(page, STYLE_DIM, units_time((int64_t)selection->from.ns).text);
-	page_pad(page, start + count / 2 - text_width(middle.text) / 2);
+	page_put(page, STYLE_DIM, units_time((int64_t)chart->from_ns).text);
+	page_pad(page, start + chart->count / 2 - text_width(middle.text) / 2);
 	page_put(page, STYLE_DIM, middle.text);
-	page_right(page, STYLE_DIM, start + count - MIN(page->column, start + count),
-		   units_time((int64_t)selection->to.ns).text);
+	page_right(page, STYLE_DIM, end - MIN(page->column, end),
+		   units_time((int64_t)chart->to_ns).text);
 	page_end_line(page);
+}
+
+static unsigned chart_width(const struct page *page)
+{
+	return MIN(page->terminal.width - PAGE_MARGIN - 2, MAX_CHART_WIDTH);
+}
+
+static int64_t highest_of(const int64_t *heights, unsigned count)
+{
+	int64_t highest = 0;
+
+	for (unsigned i = 0; i < count; i++)
+		highest = MAX(highest, heights[i]);
+	return highest;
 }
 
 void charts_put_timeline(struct page *page, const struct profile *profile)
 {
-	unsigned count = MIN(page->terminal.width - PAGE_MARGIN - 2, MAX_CHART_WIDTH);
+	unsigned count = chart_width(page);
 	g_autofree int64_t *highs = column_highs(profile, count);
-	int64_t top = 0;
+	int64_t top = highest_of(highs, count);
 
-	for (unsigned i = 0; i < count; i++)
-		top = MAX(top, highs[i]);
 	page_gap(page);
 	page_title(page, STYLE_HEADING, "TIMELINE");
 	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s",
@@ -140,9 +167,62 @@ void charts_put_timeline(struct page *page, const struct profile *profile)
 			 "bytes that the selection held on the heap" :
 			 "bytes held on the heap");
 	page_end_line(page);
-	if (!top)
-		return;
-	for (int row = CHART_ROWS - 1; row >= 0; row--)
-		put_chart_row(page, highs, count, top, row);
-	put_time_axis(page, profile->selection, count);
+	if (top)
+		put_chart(page, &(struct chart){ highs, count, top, units_bytes(top),
+						 units_bytes(top / 2), profile->selection->from.ns,
+						 profile->selection->to.ns });
+}
+
+static struct figure cpus_text(double cpus)
+{
+	struct figure figure;
+
+	g_snprintf(figure.text, sizeof(figure.text), "%.0f%%", cpus * 100);
+	return figure;
+}
+
+/* Whole CPUs, give or take the jitter of samples, or else a part of one that halves evenly. */
+static void scale_to_cpus(struct chart *chart)
+{
+	double column_ns = MAX((double)(chart->to_ns - chart->from_ns) / chart->count, 1);
+	double highest = (double)chart->top / column_ns;
+	double cpus = highest > 0.5 ? ceil(highest - 0.1) : ceil(highest * 50) / 50;
+
+	chart->top = (int64_t)CLAMP(cpus * column_ns, 1, 0x1p62);
+	chart->top_label = cpus_text(cpus);
+	chart->middle_label = cpus_text(cpus / 2);
+}
+
+void charts_put_activity(struct page *page, const struct profile *profile)
+{
+	const struct selection *selection = profile->selection;
+	enum metric metric = activity_metric(profile);
+	unsigned count = chart_width(page);
+	g_autofree int64_t *costs = activity_over_time(profile, metric, count);
+	int64_t top = highest_of(costs, count);
+	struct chart chart = { costs,
+			       count,
+			       top,
+			       units_count(top),
+			       units_count(top / 2),
+			       selection->exact_from_ns,
+			       selection->exact_to_ns };
+
+	page_gap(page);
+	page_title(page, STYLE_HEADING, "ACTIVITY");
+	if (!top) {
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "no samples of %s", metrics[metric].name);
+	} else if (metrics[metric].unit == UNIT_NANOSECONDS) {
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
+			  "sampled CPU time, where 100%% is one CPU");
+		scale_to_cpus(&chart);
+	} else {
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "sampled %s in each %s",
+			  metrics[metric].name,
+			  units_time((int64_t)((chart.to_ns - chart.from_ns) / count)).text);
+	}
+	page_end_line(page);
+	if (top)
+		put_chart(page, &chart);
+	sampled_findings_put_rest(page, profile, metric);
 }

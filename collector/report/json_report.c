@@ -1,12 +1,13 @@
 #include "collector/report/json_report.h"
 
+#include "collector/analysis/activity.h"
 #include "collector/analysis/coverage.h"
 #include "collector/analysis/function_tree.h"
 #include "collector/report/json_writer.h"
 #include "collector/report/labels.h"
 #include "collector/report/tables.h"
 
-enum { SCHEMA = 1 };
+enum { SCHEMA = 1, ACTIVITY_PARTS = 100 };
 
 static const char *or_null(const char *text)
 {
@@ -122,13 +123,6 @@ static void write_gaps(yajl_gen json, const struct profile *profile)
 	json_close_array(json);
 }
 
-static const char *sampler_name(const struct sampling *sampling)
-{
-	if (!sampling_ran(sampling))
-		return "none";
-	return sampling->event->sampler == CAPTURE_SAMPLER_TIMER ? "timer" : "perf";
-}
-
 static void write_sampling(yajl_gen json, const struct profile *profile, enum metric metric)
 {
 	static const char *const parts[CAPTURE_FRAME_KINDS] = {
@@ -146,16 +140,14 @@ static void write_sampling(yajl_gen json, const struct profile *profile, enum me
 		return;
 	}
 	json_open_object(json, metrics[metric].name);
-	json_string(json, "source", sampler_name(sampling));
+	json_string(json, "source", sampling_source(sampling));
 	json_string(json, "problem", or_null(event->problem));
 	json_optional(json, "frequency_hz", ran, event->frequency);
 	json_bool(json, "sees_kernel", event->sees_kernel);
 	json_optional(json, "samples", is_known, sampling->samples);
 	json_optional(json, "truncated_stacks", is_known, sampling->truncated_samples);
 	json_optional(json, "lost_samples", ran, (int64_t)event->lost_samples);
-	json_optional(
-		json, "charged", is_known,
-		cost_sum(profile->total.of[metric], sampling->by_kind[CAPTURE_FRAME_PROFILER]));
+	json_optional(json, "charged", is_known, sampling_charged(sampling));
 	for (enum capture_frame_kind kind = 0; kind < CAPTURE_FRAME_KINDS; kind++)
 		json_optional(json, parts[kind], is_known, sampling->by_kind[kind]);
 	json_optional(json, "sampled_in_kernel", is_known && event->sees_kernel,
@@ -176,7 +168,7 @@ static void write_coverage(yajl_gen json, const struct profile *profile)
 	json_integer(json, "truncated_stacks",
 		     profile->heap != MEASURED_NOT ? profile->truncated_allocs :
 						     cpu->truncated_samples);
-	json_string(json, "cpu_source", sampler_name(cpu));
+	json_string(json, "cpu_source", sampling_source(cpu));
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		if (metric_is_sampled(metric) && !is_out_of_the_way(profile, metric))
 			write_sampling(json, profile, metric);
@@ -342,6 +334,31 @@ static void write_timeline(yajl_gen json, const struct profile *profile)
 	json_close_array(json);
 }
 
+static void write_activity(yajl_gen json, const struct profile *profile)
+{
+	enum metric metric = activity_metric(profile);
+
+	if (!profile_has(profile, metric)) {
+		json_null(json, "activity");
+		return;
+	}
+
+	g_autofree int64_t *costs = activity_over_time(profile, metric, ACTIVITY_PARTS);
+
+	json_open_array(json, "activity");
+	for (unsigned i = 0; i < ACTIVITY_PARTS; i++) {
+		json_open_object(json, NULL);
+		json_integer(json, "from_ns",
+			     (int64_t)activity_border_ns(profile->selection, i, ACTIVITY_PARTS));
+		json_integer(
+			json, "to_ns",
+			(int64_t)activity_border_ns(profile->selection, i + 1, ACTIVITY_PARTS));
+		json_integer(json, metrics[metric].name, costs[i]);
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
 /* Rows with a depth rather than nested objects, since JSON readers limit nesting. */
 static void write_outline(yajl_gen json, const struct profile *profile,
 			  const struct outline *outline)
@@ -403,6 +420,7 @@ void json_report_write(FILE *out, const struct profile *profile, unsigned limit,
 		json_null(json, "sizes");
 		json_null(json, "timeline");
 	}
+	write_activity(json, profile);
 	json_close_object(json);
 	yajl_gen_free(json);
 }

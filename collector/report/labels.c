@@ -33,13 +33,13 @@ static char *escaped_location(const struct page *page, const struct capture *cap
 	const struct capture_function *function = &capture->functions[site.function];
 	const char *source = capture->sources[site.source].path;
 	const char *file = page->whole_names ? source : text_basename(source);
+	const char *module = text_basename(capture->modules[function->module].path);
 	g_autofree char *location = NULL;
 
 	if (*source)
 		location = site.line ? g_strdup_printf("%s:%u", file, site.line) : g_strdup(file);
 	else if (function->named && function->module)
-		location = g_strdup_printf("(%s)",
-					   text_basename(capture->modules[function->module].path));
+		location = g_strdup_printf(*module == '[' ? "%s" : "(%s)", module);
 	return text_escape(location ?: "", page->terminal.utf8);
 }
 
@@ -75,9 +75,35 @@ static const char *without_outer_scopes(const char *name, unsigned width)
 	return name;
 }
 
+/* Returns the width that is left. */
+static unsigned put_kernel_mark(struct page *page, bool in_kernel, unsigned width)
+{
+	static const char mark[] = "[kernel] < ";
+
+	if (!in_kernel || width <= strlen(mark))
+		return width;
+	page_put(page, STYLE_PLAIN, mark);
+	return width - (unsigned)strlen(mark);
+}
+
+void label_put_callee(struct page *page, const struct capture *capture, uint32_t function,
+		      bool in_kernel, unsigned width)
+{
+	g_autofree char *name = escaped_name(page, capture, function, page->whole_names);
+
+	width = put_kernel_mark(page, in_kernel, width);
+
+	g_autofree char *fitted = text_fit(without_outer_scopes(name, width), width, TEXT_KEEP_END,
+					   page->terminal.utf8);
+
+	page_put(page, STYLE_PLAIN, fitted);
+}
+
 void label_put_site(struct page *page, const struct capture *capture, struct site site,
 		    unsigned width)
 {
+	width = put_kernel_mark(page, site.in_kernel, width);
+
 	g_autofree char *name = escaped_name(page, capture, site.function, true);
 	g_autofree char *location = escaped_location(page, capture, site);
 	g_autofree char *caller =

@@ -11,6 +11,10 @@ const char *label_function(const struct capture *capture, uint32_t function);
 void label_put_site(struct page *page, const struct capture *capture, struct site site,
 		    unsigned width);
 
+/* A function's short name alone, after `[kernel] <` if the cost lies in the kernel below it. */
+void label_put_callee(struct page *page, const struct capture *capture, uint32_t function,
+		      bool in_kernel, unsigned width);
+
 /* The program's name without its folder. Free with g_free(). */
 char *label_program(struct capture_command command);
 

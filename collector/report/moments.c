@@ -5,14 +5,17 @@ static struct figure time_text(uint64_t ns)
 	return units_time((int64_t)ns);
 }
 
-char *moment_window(const struct profile *profile)
+char *moment_window(const struct profile *profile, enum metric metric)
 {
 	const struct selection *selection = profile->selection;
+	bool is_exact = metric_is_sampled(metric);
 
-	if (!selection->filter->from.given && !selection->filter->to.given)
+	if (!filter_has_window(selection->filter))
 		return NULL;
-	return g_strdup_printf("from %s to %s", time_text(selection->from.ns).text,
-			       time_text(selection->to.ns).text);
+	return g_strdup_printf(
+		"from %s to %s",
+		time_text(is_exact ? selection->exact_from_ns : selection->from.ns).text,
+		time_text(is_exact ? selection->exact_to_ns : selection->to.ns).text);
 }
 
 static char *peak_moment(const struct profile *profile)
@@ -53,7 +56,7 @@ char *moment_of_metric(const struct profile *profile, enum metric metric)
 	case METRIC_AT_END:
 		return live_moment(profile);
 	default:
-		return moment_window(profile);
+		return moment_window(profile, metric);
 	}
 }
 

@@ -3,8 +3,8 @@
 
 #include "collector/analysis/profile.h"
 
-/* `from 1.00 s to 2.05 s`, or NULL for the whole run. */
-char *moment_window(const struct profile *profile);
+/* The window that applies to the metric: `from 1.00 s to 2.05 s`, or NULL for the whole run. */
+char *moment_window(const struct profile *profile, enum metric metric);
 
 /* When the metric was taken, such as `at exit`. NULL for one that sums the whole run. */
 char *moment_of_metric(const struct profile *profile, enum metric metric);

@@ -4,6 +4,7 @@
 #include "collector/base/text.h"
 #include "collector/report/labels.h"
 #include "collector/report/moments.h"
+#include "collector/report/sampled_findings.h"
 
 enum {
 	SHARE_WIDTH = 5,
@@ -36,7 +37,8 @@ static unsigned add_column(struct columns *columns, const struct profile *profil
 }
 
 static struct columns choose_columns(const struct page *page, const struct profile *profile,
-				     unsigned reserved)
+				     unsigned reserved,
+				     bool (*has)(const struct profile *, enum metric))
 {
 	struct columns columns = { 0 };
 	unsigned used =
@@ -45,7 +47,7 @@ static struct columns choose_columns(const struct page *page, const struct profi
 	for (unsigned rank = 1; rank < METRIC_COUNT; rank++)
 		for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 			if (metrics[metric].column_rank == rank &&
-			    metric != profile->query->metric && profile_has(profile, metric) &&
+			    metric != profile->query->metric && has(profile, metric) &&
 			    used + figure_width(profile, metric, metrics[metric].name) <=
 				    page_room(page))
 				used += add_column(&columns, profile, metric);
@@ -61,19 +63,16 @@ static void put_column_titles(struct page *page, const struct columns *columns)
 }
 
 /* `costs` is NULL where they are unknown. `whole` is 0 where a share would mean nothing. */
-static void put_costs(struct page *page, const struct columns *columns, const struct costs *costs,
-		      int64_t whole)
+static void put_cost(struct page *page, const struct columns *columns, unsigned column,
+		     const struct costs *costs, int64_t whole)
 {
-	for (unsigned i = 0; i < columns->count; i++) {
-		enum metric metric = columns->metrics[i];
+	enum metric metric = columns->metrics[column];
 
-		page_right(page, STYLE_PLAIN, columns->widths[i],
-			   costs ? units_format(metrics[metric].unit, costs->of[metric]).text :
-				   "?");
-		if (i == 0)
-			page_right(page, STYLE_DIM, SHARE_WIDTH,
-				   costs ? units_share(costs->of[metric], whole).text : "");
-	}
+	page_right(page, STYLE_PLAIN, columns->widths[column],
+		   costs ? units_format(metrics[metric].unit, costs->of[metric]).text : "?");
+	if (column == 0)
+		page_right(page, STYLE_DIM, SHARE_WIDTH,
+			   costs ? units_share(costs->of[metric], whole).text : "");
 }
 
 static void put_heading(struct page *page, const char *title, unsigned count, unsigned limit,
@@ -109,25 +108,26 @@ void tables_put_sites(struct page *page, const struct profile *profile, unsigned
 	enum metric metric = profile->query->metric;
 	g_autoptr(GPtrArray) sites = sites_rank(profile->sites, metric);
 	g_autofree char *order = moment_with_name(profile, metric);
-	struct columns columns = choose_columns(page, profile, NAME_WIDTH);
+	struct columns columns = choose_columns(page, profile, NAME_WIDTH, profile_shares_sites);
 
 	put_heading(page, "SITES", sites->len, limit, order);
-	if (!sites->len)
-		return;
-	put_column_titles(page, &columns);
-	put_last_title(page, "call site");
+	if (sites->len) {
+		put_column_titles(page, &columns);
+		put_last_title(page, metric_is_sampled(metric) ? "line" : "call site");
+	}
 	for (guint i = 0; i < rows_within(sites->len, limit); i++) {
 		const struct site_costs *entry = sites->pdata[i];
 
-		put_costs(page, &columns, &entry->costs, profile->total.of[metric]);
+		for (unsigned column = 0; column < columns.count; column++)
+			put_cost(page, &columns, column, &entry->costs, profile->total.of[metric]);
 		put_site_and_end(page, profile, entry->site);
 	}
+	sampled_findings_put_rest(page, profile, metric);
 }
 
-void tables_put_functions(struct page *page, const struct profile *profile, unsigned limit,
-			  bool by_total)
+void tables_put_functions(struct page *page, const struct profile *profile, enum metric metric,
+			  unsigned limit, bool by_total)
 {
-	enum metric metric = profile->query->metric;
 	g_autoptr(function_tree) tree = function_tree_new(profile, metric, TREE_BY_FUNCTION,
 							  !profile->query->keep_wrappers);
 	g_autoptr(GArray) functions = function_tree_rank(tree, by_total);
@@ -138,12 +138,12 @@ void tables_put_functions(struct page *page, const struct profile *profile, unsi
 	unsigned share_width = has_shares ? SHARE_WIDTH : 0;
 
 	put_heading(page, "FUNCTIONS", functions->len, limit, functions->len ? order : name);
-	if (!functions->len)
-		return;
-	page_right(page, STYLE_DIM, width, "self");
-	page_right(page, STYLE_DIM, share_width + width, "total");
-	page_pad(page, page->column + share_width);
-	put_last_title(page, "function");
+	if (functions->len) {
+		page_right(page, STYLE_DIM, width, "self");
+		page_right(page, STYLE_DIM, share_width + width, "total");
+		page_pad(page, page->column + share_width);
+		put_last_title(page, "function");
+	}
 	for (guint i = 0; i < rows_within(functions->len, limit); i++) {
 		const struct function_costs *entry =
 			&g_array_index(functions, struct function_costs, i);
@@ -160,6 +160,7 @@ void tables_put_functions(struct page *page, const struct profile *profile, unsi
 			page, profile,
 			(struct site){ .function = entry->function, .source = entry->source });
 	}
+	sampled_findings_put_rest(page, profile, metric);
 }
 
 /* Peaks of different processes are at different instants, so they are no shares of one whole. */
@@ -187,6 +188,40 @@ static char *order_of_tasks(const struct profile *profile, const struct columns 
 		if (metrics[columns->metrics[i]].moment == METRIC_AT_PEAK)
 			return g_strdup_printf("%s; peaks are each process's own", order);
 	return g_steal_pointer(&order);
+}
+
+static void put_task_costs(struct page *page, const struct profile *profile,
+			   const struct columns *columns, const struct costs *by_task,
+			   bool (*has)(const struct profile *, uint32_t, enum metric),
+			   uint32_t task)
+{
+	for (unsigned i = 0; i < columns->count; i++)
+		put_cost(page, columns, i,
+			 has(profile, task, columns->metrics[i]) ? &by_task[task] : NULL,
+			 whole_of_tasks(profile));
+}
+
+/* A last row for the costs that the kernel counts only for a greater whole, so that all add up. */
+static void put_ownerless(struct page *page, const struct profile *profile,
+			  const struct columns *columns, const struct costs *costs, unsigned gap,
+			  const char *kind_of_task)
+{
+	bool has_any = false;
+
+	for (unsigned i = 0; i < columns->count; i++)
+		has_any |= costs->of[columns->metrics[i]] != 0;
+	if (!has_any)
+		return;
+	for (unsigned i = 0; i < columns->count; i++) {
+		if (metric_is_sampled(columns->metrics[i]))
+			put_cost(page, columns, i, costs, whole_of_tasks(profile));
+		else
+			page_pad(page,
+				 page->column + columns->widths[i] + (i == 0 ? SHARE_WIDTH : 0));
+	}
+	page_pad(page, page->column + gap + ID_WIDTH + COLUMN_GAP);
+	page_wrap(page, STYLE_DIM, page->column, "without a stack, in no known %s", kind_of_task);
+	page_end_line(page);
 }
 
 static void put_id(struct page *page, uint32_t id)
@@ -232,7 +267,7 @@ void tables_put_processes(struct page *page, const struct profile *profile, unsi
 	enum { RSS_WIDTH = COLUMN_GAP + 1 + MIN_FIGURE_WIDTH, COMMAND_WIDTH = 30 };
 	g_autoptr(GArray) processes = profile_rank_processes(profile);
 	struct columns columns =
-		choose_columns(page, profile, RSS_WIDTH + ID_WIDTH + COMMAND_WIDTH);
+		choose_columns(page, profile, RSS_WIDTH + ID_WIDTH + COMMAND_WIDTH, profile_has);
 	g_autofree char *order = order_of_tasks(profile, &columns);
 	bool has_rss = page_room(page) >= columns.widths[0] + RSS_WIDTH + ID_WIDTH + COMMAND_WIDTH;
 
@@ -245,16 +280,17 @@ void tables_put_processes(struct page *page, const struct profile *profile, unsi
 	for (guint i = 0; i < rows_within(processes->len, limit); i++) {
 		uint32_t index = g_array_index(processes, uint32_t, i);
 		const struct capture_process *process = &profile->capture->processes[index];
-		bool is_known = profile_process_has(profile, index, profile->query->metric);
 
-		put_costs(page, &columns, is_known ? &profile->by_process[index] : NULL,
-			  whole_of_tasks(profile));
+		put_task_costs(page, profile, &columns, profile->by_process, profile_process_has,
+			       index);
 		if (has_rss)
 			page_right(page, STYLE_PLAIN, RSS_WIDTH, rss_figure(process).text);
 		put_id(page, process->pid);
 		put_process_name(page, profile, index);
 		page_end_line(page);
 	}
+	put_ownerless(page, profile, &columns, &profile->by_process[0], has_rss ? RSS_WIDTH : 0,
+		      "process");
 }
 
 static void put_thread_name(struct page *page, const struct profile *profile, uint32_t index)
@@ -289,23 +325,30 @@ static void put_thread_name(struct page *page, const struct profile *profile, ui
 void tables_put_threads(struct page *page, const struct profile *profile, unsigned limit)
 {
 	g_autoptr(GArray) threads = profile_rank_threads(profile);
-	struct columns columns = choose_columns(page, profile, ID_WIDTH + NAME_WIDTH + 8);
+	struct columns columns =
+		choose_columns(page, profile, ID_WIDTH + NAME_WIDTH + 8, profile_has);
 	g_autofree char *order = order_of_tasks(profile, &columns);
 
 	put_heading(page, "THREADS", threads->len, limit, order);
-	if (!threads->len)
+	if (!threads->len && !profile->total.of[profile->query->metric])
 		return;
 	put_column_titles(page, &columns);
 	page_right(page, STYLE_DIM, ID_WIDTH, "tid");
 	put_last_title(page, "name");
 	for (guint i = 0; i < rows_within(threads->len, limit); i++) {
 		uint32_t index = g_array_index(threads, uint32_t, i);
-		bool is_known = profile_thread_has(profile, index, profile->query->metric);
 
-		put_costs(page, &columns, is_known ? &profile->by_thread[index] : NULL,
-			  whole_of_tasks(profile));
+		put_task_costs(page, profile, &columns, profile->by_thread, profile_thread_has,
+			       index);
 		put_id(page, profile->capture->threads[index].tid);
 		put_thread_name(page, profile, index);
 		page_end_line(page);
 	}
+
+	struct costs ownerless = { 0 };
+
+	for (uint32_t i = 0; i < profile->capture->thread_count; i++)
+		if (!profile->capture->threads[i].tid)
+			costs_add(&ownerless, &profile->by_thread[i]);
+	put_ownerless(page, profile, &columns, &ownerless, 0, "thread");
 }

@@ -5,8 +5,9 @@
 #include "collector/report/page.h"
 
 void tables_put_sites(struct page *page, const struct profile *profile, unsigned limit);
-void tables_put_functions(struct page *page, const struct profile *profile, unsigned limit,
-			  bool by_total);
+/* `metric` is one that profile_by_account() has. */
+void tables_put_functions(struct page *page, const struct profile *profile, enum metric metric,
+			  unsigned limit, bool by_total);
 void tables_put_processes(struct page *page, const struct profile *profile, unsigned limit);
 void tables_put_threads(struct page *page, const struct profile *profile, unsigned limit);
 

@@ -3,6 +3,7 @@
 #include "collector/base/text.h"
 #include "collector/report/labels.h"
 #include "collector/report/moments.h"
+#include "collector/report/sampled_findings.h"
 
 enum { SHARE_WIDTH = 5, MIN_FIGURE_WIDTH = 8, MIN_NAME_WIDTH = 32, INDENT = 3 };
 
@@ -18,12 +19,14 @@ static void put_heading(struct page *page, const struct profile *profile,
 {
 	const struct outline_request *request = &outline->request;
 	g_autofree char *metric = moment_with_name(profile, profile->query->metric);
+	const char *ends = metric_is_sampled(profile->query->metric) ? "each function that ran" :
+								       "each call site";
 
 	page_gap(page);
 	page_title(page, STYLE_HEADING, request->callers ? "CALLERS" : "CALLEES");
 	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "of %s, %s %s",
 		  request->function	   ?:
-			  request->callers ? "each call site" :
+			  request->callers ? ends :
 					     "the outermost functions",
 		  outline->rows->len ? "by" : "none with any", metric);
 	page_end_line(page);
@@ -91,6 +94,8 @@ void trees_put(struct page *page, const struct profile *profile, const struct ou
 			page_printf(page, STYLE_DIM, " %s", ellipsis);
 		page_end_line(page);
 	}
+	if (!outline->request.function)
+		sampled_findings_put_rest(page, profile, profile->query->metric);
 	if (outline->is_cut) {
 		page_pad(page, PAGE_MARGIN);
 		page_wrap(page, STYLE_DIM, PAGE_MARGIN,

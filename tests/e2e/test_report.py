@@ -20,7 +20,8 @@ class Report(EndToEnd):
         cls.program = build("programs/shop.c")
         folder = cls.enterClassContext(tempfile.TemporaryDirectory(prefix="prof-test-"))
         cls.shop = Capture(Path(folder) / "shop.prof")
-        with Process([PROF_RUN, "-o", cls.shop.path, *cls.program.command]) as shop:
+        command = [PROF_RUN, "-o", cls.shop.path, *cls.program.command]
+        with Process(command, env={"PROF_CPU": "off"}) as shop:
             # What has been written is over, so each phase gets slices of time of its own.
             for live_bytes in CACHE + IMAGE, CACHE:
                 shop.read_line()

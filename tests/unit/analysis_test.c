@@ -1,5 +1,7 @@
 /* The figures that analysis computes, on runs whose answers follow from their scripts. */
+#include "collector/analysis/activity.h"
 #include "collector/analysis/function_tree.h"
+#include "collector/analysis/hotspots.h"
 #include "collector/analysis/outline.h"
 #include "tests/unit/staged_run.h"
 #include "tests/unit/unit.h"
@@ -208,16 +210,39 @@ static struct capture *run_of_stacks(char **stacks)
 	return stage_finish(stage);
 }
 
+static char *site_text(const struct capture *capture, struct site site)
+{
+	return g_strdup_printf("%s:%u,%s,%s%s", capture->functions[site.function].name, site.line,
+			       capture->functions[site.via].name,
+			       capture->functions[site.caller].name,
+			       site.in_kernel ? "[kernel]" : "");
+}
+
 static void assert_site(char *stack, struct query query, const char *expected)
 {
 	g_autoptr(capture) capture = run_of_stacks(LIST(stack));
 	g_autoptr(profile) profile = profile_new(capture, &query, NULL);
-	struct site site = profile_site(profile, capture->accounts[1].node);
-	g_autofree char *got = g_strdup_printf(
-		"%s:%u,%s,%s", capture->functions[site.function].name, site.line,
-		capture->functions[site.via].name, capture->functions[site.caller].name);
+	g_autofree char *got = site_text(capture, profile_site(profile, capture->accounts[1].node));
 
 	assert_string_equal(got, expected);
+}
+
+/* Each function with its self and total, in the order of the first. */
+static void assert_functions(const struct profile *profile, const char *expected)
+{
+	g_autoptr(function_tree) tree =
+		function_tree_new(profile, profile->query->metric, TREE_BY_FUNCTION, true);
+	g_autoptr(GArray) ranked = function_tree_rank(tree, false);
+	g_autoptr(GString) got = g_string_new(NULL);
+
+	for (guint i = 0; i < ranked->len; i++) {
+		struct function_costs entry = g_array_index(ranked, struct function_costs, i);
+
+		g_string_append_printf(got, "%s %d %d,",
+				       profile->capture->functions[entry.function].name,
+				       (int)entry.self, (int)entry.total);
+	}
+	assert_string_equal(got->str, expected);
 }
 
 static void test_the_caller_of_wrappers_is_blamed(G_GNUC_UNUSED void **state)
@@ -262,18 +287,8 @@ static void test_recursion_counts_once_in_a_total(G_GNUC_UNUSED void **state)
 		"main|walk|walk^walk|leaf", "main|walk|leaf|walk", "main", "[truncated]|walk"));
 	struct query query = { 0 };
 	g_autoptr(profile) profile = profile_new(capture, &query, NULL);
-	g_autoptr(function_tree) tree =
-		function_tree_new(profile, METRIC_ALLOCS, TREE_BY_FUNCTION, true);
-	g_autoptr(GArray) ranked = function_tree_rank(tree, false);
-	g_autoptr(GString) got = g_string_new(NULL);
 
-	for (guint i = 0; i < ranked->len; i++) {
-		struct function_costs entry = g_array_index(ranked, struct function_costs, i);
-
-		g_string_append_printf(got, "%s %d %d,", capture->functions[entry.function].name,
-				       (int)entry.self, (int)entry.total);
-	}
-	assert_string_equal(got->str, "walk 2 3,main 1 3,leaf 1 2,[truncated] 0 1,");
+	assert_functions(profile, "walk 2 3,main 1 3,leaf 1 2,[truncated] 0 1,");
 	assert_int_equal(profile->truncated_allocs, 1);
 }
 
@@ -364,6 +379,202 @@ static void test_deep_stacks_take_linear_time(G_GNUC_UNUSED void **state)
 	assert_int_equal(g_array_index(ranked, struct function_costs, 0).total, DEPTH);
 }
 
+/*
+ * app has two threads, so its time without a stack is in a pseudo thread. tool was not entered, and
+ * nothing at all is known of ghost. Page faults have a rest that is known only of the tree.
+ */
+static struct capture *sampled_run(void)
+{
+	struct stage *stage = stage_new();
+	uint32_t cpu = stage_cpu(stage, CAPTURE_SAMPLER_PERF, false, NULL);
+	uint32_t faults =
+		stage_event(stage, (struct capture_event){ .name = "page-faults",
+							   .sampler = CAPTURE_SAMPLER_PERF });
+	uint32_t app = stage_start(stage, 10, "app");
+	uint32_t worker = stage_thread(
+		stage, (struct capture_thread){ .image = 1, .tid = 11, .name = "worker" });
+	uint32_t pseudo = stage_thread(stage, (struct capture_thread){ .image = 1 });
+	uint32_t tool = stage_image(stage, stage_process(stage, 12, 0), "tool", false);
+
+	stage_image(stage, stage_process(stage, 13, 0), "ghost", false);
+	stage_event(stage, (struct capture_event){ .name = "cycles",
+						   .problem = "there is no such counter" });
+	stage_alloc(stage, app, "main#1|parse#2", 1, 8);
+	stage_samples(stage, cpu, worker, "[truncated]|work#5", 50, 30, 1);
+	stage_samples(stage, cpu, app, "main#1|parse#2", 0, 100, 1);
+	stage_samples(stage, cpu, app, "[profiler]", 10, 40, 1);
+	stage_samples(stage, cpu, pseudo, "[kernel]", 99, 1, 20);
+	stage_samples(stage, cpu, pseudo, "[unsampled]", 99, 1, 3);
+	stage_samples(stage, cpu, tool, "main@tool", 20, 7, 1);
+	stage_samples(stage, faults, app, "main#1|parse#2", 0, 2, 100);
+	stage_samples(stage, faults, 0, "[unsampled]", 99, 1, 55);
+	stage_slice(stage, 0, 100);
+	return stage_finish(stage);
+}
+
+static void test_cpu_is_all_that_was_charged_but_the_profilers_part(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture = sampled_run();
+	g_autoptr(profile) profile =
+		profile_new(capture, &(struct query){ .metric = METRIC_CPU }, NULL);
+	const struct sampling *cpu = &profile->samplings[METRIC_CPU];
+	int64_t in_accounts = 0;
+
+	for (uint32_t i = 0; i < capture->account_count; i++)
+		in_accounts += profile->by_account[i];
+	assert_int_equal(profile->total.of[METRIC_CPU], 160);
+	assert_int_equal(in_accounts, 160);
+	assert_int_equal(sampling_charged(cpu), 200);
+	assert_int_equal(cpu->by_kind[CAPTURE_FRAME_CODE], 137);
+	assert_int_equal(cpu->samples, 137);
+	assert_int_equal(cpu->truncated_samples, 30);
+	assert_int_equal(profile->truncated_allocs, 0);
+	assert_int_equal(profile->by_process[1].of[METRIC_CPU], 153);
+	assert_functions(profile, "parse 100 100,work 30 30,main 7 7,main 0 100,[truncated] 0 30,");
+}
+
+static void test_samples_are_filtered_by_their_exact_times(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture = sampled_run();
+
+	assert_int_equal(TOTAL(capture, METRIC_CPU, .from = AT_MS(25), .to = AT_MS(55)),
+			 30 + 5 + 2);
+	assert_int_equal(TOTAL(capture, METRIC_CPU, .to = AT_MS(60)) +
+				 TOTAL(capture, METRIC_CPU, .from = AT_MS(60)),
+			 160);
+	assert_int_equal(TOTAL(capture, METRIC_CPU, .to = AT_MS(5000)), 160);
+	assert_int_equal(TOTAL(capture, METRIC_CPU, .focus = LIST("main")), 107);
+	assert_int_equal(TOTAL(capture, METRIC_CPU, .ignore = LIST("main")), 53);
+}
+
+static void test_costs_of_no_known_owner_go_with_no_filter_by_owner(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture = sampled_run();
+	g_autoptr(profile) profile = profile_new(capture, &(struct query){ 0 }, NULL);
+	g_autoptr(GArray) threads = profile_rank_threads(profile);
+
+	assert_int_equal(profile->selection->thread_count, 4);
+	assert_int_equal(threads->len, 4);
+	assert_int_equal(TOTAL(capture, METRIC_CPU, .processes = LIST("app")), 153);
+	assert_int_equal(TOTAL(capture, METRIC_CPU, .threads = LIST("*")), 137);
+	assert_int_equal(TOTAL(capture, METRIC_PAGE_FAULTS, 0), 255);
+	assert_int_equal(TOTAL(capture, METRIC_PAGE_FAULTS, .processes = LIST("app")), 200);
+	assert_int_equal(TOTAL(capture, METRIC_PAGE_FAULTS, .threads = LIST("10")), 200);
+}
+
+static void test_each_source_is_measured_or_not_by_itself(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture = sampled_run();
+	struct query all = { .cpu_may_stand_in = true }, child = all;
+
+	child.filter.processes = LIST("tool");
+
+	g_autoptr(profile) tree = profile_new(capture, &all, NULL);
+	g_autoptr(profile) tool = profile_new(capture, &child, NULL);
+	g_autoptr(GError) missing = NULL;
+	g_autoptr(GError) unasked = NULL;
+
+	assert_int_equal(tree->query->metric, METRIC_ALLOCS);
+	assert_int_equal(tool->query->metric, METRIC_CPU);
+	assert_functions(tool, "main 7 7,");
+	assert_false(profile_has(tool, METRIC_ALLOCS));
+	assert_int_equal(profile_extent(tree, METRIC_CPU), MEASURED_PARTLY);
+	assert_false(profile_process_has(tree, 3, METRIC_CPU));
+	assert_false(profile_require(tree, METRIC_CYCLES, &missing));
+	assert_contains(missing->message, "there is no such counter");
+	assert_false(profile_require(tree, METRIC_INSTRUCTIONS, &unasked));
+	assert_contains(unasked->message, "--event");
+}
+
+/* One sample of weight 1 at each stack. */
+static struct capture *run_of_samples(char **stacks)
+{
+	struct stage *stage = stage_new();
+	uint32_t cpu = stage_cpu(stage, CAPTURE_SAMPLER_PERF, true, NULL);
+	uint32_t thread = stage_start(stage, 10, "app");
+
+	for (; *stacks; stacks++)
+		stage_samples(stage, cpu, thread, *stacks, 0, 1, 1);
+	return stage_finish(stage);
+}
+
+static void assert_sample_site(char *stack, bool keep_wrappers, const char *expected)
+{
+	g_autoptr(capture) capture = run_of_samples(LIST(stack));
+	g_autoptr(profile) profile =
+		profile_new(capture, &(struct query){ .keep_wrappers = keep_wrappers }, NULL);
+	g_autoptr(GPtrArray) sites = sites_rank(profile->sites, METRIC_CPU);
+	g_autofree char *got = site_text(capture, ((struct site_costs *)sites->pdata[0])->site);
+
+	assert_string_equal(got, expected);
+}
+
+static void test_a_sample_goes_to_the_programs_innermost_line(G_GNUC_UNUSED void **state)
+{
+	assert_sample_site("main#1|get#2|xmalloc#3", false, "xmalloc:3,,");
+	assert_sample_site("main#1|xmalloc#3|malloc@libc.so.6|_int_malloc@libc.so.6", false,
+			   "xmalloc:3,malloc,");
+	assert_sample_site("main#1^std::min<int>()#2", false, "main:1,std::min<int>(),");
+	assert_sample_site("main#1|write@libc.so.6|entry@[kernel]|kmalloc@[kernel]", false,
+			   "main:1,write,[kernel]");
+	assert_sample_site("main#1|fault@[kernel]", false, "main:1,,[kernel]");
+	assert_sample_site("main#1|fault@[kernel]", true, "fault:0,,");
+	assert_sample_site("[truncated]|do_exit@[kernel]|unmap@[kernel]", false, "unmap:0,,");
+	assert_sample_site("_start|relocate@ld-linux.so|fault@[kernel]", false,
+			   "relocate:0,,[kernel]");
+}
+
+static void test_functions_that_ran_keep_their_time(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture =
+		run_of_samples(LIST("_start|__libc_start_main@libc.so.6|main|malloc@libc.so.6",
+				    "_start|__libc_start_main@libc.so.6|main|malloc@libc.so.6",
+				    "_start|__libc_start_main@libc.so.6|main|qsort@libc.so.6|less",
+				    "_start|relocate@ld-linux.so"));
+	g_autoptr(profile) profile =
+		profile_new(capture, &(struct query){ .metric = METRIC_CPU }, NULL);
+
+	assert_functions(profile,
+			 "malloc 2 2,less 1 1,relocate 1 1,main 0 3,_start 0 1,qsort 0 1,");
+}
+
+static void test_a_hotspot_gathers_its_lines_and_callers(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture = run_of_samples(
+		LIST("a#1|memcpy@libc.so.6", "b#2|memcpy@libc.so.6", "b#2|memcpy@libc.so.6", "a#3",
+		     "a#4", "b#2|memcpy@libc.so.6|fault@[kernel]"));
+	g_autoptr(profile) profile = profile_new(capture, &(struct query){ 0 }, NULL);
+	g_autoptr(GArray) hotspots = hotspots_rank(profile, METRIC_CPU);
+	g_autoptr(GString) got = g_string_new(NULL);
+
+	for (guint i = 0; i < hotspots->len; i++) {
+		struct hotspot hotspot = g_array_index(hotspots, struct hotspot, i);
+
+		g_string_append_printf(got, "%s %d %u,", capture->functions[hotspot.function].name,
+				       (int)hotspot.cost, hotspot.site_count);
+	}
+	assert_string_equal(got->str, "memcpy 3 2,a 2 2,memcpy 1 1,");
+	assert_int_equal(profile->samplings[METRIC_CPU].sampled_in_kernel, 1);
+}
+
+static void test_a_busy_thread_fills_each_part_of_time_exactly(G_GNUC_UNUSED void **state)
+{
+	enum { PARTS = 8 };
+	struct stage *stage = stage_new();
+	uint32_t cpu = stage_cpu(stage, CAPTURE_SAMPLER_PERF, false, NULL);
+	uint32_t thread = stage_start(stage, 10, "app");
+
+	stage_samples(stage, cpu, thread, "main", 1, 10, MS);
+	stage_samples(stage, cpu, thread, "[profiler]", 11, 9, MS);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autoptr(profile) profile = profile_new(capture, &(struct query){ 0 }, NULL);
+	g_autofree int64_t *costs = activity_over_time(profile, METRIC_CPU, PARTS);
+
+	for (unsigned i = 0; i < PARTS; i++)
+		assert_int_equal(costs[i], i < PARTS / 2 ? 20 * MS / PARTS : 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -384,6 +595,14 @@ int main(void)
 		cmocka_unit_test(test_a_caller_of_many_functions_has_each_once),
 		cmocka_unit_test(test_outlines_merge_stacks_and_keep_the_heaviest_rows),
 		cmocka_unit_test(test_deep_stacks_take_linear_time),
+		cmocka_unit_test(test_cpu_is_all_that_was_charged_but_the_profilers_part),
+		cmocka_unit_test(test_samples_are_filtered_by_their_exact_times),
+		cmocka_unit_test(test_costs_of_no_known_owner_go_with_no_filter_by_owner),
+		cmocka_unit_test(test_each_source_is_measured_or_not_by_itself),
+		cmocka_unit_test(test_a_sample_goes_to_the_programs_innermost_line),
+		cmocka_unit_test(test_functions_that_ran_keep_their_time),
+		cmocka_unit_test(test_a_hotspot_gathers_its_lines_and_callers),
+		cmocka_unit_test(test_a_busy_thread_fills_each_part_of_time_exactly),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "collector/analysis/activity.h"
 #include "collector/base/io.h"
 #include "collector/capture/format.h"
 #include "collector/report/charts.h"
@@ -17,7 +18,7 @@
 #include "tests/unit/staged_run.h"
 #include "tests/unit/unit.h"
 
-enum { SAMPLE_SLICES = 3, MUTATIONS = 20000, MIB = 1 << 20 };
+enum { SAMPLE_SLICES = 3, SAMPLES_IN_SLICE = 6, MUTATIONS = 20000, MIB = 1 << 20 };
 
 static GByteArray *contents_of(int fd)
 {
@@ -60,6 +61,11 @@ static GByteArray *sample_file(size_t chunk_ends[SAMPLE_SLICES])
 		1, 12, "worker", 0, first, stage_stack(stage, "main#1")
 	};
 	uint32_t worker = stage_thread(stage, creation);
+	uint32_t pseudo = stage_thread(stage, (struct capture_thread){ .image = 1 });
+	uint32_t cpu = stage_cpu(stage, CAPTURE_SAMPLER_PERF, true, "a problem");
+	uint32_t faults =
+		stage_event(stage, (struct capture_event){ .name = "page-faults",
+							   .sampler = CAPTURE_SAMPLER_PERF });
 
 	stage->run.closed = false;
 	capture_update_run(stage->writer, 1, &stage->run);
@@ -69,6 +75,11 @@ static GByteArray *sample_file(size_t chunk_ends[SAMPLE_SLICES])
 		stage_alloc(stage, first, "main#1^get#2|xmalloc|malloc", -i, 8)->temp_allocs = 1;
 		stage_alloc(stage, second, "[truncated]|run@tool|?1f@libz.so", 3 * i, 5000);
 		stage_alloc(stage, worker, "start@libc.so.6|work#7|work#8", 2 * i, 100);
+		stage_samples(stage, cpu, worker, "start@libc.so.6|work#7|fault@[kernel]", 10 * i,
+			      4, MS);
+		stage_samples(stage, cpu, pseudo, i % 2 ? "[unsampled]" : "[profiler]", 10 * i, 1,
+			      MS);
+		stage_samples(stage, faults, 0, "[unsampled]", 10 * i, 1, 9);
 		stage_slice(stage, 10 * i, 10 * i + 5);
 		assert_true(capture_writer_flush(stage->writer, NULL));
 		chunk_ends[i - 1] = (size_t)lseek(fd, 0, SEEK_CUR);
@@ -143,6 +154,13 @@ static const struct capture_heap_row extreme_rows[] = {
 	{ 2, 127, 128, 63, 64, -65, 7, 7, { [9] = 127 } },
 };
 
+/* Each field jumps both ways, since the file holds differences. */
+static const struct capture_sample extreme_samples[] = {
+	{ UINT64_MAX / 1000 * 1000, UINT64_MAX, 3, 2 },
+	{ 0, 0, 1, 1 },
+	{ 5000, 1ull << 63, 2, 1 },
+};
+
 /* No two fields of an entry are alike, so that a swap or an omission shows. */
 static struct capture *every_table(void)
 {
@@ -153,9 +171,10 @@ static struct capture *every_table(void)
 
 #define ADD(name, ...) capture_add_##name(writer, &(struct capture_##name){ __VA_ARGS__ })
 	ADD(run, .label = "replaced");
-	ADD(module, "/lib/a.so", "beef", .symbols = CAPTURE_SYMBOLS_LINES);
+	ADD(module, "/lib/a.so", "beef", CAPTURE_SYMBOLS_LINES, CAPTURE_MODULE_GENERATED,
+	    1ull << 50, .mtime_ns = 1ull << 51);
 	ADD(source, NULL);
-	ADD(source, .path = "a.c");
+	ADD(source, "a.c", 1ull << 52, 1ull << 53, .hash = UINT64_MAX);
 	ADD(function, "f(int)", "_Z1fi", 1, 2);
 	ADD(place, .function = 1);
 	ADD(place, .function = 1);
@@ -165,8 +184,12 @@ static struct capture *every_table(void)
 	ADD(frame, UINT64_MAX, 1, 4, 0);
 	ADD(frame, 0x1f, 1, 0, 0);
 	ADD(frame, 0x1f, 0, 0, 0);
+	for (enum capture_frame_kind kind = CAPTURE_FRAME_UNSAMPLED; kind < CAPTURE_FRAME_KINDS;
+	     kind++)
+		ADD(frame, .kind = kind);
 	ADD(process, .pid = 7);
-	ADD(process, 8, 7, 1, 1ull << 40, 1ull << 41, 3, 2, 9, 1ull << 42, .rss = 4);
+	ADD(process, 8, 7, 1, 1ull << 40, 1ull << 41, 3, 2, 9, 1ull << 42, 4, 1ull << 54,
+	    .system_ns = 1ull << 55);
 	ADD(image, .process = 1);
 	ADD(image, 2, command, 1ull << 43, 1);
 	capture_add_node(writer, (struct capture_node){ 0, 2 });
@@ -177,6 +200,11 @@ static struct capture *every_table(void)
 	ADD(gap, 2, "kind", "reason");
 	capture_add_account(writer, (struct capture_account){ 1, 0 });
 	capture_add_account(writer, (struct capture_account){ 2, 3 });
+	capture_add_account(writer, (struct capture_account){ 0, 2 });
+	ADD(event, "cpu", CAPTURE_SAMPLER_TIMER, 999, 1, 65528, 1ull << 56, .problem = "problem");
+	ADD(event, "cycles", .sampler = CAPTURE_SAMPLER_PERF);
+	for (size_t i = 0; i < G_N_ELEMENTS(extreme_samples); i++)
+		capture_add_sample(writer, extreme_samples[i]);
 	for (size_t i = 0; i < G_N_ELEMENTS(extreme_rows); i++)
 		capture_add_row(writer, &extreme_rows[i]);
 	ADD(slice, 5, 1ull << 45, 1ull << 46, 1ull << 47, images, .image_count = 2);
@@ -214,13 +242,19 @@ static void assert_command(struct capture_command actual)
 static void test_code_is_read_as_written(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(capture) capture = every_table();
+	const struct capture_module *module = &capture->modules[1];
+	const struct capture_source *source = &capture->sources[2];
 	const struct capture_function *function = &capture->functions[1];
 	const struct capture_place *place = &capture->places[4];
 	const struct capture_frame *frame = &capture->frames[2];
 
 	assert_string_equal(capture->modules[1].path, "/lib/a.so");
 	assert_string_equal(capture->modules[1].build_id, "beef");
-	assert_int_equal(capture->modules[1].symbols, CAPTURE_SYMBOLS_LINES);
+	assert_numbers(
+		NUMBERS(CAPTURE_SYMBOLS_LINES, CAPTURE_MODULE_GENERATED, 1ull << 50, 1ull << 51),
+		module->symbols, module->kind, module->size, module->mtime_ns);
+	assert_numbers(NUMBERS(1ull << 52, 1ull << 53, UINT64_MAX), source->size, source->mtime_ns,
+		       source->hash);
 	assert_string_equal(capture->sources[0].path, "");
 	assert_string_equal(capture->sources[1].path, "");
 	assert_string_equal(capture->sources[2].path, "a.c");
@@ -253,6 +287,7 @@ static void test_tasks_are_read_as_last_written(G_GNUC_UNUSED void **state)
 		       process->pid, process->ppid, process->parent, process->start_ns,
 		       process->end_ns, process->ended, process->ending, process->ending_code,
 		       process->peak_rss_bytes, process->rss);
+	assert_numbers(NUMBERS(1ull << 54, 1ull << 55), process->user_ns, process->system_ns);
 	assert_command(image->command);
 	assert_numbers(NUMBERS(2, 1ull << 43, 1), image->process, image->start_ns,
 		       image->heap_measured);
@@ -271,7 +306,7 @@ static void test_costs_are_read_as_written(G_GNUC_UNUSED void **state)
 	struct capture_rows rows = capture_rows_begin(slice);
 	struct capture_heap_row row;
 
-	assert_numbers(NUMBERS(3, 2, 3), capture->account_count, capture->accounts[2].thread,
+	assert_numbers(NUMBERS(4, 2, 3), capture->account_count, capture->accounts[2].thread,
 		       capture->accounts[2].node);
 	assert_numbers(NUMBERS(1, 5, 1ull << 45, 1ull << 46, 1ull << 47, 2), capture->slice_count,
 		       slice->start_ns, slice->end_ns, slice->peak_bytes, slice->end_bytes,
@@ -302,6 +337,9 @@ static void test_every_frame_gets_a_name(G_GNUC_UNUSED void **state)
 	assert_string_equal(name_of_frame(capture, 2), "f(int)");
 	assert_string_equal(name_of_frame(capture, 3), "a.so+0x1f");
 	assert_string_equal(name_of_frame(capture, 4), "[unknown]");
+	assert_string_equal(name_of_frame(capture, 5), "[unsampled]");
+	assert_string_equal(name_of_frame(capture, 6), "[kernel]");
+	assert_string_equal(name_of_frame(capture, 7), "[profiler]");
 }
 
 static void test_a_cut_file_opens_up_to_its_last_whole_chunk(G_GNUC_UNUSED void **state)
@@ -318,6 +356,7 @@ static void test_a_cut_file_opens_up_to_its_last_whole_chunk(G_GNUC_UNUSED void 
 		whole += whole < SAMPLE_SLICES && size == ends[whole];
 		assert_non_null(capture);
 		assert_int_equal(allocs_in(capture), allocs_after[whole]);
+		assert_int_equal(capture->sample_count - 1, whole * SAMPLES_IN_SLICE);
 		assert_int_equal(capture->complete, size == file->len);
 		if (size < file->len)
 			assert_contains(capture->cut_reason, "cut short");
@@ -431,7 +470,7 @@ static void print_everything(const struct capture *capture, const struct query *
 		return;
 	overview_put(&page, profile);
 	tables_put_sites(&page, profile, 0);
-	tables_put_functions(&page, profile, 0, false);
+	tables_put_functions(&page, profile, profile->query->metric, 0, false);
 	tables_put_processes(&page, profile, 0);
 	tables_put_threads(&page, profile, 0);
 	for (int callers = 0; callers < 2; callers++) {
@@ -442,6 +481,8 @@ static void print_everything(const struct capture *capture, const struct query *
 	}
 	charts_put_sizes(&page, profile);
 	charts_put_timeline(&page, profile);
+	if (profile_has(profile, activity_metric(profile)))
+		charts_put_activity(&page, profile);
 	assert_true(g_str_is_ascii(page.text->str));
 	json_report_write(out, profile, 0, false, outlines);
 	folded_write(out, profile, &(struct export_options){ true, true });
@@ -478,7 +519,7 @@ static void test_mutated_records_are_refused_or_reported_safely(G_GNUC_UNUSED vo
 	for (unsigned round = 0; round < MUTATIONS; round++) {
 		g_autoptr(GByteArray) records = records_of(sample);
 		g_autoptr(GError) error = NULL;
-		struct query query = { .metric = round % (METRIC_LIVE_BYTES + 1),
+		struct query query = { .metric = round % METRIC_COUNT,
 				       .filter.from = { round % 5 == 0, round % 5 ? 0 : 22 * MS } };
 
 		for (unsigned i = 0; i <= round % 3; i++)
@@ -502,7 +543,7 @@ static void test_extreme_figures_are_reported_safely(G_GNUC_UNUSED void **state)
 	g_autoptr(capture) capture = every_table();
 	FILE *out = tmpfile();
 
-	for (enum metric metric = 0; metric <= METRIC_LIVE_BYTES; metric++)
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		print_everything(capture, &(struct query){ .metric = metric }, out);
 	assert_true(ftell(out) > 0);
 	fclose(out);
@@ -642,6 +683,41 @@ static void test_a_reader_waits_for_the_collector_to_finish(G_GNUC_UNUSED void *
 	assert_true(capture && capture->complete);
 }
 
+static void test_samples_are_read_as_written(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture = every_table();
+	const struct capture_event *event = &capture->events[1];
+
+	assert_string_equal(event->name, "cpu");
+	assert_string_equal(event->problem, "problem");
+	assert_numbers(NUMBERS(CAPTURE_SAMPLER_TIMER, 999, 1, 65528, 1ull << 56), event->sampler,
+		       event->frequency, event->sees_kernel, event->stack_bytes,
+		       event->lost_samples);
+	assert_int_equal(capture->sample_count - 1, G_N_ELEMENTS(extreme_samples));
+	assert_memory_equal(capture->samples + 1, extreme_samples, sizeof(extreme_samples));
+}
+
+static void test_a_sample_needs_its_event_and_its_account(G_GNUC_UNUSED void **state)
+{
+	static const struct {
+		uint8_t event, account;
+		bool opens;
+	} cases[] = {
+		{ 1, 1, true }, { 0, 1, false }, { 2, 1, false }, { 1, 0, false }, { 1, 2, false }
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		const uint8_t records[] = {
+			CAPTURE_EVENT,	1, 1, CAPTURE_ACCOUNT,	   2, 0, 0, CAPTURE_SAMPLE, 4,
+			cases[i].event, 0, 0, 2 * cases[i].account
+		};
+		g_autoptr(GByteArray) file = file_around(records, sizeof(records));
+		g_autoptr(capture) capture = open_bytes(file->data, file->len, NULL);
+
+		assert_int_equal(capture != NULL, cases[i].opens);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -664,6 +740,8 @@ int main(void)
 		cmocka_unit_test(test_the_writer_never_packs_too_far),
 		cmocka_unit_test(test_a_failed_write_fails_every_flush),
 		cmocka_unit_test(test_a_reader_waits_for_the_collector_to_finish),
+		cmocka_unit_test(test_samples_are_read_as_written),
+		cmocka_unit_test(test_a_sample_needs_its_event_and_its_account),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

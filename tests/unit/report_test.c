@@ -74,8 +74,7 @@ static void test_folded_names_cannot_break_their_line(G_GNUC_UNUSED void **state
 static void test_folded_cpu_has_all_but_the_profilers_time(G_GNUC_UNUSED void **state)
 {
 	struct stage *stage = stage_new();
-	uint32_t cpu = stage_event(
-		stage, (struct capture_event){ .name = "cpu", .sampler = CAPTURE_SAMPLER_PERF });
+	uint32_t cpu = stage_cpu(stage, CAPTURE_SAMPLER_PERF, false, NULL);
 	uint32_t thread = stage_start(stage, 10, "app");
 	uint32_t pseudo = stage_thread(stage, (struct capture_thread){ .image = 1 });
 
@@ -244,14 +243,23 @@ static struct capture *run_with_hostile_names(void)
 	capture_add_gap(stage->writer, &(struct capture_gap){ process, name, name });
 	stage_alloc(stage, stage_thread(stage, worker), stack, 1000000, 100);
 	stage_alloc(stage, first, "main|?1@\033[2J", 100000, 1000);
+
+	uint32_t cpu = stage_cpu(stage, CAPTURE_SAMPLER_TIMER, true, name);
+	g_autofree char *in_runtime =
+		g_strdup_printf("%s|%s@libc.so.6|%s@[kernel]", stack, name, name);
+
+	stage_samples(stage, cpu, first, stack, 0, 300, MS);
+	stage_samples(stage, cpu, first, in_runtime, 0, 400, MS);
+	stage_samples(stage, cpu, 0, "[unsampled]", 0, 1, MS);
+	stage_samples(stage, cpu, first, "[profiler]", 0, 1, MS);
 	stage_slice(stage, 0, 1);
 	return stage_finish(stage);
 }
 
-static void test_every_line_fits_and_stays_text(G_GNUC_UNUSED void **state)
+static void assert_lines_fit_and_stay_text(const struct capture *capture, enum metric metric)
 {
-	g_autoptr(capture) capture = run_with_hostile_names();
-	g_autoptr(profile) profile = profile_new(capture, &everything, NULL);
+	g_autoptr(profile) profile =
+		profile_new(capture, &(struct query){ .metric = metric }, NULL);
 	struct outline *outline = outline_new(profile, (struct outline_request){ 0 }, NULL);
 
 	for (unsigned width = 40; width < 140; width += 7) {
@@ -260,12 +268,13 @@ static void test_every_line_fits_and_stays_text(G_GNUC_UNUSED void **state)
 
 		overview_put(&page, profile);
 		tables_put_sites(&page, profile, 0);
-		tables_put_functions(&page, profile, 0, false);
+		tables_put_functions(&page, profile, profile->query->metric, 0, false);
 		tables_put_processes(&page, profile, 0);
 		tables_put_threads(&page, profile, 0);
 		trees_put(&page, profile, outline);
 		charts_put_sizes(&page, profile);
 		charts_put_timeline(&page, profile);
+		charts_put_activity(&page, profile);
 		assert_true(page.terminal.utf8 ? g_utf8_validate(page.text->str, -1, NULL) :
 						 g_str_is_ascii(page.text->str));
 		assert_null(strchr(page.text->str, '\033'));
@@ -277,6 +286,153 @@ static void test_every_line_fits_and_stays_text(G_GNUC_UNUSED void **state)
 				fail_msg("wider than %u columns: %s", width, *line);
 	}
 	outline_free(outline);
+}
+
+static void test_every_line_fits_and_stays_text(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture = run_with_hostile_names();
+
+	assert_lines_fit_and_stay_text(capture, METRIC_ALLOCS);
+	assert_lines_fit_and_stay_text(capture, METRIC_CPU);
+}
+
+/* What an ordinary user records of two threads, with the heap. */
+static struct capture *run_on_two_threads(void)
+{
+	struct stage *stage = stage_new();
+	uint32_t cpu = stage_cpu(stage, CAPTURE_SAMPLER_PERF, false, NULL);
+	uint32_t first = stage_start(stage, 10, "app");
+	uint32_t worker = stage_thread(
+		stage, (struct capture_thread){ .image = 1, .tid = 11, .name = "worker" });
+	uint32_t pseudo = stage_thread(stage, (struct capture_thread){ .image = 1 });
+
+	stage_alloc(stage, first, "main#1|load#7", 4, 100);
+	stage_samples(stage, cpu, worker, "work#3|checksum#6", 1, 400, MS);
+	stage_samples(stage, cpu, worker, "work#3|checksum#5", 401, 100, MS);
+	stage_samples(stage, cpu, first, "main#1|load#8|memcpy@libc.so.6", 1, 190, MS);
+	stage_samples(stage, cpu, first, "[truncated]|load#8|memcpy@libc.so.6", 191, 10, MS);
+	stage_samples(stage, cpu, first, "[profiler]", 201, 40, MS);
+	stage_samples(stage, cpu, pseudo, "[kernel]", 999, 1, (uint64_t)280 * MS);
+	stage_samples(stage, cpu, pseudo, "[unsampled]", 999, 1, (uint64_t)20 * MS);
+	stage_slice(stage, 0, 1000);
+	return stage_finish(stage);
+}
+
+static void test_the_summary_accounts_for_all_cpu_time(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture = run_on_two_threads();
+	g_autofree char *text = summary(capture);
+
+	assert_contains(
+		text,
+		"wall 1.00 s   cpu 1.00 s   2 threads\nchecksum takes 50% of the CPU time.\n");
+	assert_contains(text,
+			"CPU       1.00 s: 700 ms from 700 samples, 280 ms in the kernel, 20.0 ms\n"
+			"          unsampled; without prof's own 40.0 ms\n"
+			"       500 ms   50%  checksum app.c, mostly line 6\n"
+			"       200 ms   20%  memcpy < load app.c:8\n"
+			"ALLOCS");
+	assert_contains(text, "99% of sampled stacks complete (10 truncated)");
+	assert_contains(text, "KERNEL    this user may not sample it");
+}
+
+static void test_cpu_tables_add_up(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture = run_on_two_threads();
+	g_autoptr(profile) profile =
+		profile_new(capture, &(struct query){ .metric = METRIC_CPU }, NULL);
+	g_auto(page) page = page_new((struct terminal){ .width = 80 });
+
+	tables_put_sites(&page, profile, 0);
+	tables_put_threads(&page, profile, 0);
+	assert_string_equal(
+		page.text->str,
+		"SITES     by cpu\n"
+		"       cpu       line\n"
+		"    400 ms  40%  checksum app.c:6\n"
+		"    200 ms  20%  load app.c:8 via memcpy\n"
+		"    100 ms  10%  checksum app.c:5\n"
+		"          Without a stack: 280 ms (28%) in the kernel, 20.0 ms (2%) unsampled\n"
+		"\n"
+		"THREADS   by cpu\n"
+		"       cpu           tid  name\n"
+		"    500 ms  50%       11  worker\n"
+		"    200 ms  20%       10  app (main)\n"
+		"    300 ms  30%           without a stack, in no known thread\n");
+}
+
+static void test_the_activity_chart_is_in_cpus(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture = run_on_two_threads();
+	g_autoptr(profile) profile = profile_new(capture, &everything, NULL);
+	g_auto(page) page = page_new((struct terminal){ .width = 52 });
+
+	charts_put_activity(&page, profile);
+	assert_contains(page.text->str, "     200% +########\n");
+	assert_contains(page.text->str, "     100% +####################\n");
+}
+
+/* The summary of a program whose heap was not recorded, with all its samples at one stack. */
+static char *summary_of_samples(struct capture_event event, const char *stack, uint64_t count)
+{
+	struct stage *stage = stage_new();
+	uint32_t thread = stage_image(stage, stage_process(stage, 10, 0), "app", false);
+
+	event.name = "cpu";
+	event.frequency = 1000;
+	stage_samples(stage, stage_event(stage, event), thread, stack, 0, count, MS);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+
+	return summary(capture);
+}
+
+static void test_the_summary_says_what_limits_the_samples(G_GNUC_UNUSED void **state)
+{
+	static const struct {
+		struct capture_event event;
+		const char *stack;
+		uint64_t count;
+		const char *words;
+	} cases[] = {
+		{ { .sampler = CAPTURE_SAMPLER_PERF },
+		  "main",
+		  3,
+		  "cpu 3.00 ms\n\nCPU       3.00 ms from only 3 samples\n" },
+		{ { .sampler = CAPTURE_SAMPLER_PERF },
+		  "[unsampled]",
+		  1,
+		  "CPU       1.00 ms, all unsampled\n\n" },
+		{ { .sampler = CAPTURE_SAMPLER_PERF },
+		  "[kernel]",
+		  50,
+		  "100% of the CPU time is in the kernel." },
+		{ { .sampler = CAPTURE_SAMPLER_PERF, .lost_samples = 7 },
+		  "main",
+		  1,
+		  "; 7 samples lost" },
+		{ { .sampler = CAPTURE_SAMPLER_PERF },
+		  "main#1|write@libc.so.6|entry@[kernel]",
+		  50,
+		  "[kernel] < write < main app.c:1\n" },
+		{ { .sampler = CAPTURE_SAMPLER_PERF },
+		  "main|?0@[kernel]",
+		  50,
+		  "kernel.kptr_restrict" },
+		{ { .sampler = CAPTURE_SAMPLER_PERF }, "main|[unknown]", 50, "--perf-basic-prof" },
+		{ { .sampler = CAPTURE_SAMPLER_TIMER, .problem = "it is refused" },
+		  "main",
+		  1,
+		  "used in place of perf: it is refused\n" },
+		{ { .problem = "it is refused" }, "main", 0, "NOT SEEN  cpu: it is refused\n" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autofree char *text =
+			summary_of_samples(cases[i].event, cases[i].stack, cases[i].count);
+
+		assert_contains(text, cases[i].words);
+	}
 }
 
 int main(void)
@@ -293,6 +449,10 @@ int main(void)
 		cmocka_unit_test(test_the_summary_explains_stripped_code_and_a_high_rss),
 		cmocka_unit_test(test_a_tree_indents_at_forks_and_skips_the_runtime),
 		cmocka_unit_test(test_every_line_fits_and_stays_text),
+		cmocka_unit_test(test_the_summary_accounts_for_all_cpu_time),
+		cmocka_unit_test(test_cpu_tables_add_up),
+		cmocka_unit_test(test_the_activity_chart_is_in_cpus),
+		cmocka_unit_test(test_the_summary_says_what_limits_the_samples),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -71,14 +71,15 @@ static inline uint32_t stage_place(struct stage *stage, const char *text, uint32
 	g_auto(GStrv) with_line = g_strsplit(text, "#", 2);
 	g_auto(GStrv) parts = g_strsplit(with_line[0], "@", 2);
 	const char *path = parts[1] ?: "app";
-	bool named = *text != '?';
+	bool named = *text != '?', in_kernel = g_str_equal(path, "[kernel]");
 	g_autofree char *name =
 		named ? g_strdup(parts[0]) : g_strconcat(path, "+0x", parts[0] + 1, NULL);
 	uint32_t line = with_line[1] ? (uint32_t)atoi(with_line[1]) : 0;
-	uint32_t module = STAGE_ONCE(stage_slot(stage, "module %s", path), module, .path = path,
-				     .symbols = CAPTURE_SYMBOLS_EXPORTED,
-				     .kind = g_str_equal(path, "[kernel]") ? CAPTURE_MODULE_KERNEL :
-									     CAPTURE_MODULE_FILE);
+	uint32_t module =
+		STAGE_ONCE(stage_slot(stage, "module %s", path), module, .path = path,
+			   .symbols = in_kernel && !named ? CAPTURE_SYMBOLS_UNREADABLE :
+							    CAPTURE_SYMBOLS_EXPORTED,
+			   .kind = in_kernel ? CAPTURE_MODULE_KERNEL : CAPTURE_MODULE_FILE);
 	uint32_t function = STAGE_ONCE(stage_slot(stage, "function %s %u", name, module), function,
 				       .name = name, .module = module, .named = named);
 	uint32_t source =
@@ -96,7 +97,10 @@ static inline enum capture_frame_kind stage_frame_kind(const char *text)
 						  CAPTURE_FRAME_CODE;
 }
 
-/* Frames are separated by `|`, outermost first, and calls inlined into one by `^`. */
+/*
+ * Frames are separated by `|`, outermost first, and calls inlined into one by `^`. One in brackets
+ * has no place, and is what the reader names so.
+ */
 static inline uint32_t stage_stack(struct stage *stage, const char *text)
 {
 	g_auto(GStrv) frames = g_strsplit(text, "|", 0);
@@ -203,6 +207,16 @@ static inline uint32_t stage_account(struct stage *stage, uint32_t thread, const
 static inline uint32_t stage_event(struct stage *stage, struct capture_event event)
 {
 	return capture_add_event(stage->writer, &event);
+}
+
+static inline uint32_t stage_cpu(struct stage *stage, enum capture_sampler sampler,
+				 bool sees_kernel, const char *problem)
+{
+	return stage_event(stage, (struct capture_event){ .name = "cpu",
+							  .sampler = sampler,
+							  .frequency = 1000,
+							  .sees_kernel = sees_kernel,
+							  .problem = problem });
 }
 
 /* `count` samples, a millisecond apart. */

@@ -1,0 +1,217 @@
+#include "collector/report/sampled_findings.h"
+
+#include "collector/analysis/hotspots.h"
+#include "collector/base/text.h"
+#include "collector/report/findings.h"
+#include "collector/report/labels.h"
+
+enum {
+	CPU_ROWS = 4,
+	CPU_ROWS_WITHOUT_HEAP = 10,
+	EVENT_ROWS = 3,
+	FEW_SAMPLES = 100,	   /* below this, shares are rough */
+	MIN_HEADLINE_SAMPLES = 10, /* below this, even the leader is chance */
+	THIN_PERCENT = 5,
+	IDLE_PERCENT = 25,
+	MIN_IDLE_RUN_NS = 100 * 1000 * 1000,
+};
+
+static const char *const rest_words[CAPTURE_FRAME_KINDS] = {
+	[CAPTURE_FRAME_UNSAMPLED] = "unsampled",
+	[CAPTURE_FRAME_KERNEL] = "in the kernel",
+};
+
+static struct figure figure_of(enum metric metric, int64_t cost)
+{
+	return units_format(metrics[metric].unit, cost);
+}
+
+static const char *space_within(const struct page *page)
+{
+	return page->column ? " " : "";
+}
+
+static void put_idleness(struct page *page, const struct profile *profile)
+{
+	const struct selection *selection = profile->selection;
+	int64_t span_ns = (int64_t)(selection->exact_to_ns - selection->exact_from_ns);
+	int64_t busy_ns = sampling_charged(&profile->samplings[METRIC_CPU]);
+
+	if (!filter_narrows(selection->filter) && profile->time == MEASURED_FULLY &&
+	    profile->capture->complete && span_ns >= MIN_IDLE_RUN_NS &&
+	    !cost_reaches(busy_ns, span_ns, IDLE_PERCENT))
+		page_wrap(page, STYLE_PLAIN, 0, "Mostly waiting: on a CPU for %s of the time.",
+			  units_share(busy_ns, span_ns).text);
+}
+
+static void put_leader(struct page *page, const struct profile *profile, struct hotspot leader)
+{
+	int64_t total = profile->total.of[METRIC_CPU];
+	struct figure share = units_share(leader.cost, total);
+	bool is_thin = !cost_reaches(leader.cost, total, THIN_PERCENT);
+
+	if (is_thin)
+		page_wrap(page, STYLE_PLAIN, 0,
+			  "%sThe CPU time is spread thin:", space_within(page));
+	if (leader.heaviest->site.in_kernel)
+		page_wrap(page, STYLE_PLAIN, 0, "%s%s kernel's work for", space_within(page),
+			  is_thin ? "the" : "The");
+	findings_put_name(page, profile->capture, leader.function);
+	page_wrap(page, STYLE_PLAIN, 0, is_thin ? " leads with %s." : " takes %s of the CPU time.",
+		  share.text);
+}
+
+void sampled_findings_put_headline(struct page *page, const struct profile *profile)
+{
+	const struct sampling *cpu = &profile->samplings[METRIC_CPU];
+	int64_t total = profile->total.of[METRIC_CPU];
+
+	if (!profile_has(profile, METRIC_CPU))
+		return;
+	put_idleness(page, profile);
+	if (total <= 0 || (double)total * cpu->event->frequency < MIN_HEADLINE_SAMPLES * 1e9)
+		return;
+
+	g_autoptr(GArray) hotspots = hotspots_rank(profile, METRIC_CPU);
+
+	for (enum capture_frame_kind kind = 0; kind < CAPTURE_FRAME_KINDS; kind++) {
+		if (rest_words[kind] && cost_reaches(cpu->by_kind[kind], total, 50)) {
+			page_wrap(page, STYLE_PLAIN, 0, "%s%s of the CPU time is %s.",
+				  space_within(page), units_share(cpu->by_kind[kind], total).text,
+				  rest_words[kind]);
+			return;
+		}
+	}
+	if (hotspots->len && cpu->samples >= MIN_HEADLINE_SAMPLES)
+		put_leader(page, profile, g_array_index(hotspots, struct hotspot, 0));
+}
+
+static void put_parts(struct page *page, const struct profile *profile, enum metric metric)
+{
+	const struct sampling *sampling = &profile->samplings[metric];
+	int64_t total = profile->total.of[metric], sampled = sampling->by_kind[CAPTURE_FRAME_CODE];
+	const char *separator = ":";
+
+	if (sampling->samples) {
+		if (sampled != total)
+			page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, ": %s",
+				  figure_of(metric, sampled).text);
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, " from %s%s",
+			  sampling->samples < FEW_SAMPLES ? "only " : "",
+			  units_counted(sampling->samples, "sample", "samples").text);
+		separator = ",";
+	}
+	if (sampling->sampled_in_kernel)
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, " (%s in the kernel)",
+			  figure_of(metric, sampling->sampled_in_kernel).text);
+	for (enum capture_frame_kind kind = CAPTURE_FRAME_KINDS - 1; kind > 0; kind--) {
+		int64_t part = sampling->by_kind[kind];
+
+		if (!rest_words[kind] || !part)
+			continue;
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s %s %s",
+			  part == total ? "," : separator,
+			  part == total ? "all" : figure_of(metric, part).text, rest_words[kind]);
+		separator = ",";
+	}
+}
+
+/* The cost is the whole function's, so one line stands beside its name only if it has all of it. */
+static void put_function(struct page *page, const struct capture *capture,
+			 const struct hotspot *hotspot, bool is_mostly)
+{
+	struct site site = hotspot->heaviest->site;
+	uint32_t line = site.line;
+
+	if (hotspot->site_count > 1)
+		site.line = 0;
+	label_put_site(page, capture, site, page_room(page));
+	if (line != site.line) {
+		g_autofree char *detail =
+			g_strdup_printf("%s line %u", is_mostly ? "mostly" : "hottest at", line);
+
+		findings_put_detail(page, detail);
+	}
+}
+
+static void put_runtime_call(struct page *page, const struct capture *capture,
+			     const struct hotspot *hotspot, bool is_mostly)
+{
+	enum { MIN_CALLER_WIDTH = 24 };
+	struct site caller = hotspot->heaviest->site;
+	const char *link = hotspot->site_count == 1 ? " < " :
+			   is_mostly		    ? ", mostly < " :
+						      ", partly < ";
+	unsigned reserved = text_width(link) + MIN_CALLER_WIDTH;
+	bool has_caller = page_room(page) >= reserved + MIN_CALLER_WIDTH / 2;
+
+	label_put_callee(page, capture, hotspot->function, caller.in_kernel,
+			 page_room(page) - (has_caller ? reserved : 0));
+	if (!has_caller)
+		return;
+	caller.via = caller.in_kernel = 0;
+	page_put(page, STYLE_DIM, link);
+	label_put_site(page, capture, caller, page_room(page));
+}
+
+static void put_hotspot(struct page *page, const struct profile *profile, enum metric metric,
+			const struct hotspot *hotspot)
+{
+	int64_t heaviest = hotspot->heaviest->costs.of[metric];
+
+	findings_begin_row(page, profile, metric, hotspot->cost);
+	(hotspot->heaviest->site.via ? put_runtime_call : put_function)(
+		page, profile->capture, hotspot, heaviest > hotspot->cost / 2);
+	page_end_line(page);
+}
+
+static void put_section(struct page *page, const struct profile *profile, enum metric metric,
+			unsigned rows)
+{
+	g_autofree char *title = g_ascii_strup(metrics[metric].name, -1);
+	g_autoptr(GArray) hotspots = hotspots_rank(profile, metric);
+	int64_t own = profile->samplings[metric].by_kind[CAPTURE_FRAME_PROFILER];
+
+	findings_begin_section(page, profile, metric, title);
+	put_parts(page, profile, metric);
+	if (own)
+		page_wrap(page, STYLE_DIM, PAGE_MARGIN, "; without prof's own %s",
+			  figure_of(metric, own).text);
+	page_end_line(page);
+	for (guint i = 0; i < MIN(hotspots->len, rows); i++) {
+		const struct hotspot *hotspot = &g_array_index(hotspots, struct hotspot, i);
+
+		/* In a flat profile the rows are all small, and still the best answer. */
+		if (i < EVENT_ROWS || cost_reaches(hotspot->cost, profile->total.of[metric], 1))
+			put_hotspot(page, profile, metric, hotspot);
+	}
+}
+
+void sampled_findings_put(struct page *page, const struct profile *profile)
+{
+	unsigned cpu_rows = profile->total.of[METRIC_ALLOCS] ? CPU_ROWS : CPU_ROWS_WITHOUT_HEAP;
+
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (metric_is_sampled(metric) && profile_has(profile, metric))
+			put_section(page, profile, metric,
+				    metrics[metric].on_request ? EVENT_ROWS : cpu_rows);
+}
+
+void sampled_findings_put_rest(struct page *page, const struct profile *profile, enum metric metric)
+{
+	for (enum capture_frame_kind kind = CAPTURE_FRAME_KINDS - 1; kind > 0; kind--) {
+		int64_t part = profile->samplings[metric].by_kind[kind];
+
+		if (!rest_words[kind] || !part)
+			continue;
+
+		const char *lead = page->column ? "," : "Without a stack:";
+
+		page_pad(page, PAGE_MARGIN);
+		page_wrap(page, STYLE_DIM, PAGE_MARGIN, "%s %s (%s) %s", lead,
+			  figure_of(metric, part).text,
+			  units_share(part, profile->total.of[metric]).text, rest_words[kind]);
+	}
+	if (page->column)
+		page_end_line(page);
+}
