@@ -340,9 +340,10 @@ static bool run(struct interpreter *state, struct reader program)
 	return !program.failed;
 }
 
-bool cfi_find_row(const struct cfi_tables *tables, uintptr_t address, struct cfi_row *row)
+/* `start` is the function's, or 0 if the tables lie where they were loaded, and so can tell. */
+static bool read_row(const struct cfi_tables *tables, struct reader entry, uintptr_t start,
+		     uintptr_t address, struct cfi_row *row)
 {
-	struct reader entry = search(tables, address);
 	uintptr_t id_address = (uintptr_t)entry.next;
 	uint64_t distance = read_unsigned(&entry, 4);
 	struct common common;
@@ -354,6 +355,7 @@ bool cfi_find_row(const struct cfi_tables *tables, uintptr_t address, struct cfi
 
 	state.common = &common;
 	state.position = read_encoded(&entry, common.address_encoding);
+	state.position = start ?: state.position;
 	state.target = address;
 	state.remembered_count = 0;
 	state.initial = state.row = (struct cfi_row){ .cfa.how = CFI_UNSUPPORTED,
@@ -369,4 +371,16 @@ bool cfi_find_row(const struct cfi_tables *tables, uintptr_t address, struct cfi
 		return false;
 	*row = state.row;
 	return true;
+}
+
+bool cfi_find_row(const struct cfi_tables *tables, uintptr_t address, struct cfi_row *row)
+{
+	return read_row(tables, search(tables, address), 0, address, row);
+}
+
+bool cfi_read_row(const struct cfi_tables *tables, uint32_t entry_offset, uintptr_t start,
+		  uintptr_t address, struct cfi_row *row)
+{
+	return read_row(tables, entry_at(tables, (uintptr_t)tables->start + entry_offset), start,
+			address, row);
 }

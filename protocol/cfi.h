@@ -37,3 +37,7 @@ struct cfi_row {
 
 /* Returns false if no entry covers `address`, or if the entry is malformed. */
 bool cfi_find_row(const struct cfi_tables *tables, uintptr_t address, struct cfi_row *row);
+
+/* The same for a copy of .eh_frame, given the entry of the function that begins at `start`. */
+bool cfi_read_row(const struct cfi_tables *tables, uint32_t entry_offset, uintptr_t start,
+		  uintptr_t address, struct cfi_row *row);

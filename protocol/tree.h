@@ -5,6 +5,7 @@
 #pragma once
 
 #include "protocol/line.h"
+#include "protocol/records.h"
 #include "protocol/sys.h"
 
 #define TREE_MAX_RINGS 32768
@@ -41,6 +42,7 @@ struct tree_header {
 	_Atomic uint32_t doorbell; /* the collector sleeps on it */
 	_Atomic uint32_t progress; /* the first process sleeps on it at its end */
 	_Atomic uint32_t command_status;
+	struct cpu_time command_time; /* as its parent learnt it; set before the status */
 
 	_Alignas(128) _Atomic uint32_t last_image;
 	/* They differ while a fork child has not yet reported, or after a fork that failed. */

@@ -120,7 +120,7 @@ static pid_t start(struct run *run, struct client *client, struct line *problem)
 	close(pair[0]);
 	if (!problem->length)
 		return pid;
-	supervisor_wait(&run->supervisor, pid);
+	supervisor_wait(&run->supervisor, pid, NULL);
 	return -1;
 }
 
@@ -170,8 +170,10 @@ int main(int argc, char **argv)
 		return EXIT_OWN_FAILURE;
 	}
 
-	int status = supervisor_wait(&run.supervisor, pid);
+	struct rusage usage;
+	int status = supervisor_wait(&run.supervisor, pid, &usage);
 
+	client.header->command_time = cpu_time_of(&usage);
 	tree_report_end(client.header, status);
 	/* A closed stderr must not change how this ends. */
 	(void)signal(SIGPIPE, SIG_IGN);

@@ -124,7 +124,7 @@ void supervisor_watch_group(struct supervisor *supervisor)
 	supervisor->witness = witness_start();
 }
 
-int supervisor_wait(const struct supervisor *supervisor, pid_t command)
+int supervisor_wait(const struct supervisor *supervisor, pid_t command, struct rusage *usage)
 {
 	struct witness witness = supervisor->witness;
 	bool was_told_to_stop = false;
@@ -142,7 +142,7 @@ int supervisor_wait(const struct supervisor *supervisor, pid_t command)
 				pass_on(&info, command);
 			was_told_to_stop = is_job_control(info.si_signo);
 		}
-		if (waitpid(command, &status, WNOHANG | WUNTRACED) != command)
+		if (wait4(command, &status, WNOHANG | WUNTRACED, usage) != command)
 			continue;
 		if (!WIFSTOPPED(status))
 			break;

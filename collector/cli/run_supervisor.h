@@ -2,6 +2,7 @@
 #pragma once
 
 #include <signal.h>
+#include <sys/resource.h>
 
 /*
  * A signal to the whole process group reaches the command by itself, and a second SIGTERM may mean
@@ -26,7 +27,7 @@ void supervisor_restore(const struct supervisor *supervisor);
 
 /* Before the command starts its program. */
 void supervisor_watch_group(struct supervisor *supervisor);
-/* Passes signals on until the command ends. Returns its wait status. */
-int supervisor_wait(const struct supervisor *supervisor, pid_t command);
+/* Passes signals on until the command ends. Returns its wait status. `usage` may be NULL. */
+int supervisor_wait(const struct supervisor *supervisor, pid_t command, struct rusage *usage);
 
 _Noreturn void supervisor_end_as(int wait_status);

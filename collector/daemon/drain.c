@@ -15,6 +15,7 @@ struct drain {
 	const struct shared *shared;
 	struct ledger *ledger;
 	struct processes *processes;
+	struct sampling_run *sampling;
 	GPtrArray *rings;
 	GPtrArray *queue; /* a binary heap of the rings that have records, the earliest first */
 	uint64_t lost_events;
@@ -31,7 +32,7 @@ static void ring_free(void *data)
 }
 
 struct drain *drain_new(const struct shared *shared, struct ledger *ledger,
-			struct processes *processes)
+			struct processes *processes, struct sampling_run *sampling)
 {
 	struct drain *drain = g_new(struct drain, 1);
 
@@ -39,6 +40,7 @@ struct drain *drain_new(const struct shared *shared, struct ledger *ledger,
 		.shared = shared,
 		.ledger = ledger,
 		.processes = processes,
+		.sampling = sampling,
 		.rings = g_ptr_array_new_with_free_func(ring_free),
 		.queue = g_ptr_array_new(),
 	};
@@ -195,14 +197,12 @@ static bool apply_run(struct drain *drain, struct ring *ring, uint64_t limit_tic
 	return false;
 }
 
-static void merge(struct drain *drain, uint64_t until_ticks)
+static void merge_rings(struct drain *drain, uint64_t until_ticks)
 {
 	struct ring **queue = (struct ring **)drain->queue->pdata;
 	struct heap *heap = &drain->ledger->heap;
 	guint count = drain->queue->len;
 
-	for (guint i = count / 2; i--;)
-		sift_down(queue, count, i);
 	for (unsigned runs = 1; count && queue[0]->source.ticks <= until_ticks; runs++) {
 		heap_advance(heap, queue[0]->source.ticks);
 
@@ -216,6 +216,18 @@ static void merge(struct drain *drain, uint64_t until_ticks)
 		if (runs % RUNS_PER_HEARTBEAT == 0)
 			shared_beat(drain->shared);
 	}
+	drain->queue->len = count;
+}
+
+static void merge(struct drain *drain, uint64_t until_ticks)
+{
+	for (guint i = drain->queue->len / 2; i--;)
+		sift_down((struct ring **)drain->queue->pdata, drain->queue->len, i);
+	for (uint64_t ticks; (ticks = sampling_next_ticks(drain->sampling)) <= until_ticks;) {
+		merge_rings(drain, ticks);
+		sampling_apply_next(drain->sampling, drain->processes);
+	}
+	merge_rings(drain, until_ticks);
 }
 
 static void publish_tail(struct ring *ring, uint64_t latest_ticks)
@@ -258,6 +270,7 @@ struct drain_result drain_rings(struct drain *drain)
 
 	uint64_t latest_ticks = tree_ticks(&drain->shared->layout);
 
+	sampling_collect(drain->sampling);
 	merge(drain, result.ticks);
 	heap_advance(&drain->ledger->heap, result.ticks);
 	for (uint32_t i = 0; i < drain->rings->len; i++)

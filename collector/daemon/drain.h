@@ -1,11 +1,12 @@
 /*
- * Empties a tree's rings in order of time.
+ * Empties a tree's rings in order of time, along with what perf has seen.
  *
  * An event is published before any event that depends on it is stamped. So once the clock has been
  * read, and then the heads, all that the older events depend on is in hand.
  */
 #pragma once
 
+#include "collector/daemon/sampling.h"
 #include "collector/daemon/shared.h"
 #include "collector/daemon/source.h"
 
@@ -18,7 +19,7 @@ struct drain_result {
 };
 
 struct drain *drain_new(const struct shared *shared, struct ledger *ledger,
-			struct processes *processes);
+			struct processes *processes, struct sampling_run *sampling);
 void drain_free(struct drain *drain);
 
 struct drain_result drain_rings(struct drain *drain);

@@ -20,7 +20,6 @@ void heap_init(struct heap *heap, struct capture_writer *writer, const struct cl
 		.writer = writer,
 		.clock = clock,
 	};
-	g_ptr_array_add(heap->thread_of_account, NULL);
 	for (unsigned bits = 0, size_class = 0; bits < LENGTH(heap->class_of_bits); bits++) {
 		while (bits < 64 && capture_size_limits[size_class] < (uint64_t)1 << bits)
 			size_class++;
@@ -82,6 +81,8 @@ uint32_t heap_add_account(struct heap *heap, struct heap_thread *thread, uint32_
 	uint32_t account =
 		capture_add_account(heap->writer, (struct capture_account){ thread->index, node });
 
+	/* Samples have accounts too, so some are skipped. */
+	g_ptr_array_set_size(heap->thread_of_account, (int)account);
 	g_ptr_array_add(heap->thread_of_account, thread);
 	if (account >= heap->row_of_account->len)
 		g_array_set_size(heap->row_of_account, account + account / 2 + 1);

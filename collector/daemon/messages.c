@@ -1,5 +1,8 @@
 #include "collector/daemon/messages.h"
 
+/* Three days, which no one sample stands for. */
+#define SAMPLE_BITS_MAX 48
+
 union body {
 #define AS_MEMBER(id, NAME, name, size) struct wire_##name name;
 	WIRE_MESSAGES(AS_MEMBER)
@@ -17,12 +20,38 @@ struct capture_command message_command(char *bytes, size_t size)
 	return (struct capture_command){ bytes, (uint32_t)size };
 }
 
+static bool add_timer_sample(struct source *source, struct ledger *ledger,
+			     const struct wire_sample *wire, uint64_t time_ns)
+{
+	struct samples *samples = &ledger->samples;
+	struct image *image = source->image;
+
+	if (!source->thread || samples->events[EVENT_CPU].entry.sampler != CAPTURE_SAMPLER_TIMER ||
+	    (wire->host_ns | wire->profiler_ns) >> SAMPLE_BITS_MAX)
+		return false;
+
+	uint32_t thread = source->thread->heap.index;
+
+	if (wire->host_ns)
+		cpu_books_add(
+			&image->process->cpu,
+			samples_make(samples, EVENT_CPU, thread,
+				     path_node(&source->path, &ledger->call_tree, &image->stacks),
+				     time_ns, wire->host_ns));
+	if (wire->profiler_ns)
+		cpu_books_add(&image->process->cpu,
+			      samples_make(samples, EVENT_CPU, thread,
+					   samples_node_of_kind(samples, CAPTURE_FRAME_PROFILER),
+					   time_ns, wire->profiler_ns));
+	return true;
+}
+
 static bool dispatch(struct source *source, struct ledger *ledger, struct processes *processes,
 		     enum wire_message_type type, const union body *body, char *text,
 		     size_t text_size)
 {
 	struct image *image = source->image;
-	uint64_t ticks = source->ticks;
+	uint64_t ticks = source->ticks, time_ns = clock_to_ns(&ledger->clock, ticks);
 
 	switch (type) {
 	case MESSAGE_IMAGE:
@@ -30,23 +59,25 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 				   ticks);
 		break;
 	case MESSAGE_THREAD:
-		source->thread = image_add_thread(image, ledger, &body->thread, ticks);
+		source->thread = roster_add_thread(image->roster, ledger, image->process->name.pid,
+						   &body->thread, time_ns);
+		source->thread->heap.image = &image->heap;
 		g_array_set_size(source->known_accounts, 0);
 		break;
 	case MESSAGE_THREAD_CREATE:
 		if (!source->thread)
 			return false;
-		image_expect_thread(image, body->thread_create.birth, source->thread,
-				    path_node(&source->path, &ledger->call_tree, &image->stacks));
+		roster_expect_thread(image->roster, body->thread_create.birth, source->thread,
+				     path_node(&source->path, &ledger->call_tree, &image->stacks));
 		break;
 	case MESSAGE_THREAD_NAME:
-		image_name_thread(image, ledger, &body->thread_name);
+		roster_name_thread(image->roster, ledger, &body->thread_name);
 		break;
 	case MESSAGE_MODULE:
 		return image_add_module(image, ledger, image->process->outer_pid, &body->module,
 					text);
 	case MESSAGE_FRAME:
-		return image_add_frame(image, ledger, &body->frame);
+		return image_add_frame(image, ledger, &body->frame, time_ns);
 	case MESSAGE_EXEC:
 		processes_on_exec(processes, image, &body->exec, message_command(text, text_size),
 				  ticks);
@@ -64,7 +95,7 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 		processes_add_gap(processes, image->process, body->gap.obstacle);
 		break;
 	case MESSAGE_SAMPLE:
-		return false;
+		return add_timer_sample(source, ledger, &body->sample, time_ns);
 	}
 	return true;
 }

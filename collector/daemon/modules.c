@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "collector/base/text.h"
+#include "collector/daemon/code_files.h"
 #include "collector/daemon/procfs.h"
 
 /* Each keeps a descriptor open until a frame lies in it, which for most is never. */
@@ -14,17 +15,22 @@ struct module {
 	struct named_file file;
 	GHashTable *frames; /* by address, the index in the capture */
 	GList *unused_link; /* if it was offered, and no image has used it */
+	int fd;		    /* that of `file.symbols`, until it is used */
+	bool is_used;	    /* from then on, `file` is the recording thread's alone */
+	struct unwind_table *table;
 };
 
 struct modules {
 	struct capture_writer *writer;
 	struct namer *namer;
-	GHashTable *generated_frames;
+	struct module *kernel;
+	bool unwinds;
 
 	GMutex lock;	    /* for the rest */
 	GHashTable *by_key; /* owns them */
 	/* Without a build id, a path means one file only within one process. */
 	GHashTable *by_offer;
+	GHashTable *by_inode; /* for a file that was deleted since it was offered */
 	GQueue unused;
 };
 
@@ -33,19 +39,21 @@ static void module_free(void *data)
 	struct module *module = data;
 
 	g_clear_pointer(&module->file.symbols, symbol_file_close);
+	g_clear_pointer(&module->table, unwind_table_free);
 	g_free((char *)module->file.entry.path);
 	g_free((char *)module->file.entry.build_id);
 	g_hash_table_unref(module->frames);
 	g_free(module);
 }
 
-struct modules *modules_new(struct capture_writer *writer)
+struct modules *modules_new(struct capture_writer *writer, bool unwinds)
 {
 	struct modules *modules = g_new0(struct modules, 1);
 
 	modules->writer = writer;
 	modules->namer = namer_new(writer);
-	modules->generated_frames = g_hash_table_new(NULL, NULL);
+	modules->unwinds = unwinds;
+	modules->by_inode = g_hash_table_new(NULL, NULL);
 	modules->by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, module_free);
 	modules->by_offer = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_mutex_init(&modules->lock);
@@ -58,11 +66,16 @@ void modules_free(struct modules *modules)
 {
 	namer_free(modules->namer);
 	g_queue_clear(&modules->unused);
-	g_hash_table_unref(modules->generated_frames);
+	g_hash_table_unref(modules->by_inode);
 	g_hash_table_unref(modules->by_offer);
 	g_hash_table_unref(modules->by_key);
 	g_mutex_clear(&modules->lock);
 	g_free(modules);
+}
+
+static uint64_t mtime_ns(const struct stat *status)
+{
+	return (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
 }
 
 static size_t build_id_size(const struct wire_module *wire)
@@ -82,17 +95,23 @@ static char *format_build_id(const struct wire_module *wire)
 	return text;
 }
 
-/* `fd` matters only without a build id, and may be -1. */
+/*
+ * `fd` matters only without a build id, and may be -1. The loader knows a library by a link to it,
+ * and the kernel by its own name, which has more of a version.
+ */
 static char *make_key(const struct wire_module *wire, const char *path, int fd)
 {
 	g_autofree char *build_id = format_build_id(wire);
-	struct stat status = { 0 };
+	const char *name = text_basename(path), *version = strstr(name, ".so");
+	int length = (int)(version ? (size_t)(version - name) : strlen(name));
+	struct stat status;
 
 	if (*build_id)
-		return g_strconcat(build_id, "/", text_basename(path), NULL);
-	fstat(fd, &status);
-	return g_strdup_printf("%lu:%lu:%ld.%ld:%s", status.st_dev, status.st_ino,
-			       status.st_mtim.tv_sec, status.st_mtim.tv_nsec, path);
+		return g_strdup_printf("%s/%.*s", build_id, length, name);
+	if (fstat(fd, &status) != 0)
+		return g_strdup(path);
+	return g_strdup_printf("%lu:%lu:%lu:%.*s", status.st_dev, status.st_ino, mtime_ns(&status),
+			       length, name);
 }
 
 static char *make_offer_key(uint32_t pid, const char *path)
@@ -100,36 +119,68 @@ static char *make_offer_key(uint32_t pid, const char *path)
 	return g_strdup_printf("%u:%s", pid, path);
 }
 
-static struct module *intern(struct modules *modules, const struct wire_module *wire,
-			     const char *path, int fd)
+/* Takes over `key`. */
+static struct module *intern_as(struct modules *modules, char *key, const struct wire_module *wire,
+				const char *path)
 {
-	g_autofree char *key = make_key(wire, path, fd);
 	struct module *module = g_hash_table_lookup(modules->by_key, key);
 
-	if (!module) {
-		module = g_new0(struct module, 1);
-		module->file.entry.path = g_strdup(path);
-		module->file.entry.build_id = format_build_id(wire);
-		module->frames = g_hash_table_new(NULL, NULL);
-		g_hash_table_insert(modules->by_key, g_steal_pointer(&key), module);
+	if (module) {
+		g_free(key);
+		return module;
 	}
+	module = g_new0(struct module, 1);
+	module->file.entry.path = g_strdup(path);
+	module->file.entry.build_id = format_build_id(wire);
+	module->frames = g_hash_table_new(NULL, NULL);
+	g_hash_table_insert(modules->by_key, key, module);
 	return module;
 }
 
-/* Takes over `fd`, which may be -1. Returns whether the module got its file by it. */
-static bool adopt_file(struct module *module, const struct wire_module *wire, int fd)
+static struct module *intern(struct modules *modules, const struct wire_module *wire,
+			     const char *path, int fd)
 {
+	return intern_as(modules, make_key(wire, path, fd), wire, path);
+}
+
+/* Takes over `fd`, which may be -1. Returns whether the module got its file by it. */
+static bool adopt_file(struct modules *modules, struct module *module,
+		       const struct wire_module *wire, int fd)
+{
+	struct stat status;
+
 	if (fd < 0)
 		return false;
-	/* One that the capture lists is the recording thread's alone. */
-	if (module->file.symbols || module->file.index ||
+	if (module->is_used || module->file.symbols || fstat(fd, &status) != 0 ||
 	    (wire->build_id_size &&
 	     !symbols_has_build_id(fd, wire->build_id, build_id_size(wire)))) {
 		close(fd);
 		return false;
 	}
+	module->fd = fd;
+	module->file.entry.size = (uint64_t)status.st_size;
+	module->file.entry.mtime_ns = mtime_ns(&status);
 	module->file.symbols = symbol_file_open(fd, module->file.entry.path);
+	g_hash_table_insert(modules->by_inode, GSIZE_TO_POINTER(status.st_ino), module);
 	return true;
+}
+
+/* The tables are read now, since the first name that is looked up closes the file. */
+static struct module *use(struct modules *modules, struct module *module)
+{
+	struct stat status;
+
+	if (module->is_used)
+		return module;
+	module->is_used = true;
+	if (module->unused_link)
+		g_queue_delete_link(&modules->unused, g_steal_pointer(&module->unused_link));
+	if (!module->file.symbols)
+		module->file.entry.symbols = CAPTURE_SYMBOLS_UNREADABLE;
+	else if (modules->unwinds && fstat(module->fd, &status) == 0 &&
+		 mtime_ns(&status) == module->file.entry.mtime_ns)
+		module->table = unwind_table_read(module->fd);
+	return module;
 }
 
 void modules_offer(struct modules *modules, uint32_t pid, const struct wire_module *wire,
@@ -140,7 +191,7 @@ void modules_offer(struct modules *modules, uint32_t pid, const struct wire_modu
 
 	if (!wire->build_id_size)
 		g_hash_table_insert(modules->by_offer, make_offer_key(pid, path), module);
-	if (!adopt_file(module, wire, fd))
+	if (!adopt_file(modules, module, wire, fd))
 		return;
 	g_queue_push_tail(&modules->unused, module);
 	module->unused_link = modules->unused.tail;
@@ -156,13 +207,18 @@ void modules_offer(struct modules *modules, uint32_t pid, const struct wire_modu
 static struct module *find_by_path(struct modules *modules, uint32_t pid,
 				   const struct wire_module *wire, const char *path)
 {
-	int fd = procfs_open_as(pid, path);
+	int fd = g_str_equal(path, VDSO_NAME) ? code_files_open_vdso() : procfs_open_as(pid, path);
 	struct module *module = intern(modules, wire, path, fd);
 
-	if (!adopt_file(module, wire, fd) && wire->build_id_size &&
-	    !adopt_file(module, wire, procfs_open_as(0, path)))
-		adopt_file(module, wire, procfs_open_mapped(pid, path));
+	if (!adopt_file(modules, module, wire, fd) && wire->build_id_size &&
+	    !adopt_file(modules, module, wire, procfs_open_as(0, path)))
+		adopt_file(modules, module, wire, procfs_open_mapped(pid, path));
 	return module;
+}
+
+static bool is_at_hand(const struct module *module)
+{
+	return module && (module->is_used || module->file.symbols);
 }
 
 struct module *modules_find(struct modules *modules, uint32_t pid, uint32_t offered_by,
@@ -174,33 +230,101 @@ struct module *modules_find(struct modules *modules, uint32_t pid, uint32_t offe
 	struct module *module =
 		g_hash_table_lookup(wire->build_id_size ? modules->by_key : modules->by_offer, key);
 
-	if (!module || (!module->file.symbols && !module->file.index))
-		module = find_by_path(modules, pid, wire, path);
-	if (module->unused_link)
-		g_queue_delete_link(&modules->unused, g_steal_pointer(&module->unused_link));
-	if (!module->file.index) {
-		if (!module->file.symbols)
-			module->file.entry.symbols = CAPTURE_SYMBOLS_UNREADABLE;
-		module->file.index = capture_add_module(modules->writer, &module->file.entry);
+	return use(modules, is_at_hand(module) ? module : find_by_path(modules, pid, wire, path));
+}
+
+static struct module *find_by_build_id(struct modules *modules, uint32_t pid,
+				       const struct wire_module *wire, const char *path)
+{
+	g_autofree char *key = make_key(wire, path, -1);
+	struct module *module = g_hash_table_lookup(modules->by_key, key);
+	g_autofree char *link = is_at_hand(module) ? NULL : code_files_usual_name(path);
+
+	return link ? find_by_path(modules, pid, wire, link) : module;
+}
+
+static struct module *find_by_inode(struct modules *modules, uint32_t pid, uint64_t inode,
+				    const char *path)
+{
+	struct wire_module wire;
+	int fd = code_files_open(pid, path, inode, &wire);
+
+	if (fd < 0) {
+		struct module *offered =
+			g_hash_table_lookup(modules->by_inode, GSIZE_TO_POINTER(inode));
+
+		/* The number may have been another file's. */
+		return offered && g_str_equal(text_basename(offered->file.entry.path),
+					      text_basename(path)) ?
+			       offered :
+			       NULL;
 	}
+
+	g_autofree char *link = code_files_usual_name(path);
+	struct module *module = intern(modules, &wire, link, fd);
+
+	adopt_file(modules, module, &wire, fd);
 	return module;
+}
+
+struct code_file modules_find_mapped(struct modules *modules, uint32_t pid,
+				     const struct mapped_file *file)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
+	const char *path = g_str_equal(file->path, "[vdso]") ? VDSO_NAME : file->path;
+
+	if (!file->wire.build_id_size && code_files_is_generated(path))
+		return (struct code_file){ 0 };
+
+	struct module *module = file->wire.build_id_size ?
+					find_by_build_id(modules, pid, &file->wire, path) :
+					find_by_inode(modules, pid, file->inode, path);
+
+	/* One apart, since its addresses are only offsets, and an agent may yet offer the file. */
+	if (!is_at_hand(module) || !use(modules, module)->table)
+		module = use(modules, intern_as(modules, g_strconcat("missing ", path, NULL),
+						&(struct wire_module){ 0 }, path));
+	return (struct code_file){ module, module->table };
+}
+
+struct module *modules_kernel(struct modules *modules)
+{
+	static const char name[] = "[kernel]";
+
+	if (modules->kernel)
+		return modules->kernel;
+
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
+
+	modules->kernel = intern_as(modules, g_strdup(name), &(struct wire_module){ 0 }, name);
+	modules->kernel->is_used = true;
+	modules->kernel->file.entry.kind = CAPTURE_MODULE_KERNEL;
+	modules->kernel->file.symbols = symbol_file_open_kernel();
+	return modules->kernel;
 }
 
 uint32_t modules_frame(struct modules *modules, struct module *module, uint64_t address)
 {
-	GHashTable *frames = module ? module->frames : modules->generated_frames;
-	uint32_t frame = GPOINTER_TO_UINT(g_hash_table_lookup(frames, GSIZE_TO_POINTER(address)));
+	uint32_t frame =
+		GPOINTER_TO_UINT(g_hash_table_lookup(module->frames, GSIZE_TO_POINTER(address)));
 
 	if (frame)
 		return frame;
+	if (!module->file.index)
+		module->file.index = capture_add_module(modules->writer, &module->file.entry);
 	frame = capture_add_frame(
 		modules->writer,
-		&(struct capture_frame){ .address = address,
-					 .module = module ? module->file.index : 0 });
-	g_hash_table_insert(frames, GSIZE_TO_POINTER(address), GUINT_TO_POINTER(frame));
-	if (module && module->file.symbols)
+		&(struct capture_frame){ .address = module == modules->kernel ? 0 : address,
+					 .module = module->file.index });
+	g_hash_table_insert(module->frames, GSIZE_TO_POINTER(address), GUINT_TO_POINTER(frame));
+	if (module->file.symbols)
 		namer_request(modules->namer, &module->file, frame, address);
 	return frame;
+}
+
+struct namer *modules_namer(const struct modules *modules)
+{
+	return modules->namer;
 }
 
 bool modules_collect_names(struct modules *modules, uint64_t wait_us)

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "collector/daemon/namer.h"
-#include "protocol/records.h"
+#include "collector/sampling/address_space.h"
 
 struct modules;
 struct module;
 
-struct modules *modules_new(struct capture_writer *writer);
+/* `unwinds` says that modules_find_mapped() will be called. */
+struct modules *modules_new(struct capture_writer *writer, bool unwinds);
 void modules_free(struct modules *modules);
 
 /* Takes over a file that process `pid` opened as it joined. Any thread may call this. */
@@ -21,8 +22,16 @@ void modules_offer(struct modules *modules, uint32_t pid, const struct wire_modu
 struct module *modules_find(struct modules *modules, uint32_t pid, uint32_t offered_by,
 			    const struct wire_module *wire, const char *path);
 
-/* The frame's index in the capture. `module` is NULL for generated code. */
+/* The same for a file that the kernel has seen it map. Any thread may call this. */
+struct code_file modules_find_mapped(struct modules *modules, uint32_t pid,
+				     const struct mapped_file *file);
+
+struct module *modules_kernel(struct modules *modules);
+
+/* The frame's index in the capture. */
 uint32_t modules_frame(struct modules *modules, struct module *module, uint64_t address);
+
+struct namer *modules_namer(const struct modules *modules);
 
 /* See namer_collect(). */
 bool modules_collect_names(struct modules *modules, uint64_t wait_us);

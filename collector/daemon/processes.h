@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "collector/daemon/cpu_books.h"
 #include "collector/daemon/image.h"
 
 /* A process id as some process sees it. Space 0 is the collector's PID namespace. */
@@ -20,13 +21,23 @@ struct process {
 	int pidfd;
 	struct image *image;	/* the latest that reported, or NULL */
 	uint64_t program_ticks; /* when it last started a program */
-	/* A program that was announced, and has not reported. */
+	GBytes *command;	/* the latest known; at first its parent's */
+	struct roster *roster;	/* of the program that it runs; NULL until that is listed */
+	GSList *rosters;	/* all that it has had */
+	struct roster *forked_from;
+	/* A program that was announced or seen to start, and has not reported. */
 	GBytes *awaited_command;
 	uint32_t awaited_obstacle;
+	bool has_started_awaited;
+	bool is_guessed;   /* no agent has announced that program */
+	bool is_unclaimed; /* no agent has spoken of the process at all */
+	bool is_followed;  /* its parent had an agent, so it should get one */
+	struct cpu_books cpu;
+	uint64_t settled_ns;
 	bool is_dead, is_settled;
 	bool has_unread_rss; /* some program of it ended without giving its figure */
 	uint64_t gaps;	     /* a bit for each obstacle already in the capture */
-	GList link;	     /* among those not settled */
+	GList link;	     /* among those not settled, and then those whose CPU books are open */
 };
 
 struct processes;
@@ -56,6 +67,16 @@ void processes_on_exit(struct processes *processes, struct image *image,
 void processes_on_reaped(struct processes *processes, struct image *image,
 			 const struct wire_reaped *wire, uint64_t ticks);
 
+/* What perf has seen, in the same order of time. Ids are in space 0. */
+struct process *processes_saw_fork(struct processes *processes, uint32_t pid, uint32_t parent_pid,
+				   uint64_t ticks);
+struct process *processes_saw_running(struct processes *processes, uint32_t pid, uint64_t ticks);
+void processes_saw_exec(struct processes *processes, struct process *process, const char *name,
+			uint64_t ticks);
+
+/* That of the program which it runs now, listed provisionally if need be. */
+struct roster *processes_roster(struct processes *processes, struct process *process);
+
 void processes_add_gap(struct processes *processes, struct process *process, uint32_t obstacle);
 void processes_set_ending(struct processes *processes, struct process *process, int wait_status,
 			  uint64_t ticks);
@@ -70,4 +91,4 @@ void processes_settle(struct processes *processes, uint64_t ticks);
 bool processes_all_settled(const struct processes *processes);
 
 /* Settles the rest. Those that have not ended get a gap for `obstacle`, unless that is none. */
-void processes_finish(struct processes *processes, uint32_t obstacle);
+void processes_finish(struct processes *processes, uint32_t obstacle, uint64_t ticks);

@@ -2,10 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+
+#include "protocol/sys.h"
 
 /* Linux 6.15's struct pidfd_info, which older headers lack. */
 struct pidfd_facts {
@@ -15,6 +16,9 @@ struct pidfd_facts {
 };
 #define PIDFD_GET_FACTS _IOWR(0xff, 11, struct pidfd_facts)
 #define PIDFD_FACT_EXIT 8
+
+/* The low bits of the id of a process's clock. The first two are sampled at each tick. */
+enum cpu_clock { CPU_CLOCK_TICKS, CPU_CLOCK_USER_TICKS, CPU_CLOCK_EXACT };
 
 /* In /proc/PID/stat, counted from the field after the name. */
 enum { STAT_STATE = 0, STAT_EXIT_CODE = 49 };
@@ -52,9 +56,49 @@ struct procfs_status procfs_read_status(uint32_t pid)
 	};
 }
 
-static uint32_t innermost_pid(uint32_t pid)
+static uint64_t read_cpu_clock(uint32_t pid, enum cpu_clock which)
 {
-	g_autofree char *status = read_file(pid, "status");
+	struct timespec time = { 0 };
+
+	clock_gettime((clockid_t)(~pid << 3 | which), &time);
+	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+/* Split as for getrusage(). /proc/PID/stat has the same, but only to 10 ms. */
+struct cpu_time procfs_read_cpu_time(uint32_t pid, int pidfd)
+{
+	uint64_t user_ticks = read_cpu_clock(pid, CPU_CLOCK_USER_TICKS);
+	uint64_t ticks = read_cpu_clock(pid, CPU_CLOCK_TICKS);
+	uint64_t exact_ns = read_cpu_clock(pid, CPU_CLOCK_EXACT);
+	uint64_t user_ns = ticks > user_ticks ?
+				   (uint64_t)((unsigned __int128)exact_ns * user_ticks / ticks) :
+				   exact_ns;
+
+	if (pidfd >= 0 && sys(pidfd_send_signal, pidfd, 0, NULL, 0) == -ESRCH)
+		return (struct cpu_time){ 0 };
+	return (struct cpu_time){ user_ns, exact_ns - user_ns };
+}
+
+GBytes *procfs_read_command(uint32_t pid, const char *name)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/cmdline", pid);
+	g_autofree char *arguments = NULL;
+	size_t size = 0;
+
+	g_file_get_contents(path, &arguments, &size, NULL);
+
+	g_autofree char *name_now = read_file(pid, "comm");
+
+	if (!size || !name_now || !g_str_equal(g_strchomp(name_now), name))
+		return g_bytes_new(name, strlen(name) + 1);
+	size = MIN(size, WIRE_COMMAND_MAX);
+	arguments[size - 1] = 0;
+	return g_bytes_new(arguments, size);
+}
+
+uint32_t procfs_innermost_id(uint32_t id)
+{
+	g_autofree char *status = read_file(id, "status");
 	char *next = (char *)field(status, "\nNSpid:");
 	uint32_t inner = 0;
 
@@ -74,7 +118,7 @@ uint32_t procfs_find_child(uint32_t parent, uint32_t inner_pid)
 		char *next = children;
 
 		for (uint32_t child; next && (child = (uint32_t)g_ascii_strtoull(next, &next, 10));)
-			if (innermost_pid(child) == inner_pid)
+			if (procfs_innermost_id(child) == inner_pid)
 				return child;
 	}
 	return 0;

@@ -1,8 +1,10 @@
 /* What the kernel tells about other processes. Each answer may be missing. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
-#include <stdint.h>
+
+#include "protocol/records.h"
 
 struct procfs_status {
 	bool has_ended;
@@ -10,6 +12,15 @@ struct procfs_status {
 };
 
 struct procfs_status procfs_read_status(uint32_t pid);
+
+/* What the kernel has charged it so far. `pidfd`, unless negative, guards against a reused id. */
+struct cpu_time procfs_read_cpu_time(uint32_t pid, int pidfd);
+
+/* Its arguments, if it still runs a program that the kernel calls `name`; otherwise that name. */
+GBytes *procfs_read_command(uint32_t pid, const char *name);
+
+/* The id by which a process or thread knows itself, or 0. */
+uint32_t procfs_innermost_id(uint32_t id);
 
 /* The child of `parent` that knows itself as `inner_pid`, or 0. */
 uint32_t procfs_find_child(uint32_t parent, uint32_t inner_pid);

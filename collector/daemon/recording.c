@@ -25,6 +25,7 @@ struct recording {
 	struct ledger ledger;
 	struct shared shared;
 	struct processes *processes;
+	struct sampling_run *sampling;
 	struct drain *drain;
 	struct process *command;
 
@@ -38,6 +39,7 @@ struct recording {
 	uint64_t ticks; /* of the latest drain */
 	uint64_t next_flush_ns;
 	uint64_t idle_since_ns; /* when nothing known was left to wait for, or 0 */
+	uint32_t timer_period_ns;
 	_Atomic bool is_interrupted;
 	GError *failure; /* why the capture is not whole */
 };
@@ -54,10 +56,12 @@ static void recording_clear(void *data)
 	struct recording *recording = data;
 	struct ledger *ledger = &recording->ledger;
 
+	g_clear_pointer(&recording->sampling, sampling_free);
 	if (recording->drain) {
 		drain_free(recording->drain);
 		processes_free(recording->processes);
 		modules_free(ledger->modules);
+		samples_deinit(&ledger->samples);
 		call_tree_deinit(&ledger->call_tree);
 		heap_deinit(&ledger->heap);
 		capture_writer_free(ledger->writer);
@@ -105,8 +109,13 @@ struct recording *recording_start(const struct recording_request *request, GErro
 	recording->flags = request->flags;
 	recording->address = request->address;
 	recording->print_summary = request->print_summary;
-	if (!shared_create(&recording->shared, error))
+	recording->shared.fd = -1;
+	recording->sampling =
+		sampling_open(request->sampling, request->pid, request->flags & OPEN_SUPERVISED,
+			      request->is_shared, error);
+	if (!recording->sampling || !shared_create(&recording->shared, error))
 		return NULL;
+	recording->timer_period_ns = sampling_timer_period_ns(recording->sampling);
 	recording->run = (struct capture_run){
 		.command = { g_memdup2(request->command.bytes, request->command.size),
 			     request->command.size },
@@ -120,10 +129,13 @@ struct recording *recording_start(const struct recording_request *request, GErro
 	capture_add_run(ledger->writer, &recording->run);
 	heap_init(&ledger->heap, ledger->writer, &ledger->clock);
 	call_tree_init(&ledger->call_tree, ledger->writer);
-	ledger->modules = modules_new(ledger->writer);
+	samples_init(&ledger->samples, &ledger->call_tree);
+	ledger->modules = modules_new(ledger->writer, sampling_uses_perf(recording->sampling));
+	sampling_begin(recording->sampling, ledger);
 	recording->processes =
 		processes_new(ledger, recording->shared.header, !(request->flags & OPEN_HEAP_OFF));
-	recording->drain = drain_new(&recording->shared, ledger, recording->processes);
+	recording->drain =
+		drain_new(&recording->shared, ledger, recording->processes, recording->sampling);
 	recording->command =
 		processes_add_command(recording->processes, request->pid, request->ppid,
 				      request->command, request->obstacle);
@@ -152,6 +164,7 @@ void recording_welcome(struct recording *recording, int socket, uint32_t pid)
 		.flags = recording->flags,
 		.outer_pid = pid,
 		.is_command = pid == recording->run.pid,
+		.timer_period_ns = recording->timer_period_ns,
 	};
 
 	packet_send(socket, PACKET_WELCOME, &welcome, sizeof(welcome),
@@ -244,16 +257,20 @@ static void close_capture(struct recording *recording, enum wire_obstacle obstac
 	struct capture_run *run = &recording->run;
 	uint32_t status = atomic_load(&recording->shared.header->command_status);
 
-	if (status & TREE_STATUS_KNOWN)
+	if (status & TREE_STATUS_KNOWN) {
 		processes_set_ending(recording->processes, recording->command,
 				     (int)(status & ~TREE_STATUS_KNOWN), recording->ticks);
+		cpu_books_reaped(&recording->command->cpu, NULL,
+				 recording->shared.header->command_time);
+	}
+	sampling_end(recording->sampling, recording->ticks);
 	run->interrupted = obstacle || recording->failure;
 	if (obstacle)
 		gap_add(ledger->writer, 0, obstacle);
 	else if (drain_lost_events(recording->drain))
 		gap_add(ledger->writer, 0, OBSTACLE_LOST_EVENTS);
-	processes_finish(recording->processes,
-			 run->interrupted ? OBSTACLE_NONE : OBSTACLE_OUTLIVED);
+	processes_finish(recording->processes, run->interrupted ? OBSTACLE_NONE : OBSTACLE_OUTLIVED,
+			 recording->ticks);
 	heap_next_slice(&ledger->heap, recording->ticks);
 	while (!modules_collect_names(ledger->modules, HEARTBEAT_US))
 		shared_beat(&recording->shared);

@@ -139,6 +139,8 @@ static struct recording *start(const struct sessions *sessions, struct connectio
 		.path = open->output_path,
 		.flags = open->flags,
 		.obstacle = open->obstacle,
+		.sampling = open->sampling,
+		.is_shared = sessions->folder,
 		.pid = peer_pid,
 		.address = sessions->address,
 		.print_summary = sessions->print_summary,

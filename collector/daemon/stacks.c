@@ -36,7 +36,7 @@ void call_tree_deinit(struct call_tree *tree)
 	g_free(tree->nodes.slots);
 }
 
-static uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t frame)
+uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t frame)
 {
 	uint64_t key = stack_mix((uint64_t)parent << 32 | frame);
 	struct stack_slot *slot = stack_table_find(&tree->nodes, key, 0);

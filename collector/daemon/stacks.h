@@ -52,6 +52,8 @@ struct path {
 
 void call_tree_init(struct call_tree *tree, struct capture_writer *writer);
 void call_tree_deinit(struct call_tree *tree);
+/* The node for `frame`, called from the node `parent`. */
+uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t frame);
 
 /* `parent` may be NULL. */
 void image_stacks_init(struct image_stacks *stacks, const struct image_stacks *parent);

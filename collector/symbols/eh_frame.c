@@ -73,7 +73,8 @@ static int address_encoding(const struct eh_frame *frame, Dwarf_Off offset)
 	return DW_EH_PE_absptr;
 }
 
-static void add_function(struct eh_frame *frame, const Dwarf_FDE *fde, int encoding)
+static void add_function(struct eh_frame *frame, const Dwarf_FDE *fde, int encoding,
+			 Dwarf_Off offset)
 {
 	struct cursor cursor = cursor_over(fde->start, fde->end - fde->start);
 	uint64_t start = read_encoded(frame, &cursor, encoding);
@@ -84,7 +85,7 @@ static void add_function(struct eh_frame *frame, const Dwarf_FDE *fde, int encod
 	else if (encoding & ENCODING_BASE)
 		return;
 	if (!cursor.failed)
-		range_map_add(&frame->functions, start, start + size, 0);
+		range_map_add(&frame->functions, start, start + size, (uint32_t)offset);
 }
 
 static void index_functions(struct eh_frame *frame)
@@ -101,18 +102,22 @@ static void index_functions(struct eh_frame *frame)
 			cie = entry.fde.CIE_pointer;
 			encoding = address_encoding(frame, cie);
 		}
-		add_function(frame, &entry.fde, encoding);
+		add_function(frame, &entry.fde, encoding, offset);
 	}
 	range_map_sort(&frame->functions);
 	frame->data = NULL;
 }
 
-uint64_t eh_frame_function_start(struct eh_frame *frame, uint64_t address)
+const struct range *eh_frame_find(struct eh_frame *frame, uint64_t address)
 {
 	if (frame->data)
 		index_functions(frame);
+	return range_map_find(&frame->functions, address);
+}
 
-	const struct range *function = range_map_find(&frame->functions, address);
+uint64_t eh_frame_function_start(struct eh_frame *frame, uint64_t address)
+{
+	const struct range *function = eh_frame_find(frame, address);
 
 	return function ? function->start : address;
 }

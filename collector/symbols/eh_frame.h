@@ -15,5 +15,8 @@ struct eh_frame {
 void eh_frame_init(struct eh_frame *frame, struct elf_file *file);
 void eh_frame_deinit(struct eh_frame *frame);
 
+/* The function that holds `address`, or NULL. Its value is its entry's offset in the section. */
+const struct range *eh_frame_find(struct eh_frame *frame, uint64_t address);
+
 /* The start of the function that holds `address`, or else `address`. */
 uint64_t eh_frame_function_start(struct eh_frame *frame, uint64_t address);

@@ -15,6 +15,15 @@ enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_RETURN_ADDRESS = 16, ARCH_REGISTERS };
 /* A frame pointer points at the saved one, and the frame ends this many words above. */
 #define ARCH_FRAME_RECORD_WORDS 2
 
+/* Those registers as perf knows them, and their numbers in the order in which it gives them. */
+#define MACHINE_PERF_REGISTER_MASK 0xff01ff
+#define MACHINE_PERF_REGISTER_ORDER                                      \
+	{                                                                \
+		0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15 \
+	}
+
+#define MACHINE_SYSCALL_SIZE 2
+
 static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;

@@ -1,0 +1,41 @@
+/*
+ * One process's CPU time: its samples, held against what the kernel has charged it.
+ *
+ * Samples wait for the next reading of that. They never stand for more than it, and the rest is
+ * written as such, so the two always add up. A sample can overstate: related tasks that take turns
+ * on a CPU share one period, and perf's clock runs on while a hypervisor has taken the CPU away.
+ */
+#pragma once
+
+#include "collector/daemon/roster.h"
+
+/* Starts from zeroes. */
+struct cpu_books {
+	GArray *pending;	  /* struct capture_sample */
+	struct cpu_time baseline; /* charged before the recording began */
+	struct cpu_time charged;  /* since then, at the latest reading */
+	uint64_t charged_at_ns;
+	uint64_t written_ns, kernel_written_ns;
+
+	/* A wait for a process gives one total, for it and the children that it has waited for. */
+	struct cpu_time total, children;
+	bool has_total;
+	/* Whose children this process is counted among, and with how much. */
+	struct cpu_books *heir;
+	struct cpu_time bequeathed;
+};
+
+void cpu_books_add(struct cpu_books *books, struct capture_sample sample);
+
+/* A reading of the process's own time. */
+void cpu_books_note(struct cpu_books *books, struct cpu_time own, uint64_t time_ns);
+/* The process has ended. `parent` and `reaper` may be NULL. */
+void cpu_books_ended(struct cpu_books *books, struct cpu_books *parent);
+void cpu_books_reaped(struct cpu_books *books, struct cpu_books *reaper, struct cpu_time total);
+
+/* Writes what the latest reading covers. All samples up to that must have been added. */
+void cpu_books_write(struct cpu_books *books, struct ledger *ledger, struct roster *roster,
+		     uint32_t pid);
+/* Writes all, and returns what that adds up to. */
+struct cpu_time cpu_books_close(struct cpu_books *books, struct ledger *ledger,
+				struct roster *roster, uint32_t pid, uint64_t end_ns);

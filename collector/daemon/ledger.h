@@ -1,0 +1,14 @@
+/* What all the processes of a tree add to. */
+#pragma once
+
+#include "collector/daemon/modules.h"
+#include "collector/daemon/samples.h"
+
+struct ledger {
+	struct heap heap;
+	struct samples samples;
+	struct call_tree call_tree;
+	struct modules *modules;
+	struct capture_writer *writer;
+	struct clock clock;
+};

@@ -1,0 +1,51 @@
+/*
+ * Roster: one image of the capture, and its threads. The agent and the kernel's samples both tell
+ * of those, in either order, and a program that has no agent has only the second.
+ */
+#pragma once
+
+#include "collector/daemon/generated.h"
+#include "collector/daemon/ledger.h"
+
+struct thread {
+	struct heap_thread heap;
+	struct capture_thread entry;
+	char name[WIRE_THREAD_NAME_SIZE];
+	bool is_reported; /* by the agent */
+};
+
+struct roster {
+	uint32_t index; /* in the capture */
+	uint64_t start_ns;
+	bool is_provisional; /* it was listed for a sample's sake, and its agent may yet report */
+	bool heap_measured;
+	struct generated *generated;
+
+	GPtrArray *threads;
+	struct thread *main_thread; /* or NULL */
+	uint32_t rest_thread;	    /* see roster_rest_thread() */
+	GHashTable *by_tid;
+	GHashTable *births;	 /* threads about to start */
+	GHashTable *early_names; /* by tid: a thread may be named before it reports */
+};
+
+/* It takes over `generated`, and must last as long as the ledger. */
+struct roster *roster_new(struct generated *generated, uint64_t start_ns);
+/* No more threads will come. */
+void roster_retire(struct roster *roster);
+void roster_free(struct roster *roster);
+
+/* The agent's messages. `pid` is the process's own idea of its id. */
+struct thread *roster_add_thread(struct roster *roster, struct ledger *ledger, uint32_t pid,
+				 const struct wire_thread *wire, uint64_t time_ns);
+void roster_expect_thread(struct roster *roster, uint32_t birth, const struct thread *creator,
+			  uint32_t node);
+void roster_name_thread(struct roster *roster, struct ledger *ledger,
+			const struct wire_thread_name *wire);
+
+/* The thread that the kernel has seen run, by its own id. `name` may be empty. */
+struct thread *roster_seen_thread(struct roster *roster, struct ledger *ledger, uint32_t pid,
+				  uint32_t tid, const char *name, uint64_t time_ns);
+
+/* The index of the thread that unsampled time goes to: the only one, or else one that is none. */
+uint32_t roster_rest_thread(struct roster *roster, struct ledger *ledger, uint32_t pid);

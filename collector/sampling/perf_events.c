@@ -1,0 +1,313 @@
+#include "collector/sampling/perf_events.h"
+
+#include <glib.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "protocol/sys.h"
+
+#define STACK_MAX 65528u
+#define STACK_MIN (16u << 10)
+/* A sample takes the room of the whole copy, however shallow its stack is. */
+#define SAMPLES_PER_BUFFER 16
+#define CPUS_MAX 8192
+
+static const struct {
+	const char *name;
+	uint32_t type, config;
+} kinds[EVENT_KINDS] = {
+	[EVENT_CPU] = { "cpu", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK },
+	[EVENT_CYCLES] = { "cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES },
+	[EVENT_INSTRUCTIONS] = { "instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS },
+	[EVENT_CACHE_MISSES] = { "cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES },
+	[EVENT_BRANCH_MISSES] = { "branch-misses", PERF_TYPE_HARDWARE,
+				  PERF_COUNT_HW_BRANCH_MISSES },
+	[EVENT_PAGE_FAULTS] = { "page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS },
+};
+
+const char *perf_event_name(enum event_kind kind)
+{
+	return kinds[kind].name;
+}
+
+static int64_t read_setting(const char *name, int64_t otherwise)
+{
+	g_autofree char *path = g_strconcat("/proc/sys/kernel/perf_event_", name, NULL);
+	g_autofree char *text = NULL;
+
+	return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtoll(text, NULL, 10) :
+							      otherwise;
+}
+
+/* A filter may kill for the call, so a child makes it. Any kernel answers this one with EFAULT. */
+static void *try_under_filter(G_GNUC_UNUSED void *unused)
+{
+	int status = 0;
+	long child = prctl(PR_GET_SECCOMP) > 0 ? sys(clone, 0) : -1;
+
+	if (child == 0) {
+		sys(prctl, PR_SET_DUMPABLE, 0);
+
+		long result = sys(perf_event_open, NULL, 0, -1, -1, 0);
+
+		sys(exit_group, result != -EFAULT && result != -EACCES);
+	}
+	if (child > 0)
+		sys_retry(wait4, child, &status, __WCLONE, NULL);
+	return GINT_TO_POINTER(status != 0);
+}
+
+static bool is_filtered_out(void)
+{
+	static GOnce once = G_ONCE_INIT;
+
+	return g_once(&once, try_under_filter, NULL);
+}
+
+static enum perf_refusal judge(int error, enum event_kind kind)
+{
+	if (error == EACCES || error == EPERM)
+		return read_setting("paranoid", 2) > 2 ? PERF_PARANOID : PERF_DENIED;
+	if (error == ENOSYS)
+		return PERF_NO_SYSCALL;
+	if (kinds[kind].type == PERF_TYPE_HARDWARE &&
+	    (error == ENOENT || error == EOPNOTSUPP || error == ENODEV))
+		return PERF_NO_COUNTER;
+	return PERF_FAILED;
+}
+
+char *perf_grant_explain(const struct perf_grant *grant)
+{
+	static const char *const reasons[] = {
+		[PERF_GRANTED] = "",
+		[PERF_PARANOID] = "kernel.perf_event_paranoid denies this user perf events",
+		[PERF_SECCOMP] = "a seccomp filter denies perf events, as in most containers",
+		[PERF_DENIED] = "perf events on this process are denied",
+		[PERF_NO_SYSCALL] = "this kernel has no perf events",
+		[PERF_NO_COUNTER] = "this processor or virtual machine has no such counter",
+		[PERF_LOCKED_MEMORY] = "ulimit -l leaves no room for perf's buffers",
+	};
+
+	return grant->refusal == PERF_FAILED ?
+		       g_strconcat("perf events cannot be opened: ", g_strerror(grant->error),
+				   NULL) :
+		       g_strdup(reasons[grant->refusal]);
+}
+
+/* Those of the cpuset: the host may widen its affinity that far, and each more slows its forks. */
+static void list_cpus(struct perf_events *events)
+{
+	cpu_set_t own[CPUS_MAX / CPU_SETSIZE], usable[LENGTH(own)];
+
+	memset(usable, 0xff, sizeof(usable));
+	sched_getaffinity(0, sizeof(own), own);
+	sched_setaffinity(0, sizeof(usable), usable);
+	sched_getaffinity(0, sizeof(usable), usable);
+	sched_setaffinity(0, sizeof(own), own);
+	events->buffers = g_new0(struct perf_buffer, CPU_COUNT_S(sizeof(usable), usable));
+	for (int cpu = 0; cpu < CPUS_MAX; cpu++) {
+		if (!CPU_ISSET_S(cpu, sizeof(usable), usable))
+			continue;
+
+		struct perf_buffer *buffer = &events->buffers[events->buffer_count++];
+
+		buffer->cpu = cpu;
+		memset(buffer->fds, -1, sizeof(buffer->fds));
+	}
+}
+
+static struct perf_event_attr describe(const struct perf_events *events,
+				       const struct perf_request *request, enum event_kind kind,
+				       bool is_owner)
+{
+	struct perf_event_attr attributes = {
+		.size = sizeof(attributes),
+		.type = kinds[kind].type,
+		.config = kinds[kind].config,
+		.sample_period = 1000000000 / request->frequency,
+		/* perf_records.c reads these. */
+		.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+			       PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+			       PERF_SAMPLE_STACK_USER,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+		.sample_id_all = 1,
+		.sample_regs_user = MACHINE_PERF_REGISTER_MASK,
+		.sample_stack_user = events->stack_bytes,
+		.exclude_callchain_user = 1,
+		.exclude_hv = 1,
+		.disabled = 1,
+		.enable_on_exec = request->starts_at_exec,
+		.inherit = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+		.watermark = 1,
+		.wakeup_watermark = events->buffer_bytes / 4,
+		.task = is_owner,
+		.comm = is_owner,
+		.comm_exec = is_owner,
+		.mmap = is_owner,
+		.mmap2 = is_owner,
+		.build_id = is_owner,
+	};
+
+	if (kind != EVENT_CPU) {
+		attributes.freq = 1;
+		attributes.sample_freq = (uint64_t)MIN(
+			request->frequency, read_setting("max_sample_rate", request->frequency));
+	}
+	return attributes;
+}
+
+/* Gives up something that can be done without, if `error` may be about that. */
+static bool concede(struct perf_event_attr *attributes, int error)
+{
+	if ((error == EACCES || error == EPERM) && !attributes->exclude_kernel) {
+		attributes->exclude_kernel = attributes->exclude_callchain_kernel = 1;
+		return true;
+	}
+	if (error != EINVAL && error != EOPNOTSUPP)
+		return false;
+	/* Linux knows the first since 5.12, and some counters cannot do the second. */
+	if (attributes->build_id)
+		attributes->build_id = 0;
+	else if (attributes->exclude_hv)
+		attributes->exclude_hv = 0;
+	else
+		return false;
+	return true;
+}
+
+/* Returns an errno, or 0. */
+static int open_on(struct perf_buffer *buffer, struct perf_event_attr *attributes, uint32_t pid,
+		   enum event_kind kind)
+{
+	int *fd = &buffer->fds[kind];
+
+	while ((*fd = (int)syscall(SYS_perf_event_open, attributes, pid, buffer->cpu, -1,
+				   PERF_FLAG_FD_CLOEXEC)) < 0)
+		if (!concede(attributes, errno))
+			return errno;
+	if (ioctl(*fd, PERF_EVENT_IOC_ID, &buffer->ids[kind]) != 0 ||
+	    (buffer->page && ioctl(*fd, PERF_EVENT_IOC_SET_OUTPUT, buffer->owner_fd) != 0))
+		return errno;
+	return 0;
+}
+
+static void close_kind(struct perf_events *events, enum event_kind kind)
+{
+	for (unsigned i = 0; i < events->buffer_count; i++) {
+		if (events->buffers[i].fds[kind] >= 0)
+			close(events->buffers[i].fds[kind]);
+		events->buffers[i].fds[kind] = -1;
+	}
+}
+
+static void unmap_buffers(struct perf_events *events)
+{
+	for (unsigned i = 0; i < events->buffer_count && events->buffers[i].page; i++)
+		munmap(g_steal_pointer(&events->buffers[i].page),
+		       MACHINE_PAGE_SIZE + events->buffer_bytes);
+}
+
+static bool map_buffers(struct perf_events *events, enum event_kind kind)
+{
+	for (unsigned i = 0; i < events->buffer_count; i++) {
+		struct perf_buffer *buffer = &events->buffers[i];
+
+		buffer->owner_fd = buffer->fds[kind];
+		buffer->page =
+			sys_address(sys(mmap, 0, MACHINE_PAGE_SIZE + events->buffer_bytes,
+					PROT_READ | PROT_WRITE, MAP_SHARED, buffer->owner_fd, 0));
+		if (!buffer->page) {
+			unmap_buffers(events);
+			return false;
+		}
+	}
+	return true;
+}
+
+static struct perf_grant try_kind(struct perf_events *events, const struct perf_request *request,
+				  enum event_kind kind)
+{
+	bool is_owner = !events->buffers[0].page;
+	struct perf_event_attr attributes = describe(events, request, kind, is_owner);
+	struct perf_grant grant = { 0 };
+
+	for (unsigned i = 0; i < events->buffer_count && !grant.error; i++)
+		grant.error = open_on(&events->buffers[i], &attributes, request->pid, kind);
+	if (grant.error)
+		grant.refusal = judge(grant.error, kind);
+	else if (is_owner && !map_buffers(events, kind))
+		grant.refusal = PERF_LOCKED_MEMORY;
+	if (grant.refusal)
+		close_kind(events, kind);
+	grant.is_open = !grant.refusal;
+	grant.sees_kernel = grant.is_open && !attributes.exclude_kernel;
+	return grant;
+}
+
+static struct perf_grant open_kind(struct perf_events *events, const struct perf_request *request,
+				   enum event_kind kind)
+{
+	if (is_filtered_out())
+		return (struct perf_grant){ .refusal = PERF_SECCOMP };
+	for (;; events->buffer_bytes /= 2) {
+		events->stack_bytes =
+			CLAMP(events->buffer_bytes / SAMPLES_PER_BUFFER, STACK_MIN, STACK_MAX);
+
+		struct perf_grant grant = try_kind(events, request, kind);
+
+		if (grant.refusal != PERF_LOCKED_MEMORY || events->buffer_bytes <= PERF_BUFFER_MIN)
+			return grant;
+	}
+}
+
+static void control(const struct perf_events *events, enum event_kind kind, unsigned long command)
+{
+	for (unsigned i = 0; i < events->buffer_count; i++)
+		ioctl(events->buffers[i].fds[kind], command, 0);
+}
+
+bool perf_events_open(struct perf_events *events, const struct perf_request *request)
+{
+	*events = (struct perf_events){ .buffer_bytes = request->buffer_bytes };
+	list_cpus(events);
+	for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++) {
+		if (request->kinds & 1u << kind)
+			events->grants[kind] = open_kind(events, request, kind);
+		if (events->grants[kind].is_open && !request->starts_at_exec)
+			control(events, kind, PERF_EVENT_IOC_ENABLE);
+	}
+	if (!events->buffers[0].page)
+		events->buffer_count = 0;
+	return events->buffer_count;
+}
+
+void perf_events_close(struct perf_events *events)
+{
+	unmap_buffers(events);
+	for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)
+		close_kind(events, kind);
+	events->buffer_count = 0;
+	g_clear_pointer(&events->buffers, g_free);
+}
+
+struct perf_count perf_events_stop(const struct perf_events *events, enum event_kind kind)
+{
+	struct perf_count total = { 0 }, reading;
+
+	control(events, kind, PERF_EVENT_IOC_DISABLE);
+	for (unsigned i = 0; i < events->buffer_count; i++) {
+		if (read(events->buffers[i].fds[kind], &reading, sizeof(reading)) !=
+		    sizeof(reading))
+			continue;
+		total.value += reading.value;
+		/* Each is enabled wherever the tree runs, and running only on its own CPU. */
+		total.enabled_ns = MAX(total.enabled_ns, reading.enabled_ns);
+		total.running_ns += reading.running_ns;
+	}
+	return total;
+}

@@ -1,0 +1,80 @@
+/*
+ * The perf events of one process tree: one of each kind for each CPU, inherited by every later
+ * thread and child. All kinds on a CPU share one buffer.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* CPU time, and then EVENT_NAMES in their order. */
+enum event_kind {
+	EVENT_CPU,
+	EVENT_CYCLES,
+	EVENT_INSTRUCTIONS,
+	EVENT_CACHE_MISSES,
+	EVENT_BRANCH_MISSES,
+	EVENT_PAGE_FAULTS,
+	EVENT_KINDS
+};
+
+#define PERF_BUFFER_DEFAULT (2u << 20)
+#define PERF_BUFFER_MIN (128u << 10)
+
+enum perf_refusal {
+	PERF_GRANTED,
+	PERF_PARANOID,	    /* kernel.perf_event_paranoid is above 2 */
+	PERF_SECCOMP,	    /* a filter fails the call, or would kill for it */
+	PERF_DENIED,	    /* by a security module, or the process may not be traced */
+	PERF_NO_SYSCALL,    /* the kernel was built without perf */
+	PERF_NO_COUNTER,    /* the processor or the hypervisor has no such event */
+	PERF_LOCKED_MEMORY, /* not even the smallest buffers are allowed */
+	PERF_FAILED,	    /* for some other reason, which `error` gives */
+};
+
+struct perf_request {
+	uint32_t pid;
+	uint32_t kinds; /* a bit for each */
+	uint32_t frequency;
+	uint32_t buffer_bytes; /* for each CPU, a power of two. It is halved until it is allowed. */
+	bool starts_at_exec;
+};
+
+struct perf_grant {
+	bool is_open, sees_kernel;
+	enum perf_refusal refusal;
+	int error;
+};
+
+struct perf_buffer {
+	int cpu;
+	int fds[EVENT_KINDS]; /* -1 for a kind that is not open */
+	uint64_t ids[EVENT_KINDS];
+	int owner_fd; /* the one of them that is mapped, and reports forks and mappings */
+	struct perf_event_mmap_page *page; /* the records follow it */
+};
+
+struct perf_events {
+	struct perf_grant grants[EVENT_KINDS];
+	struct perf_buffer *buffers; /* none if no kind is open */
+	unsigned buffer_count;
+	uint32_t buffer_bytes, stack_bytes;
+};
+
+/* Opens what it can, and returns whether that is anything. Close `events` either way. */
+bool perf_events_open(struct perf_events *events, const struct perf_request *request);
+void perf_events_close(struct perf_events *events);
+
+struct perf_count {
+	uint64_t value;
+	uint64_t enabled_ns, running_ns; /* the second is less if it had to share a counter */
+};
+
+/* Stops an open kind, and gives its total over the whole tree. */
+struct perf_count perf_events_stop(const struct perf_events *events, enum event_kind kind);
+
+const char *perf_event_name(enum event_kind kind);
+/* Why a kind is not open, as a clause. Free with g_free(). */
+char *perf_grant_explain(const struct perf_grant *grant);

@@ -1,0 +1,133 @@
+#include "collector/sampling/unwind_table.h"
+
+#include <unistd.h>
+
+#include "collector/symbols/eh_frame.h"
+#include "protocol/sys.h"
+
+/* The loader's start-up code is about half of this. */
+#define ENTRY_SIZE 128
+/* About 40 MB. Past this, the cache starts again. */
+#define SITES_MAX 200000
+
+struct span {
+	uint64_t start, size;
+};
+
+struct unwind_table {
+	struct elf_file *file;
+	struct eh_frame eh_frame;
+	struct cursor entries;
+	GArray *segments; /* GElf_Phdr: those with code */
+	struct span entry, forwarding, stubs[4];
+	GHashTable *sites;
+};
+
+static bool holds(struct span span, uint64_t address)
+{
+	return address - span.start < span.size;
+}
+
+static struct span span_of(struct elf_file *file, const char *section)
+{
+	GElf_Shdr header;
+
+	return gelf_getshdr(elf_file_section(file, section), &header) ?
+		       (struct span){ header.sh_addr, header.sh_size } :
+		       (struct span){ 0 };
+}
+
+static void read_layout(struct unwind_table *table)
+{
+	static const char *const stub_sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	GElf_Ehdr header;
+	GElf_Phdr segment;
+
+	gelf_getehdr(table->file->elf, &header);
+	table->entry = (struct span){ header.e_entry, header.e_entry ? ENTRY_SIZE : 0 };
+	table->forwarding = span_of(table->file, FORWARDING_SECTION);
+	for (size_t i = 0; i < LENGTH(stub_sections); i++)
+		table->stubs[i] = span_of(table->file, stub_sections[i]);
+	for (int i = 0; gelf_getphdr(table->file->elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
+			g_array_append_val(table->segments, segment);
+}
+
+struct unwind_table *unwind_table_read(int fd)
+{
+	struct unwind_table *table = g_new0(struct unwind_table, 1);
+
+	table->file = elf_file_new(fcntl(fd, F_DUPFD_CLOEXEC, 0), NULL);
+	table->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
+	table->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	if (elf_file_begin(table->file)) {
+		read_layout(table);
+		eh_frame_init(&table->eh_frame, table->file);
+		table->entries = elf_section_bytes(elf_file_section(table->file, ".eh_frame"));
+		if (elf_file_finish(table->file))
+			return table;
+	}
+	unwind_table_free(table);
+	return NULL;
+}
+
+void unwind_table_free(struct unwind_table *table)
+{
+	eh_frame_deinit(&table->eh_frame);
+	elf_file_free(table->file);
+	g_array_unref(table->segments);
+	g_hash_table_unref(table->sites);
+	g_free(table);
+}
+
+uint64_t unwind_table_bias(const struct unwind_table *table, uint64_t offset, uint64_t size)
+{
+	uint64_t bias = 0, most = 0;
+
+	/* Neighbours may share a page of the file. */
+	for (guint i = 0; i < table->segments->len; i++) {
+		const GElf_Phdr *segment = &g_array_index(table->segments, GElf_Phdr, i);
+		uint64_t start = MAX(offset, segment->p_offset);
+		uint64_t end = MIN(offset + size, segment->p_offset + segment->p_filesz);
+
+		if (end > start && end - start > most) {
+			most = end - start;
+			bias = segment->p_vaddr - segment->p_offset;
+		}
+	}
+	return bias;
+}
+
+static enum site_kind describe(struct unwind_table *table, uint64_t address, struct cfi_row *row)
+{
+	const struct range *function = eh_frame_find(&table->eh_frame, address);
+	struct cfi_tables tables = { .start = table->entries.next, .end = table->entries.end };
+
+	if (function && cfi_read_row(&tables, function->value, function->start, address, row))
+		return SITE_DESCRIBED;
+	for (size_t i = 0; i < LENGTH(table->stubs); i++)
+		if (holds(table->stubs[i], address))
+			return SITE_STUB;
+	return holds(table->entry, address) ? SITE_ENTRY : SITE_BARE;
+}
+
+const struct unwind_site *unwind_table_find(struct unwind_table *table, uint64_t address)
+{
+	struct unwind_site *site = g_hash_table_lookup(table->sites, GSIZE_TO_POINTER(address));
+
+	if (site)
+		return site;
+	if (g_hash_table_size(table->sites) == SITES_MAX)
+		g_hash_table_remove_all(table->sites);
+	site = g_new(struct unwind_site, 1);
+	site->kind = describe(table, address, &site->row);
+	g_hash_table_insert(table->sites, GSIZE_TO_POINTER(address), site);
+	return site;
+}
+
+enum code_owner unwind_table_owner(const struct unwind_table *table, uint64_t address)
+{
+	if (!table->forwarding.size)
+		return CODE_OF_HOST;
+	return holds(table->forwarding, address) ? CODE_THAT_FORWARDS : CODE_OF_PROFILER;
+}
