@@ -16,6 +16,7 @@ enum run {
 struct blame {
 	const struct capture *capture;
 	const bool *extra_wrappers;
+	uint32_t unknown_place;	       /* 0 until one is met */
 	uint8_t *roles;		       /* by function; 0 until it is classified */
 	uint32_t *run_tops[RUN_KINDS]; /* by node: the outermost node of its run; 0 until known */
 };
@@ -59,6 +60,18 @@ static enum role classify(const struct blame *blame, const struct capture_place 
 	if (role == ROLE_PROGRAM && blame->extra_wrappers && blame->extra_wrappers[place->function])
 		return ROLE_WRAPPER;
 	return role;
+}
+
+uint32_t blame_pool_unknown(struct blame *blame, uint32_t place)
+{
+	const struct capture *capture = blame->capture;
+	const struct capture_function *function =
+		&capture->functions[capture->places[place].function];
+
+	if (function->named || function->module || !g_str_equal(function->name, "[unknown]"))
+		return place;
+	blame->unknown_place = blame->unknown_place ?: place;
+	return blame->unknown_place;
 }
 
 enum role blame_role(struct blame *blame, uint32_t place)

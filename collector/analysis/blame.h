@@ -29,6 +29,12 @@ static inline enum capture_frame_kind stack_kind(const struct capture *capture, 
 struct blame *blame_new(const struct capture *capture, const bool *extra_wrappers);
 void blame_free(struct blame *blame);
 
+/*
+ * The place itself, or one place for all code that is outside every module and has no name: its
+ * addresses say nothing of where its functions start and end.
+ */
+uint32_t blame_pool_unknown(struct blame *blame, uint32_t place);
+
 enum role blame_role(struct blame *blame, uint32_t place);
 
 /* A stack of nothing but wrappers is not folded. */

@@ -31,7 +31,7 @@ static gboolean line_equal(const void *left, const void *right)
 	return a->function == b->function && a->source == b->source && a->line == b->line;
 }
 
-static uint32_t *find_keys(const struct capture *capture, enum tree_key kind)
+static uint32_t *find_keys(const struct capture *capture, struct blame *blame, enum tree_key kind)
 {
 	g_autoptr(GHashTable) first =
 		kind == TREE_BY_LINE ? g_hash_table_new(line_hash, line_equal) :
@@ -40,7 +40,8 @@ static uint32_t *find_keys(const struct capture *capture, enum tree_key kind)
 	uint32_t *keys = g_new0(uint32_t, capture->place_count);
 
 	for (uint32_t i = 1; i < capture->place_count; i++) {
-		const struct capture_place *place = &capture->places[i];
+		uint32_t pooled = blame_pool_unknown(blame, i);
+		const struct capture_place *place = &capture->places[pooled];
 		const struct capture_function *function = &capture->functions[place->function];
 		const void *key = kind == TREE_BY_LINE ? (const void *)place :
 				  kind == TREE_BY_NAME ? (const void *)function->name :
@@ -48,8 +49,8 @@ static uint32_t *find_keys(const struct capture *capture, enum tree_key kind)
 
 		keys[i] = GPOINTER_TO_UINT(g_hash_table_lookup(first, key));
 		if (!keys[i]) {
-			keys[i] = i;
-			g_hash_table_insert(first, (void *)key, GUINT_TO_POINTER(i));
+			keys[i] = pooled;
+			g_hash_table_insert(first, (void *)key, GUINT_TO_POINTER(pooled));
 		}
 	}
 	return keys;
@@ -125,6 +126,11 @@ static uint32_t step_into(struct builder *builder, uint32_t node, uint32_t place
 	if (!builder->of_samples)
 		return role == ROLE_RUNTIME ? node : child_at(builder, node, place);
 
+	/* A function that calls itself would otherwise be split over a node for each depth. */
+	if (node && function_tree_function(tree, node) ==
+			    tree->capture->places[builder->keys[place]].function)
+		node = tree->nodes[node].parent;
+
 	/* The runtime's frames stay for the stacks that never reach the program, like the loader's.
 	 */
 	bool is_starting = !node || tree->nodes[node].is_start_up;
@@ -193,7 +199,7 @@ struct function_tree *function_tree_new(const struct profile *profile, enum metr
 		.fold = fold,
 		.of_samples = metric_is_sampled(metric),
 		.capacity = capture->node_count,
-		.keys = find_keys(capture, key),
+		.keys = find_keys(capture, profile->blame, key),
 		.merged = g_new0(uint32_t, capture->node_count),
 		.crowded = g_hash_table_new(edge_hash, NULL),
 		.pending_nodes = g_array_new(FALSE, FALSE, sizeof(uint32_t)),

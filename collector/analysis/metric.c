@@ -3,7 +3,7 @@
 #include "collector/base/error.h"
 
 #define EVENT \
-	.unit = UNIT_COUNT, .source = METRIC_SOURCE_SAMPLES, .column_rank = 2, .on_request = true
+	.unit = UNIT_COUNT, .source = METRIC_SOURCE_SAMPLES, .column_rank = 1, .on_request = true
 
 const struct metric_info metrics[METRIC_COUNT] = {
 	[METRIC_ALLOCS] = { .name = "allocs", .help = "successful allocations",
@@ -15,7 +15,7 @@ const struct metric_info metrics[METRIC_COUNT] = {
 		.unit = UNIT_COUNT, .source = METRIC_SOURCE_HEAP, },
 	[METRIC_PEAK_BYTES] = { .name = "peak-bytes", .help = "bytes held when the heap was highest",
 		.unit = UNIT_BYTES, .source = METRIC_SOURCE_HEAP, .moment = METRIC_AT_PEAK,
-		.column_rank = 1, },
+		.column_rank = 2, },
 	[METRIC_LIVE_ALLOCS] = { .name = "live-allocs",
 		.help = "blocks still held at the end, or at --at TIME",
 		.unit = UNIT_COUNT, .source = METRIC_SOURCE_HEAP, .moment = METRIC_AT_END, },
@@ -28,7 +28,7 @@ const struct metric_info metrics[METRIC_COUNT] = {
 	[METRIC_MAPPED_BYTES] = { .name = "mapped-bytes", .unit = UNIT_BYTES },
 	[METRIC_RESIDENT_BYTES] = { .name = "resident-bytes", .unit = UNIT_BYTES },
 	[METRIC_CPU] = { .name = "cpu", .help = "time on a CPU, in the program and in the kernel",
-		.unit = UNIT_NANOSECONDS, .source = METRIC_SOURCE_SAMPLES, .column_rank = 2, },
+		.unit = UNIT_NANOSECONDS, .source = METRIC_SOURCE_SAMPLES, .column_rank = 1, },
 	[METRIC_WAIT] = { .name = "wait", .unit = UNIT_NANOSECONDS },
 	[METRIC_WALL] = { .name = "wall", .unit = UNIT_NANOSECONDS },
 	[METRIC_LOCK_WAIT] = { .name = "lock-wait", .unit = UNIT_NANOSECONDS },

@@ -33,7 +33,9 @@ static const char *skip_operator(const char *name, const char *at)
 	/* new, delete, or a conversion to some type */
 	if (*rest == ' ')
 		return rest + strcspn(rest, "(<");
-	return rest + strspn(rest, "+-*/%^&|~!=<>,");
+	/* No operator has a `<` but at its start, so a later one opens template arguments. */
+	rest += strspn(rest, "<");
+	return rest + strspn(rest, "+-*/%^&|~!=>,");
 }
 
 /* Returns what follows the bracket that closes the one at `at`. */

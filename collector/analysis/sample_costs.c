@@ -1,10 +1,15 @@
 #include "collector/analysis/sample_costs.h"
 
+/* The collector holds each process's samples against its charge at least this often. */
+#define BOOKING_INTERVAL_NS 1000000000
+
 /* One event's samples at one account. */
 struct tally {
-	int64_t weight; /* within the window */
-	uint32_t count; /* within the window */
-	bool is_used;	/* at any time */
+	int64_t weight;	    /* within the window */
+	uint32_t count;	    /* within the window */
+	bool is_used;	    /* at any time */
+	bool is_rest;	    /* its samples are sums, booked now and then */
+	uint64_t booked_ns; /* the time of its last such sum */
 };
 
 static void find_events(struct profile *profile)
@@ -15,6 +20,55 @@ static void find_events(struct profile *profile)
 		for (uint32_t i = 1; i < capture->event_count && metric_is_sampled(metric); i++)
 			if (g_str_equal(capture->events[i].name, metrics[metric].name))
 				profile->samplings[metric].event = &capture->events[i];
+}
+
+/* The part of a cost from `from_ns` to `to_ns` that came before `ns`, if it came evenly. */
+static uint64_t part_before(uint64_t cost, uint64_t from_ns, uint64_t to_ns, uint64_t ns)
+{
+	if (ns <= from_ns)
+		return 0;
+	return ns >= to_ns ?
+		       cost :
+		       (uint64_t)((unsigned __int128)cost * (ns - from_ns) / (to_ns - from_ns));
+}
+
+/*
+ * A window gets its share of the stretch in which a sum built up. Going by the time of booking
+ * would give a short window more CPU time than it has room for, and the windows before it none.
+ */
+static void count_rest(const struct selection *selection, const struct capture_sample *sample,
+		       struct tally *tally)
+{
+	const struct capture *capture = selection->capture;
+	uint32_t thread = capture->accounts[sample->account].thread;
+	uint64_t to_ns = MIN(sample->time_ns, selection->duration_ns);
+	uint64_t from_ns =
+		MAX(tally->booked_ns, capture->images[capture->threads[thread].image].start_ns);
+
+	/* That of the whole tree is booked once, at the end. */
+	if (thread && to_ns > BOOKING_INTERVAL_NS)
+		from_ns = MAX(from_ns, to_ns - BOOKING_INTERVAL_NS);
+	tally->booked_ns = to_ns;
+	if (from_ns < to_ns)
+		cost_add(&tally->weight, (int64_t)(part_before(sample->weight, from_ns, to_ns,
+							       selection->exact_to_ns) -
+						   part_before(sample->weight, from_ns, to_ns,
+							       selection->exact_from_ns)));
+	else if (selection_has_time(selection, to_ns))
+		cost_add(&tally->weight, (int64_t)sample->weight);
+}
+
+static struct tally *tallies_new(const struct capture *capture)
+{
+	struct tally *tallies = g_new0(struct tally, capture->account_count);
+
+	for (uint32_t i = 1; i < capture->account_count; i++) {
+		enum capture_frame_kind kind = stack_kind(capture, capture->accounts[i].node);
+
+		tallies[i].is_rest =
+			kind == CAPTURE_FRAME_UNSAMPLED || kind == CAPTURE_FRAME_KERNEL;
+	}
+	return tallies;
 }
 
 /* `tallies` is by event and then by account, and NULL for events that are of no use. */
@@ -31,7 +85,9 @@ static void count_samples(const struct selection *selection, struct tally *const
 		struct tally *tally = &tallies[sample->event][sample->account];
 
 		tally->is_used = true;
-		if (selection_has_time(selection, sample->time_ns)) {
+		if (tally->is_rest) {
+			count_rest(selection, sample, tally);
+		} else if (selection_has_time(selection, sample->time_ns)) {
 			cost_add(&tally->weight, (int64_t)sample->weight);
 			tally->count++;
 		}
@@ -81,7 +137,8 @@ static void add_metric(struct profile *profile, enum metric metric, const struct
 
 		if (tallies[i].is_used)
 			profile->timed_processes[thread_process(capture, account.thread)] = true;
-		if (tallies[i].count && selection_has_account(profile->selection, account))
+		if ((tallies[i].weight || tallies[i].count) &&
+		    selection_has_account(profile->selection, account))
 			add_account(profile, metric, i, tallies[i]);
 	}
 }
@@ -98,7 +155,7 @@ void sample_costs_add(struct profile *profile)
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		if (sampling_ran(&profile->samplings[metric]))
 			tallies[profile->samplings[metric].event - capture->events] =
-				g_new0(struct tally, capture->account_count);
+				tallies_new(capture);
 	count_samples(profile->selection, tallies);
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
 		if (sampling_ran(&profile->samplings[metric])) {

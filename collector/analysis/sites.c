@@ -2,7 +2,7 @@
 
 static struct site site_at(const struct capture *capture, struct blame *blame, struct stack_end end)
 {
-	const struct capture_place *place = &capture->places[end.place];
+	const struct capture_place *place = &capture->places[blame_pool_unknown(blame, end.place)];
 	struct site site = {
 		place->function, place->source, place->line, end.via, 0, end.in_kernel
 	};

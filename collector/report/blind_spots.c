@@ -25,13 +25,16 @@ static void put_process_counts(struct page *page, const struct profile *profile)
 		with_cpu += profile->selection->last_images[i] &&
 			    profile_process_has(profile, i, METRIC_CPU);
 	}
-	if (!has_cpu || (has_heap && with_heap == with_cpu))
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s of %s", units_count(with_heap).text,
-			  all.text);
-	else
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "CPU time of %s of %s, heap of %s",
-			  units_count(with_cpu).text, all.text,
-			  with_heap ? units_count(with_heap).text : "none");
+
+	bool differ = has_heap && has_cpu && with_heap != with_cpu;
+
+	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s%s of %s", differ ? "the heap of " : "",
+		  units_count(has_cpu && !has_heap ? with_cpu : with_heap).text, all.text);
+	if (differ)
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, ", the CPU time of %s",
+			  profile->time == MEASURED_FULLY ? "all" : units_count(with_cpu).text);
+	else if (has_cpu && !has_heap)
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, ", without the heap");
 }
 
 static void put_stack_counts(struct page *page, const struct profile *profile)
@@ -67,8 +70,10 @@ static void put_counts(struct page *page, const struct profile *profile)
 	put_process_counts(page, profile);
 	put_stack_counts(page, profile);
 	if (sampling_ran(cpu))
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "; %s at %s Hz", sampling_source(cpu),
-			  units_count(cpu->event->frequency).text);
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "; %s by %s",
+			  cpu->samples ? units_counted(cpu->samples, "sample", "samples").text :
+					 "no samples",
+			  sampling_source(cpu));
 	for (uint32_t i = 1; i < profile->capture->event_count; i++)
 		cost_add(&lost_samples, (int64_t)profile->capture->events[i].lost_samples);
 	if (lost_samples)
@@ -113,7 +118,17 @@ static void put_sampler_problems(struct page *page, const struct profile *profil
 	}
 }
 
-/* What would make the samples say more. */
+static bool has_rest(const struct profile *profile)
+{
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (metric_is_sampled(metric) &&
+		    profile->total.of[metric] !=
+			    profile->samplings[metric].by_kind[CAPTURE_FRAME_CODE])
+			return true;
+	return false;
+}
+
+/* What limits the samples, and what would make them say more. */
 static void put_sample_advice(struct page *page, const struct profile *profile, bool everything)
 {
 	const struct sampling *cpu = &profile->samplings[METRIC_CPU];
@@ -133,9 +148,11 @@ static void put_sample_advice(struct page *page, const struct profile *profile, 
 			 "kernel.perf_event_paranoid; `prof doctor` has the fix");
 	if (unnamed.generated_share > least_share)
 		put_note(page, STYLE_HEADING, "JIT",
-			 "[unknown] is code made at run time. For names, have it write a perf map: "
-			 "node --perf-basic-prof, python -X perf, java -XX:+DumpPerfMapAtExit, "
-			 "DOTNET_PerfMapEnabled=1");
+			 "[unknown] is code made at run time. It has names if its runtime writes a "
+			 "perf map, as `node --perf-basic-prof` and `python -X perf` do");
+	if (filter_has_window(&profile->query->filter) && has_rest(profile))
+		put_note(page, STYLE_HEADING, "WINDOW",
+			 "its share of the costs without a stack is an estimate");
 	if (profile->query->filter.threads && coverage_omits_ownerless(profile))
 		put_note(page, STYLE_HEADING, "THREADS",
 			 "--thread leaves out costs without a stack, which are in no known thread");

@@ -11,7 +11,9 @@ enum {
 	SHARE_WIDTH = 5,
 	MAX_BAR_WIDTH = 40,
 	CHART_ROWS = 8,
-	MAX_CHART_WIDTH = 100
+	MAX_CHART_WIDTH = 100,
+	SAMPLES_IN_COLUMN = 10,
+	MAX_STRETCH = 4,
 };
 
 /* Limits are round numbers, which need no decimals. */
@@ -89,7 +91,7 @@ static int64_t *column_highs(const struct profile *profile, unsigned count)
 /* Columns over a stretch of time. */
 struct chart {
 	const int64_t *heights;
-	unsigned count;
+	unsigned count, stretch; /* each of the heights is `stretch` columns wide */
 	int64_t top;
 	struct figure top_label, middle_label;
 	uint64_t from_ns, to_ns;
@@ -110,10 +112,10 @@ static void put_chart_row(struct page *page, const struct chart *chart, int row)
 	}
 	page_pad(page, PAGE_MARGIN);
 	page_put(page, STYLE_DIM, axis);
-	for (unsigned i = 0; i < chart->count; i++) {
-		double eighths =
-			ceil((double)chart->heights[i] / (double)chart->top * CHART_ROWS * 8) -
-			row * 8;
+	for (unsigned i = 0; i < chart->count * chart->stretch; i++) {
+		double eighths = ceil((double)chart->heights[i / chart->stretch] /
+				      (double)chart->top * CHART_ROWS * 8) -
+				 row * 8;
 
 		g_string_append(line,
 				(page->terminal.utf8 ? blocks : ascii)[(int)CLAMP(eighths, 0, 8)]);
@@ -126,13 +128,13 @@ static void put_chart(struct page *page, const struct chart *chart)
 {
 	struct figure middle =
 		units_time((int64_t)(chart->from_ns + (chart->to_ns - chart->from_ns) / 2));
-	unsigned start = PAGE_MARGIN + 1, end = start + chart->count;
+	unsigned start = PAGE_MARGIN + 1, end = start + chart->count * chart->stretch;
 
 	for (int row = CHART_ROWS - 1; row >= 0; row--)
 		put_chart_row(page, chart, row);
 	page_pad(page, start);
 	page_put(page, STYLE_DIM, units_time((int64_t)chart->from_ns).text);
-	page_pad(page, start + chart->count / 2 - text_width(middle.text) / 2);
+	page_pad(page, (start + end) / 2 - text_width(middle.text) / 2);
 	page_put(page, STYLE_DIM, middle.text);
 	page_right(page, STYLE_DIM, end - MIN(page->column, end),
 		   units_time((int64_t)chart->to_ns).text);
@@ -168,7 +170,7 @@ void charts_put_timeline(struct page *page, const struct profile *profile)
 			 "bytes held on the heap");
 	page_end_line(page);
 	if (top)
-		put_chart(page, &(struct chart){ highs, count, top, units_bytes(top),
+		put_chart(page, &(struct chart){ highs, count, 1, top, units_bytes(top),
 						 units_bytes(top / 2), profile->selection->from.ns,
 						 profile->selection->to.ns });
 }
@@ -197,11 +199,17 @@ void charts_put_activity(struct page *page, const struct profile *profile)
 {
 	const struct selection *selection = profile->selection;
 	enum metric metric = activity_metric(profile);
-	unsigned count = chart_width(page);
+	bool is_time = metrics[metric].unit == UNIT_NANOSECONDS;
+	/* Counts cannot be spread as time is, so columns with few samples would show false gaps. */
+	int64_t wanted = (int64_t)chart_width(page) * SAMPLES_IN_COLUMN /
+			 MAX(profile->samplings[metric].samples, 1);
+	unsigned stretch = is_time ? 1 : (unsigned)CLAMP(wanted, 1, MAX_STRETCH);
+	unsigned count = chart_width(page) / stretch;
 	g_autofree int64_t *costs = activity_over_time(profile, metric, count);
 	int64_t top = highest_of(costs, count);
 	struct chart chart = { costs,
 			       count,
+			       stretch,
 			       top,
 			       units_count(top),
 			       units_count(top / 2),
@@ -212,7 +220,7 @@ void charts_put_activity(struct page *page, const struct profile *profile)
 	page_title(page, STYLE_HEADING, "ACTIVITY");
 	if (!top) {
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "no samples of %s", metrics[metric].name);
-	} else if (metrics[metric].unit == UNIT_NANOSECONDS) {
+	} else if (is_time) {
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
 			  "sampled CPU time, where 100%% is one CPU");
 		scale_to_cpus(&chart);

@@ -9,6 +9,8 @@ enum {
 	CPU_ROWS = 4,
 	CPU_ROWS_WITHOUT_HEAP = 10,
 	EVENT_ROWS = 3,
+	MIN_ROWS = 3,
+	MAX_PROGRAMS = 4,
 	FEW_SAMPLES = 100,	   /* below this, shares are rough */
 	MIN_HEADLINE_SAMPLES = 10, /* below this, even the leader is chance */
 	THIN_PERCENT = 5,
@@ -96,14 +98,17 @@ static void put_parts(struct page *page, const struct profile *profile, enum met
 		if (sampled != total)
 			page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, ": %s",
 				  figure_of(metric, sampled).text);
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, " from %s%s",
-			  sampling->samples < FEW_SAMPLES ? "only " : "",
-			  units_counted(sampling->samples, "sample", "samples").text);
+		if (sampling->samples < FEW_SAMPLES)
+			page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, " from only %s",
+				  units_counted(sampling->samples, "sample", "samples").text);
+		else
+			page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
+				  sampled == total ? ", all sampled" : " sampled");
 		separator = ",";
 	}
 	if (sampling->sampled_in_kernel)
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, " (%s in the kernel)",
-			  figure_of(metric, sampling->sampled_in_kernel).text);
+			  units_share(sampling->sampled_in_kernel, sampled).text);
 	for (enum capture_frame_kind kind = CAPTURE_FRAME_KINDS - 1; kind > 0; kind--) {
 		int64_t part = sampling->by_kind[kind];
 
@@ -114,6 +119,87 @@ static void put_parts(struct page *page, const struct profile *profile, enum met
 			  part == total ? "all" : figure_of(metric, part).text, rest_words[kind]);
 		separator = ",";
 	}
+}
+
+static void put_profilers_part(struct page *page, const struct profile *profile, enum metric metric)
+{
+	int64_t own = profile->samplings[metric].by_kind[CAPTURE_FRAME_PROFILER];
+	g_autofree char *clause =
+		g_strdup_printf("not counting prof's own %s", figure_of(metric, own).text);
+
+	if (!own)
+		return;
+	if (page->column + strlen("; ") + strlen(clause) > page->terminal.width) {
+		page_end_line(page);
+		page_pad(page, PAGE_MARGIN);
+	} else {
+		page_put(page, STYLE_DIM, "; ");
+	}
+	page_wrap(page, STYLE_DIM, PAGE_MARGIN, "%s", clause);
+}
+
+struct program {
+	char *name;
+	int64_t cost;
+};
+
+static void program_free(void *data)
+{
+	struct program *program = data;
+
+	g_free(program->name);
+	g_free(program);
+}
+
+static int compare_programs(const void *left, const void *right)
+{
+	const struct program *a = *(void *const *)left, *b = *(void *const *)right;
+
+	return cost_order(a->cost, b->cost);
+}
+
+/* Of struct program: the processes taken together by the name of their last command. */
+static GPtrArray *rank_programs(const struct profile *profile, enum metric metric)
+{
+	GPtrArray *programs = g_ptr_array_new_with_free_func(program_free);
+	g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (uint32_t i = 1; i < profile->capture->process_count; i++) {
+		if (!profile->by_process[i].of[metric])
+			continue;
+
+		g_autofree char *name = label_program(selection_command(profile->selection, i));
+		struct program *program = g_hash_table_lookup(by_name, name);
+
+		if (!program) {
+			program = g_new0(struct program, 1);
+			program->name = g_steal_pointer(&name);
+			g_hash_table_insert(by_name, program->name, program);
+			g_ptr_array_add(programs, program);
+		}
+		cost_add(&program->cost, profile->by_process[i].of[metric]);
+	}
+	g_ptr_array_sort(programs, compare_programs);
+	return programs;
+}
+
+/* In a build or a script, which program ran says more than any one function. */
+static void put_programs(struct page *page, const struct profile *profile, enum metric metric)
+{
+	g_autoptr(GPtrArray) programs = rank_programs(profile, metric);
+	int64_t total = profile->total.of[metric];
+
+	if (programs->len < 2)
+		return;
+	page_pad(page, PAGE_MARGIN);
+	for (guint i = 0; i < MIN(programs->len, MAX_PROGRAMS); i++) {
+		const struct program *program = programs->pdata[i];
+
+		if (i == 0 || cost_reaches(program->cost, total, 1))
+			page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s%s in %s", i ? ", " : "",
+				  units_share(program->cost, total).text, program->name);
+	}
+	page_end_line(page);
 }
 
 /* The cost is the whole function's, so one line stands beside its name only if it has all of it. */
@@ -170,19 +256,17 @@ static void put_section(struct page *page, const struct profile *profile, enum m
 {
 	g_autofree char *title = g_ascii_strup(metrics[metric].name, -1);
 	g_autoptr(GArray) hotspots = hotspots_rank(profile, metric);
-	int64_t own = profile->samplings[metric].by_kind[CAPTURE_FRAME_PROFILER];
 
 	findings_begin_section(page, profile, metric, title);
 	put_parts(page, profile, metric);
-	if (own)
-		page_wrap(page, STYLE_DIM, PAGE_MARGIN, "; without prof's own %s",
-			  figure_of(metric, own).text);
+	put_profilers_part(page, profile, metric);
 	page_end_line(page);
+	put_programs(page, profile, metric);
 	for (guint i = 0; i < MIN(hotspots->len, rows); i++) {
 		const struct hotspot *hotspot = &g_array_index(hotspots, struct hotspot, i);
 
 		/* In a flat profile the rows are all small, and still the best answer. */
-		if (i < EVENT_ROWS || cost_reaches(hotspot->cost, profile->total.of[metric], 1))
+		if (i < MIN_ROWS || cost_reaches(hotspot->cost, profile->total.of[metric], 1))
 			put_hotspot(page, profile, metric, hotspot);
 	}
 }

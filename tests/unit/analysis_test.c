@@ -1,7 +1,9 @@
 /* The figures that analysis computes, on runs whose answers follow from their scripts. */
 #include "collector/analysis/activity.h"
+#include "collector/analysis/coverage.h"
 #include "collector/analysis/function_tree.h"
 #include "collector/analysis/hotspots.h"
+#include "collector/analysis/names.h"
 #include "collector/analysis/outline.h"
 #include "tests/unit/staged_run.h"
 #include "tests/unit/unit.h"
@@ -400,6 +402,8 @@ static struct capture *sampled_run(void)
 	stage_event(stage, (struct capture_event){ .name = "cycles",
 						   .problem = "there is no such counter" });
 	stage_alloc(stage, app, "main#1|parse#2", 1, 8);
+	capture_add_gap(stage->writer, &(struct capture_gap){ 2, "no-timer", "it has no timer" });
+	capture_add_gap(stage->writer, &(struct capture_gap){ 3, "silent", "it never reported" });
 	stage_samples(stage, cpu, worker, "[truncated]|work#5", 50, 30, 1);
 	stage_samples(stage, cpu, app, "main#1|parse#2", 0, 100, 1);
 	stage_samples(stage, cpu, app, "[profiler]", 10, 40, 1);
@@ -437,7 +441,8 @@ static void test_samples_are_filtered_by_their_exact_times(G_GNUC_UNUSED void **
 {
 	g_autoptr(capture) capture = sampled_run();
 
-	assert_int_equal(TOTAL(capture, METRIC_CPU, .from = AT_MS(25), .to = AT_MS(55)),
+	assert_int_equal(TOTAL(capture, METRIC_CPU, .from = AT_MS(25), .to = AT_MS(55),
+			       .focus = LIST("main", "work")),
 			 30 + 5 + 2);
 	assert_int_equal(TOTAL(capture, METRIC_CPU, .to = AT_MS(60)) +
 				 TOTAL(capture, METRIC_CPU, .from = AT_MS(60)),
@@ -478,6 +483,7 @@ static void test_each_source_is_measured_or_not_by_itself(G_GNUC_UNUSED void **s
 	assert_int_equal(tool->query->metric, METRIC_CPU);
 	assert_functions(tool, "main 7 7,");
 	assert_false(profile_has(tool, METRIC_ALLOCS));
+	assert_null(coverage_heap_obstacle(tool));
 	assert_int_equal(profile_extent(tree, METRIC_CPU), MEASURED_PARTLY);
 	assert_false(profile_process_has(tree, 3, METRIC_CPU));
 	assert_false(profile_require(tree, METRIC_CYCLES, &missing));
@@ -575,6 +581,64 @@ static void test_a_busy_thread_fills_each_part_of_time_exactly(G_GNUC_UNUSED voi
 		assert_int_equal(costs[i], i < PARTS / 2 ? 20 * MS / PARTS : 0);
 }
 
+static void test_a_window_gets_its_share_of_time_that_was_booked_late(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t cpu = stage_cpu(stage, CAPTURE_SAMPLER_PERF, false, NULL);
+	uint32_t thread = stage_start(stage, 10, "app");
+
+	stage_samples(stage, cpu, thread, "[kernel]", 500, 1, 100);
+	stage_samples(stage, cpu, thread, "[kernel]", 1000, 1, 400);
+	stage_samples(stage, cpu, thread, "[kernel]", 9000, 1, 70);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+
+	assert_int_equal(TOTAL(capture, METRIC_CPU, .to = AT_MS(250)), 50);
+	assert_int_equal(TOTAL(capture, METRIC_CPU, .from = AT_MS(250), .to = AT_MS(750)),
+			 50 + 200);
+	assert_int_equal(TOTAL(capture, METRIC_CPU, .from = AT_MS(1000), .to = AT_MS(8000)), 0);
+	assert_int_equal(TOTAL(capture, METRIC_CPU, .from = AT_MS(8500)), 35);
+}
+
+static void test_direct_recursion_is_one_node_for_samples(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture =
+		run_of_samples(LIST("main|sort#1|sort#1|swap", "main|sort#1|swap"));
+	g_autoptr(profile) profile =
+		profile_new(capture, &(struct query){ .metric = METRIC_CPU }, NULL);
+	struct outline *outline = outline_new(profile, (struct outline_request){ 0 }, NULL);
+
+	assert_int_equal(outline->rows->len, 3);
+	assert_int_equal(g_array_index(outline->rows, struct outline_row, 2).self, 2);
+	outline_free(outline);
+}
+
+static void test_addresses_outside_any_module_are_one_function(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture = run_of_samples(LIST("main|[a]", "main|[b]", "main|[a]|[c]"));
+	g_autoptr(profile) profile =
+		profile_new(capture, &(struct query){ .metric = METRIC_CPU }, NULL);
+
+	assert_functions(profile, "[unknown] 3 3,main 0 3,");
+	assert_int_equal(g_hash_table_size(profile->sites), 1);
+}
+
+static void test_an_operator_ends_where_its_template_arguments_begin(G_GNUC_UNUSED void **state)
+{
+	static const char *const cases[][2] = {
+		{ "std::operator+<char, std::allocator<char> >(char const*)", "std::operator+" },
+		{ "bool operator><A<int> >(A<int>)", "operator>" },
+		{ "auto operator<=><A<int> >(A<int>)", "operator<=>" },
+		{ "A::operator<<=(int)", "A::operator<<=" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autofree char *name = name_shorten(cases[i][0]);
+
+		assert_string_equal(name, cases[i][1]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -603,6 +667,10 @@ int main(void)
 		cmocka_unit_test(test_functions_that_ran_keep_their_time),
 		cmocka_unit_test(test_a_hotspot_gathers_its_lines_and_callers),
 		cmocka_unit_test(test_a_busy_thread_fills_each_part_of_time_exactly),
+		cmocka_unit_test(test_a_window_gets_its_share_of_time_that_was_booked_late),
+		cmocka_unit_test(test_direct_recursion_is_one_node_for_samples),
+		cmocka_unit_test(test_addresses_outside_any_module_are_one_function),
+		cmocka_unit_test(test_an_operator_ends_where_its_template_arguments_begin),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

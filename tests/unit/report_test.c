@@ -326,12 +326,12 @@ static void test_the_summary_accounts_for_all_cpu_time(G_GNUC_UNUSED void **stat
 	assert_contains(
 		text,
 		"wall 1.00 s   cpu 1.00 s   2 threads\nchecksum takes 50% of the CPU time.\n");
-	assert_contains(text,
-			"CPU       1.00 s: 700 ms from 700 samples, 280 ms in the kernel, 20.0 ms\n"
-			"          unsampled; without prof's own 40.0 ms\n"
-			"       500 ms   50%  checksum app.c, mostly line 6\n"
-			"       200 ms   20%  memcpy < load app.c:8\n"
-			"ALLOCS");
+	assert_contains(
+		text, "CPU       1.00 s: 700 ms sampled, 280 ms in the kernel, 20.0 ms unsampled\n"
+		      "          not counting prof's own 40.0 ms\n"
+		      "       500 ms   50%  checksum app.c, mostly line 6\n"
+		      "       200 ms   20%  memcpy < load app.c:8\n"
+		      "ALLOCS");
 	assert_contains(text, "99% of sampled stacks complete (10 truncated)");
 	assert_contains(text, "KERNEL    this user may not sample it");
 }
@@ -435,6 +435,26 @@ static void test_the_summary_says_what_limits_the_samples(G_GNUC_UNUSED void **s
 	}
 }
 
+static void test_the_summary_of_a_build_names_its_programs(G_GNUC_UNUSED void **state)
+{
+	static const char *const commands[] = { "make", "/bin/cc1 a.c", "cc1 b.c", "as",
+						"cc1 c.c" };
+	struct stage *stage = stage_new();
+	uint32_t cpu = stage_cpu(stage, CAPTURE_SAMPLER_PERF, false, NULL);
+
+	for (uint32_t i = 0; i < G_N_ELEMENTS(commands); i++)
+		stage_samples(
+			stage, cpu,
+			stage_image(stage, stage_process(stage, 10 + i, 0), commands[i], i != 3),
+			"main", 0, 10, MS);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *text = summary(capture);
+
+	assert_contains(text, "          60% in cc1, 20% in make, 20% in as\n");
+	assert_contains(text, "the heap of 4 of 5 processes, the CPU time of all;");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -453,6 +473,7 @@ int main(void)
 		cmocka_unit_test(test_cpu_tables_add_up),
 		cmocka_unit_test(test_the_activity_chart_is_in_cpus),
 		cmocka_unit_test(test_the_summary_says_what_limits_the_samples),
+		cmocka_unit_test(test_the_summary_of_a_build_names_its_programs),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
