@@ -10,6 +10,7 @@
 
 #include "agent/dynamic.h"
 #include "agent/modules.h"
+#include "agent/resident.h"
 #include "protocol/client.h"
 #include "protocol/environment.h"
 
@@ -62,6 +63,7 @@ static bool begin_image(struct wire_image *wire, char *const argv[])
 
 	image.id = agent.latest_image = atomic_fetch_add(&header->last_image, 1) + 1;
 	image.pid = (int)sys(getpid);
+	image.first_resident_mark = resident_mark();
 	if (!tree_is_recording(header))
 		return false;
 	if (!rules_init() || !(writer = writer_claim())) {
@@ -187,26 +189,6 @@ bool lifecycle_ensure_image(void)
 	return atomic_load(&agent.status) == AGENT_CONNECTED && atomic_load(&image.epoch);
 }
 
-/* Not getrusage(): its figure survives exec, so a small child would show its parent's. */
-uint64_t lifecycle_peak_rss(void)
-{
-	char text[2048];
-	int fd = agent.confined ? -1 : sys_open("/proc/self/status", O_RDONLY);
-	uint64_t kib = 0;
-
-	if (fd < 0)
-		return 0;
-
-	long size = sys(read, fd, text, sizeof(text) - 1);
-
-	sys(close, fd);
-	text[size > 0 ? size : 0] = 0;
-	for (const char *next = strstr(text, "\nVmHWM:"); next && *next && *next != 'k'; next++)
-		if (*next >= '0' && *next <= '9')
-			kib = kib * 10 + (uint64_t)(*next - '0');
-	return kib << 10;
-}
-
 void lifecycle_exiting(int code)
 {
 	static char text[PROBLEM_MAX];
@@ -218,7 +200,7 @@ void lifecycle_exiting(int code)
 	bool is_vfork_child = (int)wire.pid != image.pid;
 	struct rusage usage;
 
-	wire.peak_rss_bytes = is_vfork_child ? 0 : lifecycle_peak_rss();
+	wire.peak_rss_bytes = is_vfork_child ? 0 : resident_peak();
 	if (!agent.confined && sys(getrusage, RUSAGE_SELF, &usage) == 0)
 		wire.own = cpu_time_of(&usage);
 	message_post(MESSAGE_EXIT, &wire, sizeof(wire));

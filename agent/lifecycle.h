@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
 /*
  * Returns whether the calling process has an image to record into. Libraries' constructors run
@@ -12,6 +11,3 @@ bool lifecycle_ensure_image(void);
 
 /* The process is about to end by exit() or _exit(). */
 void lifecycle_exiting(int code);
-
-/* The highest RSS of this image, or 0 if it cannot be read. */
-uint64_t lifecycle_peak_rss(void);

@@ -1,5 +1,7 @@
 #include "agent/ring.h"
 
+#include "agent/resident.h"
+
 /* How far the writer goes between two looks at the reader. */
 #define STRIDE (32u << 10)
 /* Always free for a WIRE_WRAP, and keeps a full ring from looking empty. */
@@ -39,6 +41,17 @@ static void *map_slot(uint64_t offset, size_t size)
 	return copy + offset;
 }
 
+/* The kernel keeps one high-water mark, in which the rings would hide the host's own. */
+static void note_peak_rss(struct ring *ring)
+{
+	uint64_t peak_bytes = resident_growth() ? resident_mark() : 0;
+	/* Afterwards, since other rings may have grown before the mark was read. */
+	uint64_t ring_bytes = atomic_fetch_add(&image.ring_bytes, ring->size);
+
+	if (peak_bytes > ring_bytes)
+		atomic_store(&ring->control->early_peak_rss, peak_bytes - ring_bytes);
+}
+
 bool ring_open(struct ring *ring)
 {
 	int index = claim_slot(agent.header);
@@ -60,26 +73,39 @@ bool ring_open(struct ring *ring)
 		.max_size = agent.tree.layout.slot_size,
 		.image = image.id,
 	};
+	/* Ever more rarely, since the kernel goes through all threads for it. */
+	if (__builtin_popcount(atomic_load(&image.writer_count)) == 1)
+		note_peak_rss(ring);
+	else
+		atomic_fetch_add(&image.ring_bytes, ring->size);
 	atomic_store(&ring->control->tail, RING_START);
 	atomic_store(&ring->control->size, ring->size);
 	return true;
 }
 
-static void grow(struct ring *ring)
+/* `wanted` is the size of the record in hand, for which there must be room in the end. */
+static bool grow(struct ring *ring, size_t wanted)
 {
+	_Atomic uint32_t *grown_bytes = &agent.header->grown_bytes;
 	size_t used = (size_t)(ring->cursor - (char *)ring->control);
-	char *start =
-		sys_address(sys(mremap, ring->control, ring->size, ring->size * 2, MREMAP_MAYMOVE));
+	char *start = NULL;
 
-	if (!start) {
+	if (wanted < ring->size / 4 &&
+	    (agent.confined || atomic_load(grown_bytes) + ring->size > TREE_GROWTH_MAX))
+		return false;
+	if (!(start = sys_address(
+		      sys(mremap, ring->control, ring->size, ring->size * 2, MREMAP_MAYMOVE)))) {
 		ring->max_size = ring->size;
-		return;
+		return false;
 	}
+	atomic_fetch_add(grown_bytes, ring->size);
 	ring->control = (struct ring_control *)start;
 	ring->cursor = ring->limit = start + used;
+	note_peak_rss(ring);
 	ring->size *= 2;
 	ring->has_waited = false;
 	atomic_store(&ring->control->size, ring->size);
+	return true;
 }
 
 static bool wait_for_reader(struct ring *ring, uint32_t tail)
@@ -111,9 +137,9 @@ bool ring_make_room(struct ring *ring, size_t size)
 			return true;
 		}
 		if (!has_wrapped && ring->size < ring->max_size &&
-		    (ring->has_waited || unread + size > ring->size / 4)) {
-			grow(ring);
-		} else if (!has_wrapped && tail > RING_START) {
+		    (ring->has_waited || unread + size > ring->size / 4) && grow(ring, size))
+			continue;
+		if (!has_wrapped && tail > RING_START) {
 			*(uint64_t *)ring->cursor = WIRE_WRAP;
 			ring->cursor = ring->limit = start + RING_START;
 			ring_commit(ring, ring->cursor);

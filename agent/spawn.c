@@ -6,12 +6,16 @@
 #include <unistd.h>
 
 #include "agent/lifecycle.h"
+#include "agent/resident.h"
 #include "agent/writer.h"
 #include "protocol/environment.h"
 #include "protocol/program.h"
 
 /* The kernel's limit on one argument. */
 #define ARGUMENT_MAX (32 * (size_t)MACHINE_PAGE_SIZE)
+
+/* A fork child that has grown by less was only on its way to the exec. */
+#define FORK_GROWTH_MIN (4u << 20)
 
 static bool is_following(void)
 {
@@ -44,8 +48,9 @@ static int call_announced(const struct spawn *spawn, char *const envp[],
 
 	if (!spawn->pid) {
 		wire.pid = (uint32_t)sys(getpid);
-		wire.peak_rss_bytes =
-			(int)wire.pid == image.pid && !image.is_fork ? lifecycle_peak_rss() : 0;
+		if ((int)wire.pid == image.pid &&
+		    (!image.is_fork || resident_growth() > FORK_GROWTH_MIN))
+			wire.peak_rss_bytes = resident_peak();
 		announce(spawn, wire);
 	}
 

@@ -52,6 +52,8 @@ struct image_state {
 	_Atomic uint32_t writer_count;
 	_Atomic uint32_t last_birth;
 	_Atomic bool rules_locked;
+	uint64_t first_resident_mark;
+	_Atomic uint64_t ring_bytes;
 };
 
 extern __attribute__((visibility("hidden"))) struct agent agent;

@@ -138,11 +138,12 @@ DEFINE_SPAWN(posix_spawnp, true)
 
 HOOK int system(const char *command)
 {
-	struct shell_command wrapped = spawn_wrap_command(command);
+	struct shell_command wrapped = spawn_wrap_command(command ?: "exit 0");
 	int status = NEXT(system)(wrapped.text);
 
 	spawn_release_command(&wrapped);
-	return status;
+	/* Without a command, libc tries that one to tell whether there is a shell. */
+	return command ? status : !status;
 }
 
 HOOK FILE *popen(const char *command, const char *mode)

@@ -97,6 +97,7 @@ bool client_open(struct client *client, const struct client_request *request, st
 			return false;
 		}
 		fds.fds[fds.count++] = fd;
+		client->output_path = open.output_path;
 	}
 	if (open.flags & OPEN_HAS_SUMMARY)
 		fds.fds[fds.count++] = STDERR_FILENO;
@@ -170,5 +171,7 @@ bool client_finish(struct client *client, struct line *problem)
 	}
 	packet_fds_close(&fds);
 	sys(close, client->socket);
+	if (!welcomed && client->output_path)
+		output_abandon(client->output_path);
 	return welcomed;
 }

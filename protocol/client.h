@@ -17,7 +17,8 @@ struct client_request {
 
 struct client {
 	int socket;
-	int collector_pid; /* a private collector that a supervising client must reap, or 0 */
+	int collector_pid;	 /* a private collector that a supervising client must reap, or 0 */
+	const char *output_path; /* of a capture that this client has opened, or NULL */
 	struct packet_welcome welcome;
 	struct tree_header *header;
 };

@@ -30,11 +30,36 @@ static int prepare(int fd, const struct line *path, struct line *problem)
 		return refuse(path, "another run is writing it (%p in the name keeps runs apart)",
 			      problem);
 	}
-	if (status.st_size)
-		sys(ftruncate, fd, 0);
-	if (status.st_mode & 077)
-		sys(fchmod, fd, status.st_mode & 0700);
 	return fd;
+}
+
+void output_empty(int fd)
+{
+	struct stat status = { 0 };
+
+	sys(fstat, fd, &status);
+	if (S_ISREG(status.st_mode) && status.st_size)
+		sys(ftruncate, fd, 0);
+	if (S_ISREG(status.st_mode) && status.st_mode & 077)
+		sys(fchmod, fd, status.st_mode & 0700);
+}
+
+void output_abandon(const char *path)
+{
+	struct stat status;
+
+	if (!sys(newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) &&
+	    S_ISREG(status.st_mode) && !status.st_size)
+		sys(unlinkat, AT_FDCWD, path, 0);
+}
+
+/* A file is read back for the summary. A pipe must not be, or it would outlive its real reader. */
+static int open_named(const char *path)
+{
+	struct stat status;
+	bool is_special = !sys(newfstatat, AT_FDCWD, path, &status, 0) && !S_ISREG(status.st_mode);
+
+	return sys_open(path, is_special ? O_WRONLY : O_RDWR | O_CREAT);
 }
 
 int output_open(const char *pattern, int pid, struct line *path, struct line *problem)
@@ -46,8 +71,7 @@ int output_open(const char *pattern, int pid, struct line *path, struct line *pr
 			line_add_bytes(path, pattern, 1);
 		pattern += pattern[0] == '%' && (pattern[1] == 'p' || pattern[1] == '%');
 	}
-	return prepare(path->overflowed ? -ENAMETOOLONG : sys_open(path->text, O_RDWR | O_CREAT),
-		       path, problem);
+	return prepare(path->overflowed ? -ENAMETOOLONG : open_named(path->text), path, problem);
 }
 
 /* Keeps to characters that need no quoting in a shell. */

@@ -12,3 +12,8 @@ int output_open(const char *pattern, int pid, struct line *path, struct line *pr
 /* Makes a new NAME.PID.prof in `folder`, which is empty for the current one. */
 int output_create(const char *folder, const char *program, int pid, struct line *path,
 		  struct line *problem);
+
+/* An earlier capture stays as it is until the collector has agreed to record, and calls this. */
+void output_empty(int fd);
+/* If it has not: removes a file that was only made for it. */
+void output_abandon(const char *path);

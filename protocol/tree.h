@@ -11,6 +11,8 @@
 #define TREE_MAX_RINGS 32768
 #define TREE_SLOT_MIN (256u << 10)
 #define TREE_SLOT_MAX (4u << 20)
+/* The rings count as the hosts' memory, and more would not make the collector faster. */
+#define TREE_GROWTH_MAX (32u << 20)
 
 /* A collector that shows no sign of life for this long is given up. */
 #define TREE_STALL_SECONDS 5
@@ -47,6 +49,7 @@ struct tree_header {
 	_Alignas(128) _Atomic uint32_t last_image;
 	/* They differ while a fork child has not yet reported, or after a fork that failed. */
 	_Atomic uint32_t forks_begun, forks_reported;
+	_Atomic uint32_t grown_bytes; /* of all rings in use, up to TREE_GROWTH_MAX */
 	_Atomic uint64_t lost_events;
 	char failure[512]; /* why the collector closed the tree early, if it did */
 
@@ -64,6 +67,8 @@ struct ring_control {
 	_Atomic uint64_t lost_events;
 	_Atomic uint32_t
 		scratch_size; /* the writer's own tables, which are not the host's memory */
+	/* The process's highest RSS when this ring last grew, less the size of its rings. */
+	_Atomic uint64_t early_peak_rss;
 	_Alignas(128) _Atomic uint32_t tail;
 	_Atomic uint32_t writer_waits;
 };

@@ -120,6 +120,7 @@ static const struct format_field process_fields[] = {
 	VALUE(process, rss, U32),
 	VALUE(process, user_ns, U64),
 	VALUE(process, system_ns, U64),
+	LINK(process, rss_image, INDEX, IMAGE),
 	{ 0 },
 };
 

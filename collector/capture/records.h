@@ -118,6 +118,7 @@ struct capture_process {
 	uint32_t rss; /* enum capture_rss */
 	/* What the kernel charged it, if CPU time was recorded. Its samples add up to the two. */
 	uint64_t user_ns, system_ns;
+	uint32_t rss_image; /* the one that reached `peak_rss_bytes`, or 0 if unknown */
 };
 
 /* One program in one process: a fork starts an image, and so does each exec, in index order. */

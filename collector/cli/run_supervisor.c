@@ -4,10 +4,15 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "protocol/sys.h"
+
+#define NAP_MIN_NS 1000000
+#define NAP_MAX_NS 500000000
 
 static bool take_pending(const sigset_t *signals)
 {
@@ -70,10 +75,20 @@ static void witness_end(struct witness witness)
 		waitpid(witness.pid, NULL, 0);
 }
 
+static bool is_pipe(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+}
+
 void supervisor_begin(struct supervisor *supervisor)
 {
 	sigset_t all;
 
+	/* In a pipeline, the group has other members that may need it. */
+	supervisor->may_lend_terminal = getpgrp() == getpid() && tcgetsid(STDIN_FILENO) > 0 &&
+					!is_pipe(STDOUT_FILENO) && !is_pipe(STDERR_FILENO);
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, &supervisor->mask);
 	/* If it were ignored, the command's status would be thrown away. */
@@ -97,13 +112,37 @@ static void suffer(int number)
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 }
 
-static bool is_in_foreground(void)
+/* Gives the terminal to the group `to`, if `from` has it. Returns whether that was so. */
+static bool pass_terminal(pid_t from, pid_t to)
 {
 	int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	bool result = tcgetpgrp(terminal) == getpgrp();
+	bool had_it = terminal >= 0 && tcgetpgrp(terminal) == from;
 
+	if (had_it && to != from)
+		tcsetpgrp(terminal, to);
 	close(terminal);
-	return result;
+	return had_it;
+}
+
+static bool has_terminal(pid_t group)
+{
+	return pass_terminal(group, group);
+}
+
+/*
+ * Alone, the command would lead this group, and making its own would change nothing. So the group
+ * that it has made, as timeout and shells do, is owed what this one gets.
+ */
+static bool has_moved_out(pid_t command)
+{
+	return getpgrp() == getpid() && getpgid(command) == command;
+}
+
+static bool lend_terminal(const struct supervisor *supervisor, pid_t command)
+{
+	/* Some of it may have been stopped for using the terminal too early. */
+	return supervisor->may_lend_terminal && has_moved_out(command) &&
+	       pass_terminal(getpgrp(), command) && killpg(command, SIGCONT) == 0;
 }
 
 static bool is_job_control(int number)
@@ -124,35 +163,69 @@ void supervisor_watch_group(struct supervisor *supervisor)
 	supervisor->witness = witness_start();
 }
 
+/* Nothing tells when the command makes a group, so this looks, less and less often. */
+static void await_signal(const struct supervisor *supervisor, pid_t command, siginfo_t *info)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	for (long nap_ns = NAP_MIN_NS;
+	     sigtimedwait(&all, info,
+			  supervisor->may_lend_terminal ? &(struct timespec){ .tv_nsec = nap_ns } :
+							  NULL) < 0;
+	     nap_ns = nap_ns < NAP_MAX_NS / 2 ? nap_ns * 2 : NAP_MAX_NS)
+		lend_terminal(supervisor, command);
+}
+
+static void relay(const struct supervisor *supervisor, const siginfo_t *info, pid_t command)
+{
+	bool was_for_group = witness_saw(supervisor->witness, info->si_signo);
+
+	/* What the command sends to its parent is not for itself. */
+	if (info->si_code <= 0 && info->si_pid == command)
+		return;
+	if (!was_for_group) {
+		pass_on(info, command);
+	} else if (has_moved_out(command)) {
+		lend_terminal(supervisor, command);
+		killpg(command, info->si_signo);
+	}
+}
+
+/* A shell must see its job stop. Whoever stops only the command continues only that. */
+static bool stops_the_job(pid_t command, int number)
+{
+	return has_moved_out(command) ? has_terminal(command) || is_job_control(number) :
+					is_job_control(number) && has_terminal(getpgrp());
+}
+
 int supervisor_wait(const struct supervisor *supervisor, pid_t command, struct rusage *usage)
 {
-	struct witness witness = supervisor->witness;
 	bool was_told_to_stop = false;
 	sigset_t all;
 	int status;
 
-	sigfillset(&all);
 	for (siginfo_t info;;) {
-		if (sigwaitinfo(&all, &info) < 0)
-			continue;
+		await_signal(supervisor, command, &info);
 		if (info.si_signo != SIGCHLD || info.si_code <= 0) {
-			/* What the command sends to its parent is not for itself. */
-			if (!witness_saw(witness, info.si_signo) &&
-			    (info.si_code > 0 || info.si_pid != command))
-				pass_on(&info, command);
+			relay(supervisor, &info, command);
 			was_told_to_stop = is_job_control(info.si_signo);
 		}
 		if (wait4(command, &status, WNOHANG | WUNTRACED, usage) != command)
 			continue;
 		if (!WIFSTOPPED(status))
 			break;
-		/* A shell must see its job stop. Whoever stops only the command continues only
-		 * that. */
-		if (was_told_to_stop || (is_job_control(WSTOPSIG(status)) && is_in_foreground()))
+		if ((WSTOPSIG(status) == SIGTTIN || WSTOPSIG(status) == SIGTTOU) &&
+		    lend_terminal(supervisor, command))
+			continue;
+		if (was_told_to_stop || stops_the_job(command, WSTOPSIG(status)))
 			suffer(WSTOPSIG(status));
 		was_told_to_stop = false;
 	}
-	witness_end(witness);
+	if (supervisor->may_lend_terminal)
+		pass_terminal(command, getpgrp());
+	witness_end(supervisor->witness);
+	sigfillset(&all);
 	while (take_pending(&all))
 		;
 	return status;

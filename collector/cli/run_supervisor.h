@@ -2,6 +2,7 @@
 #pragma once
 
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/resource.h>
 
 /*
@@ -15,6 +16,7 @@ struct witness {
 
 struct supervisor {
 	struct witness witness;
+	bool may_lend_terminal; /* to a process group that the command makes */
 	/* As prof-run got them. */
 	sigset_t mask;
 	struct sigaction child_action;

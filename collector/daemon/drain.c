@@ -1,5 +1,7 @@
 #include "collector/daemon/drain.h"
 
+#include "collector/daemon/resident.h"
+
 #define RUNS_PER_HEARTBEAT 1024
 
 struct ring {
@@ -78,6 +80,9 @@ static void release_slot(struct drain *drain, struct ring *ring, uint32_t index)
 {
 	if (ring->control) {
 		drain->lost_events += read_losses(drain, &ring->control->lost_events);
+		atomic_fetch_sub(&drain->shared->header->grown_bytes,
+				 MAX(atomic_load(&ring->control->size), RING_FIRST_SIZE) -
+					 RING_FIRST_SIZE);
 		if (ring->mapped_size > RING_FIRST_SIZE)
 			madvise((char *)ring->control + RING_FIRST_SIZE,
 				ring->mapped_size - RING_FIRST_SIZE, MADV_REMOVE);
@@ -108,8 +113,8 @@ static bool map_ring(const struct drain *drain, struct ring *ring, uint32_t inde
 static void mark_damaged(struct drain *drain, struct ring *ring)
 {
 	if (!ring->is_damaged && ring->source.image->process)
-		processes_add_gap(drain->processes, ring->source.image->process,
-				  OBSTACLE_RING_DAMAGED);
+		process_add_gap(drain->processes, ring->source.image->process,
+				OBSTACLE_RING_DAMAGED);
 	drain->lost_events += !ring->is_damaged;
 	ring->is_damaged = true;
 	/* From here on the records are dropped, so that the writer never waits for good. */
@@ -119,11 +124,13 @@ static void mark_damaged(struct drain *drain, struct ring *ring)
 static void note_touched(struct ring *ring, uint32_t position)
 {
 	uint32_t size = (position + MACHINE_PAGE_SIZE - 1) & -MACHINE_PAGE_SIZE;
-	uint32_t before = ring->touched_size + ring->scratch_size;
+	uint32_t scratch_size = atomic_load(&ring->control->scratch_size);
 
+	ring->source.image->ring_bytes += MAX(size, ring->touched_size) - ring->touched_size;
+	ring->source.image->scratch_bytes +=
+		MAX(scratch_size, ring->scratch_size) - ring->scratch_size;
 	ring->touched_size = MAX(ring->touched_size, size);
-	ring->scratch_size = MAX(ring->scratch_size, atomic_load(&ring->control->scratch_size));
-	ring->source.image->profiler_bytes += ring->touched_size + ring->scratch_size - before;
+	ring->scratch_size = MAX(ring->scratch_size, scratch_size);
 }
 
 /* Takes in hand what the ring holds. Returns how many bytes that is, or -1 without memory. */
@@ -158,6 +165,9 @@ static int64_t load_ring(struct drain *drain, struct ring *ring, uint32_t index)
 		return 0;
 	}
 	note_touched(ring, MAX(ring->head, ring->tail));
+	if (source->image->process && source->image->process->image == source->image)
+		resident_note_early(source->image->process,
+				    atomic_load(&ring->control->early_peak_rss));
 	return end - ring->tail + (ring->head < ring->tail ? ring->head : 0);
 }
 

@@ -1,5 +1,8 @@
 #include "collector/daemon/image.h"
 
+/* Threads take ids in order but may define them out of it, each by one at most. */
+#define ID_SLACK TREE_MAX_RINGS
+
 struct image *image_new(void)
 {
 	return g_new0(struct image, 1);
@@ -33,7 +36,7 @@ void image_end(struct image *image, struct ledger *ledger)
 bool image_add_module(struct image *image, struct ledger *ledger, uint32_t pid,
 		      const struct wire_module *wire, const char *path)
 {
-	if (!wire->id || wire->id > image->modules->len + STACKS_ID_SLACK)
+	if (!wire->id || wire->id > image->modules->len + ID_SLACK)
 		return false;
 	if (wire->id >= image->modules->len)
 		g_ptr_array_set_size(image->modules, (int)wire->id + 1);

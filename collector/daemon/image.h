@@ -11,9 +11,11 @@ struct image {
 	enum image_phase phase;
 	struct process *process;
 	GBytes *command;
-	bool is_fork;
-	uint32_t offered_by;	 /* see modules_find() */
-	uint64_t profiler_bytes; /* how much of its resident memory is the profiler's */
+	bool is_fork, has_outgrown_parent;
+	uint32_t obstacle;
+	uint32_t offered_by; /* see modules_find() */
+	/* How much of its resident memory is the profiler's. */
+	uint64_t ring_bytes, scratch_bytes;
 
 	struct roster *roster;
 	GPtrArray *modules; /* by id */

@@ -1,5 +1,7 @@
 #include "collector/daemon/messages.h"
 
+#include "collector/daemon/programs.h"
+
 /* Three days, which no one sample stands for. */
 #define SAMPLE_BITS_MAX 48
 
@@ -55,8 +57,8 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 
 	switch (type) {
 	case MESSAGE_IMAGE:
-		processes_on_image(processes, image, &body->image, message_command(text, text_size),
-				   ticks);
+		programs_on_image(processes, image, &body->image, message_command(text, text_size),
+				  ticks);
 		break;
 	case MESSAGE_THREAD:
 		source->thread = roster_add_thread(image->roster, ledger, image->process->name.pid,
@@ -79,11 +81,11 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 	case MESSAGE_FRAME:
 		return image_add_frame(image, ledger, &body->frame, time_ns);
 	case MESSAGE_EXEC:
-		processes_on_exec(processes, image, &body->exec, message_command(text, text_size),
-				  ticks);
+		programs_on_exec(processes, image, &body->exec, message_command(text, text_size),
+				 ticks);
 		break;
 	case MESSAGE_EXEC_FAILED:
-		processes_on_exec_failed(processes, image, body->exec_failed.pid);
+		programs_on_exec_failed(processes, image, body->exec_failed.pid);
 		break;
 	case MESSAGE_EXIT:
 		processes_on_exit(processes, image, &body->exit, ticks);
@@ -92,7 +94,7 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 		processes_on_reaped(processes, image, &body->reaped, ticks);
 		break;
 	case MESSAGE_GAP:
-		processes_add_gap(processes, image->process, body->gap.obstacle);
+		process_add_gap(processes, image->process, body->gap.obstacle);
 		break;
 	case MESSAGE_SAMPLE:
 		return add_timer_sample(source, ledger, &body->sample, time_ns);

@@ -1,5 +1,6 @@
 #include "collector/daemon/recording.h"
 
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include "collector/base/error.h"
 #include "collector/daemon/drain.h"
 #include "collector/daemon/gaps.h"
+#include "protocol/output.h"
 
 #define MS UINT64_C(1000000)
 #define FLUSH_INTERVAL_NS (500 * MS)
@@ -116,6 +118,7 @@ struct recording *recording_start(const struct recording_request *request, GErro
 	if (!recording->sampling || !shared_create(&recording->shared, error))
 		return NULL;
 	recording->timer_period_ns = sampling_timer_period_ns(recording->sampling);
+	output_empty(recording->output_fd);
 	recording->run = (struct capture_run){
 		.command = { g_memdup2(request->command.bytes, request->command.size),
 			     request->command.size },
@@ -310,6 +313,19 @@ static void *print_summary(void *data)
 	return NULL;
 }
 
+/* A pipe that nobody reads must not keep the collector from stopping. */
+static bool wait_for_room(struct recording *recording)
+{
+	struct pollfd summary = { .fd = recording->summary_fd, .events = POLLOUT };
+
+	while (poll(&summary, 1, HEARTBEAT_US / 1000) <= 0) {
+		if (atomic_load(&recording->is_interrupted))
+			return false;
+		shared_beat(&recording->shared);
+	}
+	return true;
+}
+
 /* On another thread, since this one must show the waiting host that it is alive. */
 static void summarize(struct recording *recording)
 {
@@ -344,7 +360,8 @@ void recording_run(struct recording *recording)
 	close_capture(recording, obstacle);
 	if (recording->summary_fd >= 0 && !recording->failure) {
 		announce(recording, TREE_SAVED);
-		summarize(recording);
+		if (wait_for_room(recording))
+			summarize(recording);
 	}
 	/* Whoever reads the other end may be waiting for it to close. */
 	close_descriptor(&recording->summary_fd);

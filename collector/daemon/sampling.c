@@ -3,6 +3,7 @@
 #include "collector/base/error.h"
 #include "collector/base/units.h"
 #include "collector/daemon/procfs.h"
+#include "collector/daemon/programs.h"
 #include "collector/sampling/sampler.h"
 
 #define BUFFER_MAX (16u << 20)
@@ -236,15 +237,14 @@ void sampling_apply_next(struct sampling_run *run, struct processes *processes)
 	uint64_t ticks = sampling_next_ticks(run);
 	struct process *process =
 		sighting->kind == SIGHTING_PROCESS ?
-			processes_saw_fork(processes, sighting->pid, sighting->parent_pid, ticks) :
-			processes_saw_running(processes, sighting->pid, ticks);
+			programs_saw_fork(processes, sighting->pid, sighting->parent_pid, ticks) :
+			programs_saw_running(processes, sighting->pid, ticks);
 
 	if (sighting->kind == SIGHTING_EXEC)
-		processes_saw_exec(processes, process, sighting->name, ticks);
+		programs_saw_exec(processes, process, sighting->name, ticks);
 	else if (sighting->kind == SIGHTING_JITDUMP)
-		generated_note_dump(processes_roster(processes, process)->generated,
-				    sighting->path);
+		generated_note_dump(programs_roster(processes, process)->generated, sighting->path);
 	else if (sighting->kind == SIGHTING_SAMPLE)
-		apply_sample(run, process, processes_roster(processes, process), sighting);
+		apply_sample(run, process, programs_roster(processes, process), sighting);
 	sampler_pop(run->sampler);
 }

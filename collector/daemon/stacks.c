@@ -53,9 +53,8 @@ uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t frame
 void image_stacks_init(struct image_stacks *stacks, const struct image_stacks *parent)
 {
 	stacks->accounts = table_new(FIRST_SLOTS);
-	stacks->frames = g_array_new(FALSE, TRUE, sizeof(uint32_t));
-	if (parent)
-		g_array_append_vals(stacks->frames, parent->frames->data, parent->frames->len);
+	stacks->frames = g_hash_table_new(NULL, NULL);
+	stacks->parent = parent;
 }
 
 void image_stacks_retire(struct image_stacks *stacks)
@@ -66,16 +65,14 @@ void image_stacks_retire(struct image_stacks *stacks)
 void image_stacks_deinit(struct image_stacks *stacks)
 {
 	image_stacks_retire(stacks);
-	g_clear_pointer(&stacks->frames, g_array_unref);
+	g_clear_pointer(&stacks->frames, g_hash_table_unref);
 }
 
 bool image_stacks_define(struct image_stacks *stacks, uint32_t frame_id, uint32_t frame)
 {
-	if (frame_id < WIRE_FRAME_FIRST || frame_id > stacks->frames->len + STACKS_ID_SLACK)
+	if (frame_id < WIRE_FRAME_FIRST)
 		return false;
-	if (frame_id >= stacks->frames->len)
-		g_array_set_size(stacks->frames, frame_id + 1);
-	g_array_index(stacks->frames, uint32_t, frame_id) = frame;
+	g_hash_table_insert(stacks->frames, GUINT_TO_POINTER(frame_id), GUINT_TO_POINTER(frame));
 	return true;
 }
 
@@ -104,12 +101,13 @@ bool path_grow(struct path *path, uint32_t depth)
 static uint32_t node_after(struct call_tree *tree, const struct image_stacks *stacks,
 			   uint32_t parent, uint32_t frame_id)
 {
-	uint32_t frame = frame_id < stacks->frames->len ?
-				 g_array_index(stacks->frames, uint32_t, frame_id) :
-				 0;
+	uint32_t frame = 0;
 
 	if (frame_id == WIRE_FRAME_PROFILER)
 		return parent;
+	for (; stacks && !frame; stacks = stacks->parent)
+		frame = GPOINTER_TO_UINT(
+			g_hash_table_lookup(stacks->frames, GUINT_TO_POINTER(frame_id)));
 	return frame ? call_tree_child(tree, parent, frame) :
 		       call_tree_child(tree, 0, CAPTURE_FRAME_TRUNCATED);
 }

@@ -10,9 +10,6 @@
 #include "collector/daemon/heap.h"
 #include "protocol/records.h"
 
-/* Threads take ids in order but may define them out of it, each by one at most. */
-#define STACKS_ID_SLACK TREE_MAX_RINGS
-
 /* A slot of either open-addressed table below. */
 struct stack_slot {
 	uint64_t key;
@@ -34,7 +31,8 @@ struct call_tree {
 /* What one image's frame ids and stacks stand for. */
 struct image_stacks {
 	struct stack_table accounts;
-	GArray *frames; /* uint32_t: by frame id, its index in the capture, or 0 */
+	GHashTable *frames;		   /* by frame id, its index in the capture */
+	const struct image_stacks *parent; /* has the ids from before a fork */
 };
 
 struct path_step {
@@ -55,7 +53,7 @@ void call_tree_deinit(struct call_tree *tree);
 /* The node for `frame`, called from the node `parent`. */
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t frame);
 
-/* `parent` may be NULL. */
+/* `parent` may be NULL, and must otherwise last as long. */
 void image_stacks_init(struct image_stacks *stacks, const struct image_stacks *parent);
 /* Keeps only what a fork child that reports late would start with. */
 void image_stacks_retire(struct image_stacks *stacks);

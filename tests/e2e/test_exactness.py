@@ -53,7 +53,8 @@ class Stacks(EndToEnd):
         require("g++")
         self.execute("g++", "-E", WORKLOADS / "templates.cc", "-o", "t.ii")
         compiler = self.execute("g++", "-print-prog-name=cc1plus").stdout.strip()
-        self.assert_same_stacks([compiler, "-quiet", "-fpreprocessed", "-O1", "t.ii"], 1_000_000)
+        command = [compiler, "-quiet", "-fpreprocessed", "-O1", "t.ii", "-o", "t.s"]
+        self.assert_same_stacks(command, 1_000_000)
 
     def test_every_stack_of_random_calls_is_libunwinds(self):
         folder = build("programs/random_stacks.c").folder

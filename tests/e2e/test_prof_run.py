@@ -32,6 +32,11 @@ class Refusals(EndToEnd):
             (["--bogus"], "no option --bogus"),
             (["--heap", "most"], "--heap must be exact.*'most'"),
             (["--until=never"], "--until must be command"),
+            (["--cpu", "fast"], "--cpu must be auto.*'fast'"),
+            (["--frequency", "0"], "--frequency must be a whole number from 1 to 20000"),
+            (["--frequency", "99999999999"], "--frequency must be"),
+            (["-F", "1.5"], "--frequency must be.*'1.5'"),
+            (["--event", "cycles,flops"], "--event takes some of cycles.*'flops'"),
             (["-o", ""], "needs a value"),
             (["--label", "x" * 2000], "label must be shorter"),
             (["--socket", "absent.sock"], "absent.sock.*profd --socket"),
@@ -86,6 +91,16 @@ class Output(EndToEnd):
             self.execute(*in_shell('umask 0; exec "$@"'), *self.profiled, *steps(""))
             self.assertEqual(stat.S_IMODE(self.capture.path.stat().st_mode), 0o600)
 
+    def test_a_pipe_whose_reader_has_gone_is_a_failed_write(self):
+        reader, writer = os.pipe()
+        command = PROF_RUN, "-q", "-o", f"/dev/fd/{writer}", *steps("pause keep=5")
+        with open(writer, "wb"), open(reader, "rb"):
+            process = self.start(*command, pass_fds=[writer])
+            process.read_line()
+        outcome = process.finish()
+        self.assert_ended(outcome)
+        self.assert_one_line(outcome.stderr, "Broken pipe")
+
     def test_a_longer_file_is_replaced_whole(self):
         self.capture.path.write_bytes(b"x" * 100_000)
         self.execute(*self.profiled, *steps("keep=5"))
@@ -118,8 +133,9 @@ class Options(EndToEnd):
             report = self.capture.json()
             self.assertEqual(len(report["processes"]), 2)
             for holder in report, *report["processes"]:
-                self.assertEqual(set(holder["totals"].values()), {None})
-            export = self.execute(PROF, "export", "--format", "folded", self.capture.path)
+                known = [name for name, value in holder["totals"].items() if value is not None]
+                self.assertEqual(known, ["cpu"])
+            export = self.execute(PROF, "export", "--format=folded", "--metric=allocs", "run.prof")
             self.assert_refused(export, 2, "not measured")
 
     def test_until_all_records_a_child_that_outlives_the_command(self):

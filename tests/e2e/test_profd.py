@@ -1,5 +1,6 @@
 """One profd serves many programs, and none of them can spoil it for the others."""
 
+import os
 import random
 import re
 import socket
@@ -199,3 +200,14 @@ class Profd(EndToEnd):
 
     def test_the_socket_of_some_other_program_is_declined(self):
         self.assert_clients_decline(b"HTTP/1.1 400 Bad Request\r\n\r\n", "some other program")
+
+    def test_a_client_whose_stderr_is_full_does_not_keep_it_from_stopping(self):
+        daemon = self.start_daemon()
+        reader, writer = os.pipe2(os.O_NONBLOCK)
+        with open(reader, "rb"), open(writer, "wb", buffering=0) as stderr:
+            stderr.write(bytes(1 << 20))
+            os.set_blocking(writer, True)
+            client = self.start(PROF_RUN, "--socket", "prof.sock", *steps("keep=1"), stderr=stderr)
+            self.assertEqual(client.read_line(), "ok")
+            daemon.terminate()
+            self.assertEqual(daemon.wait(TIMEOUT_S), 0)

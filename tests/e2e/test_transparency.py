@@ -4,7 +4,17 @@ import os
 import shlex
 import signal
 
-from harness import LIBRARY, EndToEnd, ending, in_shell, read_until, require, stop_process, wait_for
+from harness import (
+    LIBRARY,
+    TIMEOUT_S,
+    EndToEnd,
+    ending,
+    in_shell,
+    read_until,
+    require,
+    stop_process,
+    wait_for,
+)
 from program import build, steps
 
 CTRL_C, CTRL_Z = b"\x03", b"\x1a"
@@ -89,22 +99,50 @@ class Signals(EndToEnd):
         self.assertTrue(self.capture.json()["complete"])
         self.assertEqual(self.capture.figure("live-allocs", "keep"), 7)
 
-    def test_ctrl_z_stops_the_job_and_fg_continues_it(self):
+    def type_into_a_shell(self, command, *exchanges):
         require("bash")
         env = {"PS1": "prompt> ", "HISTFILE": ""}
         terminal = self.start_on_terminal("bash", "--norc", "-i", env=env)[1]
-        command = shlex.join(map(str, [*self.profiled, *steps("keep=2 pause keep=3 exit=6")]))
-        for awaited, typed in (
-            ("prompt> ", f"{command}\n".encode()),
-            ("paused", CTRL_Z),
-            ("Stopped", b""),
-            ("prompt> ", b"fg; echo status=$?\n"),
-            ("exit=6", b"for the command\n"),
-            ("status=6", b"exit\n"),
-        ):
+        line = shlex.join(map(str, [*self.profiled, *command]))
+        for awaited, typed in ("prompt> ", f"{line}\n".encode()), *exchanges:
             read_until(terminal, awaited)
             terminal.write(typed)
-        self.assertEqual(self.capture.figure("allocs", "keep"), 5)
+
+    def test_ctrl_z_stops_the_job_and_fg_continues_it(self):
+        # timeout moves to a process group of its own.
+        for wrapper in [], ["timeout", "60"]:
+            self.type_into_a_shell(
+                [*wrapper, *steps("keep=2 pause keep=3 exit=6")],
+                ("paused", CTRL_Z),
+                ("Stopped", b""),
+                ("prompt> ", b"fg; echo status=$?\n"),
+                ("exit=6", b"for the command\n"),
+                ("status=6", b"exit\n"),
+            )
+            self.assertEqual(self.capture.figure("allocs", "keep"), 5)
+
+    def test_a_command_in_a_group_of_its_own_has_the_terminal(self):
+        self.type_into_a_shell(
+            ["timeout", "60", *steps("pause pause")],
+            ("paused", b"a line\n"),
+            ("paused", CTRL_C),
+            ("prompt> ", b"echo status=$?\n"),
+            ("status=130", b"exit\n"),
+        )
+
+    def test_a_command_in_a_group_of_its_own_gets_what_the_group_is_sent(self):
+        process = self.start(*self.profiled, "timeout", "60", *steps("pause"))
+        process.read_line()
+        os.killpg(process.pid, signal.SIGTERM)
+        self.assertEqual(process.wait(TIMEOUT_S), -signal.SIGTERM)
+
+    def test_a_profiled_shell_can_suspend_itself(self):
+        self.type_into_a_shell(
+            ["bash", "--norc", "-i"],
+            ("prompt> ", b"suspend; exit 7\n"),
+            ("Stopped", b"fg; echo status=$?\n"),
+            ("status=7", b"exit\n"),
+        )
 
     def test_signals_that_were_ignored_or_blocked_stay_so(self):
         altered = ["env", "--ignore-signal=HUP,CHLD", "--block-signal=USR1"]

@@ -1,10 +1,10 @@
-// Fails to exec in every way that it can. Each error must be the kernel's, and the program must
-// stay one process whose blocks can still be freed.
+// Fails to exec in every way that it can. Each error must be the kernel's, and the program's
+// blocks must stay its own, to be freed.
 //
 // expect: allocs main;before == 1
 // expect: live-allocs before == 0
 // expect: allocs main;after == 30
-// expect-json: len(processes) == 1
+// expect-json: processes.0.totals.allocs >= 31
 #include "tests/e2e/host.h"
 
 #include <spawn.h>

@@ -1,6 +1,7 @@
 // Gives system() a command that only just fits in one argument, which leaves the profiler no room.
 //
 // expect-gap: shell
+// allow-gap: unannounced
 #include "tests/e2e/host.h"
 
 int main(void)

@@ -1,0 +1,82 @@
+/* The processes of one tree, and the ids by which each is known. */
+#pragma once
+
+#include "collector/daemon/cpu_books.h"
+#include "collector/daemon/image.h"
+
+/* A process id as some process sees it. Space 0 is the collector's PID namespace. */
+struct pid_name {
+	uint32_t space, pid;
+};
+
+struct process {
+	struct capture_process entry;
+	uint32_t index; /* in the capture */
+	struct pid_name name;
+	uint32_t outer_pid;   /* in space 0; 0 if unknown */
+	uint32_t child_space; /* that of children which it starts in a new namespace, or 0 */
+	int pidfd;
+	struct image *image;	/* the latest that reported, or NULL */
+	uint64_t program_ticks; /* when it last started a program */
+	GBytes *command;	/* the latest known; at first its parent's */
+	struct roster *roster;	/* of the program that it runs; NULL until that is listed */
+	GSList *rosters;	/* all that it has had */
+	struct roster *forked_from;
+	/* A program that was announced or seen to start, and has not reported. */
+	GBytes *awaited_command;
+	uint32_t awaited_obstacle;
+	bool has_started_awaited;
+	bool is_guessed;   /* no agent has announced that program */
+	bool is_unclaimed; /* no agent has spoken of the process at all */
+	bool is_followed;  /* its parent had an agent, so it should get one */
+	struct cpu_books cpu;
+	uint64_t settled_ns;
+	bool is_dead, is_settled;
+	uint64_t polled_rss_bytes; /* before the drain in hand, and of the program that it still
+				      runs */
+	bool has_unread_rss;	   /* some program of it ended without giving its figure */
+	uint64_t gaps;		   /* a bit for each obstacle already in the capture */
+	GList link; /* among those not settled, and then those whose CPU books are open */
+};
+
+struct processes {
+	struct ledger *ledger;
+	struct tree_header *header;
+	bool measures_heap;
+	GPtrArray *all;
+	GHashTable *by_name, *images;
+	GQueue unsettled, unclosed;
+	uint32_t last_space;
+	int epoll;
+	uint64_t next_poll_ns;
+	bool has_polled; /* before this drain */
+	/* Processes that have died, images that were replaced, and how many before this drain. */
+	GPtrArray *dead, *replaced;
+	guint dead_before, replaced_before;
+};
+
+uint64_t process_table_ns(const struct processes *processes, uint64_t ticks);
+
+struct process *process_find(const struct processes *processes, uint32_t space, uint32_t pid);
+/* The process that `viewer` means by `pid`; or its child that calls itself so. */
+struct process *process_find_from(const struct processes *processes, const struct process *viewer,
+				  uint32_t pid);
+/* Who wrote a message that gives `pid`: a vfork child writes to its parent's ring. */
+struct process *process_of_sender(struct processes *processes, const struct image *image,
+				  uint32_t pid, uint64_t ticks);
+
+/* Or the one that perf has already seen start. `parent` may be NULL, and `outer_pid` 0. */
+struct process *process_add(struct processes *processes, const struct process *parent,
+			    struct pid_name name, uint32_t outer_pid, uint64_t ticks);
+struct process *process_add_child(struct processes *processes, const struct process *parent,
+				  uint32_t pid, uint64_t ticks);
+
+void process_set_name(struct processes *processes, struct process *process, struct pid_name name);
+void process_set_outer_pid(struct processes *processes, struct process *process, uint32_t pid);
+void process_mark_dead(struct processes *processes, struct process *process);
+bool process_has_ended(const struct process *process);
+/* Its blocks are no longer part of the tree's heap. */
+void process_leave_heap(struct processes *processes, const struct process *process);
+
+void process_save(const struct processes *processes, const struct process *process);
+void process_add_gap(struct processes *processes, struct process *process, uint32_t obstacle);
