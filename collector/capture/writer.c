@@ -105,6 +105,53 @@ struct capture_writer *capture_writer_new(int fd)
 	return writer;
 }
 
+/*
+ * For each frame without a place the reader appends a function and a place that the file lacks.
+ * Returns the first such place, which is that of the frame for truncated stacks, or 0.
+ */
+static uint32_t first_made_up_place(const struct capture *capture)
+{
+	if (capture->frame_count <= CAPTURE_FRAME_TRUNCATED)
+		return capture->place_count;
+
+	uint32_t first = capture->frames[CAPTURE_FRAME_TRUNCATED].place;
+
+	for (uint32_t i = first; i < capture->place_count; i++) {
+		uint32_t function = capture->places[i].function;
+
+		if (capture->function_count - function != capture->place_count - i ||
+		    capture->functions[function].named)
+			return 0;
+	}
+	return first;
+}
+
+struct capture_writer *capture_writer_resume(int fd, const struct capture *capture)
+{
+	uint32_t first_made_up = first_made_up_place(capture);
+
+	if (!first_made_up)
+		return NULL;
+
+	struct capture_writer *writer = capture_writer_new(fd);
+
+	writer->file_size = capture->file_size;
+#define RESUME(id, NAME, name, plural) \
+	writer->last_index[CAPTURE_##NAME] = capture->name##_count - 1;
+	CAPTURE_TABLES(RESUME)
+	RESUME(0, NODE, node, nodes)
+	RESUME(0, ACCOUNT, account, accounts)
+#undef RESUME
+	writer->last_index[CAPTURE_FUNCTION] -= capture->place_count - first_made_up;
+	writer->last_index[CAPTURE_PLACE] -= capture->place_count - first_made_up;
+	return writer;
+}
+
+uint32_t capture_writer_count(const struct capture_writer *writer, enum capture_kind kind)
+{
+	return writer->last_index[kind];
+}
+
 void capture_writer_free(struct capture_writer *writer)
 {
 	g_string_free(writer->chunk, TRUE);

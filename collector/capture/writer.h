@@ -6,13 +6,21 @@
 
 #include <glib.h>
 
-#include "collector/capture/records.h"
+#include "collector/capture/reader.h"
 
 struct capture_writer;
 
 /* Does not own `fd`. The file header goes out with the first chunk. */
 struct capture_writer *capture_writer_new(int fd);
+/*
+ * Writes to `fd` what is to follow the first `capture->file_size` bytes of that capture's file.
+ * NULL if the capture is not laid out as a collector does it.
+ */
+struct capture_writer *capture_writer_resume(int fd, const struct capture *capture);
 void capture_writer_free(struct capture_writer *writer);
+
+/* The entries that the file has of a table, without the blank one. */
+uint32_t capture_writer_count(const struct capture_writer *writer, enum capture_kind kind);
 
 /*
  * For each table: capture_add_thread(writer, &thread) returns the new entry's index, and

@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "collector/capture/nameless.h"
+#include "collector/capture/source_stamp.h"
 
 struct lookup {
 	struct named_file *file;
@@ -21,6 +22,14 @@ struct namer {
 	GThread *thread;
 	unsigned batches_out;
 	GHashTable *sources, *functions, *places; /* to their indexes in the capture */
+
+	GMutex stamps_lock;
+	GHashTable *stamps; /* by path, struct stamp; entries never change or go */
+};
+
+struct stamp {
+	struct capture_source source;
+	char path[];
 };
 
 static void clear_lookup(void *data)
@@ -38,9 +47,49 @@ static GArray *batch_new(void)
 	return batch;
 }
 
+/* Reads the file the first time. Either thread may call it. */
+static const struct capture_source *stamp_source(struct namer *namer, const char *path)
+{
+	g_mutex_lock(&namer->stamps_lock);
+
+	struct stamp *stamp = g_hash_table_lookup(namer->stamps, path);
+
+	g_mutex_unlock(&namer->stamps_lock);
+	if (stamp)
+		return &stamp->source;
+
+	size_t path_size = strlen(path) + 1;
+	g_autofree struct stamp *fresh = g_malloc0(sizeof(*fresh) + path_size);
+
+	fresh->source.path = memcpy(fresh->path, path, path_size);
+	/* Nothing tells where a relative path starts, and a namesake must not pass for the file. */
+	if (g_path_is_absolute(path))
+		g_free(source_stamp_read(&fresh->source));
+	g_mutex_lock(&namer->stamps_lock);
+	stamp = g_hash_table_lookup(namer->stamps, path);
+	if (!stamp) {
+		stamp = g_steal_pointer(&fresh);
+		g_hash_table_insert(namer->stamps, stamp->path, stamp);
+	}
+	g_mutex_unlock(&namer->stamps_lock);
+	return &stamp->source;
+}
+
+/* So that the thread that drains does not wait for the disk. Paths in `seen` go by address. */
+static void stamp_sources(struct namer *namer, const GArray *places, GHashTable *seen)
+{
+	for (guint i = 0; i < places->len; i++) {
+		const char *path = g_array_index(places, struct symbol_place, i).source;
+
+		if (path && g_hash_table_add(seen, (char *)path))
+			stamp_source(namer, path);
+	}
+}
+
 static void *answer_requests(void *data)
 {
 	struct namer *namer = data;
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 	GArray *batch;
 
 	/* It then never takes a core from the host just because it has woken. */
@@ -52,6 +101,7 @@ static void *answer_requests(void *data)
 			lookup->places = g_array_new(FALSE, FALSE, sizeof(struct symbol_place));
 			symbol_file_resolve(lookup->file->symbols, lookup->address, lookup->places);
 			lookup->level = symbol_file_level(lookup->file->symbols);
+			stamp_sources(namer, lookup->places, seen);
 		}
 		g_async_queue_push(namer->answers, batch);
 	}
@@ -96,6 +146,8 @@ struct namer *namer_new(struct capture_writer *writer)
 	namer->sources = g_hash_table_new(g_str_hash, g_str_equal);
 	namer->functions = g_hash_table_new_full(hash_function, equal_functions, g_free, NULL);
 	namer->places = g_hash_table_new_full(hash_place, equal_places, g_free, NULL);
+	namer->stamps = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+	g_mutex_init(&namer->stamps_lock);
 	return namer;
 }
 
@@ -111,6 +163,8 @@ void namer_free(struct namer *namer)
 	g_hash_table_unref(namer->sources);
 	g_hash_table_unref(namer->functions);
 	g_hash_table_unref(namer->places);
+	g_hash_table_unref(namer->stamps);
+	g_mutex_clear(&namer->stamps_lock);
 	g_free(namer);
 }
 
@@ -132,14 +186,44 @@ static uint32_t remember(GHashTable *table, const void *key, uint32_t index)
 	return index;
 }
 
+static uint32_t remember_function(struct namer *namer, const struct capture_function *function,
+				  uint32_t index)
+{
+	/* The key carries its own name. */
+	size_t name_size = strlen(function->name) + 1;
+	struct capture_function *key = g_malloc(sizeof(*key) + name_size);
+
+	*key = *function;
+	key->name = memcpy(key + 1, function->name, name_size);
+	return remember(namer->functions, key, index);
+}
+
+static uint32_t remember_place(struct namer *namer, const struct capture_place *place,
+			       uint32_t index)
+{
+	return remember(namer->places, g_memdup2(place, sizeof(*place)), index);
+}
+
+void namer_resume(struct namer *namer, const struct capture *capture)
+{
+	for (uint32_t i = 1; i <= capture_writer_count(namer->writer, CAPTURE_SOURCE); i++)
+		remember(namer->sources, capture->sources[i].path, i);
+	for (uint32_t i = 1; i <= capture_writer_count(namer->writer, CAPTURE_FUNCTION); i++)
+		remember_function(namer, &capture->functions[i], i);
+	for (uint32_t i = 1; i <= capture_writer_count(namer->writer, CAPTURE_PLACE); i++)
+		remember_place(namer, &capture->places[i], i);
+}
+
 static uint32_t intern_source(struct namer *namer, const char *path)
 {
-	if (!path)
-		return 0;
-	return find(namer->sources, path) ?:
-					    remember(namer->sources, path,
-						     capture_add_source(namer->writer,
-									&(struct capture_source){ .path = path }));
+	uint32_t index = path ? find(namer->sources, path) : 0;
+
+	if (index || !path)
+		return index;
+
+	const struct capture_source *source = stamp_source(namer, path);
+
+	return remember(namer->sources, source->path, capture_add_source(namer->writer, source));
 }
 
 static uint32_t intern_function(struct namer *namer, const struct named_file *file,
@@ -149,18 +233,10 @@ static uint32_t intern_function(struct namer *namer, const struct named_file *fi
 		place->name ? NULL : nameless_function(file->entry.path, place->start);
 	struct capture_function function = { place->name ?: made_up, place->linkage_name,
 					     file->index, place->name != NULL };
-	uint32_t index = find(namer->functions, &function);
 
-	if (index)
-		return index;
-
-	/* The key carries its own name. */
-	size_t name_size = strlen(function.name) + 1;
-	struct capture_function *key = g_malloc(sizeof(*key) + name_size);
-
-	*key = function;
-	key->name = memcpy(key + 1, function.name, name_size);
-	return remember(namer->functions, key, capture_add_function(namer->writer, &function));
+	return find(namer->functions, &function) ?:
+						   remember_function(namer, &function,
+								     capture_add_function(namer->writer, &function));
 }
 
 void namer_write(struct namer *namer, const struct named_file *file, uint32_t frame,
@@ -178,13 +254,13 @@ void namer_write(struct namer *namer, const struct named_file *file, uint32_t fr
 					       entry.place };
 
 		entry.place = find(namer->places, &place) ?:
-				      remember(namer->places, g_memdup2(&place, sizeof(place)),
-					       capture_add_place(namer->writer, &place));
+							    remember_place(namer, &place,
+									   capture_add_place(namer->writer, &place));
 	}
 	capture_update_frame(namer->writer, frame, &entry);
 }
 
-static void write_answer(struct namer *namer, const struct lookup *lookup)
+enum capture_symbols namer_symbols_of(enum symbols_level level)
 {
 	static const enum capture_symbols of_level[] = {
 		[SYMBOLS_UNREADABLE] = CAPTURE_SYMBOLS_UNREADABLE,
@@ -192,10 +268,16 @@ static void write_answer(struct namer *namer, const struct lookup *lookup)
 		[SYMBOLS_NAMES] = CAPTURE_SYMBOLS_NAMES,
 		[SYMBOLS_LINES] = CAPTURE_SYMBOLS_LINES,
 	};
+
+	return of_level[level];
+}
+
+static void write_answer(struct namer *namer, const struct lookup *lookup)
+{
 	struct named_file *file = lookup->file;
 
-	if (file->entry.symbols != of_level[lookup->level]) {
-		file->entry.symbols = of_level[lookup->level];
+	if (file->entry.symbols != namer_symbols_of(lookup->level)) {
+		file->entry.symbols = namer_symbols_of(lookup->level);
 		capture_update_module(namer->writer, file->index, &file->entry);
 	}
 	namer_write(namer, file, lookup->frame, lookup->address, lookup->places);

@@ -1,0 +1,13 @@
+/* Files whose paths come from a capture or from debug information, and so may name anything. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/stat.h>
+
+/* Opens a regular file for reading, or returns -1. A device or a FIFO is never opened: EINVAL. */
+int files_open_regular(const char *path, struct stat *status);
+
+uint64_t files_mtime_ns(const struct stat *status);
+
+/* Where a file may be in `folder`: under each tail of `path`, longest first. For g_strfreev(). */
+char **files_tails_under(const char *folder, const char *path);
