@@ -5,4 +5,6 @@
 #include <stdbool.h>
 
 bool command_report(char **arguments, GError **error);
+bool command_annotate(char **arguments, GError **error);
 bool command_export(char **arguments, GError **error);
+bool command_symbolize(char **arguments, GError **error);

@@ -13,8 +13,11 @@ static const struct command {
 	const char *help;
 	bool (*run)(char **arguments, GError **error);
 } commands[] = {
-	{ "report", "say who allocates, who holds the peak and what is left", command_report },
+	{ "report", "say where the CPU time and the memory went", command_report },
+	{ "annotate", "show a function's lines or instructions, each with its cost",
+	  command_annotate },
 	{ "export", "convert a capture for other tools", command_export },
+	{ "symbolize", "add names to a capture, once debug files turn up", command_symbolize },
 };
 
 static void print_help(void)
@@ -23,13 +26,14 @@ static void print_help(void)
 	       "Reads the captures that prof-run, libprof.so and profd write.\n\n"
 	       "Commands:\n");
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-		printf("  %-8s %s\n", commands[i].name, commands[i].help);
+		printf("  %-10s %s\n", commands[i].name, commands[i].help);
 	printf("\nOptions:\n"
 	       "  -h, --help   show this; `prof COMMAND --help` shows a command's options\n"
 	       "  --version    show the version\n\n"
 	       "Examples:\n"
 	       "  prof-run -o app.prof -- ./app --jobs 4\n"
 	       "  prof report app.prof\n"
+	       "  prof annotate app.prof parse_line\n"
 	       "  prof export --format folded app.prof | flamegraph.pl > app.svg\n");
 }
 

@@ -1,0 +1,136 @@
+#include "collector/capture/amendment.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "collector/base/error.h"
+#include "collector/base/files.h"
+#include "collector/base/io.h"
+
+/* A collector holds an exclusive lock. This one lasts, so that no run starts to write the file. */
+static bool keep_collectors_out(int fd)
+{
+	return flock(fd, LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+static bool read_original(struct amendment *amendment, const char *path, GError **error)
+{
+	struct stat status;
+	int fd = amendment->original_fd = files_open_regular(path, &status);
+
+	if (fd < 0)
+		return error_set(error, "%s: %s", path,
+				 errno == EINVAL ? "not a regular file" : g_strerror(errno));
+	/* Opening waits for a collector that is only finishing. */
+	if (!keep_collectors_out(fd))
+		capture_free(capture_open(path, NULL));
+	if (!keep_collectors_out(fd))
+		return error_set(error, "%s is still being written; wait until its run has ended",
+				 path);
+	amendment->capture = capture_open_fd(fd, path, error);
+	if (!amendment->capture)
+		return false;
+	amendment->addition_fd = memfd_create("amendment", MFD_CLOEXEC);
+	if (amendment->addition_fd < 0)
+		return error_set(error, "cannot add to %s: %s", path, g_strerror(errno));
+	amendment->writer = capture_writer_resume(amendment->addition_fd, amendment->capture);
+	return amendment->writer ||
+	       error_set(error, "%s: the capture's frames are damaged; record it again", path);
+}
+
+struct amendment *amendment_begin(const char *path, GError **error)
+{
+	g_autoptr(amendment) amendment = g_new0(struct amendment, 1);
+
+	amendment->addition_fd = -1;
+	return read_original(amendment, path, error) ? g_steal_pointer(&amendment) : NULL;
+}
+
+void amendment_free(struct amendment *amendment)
+{
+	g_clear_pointer(&amendment->writer, capture_writer_free);
+	capture_free(amendment->capture);
+	if (amendment->original_fd >= 0)
+		close(amendment->original_fd);
+	if (amendment->addition_fd >= 0)
+		close(amendment->addition_fd);
+	g_free(amendment);
+}
+
+static bool copy_start(int from, off_t size, int to)
+{
+	char block[64 << 10];
+
+	for (off_t done = 0; done < size;) {
+		ssize_t step = pread(from, block, MIN((off_t)sizeof(block), size - done), done);
+
+		errno = step ? errno : EIO;
+		if (step <= 0 || !io_write_all(to, block, step))
+			return false;
+		done += step;
+	}
+	return true;
+}
+
+/* Returns an errno, or 0. */
+static int write_result(const struct amendment *amendment, int fd)
+{
+	struct stat original;
+
+	if (fstat(amendment->original_fd, &original) != 0 ||
+	    !copy_start(amendment->original_fd, (off_t)amendment->capture->file_size, fd) ||
+	    !copy_start(amendment->addition_fd, lseek(amendment->addition_fd, 0, SEEK_CUR), fd))
+		return errno;
+	/* Only root can keep the owner. What one group might read must not pass to another. */
+	if (fchown(fd, original.st_uid, original.st_gid) != 0 &&
+	    fchown(fd, (uid_t)-1, original.st_gid) != 0)
+		original.st_mode &= ~(mode_t)S_IRWXG;
+	return fchmod(fd, original.st_mode & ACCESSPERMS) == 0 && fsync(fd) == 0 ? 0 : errno;
+}
+
+static bool may_replace(const char *path, GError **error)
+{
+	struct stat status;
+	int fd = files_open_regular(path, &status);
+
+	if (fd < 0)
+		return errno != EINVAL || error_set(error, "it is not a regular file");
+
+	bool is_free = keep_collectors_out(fd);
+
+	close(fd);
+	return is_free || error_set(error, "a run is writing it");
+}
+
+static bool replace(const struct amendment *amendment, const char *path, GError **error)
+{
+	g_autofree char *folder = g_path_get_dirname(path);
+	g_autofree char *temporary = g_build_filename(folder, ".prof-XXXXXX", NULL);
+	int fd = g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return error_set(error, "%s", g_strerror(errno));
+
+	int failure = write_result(amendment, fd);
+
+	close(fd);
+	if (!failure && rename(temporary, path) == 0)
+		return true;
+	error_set(error, "%s", g_strerror(failure ?: errno));
+	unlink(temporary);
+	return false;
+}
+
+bool amendment_save(struct amendment *amendment, const char *path, GError **error)
+{
+	/* A link to the file stays one. */
+	g_autofree char *target = realpath(path, NULL);
+
+	return capture_writer_flush(amendment->writer, error) && may_replace(path, error) &&
+	       replace(amendment, target ?: path, error);
+}

@@ -1,0 +1,54 @@
+#include "collector/cli/command_line.h"
+
+#include <unistd.h>
+
+#include "collector/base/error.h"
+#include "collector/cli/streams.h"
+
+static void print_help(GOptionContext *context, const struct command_syntax *syntax)
+{
+	g_autofree char *generated = g_option_context_get_help(context, TRUE, NULL);
+	g_autoptr(GString) help = g_string_new(generated);
+
+	g_string_replace(help, "…", "...", 0);
+	g_string_replace(help, "Application Options:", "Options:", 1);
+	printf("%s\n\nExamples:\n%s", g_strchomp(help->str), syntax->examples);
+}
+
+bool command_line_parse(const struct command_syntax *syntax, char **arguments, bool *is_done,
+			GError **error)
+{
+	gboolean wants_help = FALSE, wants_version = FALSE;
+	const GOptionEntry shared[] = {
+		OPTION_FLAG("help", 'h', &wants_help, "show this help"),
+		OPTION_FLAG("version", 0, &wants_version, "show the version"),
+		G_OPTION_ENTRY_NULL,
+	};
+	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+	g_auto(GStrv) unparsed = g_strdupv(arguments);
+	g_autoptr(GError) misuse = NULL;
+
+	g_set_prgname(syntax->name);
+	g_option_context_set_help_enabled(context, FALSE);
+	g_option_context_set_summary(context, syntax->summary);
+	g_option_context_add_main_entries(context, syntax->options, NULL);
+	g_option_context_add_main_entries(context, shared, NULL);
+	if (!g_option_context_parse_strv(context, &unparsed, &misuse))
+		return error_set(error, "%s; see `%s --help`", misuse->message, syntax->name);
+	if (wants_help)
+		print_help(context, syntax);
+	else if (wants_version)
+		streams_print_version();
+	*is_done = wants_help || wants_version;
+	return true;
+}
+
+bool command_line_terminal(const char *color, struct terminal *terminal, GError **error)
+{
+	*terminal = terminal_probe(STDOUT_FILENO, true);
+	if (!color || g_str_equal(color, "auto"))
+		return true;
+	terminal->color = g_str_equal(color, "always");
+	return terminal->color || g_str_equal(color, "never") ||
+	       error_set(error, "--color takes auto, always or never, not '%s'", color);
+}
