@@ -72,8 +72,7 @@ template <typename T> KEEP void generic()
 KEEP void spin(long milliseconds)
 {
 	while (clock() < milliseconds * (CLOCKS_PER_SEC / 1000))
-		for (volatile int i = 0; i < 1000000; i = i + 1) {
-		} // hot-loop
+		asm volatile("mov $1000000, %%ecx; 1: dec %%ecx; jnz 1b" : : : "ecx"); // hot-loop
 }
 
 int main(int argc, char **argv)
