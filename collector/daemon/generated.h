@@ -15,6 +15,9 @@ void generated_free(struct generated *generated);
 /* The index in the capture of the frame that was at `address` then. */
 uint32_t generated_frame(struct generated *generated, uint64_t address, uint64_t time_ns);
 
+/* The same for a frame that will stand for the address from then on. Reuse costs it its name. */
+uint32_t generated_lasting_frame(struct generated *generated, uint64_t address, uint64_t time_ns);
+
 /* The program has mapped a jitdump. `path` is as it sees it. */
 void generated_note_dump(struct generated *generated, const char *path);
 
