@@ -89,16 +89,17 @@ static bool grow(struct ring *ring, size_t wanted)
 	_Atomic uint32_t *grown_bytes = &agent.header->grown_bytes;
 	size_t used = (size_t)(ring->cursor - (char *)ring->control);
 	char *start = NULL;
+	bool is_within_budget = atomic_fetch_add(grown_bytes, ring->size) < TREE_GROWTH_MAX;
 
-	if (wanted < ring->size / 4 &&
-	    (agent.confined || atomic_load(grown_bytes) + ring->size > TREE_GROWTH_MAX))
-		return false;
-	if (!(start = sys_address(
-		      sys(mremap, ring->control, ring->size, ring->size * 2, MREMAP_MAYMOVE)))) {
-		ring->max_size = ring->size;
+	if ((is_within_budget && !agent.confined) || wanted >= ring->size / 4) {
+		start = sys_address(
+			sys(mremap, ring->control, ring->size, ring->size * 2, MREMAP_MAYMOVE));
+		ring->max_size = start ? ring->max_size : ring->size;
+	}
+	if (!start) {
+		atomic_fetch_sub(grown_bytes, ring->size);
 		return false;
 	}
-	atomic_fetch_add(grown_bytes, ring->size);
 	ring->control = (struct ring_control *)start;
 	ring->cursor = ring->limit = start + used;
 	note_peak_rss(ring);

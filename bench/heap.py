@@ -13,13 +13,18 @@ HEAPTRACK: Command = ["heaptrack", "--raw", "-o", "peer"]
 
 def overhead(bench: Bench) -> None:
     advantages = []
-    print(f"{'workload':18}{'native':>9}{'prof-run':>10}{'heaptrack':>11}{'advantage':>11}")
+    print("workload             native  heap only  heaptrack  advantage  with CPU too")
     for name, command in bench.workloads.items():
-        native, ours, peer = bench.best(command, bench.profiled(command), HEAPTRACK + command)
+        native, ours, peer, default = bench.best(
+            command,
+            bench.profiled(command, "--cpu=off"),
+            HEAPTRACK + command,
+            bench.profiled(command),
+        )
         advantages.append((peer - native) / max(ours - native, NOISE * native))
         print(
-            f"{name:18}{native:8.2f}s{ours / native:9.2f}x{peer / native:10.2f}x"
-            f"{advantages[-1]:10.1f}x"
+            f"{name:18}{native:8.2f}s{ours / native:10.2f}x{peer / native:10.2f}x"
+            f"{advantages[-1]:10.1f}x{default / native:13.2f}x"
         )
     bench.check("time heaptrack adds over ours, median", statistics.median(advantages), "x", 10)
     bench.check("time heaptrack adds over ours, worst", min(advantages), "x", 5)

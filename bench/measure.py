@@ -47,7 +47,7 @@ class Bench:
             hard = resource.getrlimit(limit)[1]
             resource.setrlimit(limit, (size if hard < 0 else min(size, hard), hard))
         self.prof = self.build / "bin" / "prof"
-        for name in "churn", "hold":
+        for name in "churn", "crunch", "hold":
             output(["cc", "-O2", "-g", "-pthread", WORKLOADS / f"{name}.c", "-o", name])
         output(["c++", "-E", WORKLOADS / "templates.cc", "-o", "t.ii"])
         compiler = output(["c++", "-print-prog-name=cc1plus"]).strip()

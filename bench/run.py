@@ -6,10 +6,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import cpu
 import heap
 from measure import Bench
 
-SECTIONS = {section.__name__: section for section in heap.SECTIONS}
+SECTIONS = {section.__name__: section for section in heap.SECTIONS + cpu.SECTIONS}
 
 
 def main() -> int:

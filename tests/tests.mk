@@ -22,13 +22,13 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(COLLECTOR)
 
 unit-programs: $(UNIT_TESTS)
 
-ORACLE := $(addprefix $(BUILD)/tests/oracle/,oracle.so dump_stacks)
+ORACLE := $(addprefix $(BUILD)/tests/oracle/,oracle.so dump_leaves dump_stacks step_unwinder)
 $(BUILD)/tests/oracle/oracle.so: tests/oracle/oracle.c
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -fPIC -fno-builtin $(LDFLAGS) -shared -Wl,-z,now -o $@ $< -lunwind
-$(BUILD)/tests/oracle/dump_stacks: tests/oracle/dump_stacks.c $(COLLECTOR)
+$(BUILD)/tests/oracle/%: tests/oracle/%.c $(COLLECTOR)
 	@mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(HOST_CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(HOST_LIBS)
+	$(CC) $(CPPFLAGS) $(HOST_CPPFLAGS) $(CFLAGS) $(LDFLAGS) -Wl,-z,lazy -o $@ $^ $(HOST_LIBS) -lunwind
 
 # Not position-independent: with wide address randomisation, gcc 12's runtime may collide with a PIE.
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
@@ -45,7 +45,7 @@ test: ## install what the tests need, and run them; ONLY=WORD picks some by name
 
 bench: ## measure prof beside its peers; ONLY=WORD picks some sections
 	@scripts/install-packages build bench
-	@$(MAKE) $(PARALLEL) --silent all
+	@$(MAKE) $(PARALLEL) --silent all $(ORACLE)
 	@$(PYTHON) -Bu bench/run.py --build $(BUILD) --only='$(ONLY)'
 
 SOURCE_FOLDERS := $(wildcard agent bench collector preload protocol tests)

@@ -41,6 +41,12 @@ class Stacks(EndToEnd):
             "the stacks that only prof has, and those that only libunwind has",
         )
 
+    def test_the_collector_unwinds_every_instruction_as_libunwind_does(self):
+        outcome = self.execute(ORACLE / "step_unwinder")
+        count, differing = map(int, outcome.stdout.split()[:2])
+        self.assertGreater(count, 20_000)
+        self.assertEqual(differing, 0, outcome.stderr[:2000])
+
     def test_every_stack_of_sqlite_is_libunwinds(self):
         require("sqlite3")
         self.assert_same_stacks(SQLITE, 1_000_000)

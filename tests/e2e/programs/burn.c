@@ -1,0 +1,180 @@
+// Spends known amounts of CPU time in the ways that its arguments name, and then prints "ok".
+//
+// build: cc -O2 -g {src} -o {out} -pthread
+// build: cc -O2 -g {src} -o static -pthread -static -DWITHOUT_LOADER
+// build: cc -O2 -g {src} -o first.so -shared -fPIC -DPLUGIN=in_first_plugin
+// build: cc -O2 -g {src} -o second.so -shared -fPIC -DPLUGIN=in_second_plugin
+#include "tests/e2e/host.h"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <time.h>
+
+static int64_t thread_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+#define REPEAT_FOR_US(us, work)                                      \
+	for (int64_t end_ = thread_us() + (us); thread_us() < end_;) \
+	work
+#define SPIN_US(us) REPEAT_FOR_US(us, for (int i_ = 0; i_ < 200000; i_++) __asm__ volatile(""))
+#define DEFINE_SPINNER(name)        \
+	NOINLINE void name(long ms) \
+	{                           \
+		SPIN_US(ms * 1000); \
+	}
+
+#ifdef PLUGIN
+DEFINE_SPINNER(PLUGIN)
+#else
+DEFINE_SPINNER(spin)
+DEFINE_SPINNER(at_depth)
+DEFINE_SPINNER(in_thread)
+DEFINE_SPINNER(in_fork)
+DEFINE_SPINNER(in_handler)
+
+NOINLINE void descend(long depth)
+{
+	char pad[256];
+
+	memset(pad, 0, sizeof(pad));
+	escape(pad);
+	if (depth)
+		descend(depth - 1);
+	else
+		at_depth(200);
+}
+
+NOINLINE void *thread_main(void *ms)
+{
+	prctl(PR_SET_NAME, "spinner");
+	in_thread((long)ms);
+	return NULL;
+}
+
+NOINLINE void handle(int number)
+{
+	(void)number;
+	in_handler(200);
+}
+
+NOINLINE void read_clock(long ms)
+{
+	struct timespec now;
+
+	REPEAT_FOR_US(ms * 1000,
+		      for (int i = 0; i < 10000; i++) clock_gettime(CLOCK_MONOTONIC, &now));
+}
+
+NOINLINE void read_zeroes(long ms)
+{
+	static char buffer[1 << 20];
+	int fd = open("/dev/zero", O_RDONLY);
+
+	REPEAT_FOR_US(ms * 1000, CHECK(read(fd, buffer, sizeof(buffer)) > 0));
+}
+
+NOINLINE void churn(long count)
+{
+	CHURN(count, 2000);
+}
+
+NOINLINE void touch_pages(long count)
+{
+	size_t size = (size_t)count * 4096;
+	char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	CHECK(start != MAP_FAILED);
+	madvise(start, size, MADV_NOHUGEPAGE);
+	for (size_t offset = 0; offset < size; offset += 4096)
+		start[offset] = 1;
+}
+
+static void fork_briefly(long count)
+{
+	while (count--) {
+		pid_t child = fork();
+
+		if (child == 0) {
+			SPIN_US(300);
+			_exit(0);
+		}
+		reap(child);
+	}
+}
+
+static void use_plugin(const char *path, const char *name)
+{
+#ifndef WITHOUT_LOADER
+	void *plugin = dlopen(path, RTLD_NOW);
+
+	((void (*)(long))(void *)find(plugin, name))(150);
+	dlclose(plugin);
+#endif
+}
+
+/* What the kernel has charged this process and the children that it has waited for. */
+static void say_charged(void)
+{
+	long us = 0;
+
+	for (int who = RUSAGE_CHILDREN; who <= RUSAGE_SELF; who++) {
+		struct rusage usage;
+
+		getrusage(who, &usage);
+		us += (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000 +
+		      usage.ru_utime.tv_usec + usage.ru_stime.tv_usec;
+	}
+	say("%ld000", us);
+}
+
+int main(int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++) {
+		char *step = argv[i], *equals = strchrnul(step, '=');
+		long number = *equals ? atol(equals + 1) : 0;
+		pid_t child;
+
+#define IS(name) (equals - step == sizeof(name) - 1 && !strncmp(step, name, sizeof(name) - 1))
+		if (IS("spin"))
+			spin(number);
+		else if (IS("descend"))
+			descend(number);
+		else if (IS("thread"))
+			join(start(thread_main, (void *)number, 0));
+		else if (IS("fork"))
+			(child = fork()) ? reap(child) : (in_fork(number), _exit(0));
+		else if (IS("child"))
+			reap(launch(argv[0], equals + 1));
+		else if (IS("brief-forks"))
+			fork_briefly(number);
+		else if (IS("handler"))
+			signal(SIGUSR1, handle), raise(SIGUSR1);
+		else if (IS("clock"))
+			read_clock(number);
+		else if (IS("zeroes"))
+			read_zeroes(number);
+		else if (IS("churn"))
+			churn(number);
+		else if (IS("pages"))
+			touch_pages(number);
+		else if (IS("in_first_plugin") || IS("in_second_plugin"))
+			use_plugin(equals + 1, strndupa(step, (size_t)(equals - step)));
+		else if (IS("sleep"))
+			usleep((useconds_t)number * 1000);
+		else if (IS("unlink"))
+			CHECK(unlink(argv[0]) == 0);
+		else if (IS("pause"))
+			pause_for_line();
+		else if (IS("charged"))
+			say_charged();
+		else
+			CHECK(IS("raise") && raise((int)number) == 0);
+	}
+	return ok();
+}
+#endif
