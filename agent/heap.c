@@ -27,10 +27,9 @@ static ALWAYS_INLINE void *reserve_alloc(struct writer *writer, size_t record_si
 	return writer_reserve(writer, record_size, size);
 }
 
-static bool send_walked(struct writer *writer, uint64_t word, size_t size, struct caller caller)
+static ALWAYS_INLINE bool send_walk(struct writer *writer, uint64_t word, size_t size,
+				    struct stack_walk walk)
 {
-	/* First the walk: it may use frames that another thread has only just defined. */
-	struct stack_walk walk = unwind(writer, caller);
 	size_t record_size = unwind_record_size(walk);
 	struct wire_alloc *record = reserve_alloc(writer, record_size, size);
 
@@ -41,6 +40,12 @@ static bool send_walked(struct writer *writer, uint64_t word, size_t size, struc
 	unwind_emit(&writer->stack, walk, record);
 	ring_commit(&writer->ring, (char *)record + record_size);
 	return true;
+}
+
+static bool send_walked(struct writer *writer, uint64_t word, size_t size, struct caller caller)
+{
+	/* First the walk: it may use frames that another thread has only just defined. */
+	return send_walk(writer, word, size, unwind(writer, caller));
 }
 
 static ALWAYS_INLINE void send_known(struct writer *writer, struct wire_known_alloc *record,
@@ -116,6 +121,11 @@ void *heap_allocated(void *block, size_t size, struct caller caller)
 bool heap_send_stack(struct writer *writer, struct caller caller)
 {
 	return send_walked(writer, WIRE_STACK, 0, caller);
+}
+
+bool heap_send_frames(struct writer *writer, uint32_t count)
+{
+	return send_walk(writer, WIRE_STACK, 0, (struct stack_walk){ .count = count });
 }
 
 void heap_send_release(enum wire_kind kind, void *block, bool is_from_allocator)

@@ -72,3 +72,5 @@ static inline void heap_release_failed(void *block)
 
 /* Sends the caller's stack, for the message that follows it. */
 bool heap_send_stack(struct writer *writer, struct caller caller);
+/* The same for the frames that a careful walk has just found. */
+bool heap_send_frames(struct writer *writer, uint32_t count);

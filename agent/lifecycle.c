@@ -11,6 +11,7 @@
 #include "agent/dynamic.h"
 #include "agent/modules.h"
 #include "agent/resident.h"
+#include "agent/sample.h"
 #include "protocol/client.h"
 #include "protocol/environment.h"
 
@@ -162,17 +163,18 @@ static bool start_in_child(void)
 /* With signals blocked, since a handler that allocates would find the work half done. */
 static void run_start(bool (*begin)(void))
 {
-	uint64_t all = ~0ull, saved;
 	int saved_errno = errno;
+	uint64_t mask = signal_mask_change(SIG_SETMASK, ~0ull);
 
-	sys(rt_sigprocmask, SIG_SETMASK, &all, &saved, sizeof(all));
 	if (begin()) {
 		atomic_store(&agent.status, AGENT_CONNECTED);
+		timers_init();
 	} else {
 		atomic_store(&agent.status, AGENT_OFF);
 		agent.heap_muted = true;
 	}
-	sys(rt_sigprocmask, SIG_SETMASK, &saved, NULL, sizeof(all));
+	timer_expect_mask(SIG_SETMASK, mask);
+	signal_mask_change(SIG_SETMASK, mask);
 	errno = saved_errno;
 }
 
@@ -200,6 +202,8 @@ void lifecycle_exiting(int code)
 	bool is_vfork_child = (int)wire.pid != image.pid;
 	struct rusage usage;
 
+	timer_change_holds(0, HOLD_ENDED);
+	sample_flush();
 	wire.peak_rss_bytes = is_vfork_child ? 0 : resident_peak();
 	if (!agent.confined && sys(getrusage, RUSAGE_SELF, &usage) == 0)
 		wire.own = cpu_time_of(&usage);

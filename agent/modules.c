@@ -223,6 +223,21 @@ void modules_send_files(int socket)
 	}
 }
 
+void modules_forget_unloaded(void)
+{
+	uint32_t used = atomic_load(&agent.modules_used);
+	struct dl_find_object found;
+
+	for (uint32_t i = 0; i < used && i < MAX_MODULES; i++) {
+		const struct link_map *map = atomic_load(&agent.modules[i].map);
+
+		if (map && map != RESERVED &&
+		    (find_object((void *)agent.modules[i].start, &found) != 0 ||
+		     found.dlfo_link_map != map))
+			modules_note_loader_free(map);
+	}
+}
+
 void modules_note_loader_free(const void *block)
 {
 	atomic_fetch_add(&modules_loader_frees, 1);

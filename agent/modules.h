@@ -28,5 +28,8 @@ void modules_send_files(int socket);
 /* Called with each block that the loader frees. The last trace of an unloaded module is one. */
 COLD void modules_note_loader_free(const void *block);
 
+/* The same by a search, for a host whose free() is not the hook. */
+void modules_forget_unloaded(void);
+
 /* Grows whenever a module may have been unloaded. */
 extern __attribute__((visibility("hidden"))) _Atomic uint32_t modules_loader_frees;

@@ -7,6 +7,7 @@
 
 #include "agent/lifecycle.h"
 #include "agent/resident.h"
+#include "agent/sample.h"
 #include "agent/writer.h"
 #include "protocol/environment.h"
 #include "protocol/program.h"
@@ -51,6 +52,7 @@ static int call_announced(const struct spawn *spawn, char *const envp[],
 		if ((int)wire.pid == image.pid &&
 		    (!image.is_fork || resident_growth() > FORK_GROWTH_MIN))
 			wire.peak_rss_bytes = resident_peak();
+		sample_flush();
 		announce(spawn, wire);
 	}
 

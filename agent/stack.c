@@ -4,6 +4,7 @@
 
 #include "agent/memory.h"
 #include "agent/writer.h"
+#include "unframed.h"
 
 #define WORD sizeof(uintptr_t)
 #define PAGE ((uintptr_t)MACHINE_PAGE_SIZE)
@@ -11,6 +12,8 @@
 #define PROBE_REACH (256u << 10)
 /* While the stack stays past the limit, walking all of the limit each time would be ruinous. */
 #define TOO_DEEP_FRAMES 256
+/* Farther from its entry, an instruction is as likely to be another function's. */
+#define LEAF_SIZE_MAX 512
 
 static void use_buffers(struct stack *stack, struct stack_frame *frames, struct stack_word *words,
 			uint32_t capacity)
@@ -27,7 +30,7 @@ void stack_bind(struct stack *stack, uintptr_t top, uintptr_t size)
 	stack->top = top;
 	stack->size = size;
 	stack->size_is_final = size != 0;
-	stack->too_deep_sp = 0;
+	stack->too_deep_sp = stack->too_deep_sample_sp = 0;
 	memset(stack->readable_pages, 0, sizeof(stack->readable_pages));
 	if (stack->capacity)
 		stack_forget(stack);
@@ -78,6 +81,9 @@ struct walker {
 	/* An address came from a guess, so it may lead into memory that has since been unmapped. */
 	bool has_guessed;
 	uintptr_t probed_page;
+	/* For a sample. At an arbitrary instruction even the tables may be wrong. */
+	const ucontext_t *context;
+	bool starts_frameless; /* the innermost code is taken to have pushed nothing */
 };
 
 static bool is_readable(struct walker *walker, uintptr_t address)
@@ -88,7 +94,8 @@ static bool is_readable(struct walker *walker, uintptr_t address)
 
 	if (address >= walker->own_floor && address < stack->top)
 		return true;
-	if (page && (page == walker->probed_page || (page == *known && !walker->has_guessed)))
+	if (page && (page == walker->probed_page ||
+		     (page == *known && !walker->has_guessed && !walker->context)))
 		return true;
 	if (!memory_is_readable(page))
 		return false;
@@ -129,7 +136,8 @@ static bool read_register(struct walker *walker, unsigned number, uintptr_t *val
 		if (where.how != CFI_UNCHANGED)
 			return false;
 	}
-	return false;
+	return walker->context &&
+	       read_word(walker, arch_signal_slot((uintptr_t)walker->context, number), value);
 }
 
 /* Leaves `value` alone where the location says that it is unchanged or does not matter. */
@@ -150,13 +158,27 @@ static bool evaluate(struct walker *walker, struct cfi_location where, uintptr_t
 	return true;
 }
 
+/* Whether the frame in hand was stopped by a signal, rather than at a call. */
+static bool is_interrupted(const struct walker *walker)
+{
+	return walker->count > 1 ?
+		       walker->stack->frames[walker->count - 2].rule.kind == RULE_SIGNAL :
+		       walker->context != NULL;
+}
+
 static bool step_by_tables(struct walker *walker)
 {
 	struct cfi_row row;
 	uintptr_t cfa = 0, address = 0, fp = walker->fp;
 
-	if (!rule_find_row(walker->address, &row) || !evaluate(walker, row.cfa, 0, &cfa) ||
-	    !evaluate(walker, row.registers[ARCH_RETURN_ADDRESS], cfa, &address) ||
+	if (!rule_find_row(walker->address, &row) || !evaluate(walker, row.cfa, 0, &cfa))
+		return false;
+	/* gcc's tables miss that a function which aligns its stack has restored the frame pointer.
+	 */
+	if (is_interrupted(walker) && row.registers[ARCH_FP].how == CFI_AT_REGISTER &&
+	    row.registers[ARCH_FP].base == ARCH_FP && (fp < walker->sp || fp >= cfa))
+		row.registers[ARCH_FP].how = CFI_UNCHANGED;
+	if (!evaluate(walker, row.registers[ARCH_RETURN_ADDRESS], cfa, &address) ||
 	    !evaluate(walker, row.registers[ARCH_FP], cfa, &fp) ||
 	    !evaluate(walker, row.registers[ARCH_SP], cfa, &cfa))
 		return false;
@@ -179,8 +201,39 @@ static bool step_over_signal(struct walker *walker)
 	return found;
 }
 
+static bool is_code_readable(uintptr_t code)
+{
+	return memory_is_readable(code - ARCH_CODE_BEFORE) &&
+	       memory_is_readable(code + ARCH_CODE_AFTER);
+}
+
+/* Whether the top of the stack is from a call to just before `code`, which sets no frame up. */
+static bool is_in_frameless_leaf(struct walker *walker, uintptr_t code)
+{
+	uintptr_t top, entry;
+
+	return read_word(walker, walker->sp, &top) && is_code_readable(top) &&
+	       code - (entry = arch_call_target((const uint8_t *)top)) < LEAF_SIZE_MAX &&
+	       is_code_readable(entry) && arch_words_pushed((const uint8_t *)entry) < 0;
+}
+
+static union rule refine_guess(struct walker *walker, union rule guess)
+{
+	uintptr_t code = walker->address - 1;
+	int pushed = is_code_readable(code) ? arch_words_pushed((const uint8_t *)code) : -1;
+
+	if ((walker->starts_frameless && walker->count == 1) ||
+	    (pushed < 0 && is_in_frameless_leaf(walker, code)))
+		pushed = 0;
+	return pushed < 0 ? guess :
+			    (union rule){ .kind = RULE_FROM_SP, .cfa_words = (uint32_t)pushed + 1 };
+}
+
 static bool step(struct walker *walker, union rule rule)
 {
+	walker->has_guessed |= rule.kind == RULE_GUESSED;
+	if (rule.kind == RULE_GUESSED && is_interrupted(walker))
+		rule = refine_guess(walker, rule);
 	if (rule.kind == RULE_SIGNAL)
 		return step_over_signal(walker);
 	if (rule.kind == RULE_COMPLEX)
@@ -190,7 +243,6 @@ static bool step(struct walker *walker, union rule rule)
 	uintptr_t cfa = (rule.kind == RULE_FROM_SP ? walker->sp : walker->fp) + offset;
 	uintptr_t fp_slot = rule.fp_words ? cfa - rule.fp_words * WORD : 0;
 
-	walker->has_guessed |= rule.kind == RULE_GUESSED;
 	if (rule.kind == RULE_REALIGNED) {
 		fp_slot = walker->fp;
 		if (!read_word(walker, walker->fp - offset, &cfa))
@@ -222,24 +274,16 @@ static uint32_t mark_truncated(struct stack_frame *frames, uint32_t count, bool 
 	return count + 1;
 }
 
-uint32_t stack_walk_carefully(struct writer *writer, struct caller caller)
+static uint32_t walk(struct writer *writer, struct walker walker, uintptr_t *last_too_deep_sp)
 {
-	struct stack *stack = &writer->stack;
-	struct walker walker = {
-		.stack = stack,
-		.address = ((const uintptr_t *)caller.sp)[-1],
-		.sp = caller.sp,
-		.fp = caller.fp,
-		.own_floor = UINTPTR_MAX,
-		.probed_page = (caller.sp - WORD) & -PAGE,
-	};
-	uintptr_t too_deep_sp = caller.sp <= stack->too_deep_sp ? stack->too_deep_sp : 0;
+	struct stack *stack = walker.stack = &writer->stack;
+	uintptr_t first_sp = walker.sp;
+	uintptr_t too_deep_sp = first_sp <= *last_too_deep_sp ? *last_too_deep_sp : 0;
 
-	stack->too_deep_sp = 0;
-	probe_down_to(stack, caller.sp);
-	if (stack->top - caller.sp <= stack->size)
-		walker.own_floor = caller.sp - WORD;
-	else
+	*last_too_deep_sp = 0;
+	probe_down_to(stack, first_sp);
+	walker.own_floor = stack->top - first_sp <= stack->size ? first_sp : UINTPTR_MAX;
+	if (walker.own_floor == UINTPTR_MAX)
 		too_deep_sp = 0;
 	for (;;) {
 		union rule rule = find_rule(writer, walker.address);
@@ -249,7 +293,7 @@ uint32_t stack_walk_carefully(struct writer *writer, struct caller caller)
 		/* One place stays free for the mark of truncation. */
 		if ((too_deep_sp && walker.count == TOO_DEEP_FRAMES) ||
 		    (walker.count + 1 == stack->capacity && !grow_buffers(stack))) {
-			stack->too_deep_sp = too_deep_sp ?: caller.sp;
+			*last_too_deep_sp = too_deep_sp ?: first_sp;
 			return mark_truncated(stack->frames, walker.count, false);
 		}
 		stack->frames[walker.count++] = (struct stack_frame){
@@ -263,4 +307,43 @@ uint32_t stack_walk_carefully(struct writer *writer, struct caller caller)
 		if (!walker.address && !walker.has_guessed)
 			return walker.count;
 	}
+}
+
+uint32_t stack_walk_carefully(struct writer *writer, struct caller caller)
+{
+	struct walker walker = {
+		.address = ((const uintptr_t *)caller.sp)[-1],
+		.sp = caller.sp,
+		.fp = caller.fp,
+		.probed_page = (caller.sp - WORD) & -PAGE,
+	};
+
+	return walk(writer, walker, &writer->stack.too_deep_sp);
+}
+
+static bool is_truncated(const struct stack *stack, uint32_t count)
+{
+	return stack->frames[count - 1].rule.frame == WIRE_FRAME_TRUNCATED;
+}
+
+uint32_t stack_walk_interrupted(struct writer *writer, const ucontext_t *context)
+{
+	struct walker walker = {
+		.address = arch_interrupted_address(context) + 1,
+		.sp = arch_interrupted_register(context, ARCH_SP),
+		.fp = arch_interrupted_register(context, ARCH_FP),
+		.context = context,
+	};
+	struct stack *stack = &writer->stack;
+	uint32_t count = walk(writer, walker, &stack->too_deep_sample_sp);
+
+	if (stack->frames[0].rule.kind != RULE_GUESSED || !is_truncated(stack, count))
+		return count;
+	/* Assembly often has neither tables nor a frame. Arriving at the entry bears that out. */
+	walker.starts_frameless = true;
+	count = walk(writer, walker, &stack->too_deep_sample_sp);
+	if (!is_truncated(stack, count))
+		return count;
+	walker.starts_frameless = false;
+	return walk(writer, walker, &stack->too_deep_sample_sp);
 }

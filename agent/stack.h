@@ -40,6 +40,8 @@ struct stack {
 	uint32_t capacity;
 	bool size_is_final;
 	uintptr_t too_deep_sp; /* where the last stack was cut for its depth, or 0 */
+	uintptr_t
+		too_deep_sample_sp; /* kept apart, so that sampling changes no allocation's stack */
 	uintptr_t readable_pages[64];
 	struct stack_frame first_frames[STACK_FIRST_CAPACITY];
 	struct stack_word first_words[STACK_WORDS_FOR(STACK_FIRST_CAPACITY)];
@@ -61,3 +63,5 @@ static inline void stack_forget(struct stack *stack)
 
 /* Copes with other stacks, signal frames, wild pointers and any depth. Returns the frame count. */
 COLD uint32_t stack_walk_carefully(struct writer *writer, struct caller caller);
+/* The same from any instruction, which becomes the innermost frame. */
+uint32_t stack_walk_interrupted(struct writer *writer, const ucontext_t *context);

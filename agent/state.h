@@ -21,6 +21,7 @@ struct agent {
 	bool heap_muted;
 	/* The host has restricted its own system calls, so those that can be done without are. */
 	bool confined;
+	bool is_timed; /* threads are sampled by their CPU timers */
 	_Atomic enum agent_status status;
 	struct tree_header *header;
 	uintptr_t loader_start, loader_size;
@@ -30,6 +31,7 @@ struct agent {
 	_Atomic uint32_t latest_epoch;
 	uintptr_t main_thread; /* the address of its thread_writer */
 	uintptr_t main_stack_top, main_stack_size;
+	_Atomic uint64_t timer_signals; /* a bit for each signal that a timer may send */
 	/* What is known of the code. The collector, too, starts a fork child with its parent's. */
 	_Atomic(struct rule_table *) rules;
 	_Alignas(64) _Atomic uint32_t last_frame, last_module;
@@ -54,6 +56,10 @@ struct image_state {
 	_Atomic bool rules_locked;
 	uint64_t first_resident_mark;
 	_Atomic uint64_t ring_bytes;
+
+	_Atomic bool lacks_timer; /* and the collector has been told */
+	_Atomic uint32_t timer_count;
+	_Atomic int signals_owner; /* the thread that is changing a signal's action */
 };
 
 extern __attribute__((visibility("hidden"))) struct agent agent;

@@ -26,6 +26,7 @@ static FORWARDS void *begin_thread(void *claimed)
 
 	writer_adopt(writer);
 	writer_introduce(writer);
+	timer_start();
 	return writer->start(writer->argument);
 }
 

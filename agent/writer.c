@@ -208,6 +208,8 @@ struct writer *writer_find(void)
 		}
 		writer_adopt(writer);
 		writer_introduce(writer);
+		if (!first)
+			timer_start();
 	}
 
 	uint32_t epoch = atomic_load(&image.epoch);

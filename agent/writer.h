@@ -6,6 +6,7 @@
 
 #include "agent/memo.h"
 #include "agent/ring.h"
+#include "agent/timer.h"
 
 struct writer {
 	struct ring ring;
@@ -28,6 +29,7 @@ struct writer {
 	void *argument;
 	size_t stack_size;
 	uint32_t birth;
+	struct timer timer; /* in use in a thread's first writer */
 
 	struct stack stack;
 };

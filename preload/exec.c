@@ -28,8 +28,11 @@ static FORWARDS int call_fexecve(const struct spawn *spawn, char *const envp[])
 
 static FORWARDS int call_posix_spawn(const struct spawn *spawn, char *const envp[])
 {
-	return (spawn->searches ? NEXT(posix_spawnp) : NEXT(posix_spawn))(
+	/* Volatile rules out a tail call, after which libc's time would look like the agent's. */
+	volatile int error = (spawn->searches ? NEXT(posix_spawnp) : NEXT(posix_spawn))(
 		spawn->pid, spawn->path, spawn->actions, spawn->attributes, spawn->argv, envp);
+
+	return error;
 }
 
 static int fail_with(int error)

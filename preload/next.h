@@ -4,12 +4,16 @@
 #include <dlfcn.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <threads.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "agent/dynamic.h"
@@ -19,6 +23,7 @@
 
 void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
+void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
 
 /* clang-format off */
 #define NEXT_HEAP_FUNCTIONS(X)                                                                     \
@@ -26,15 +31,22 @@ void free_aligned_sized(void *block, size_t alignment, size_t size);
 	X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc)
 #define NEXT_FUNCTIONS(X)                                                                          \
 	NEXT_HEAP_FUNCTIONS(X) X(strdup) X(strndup)                                                \
-	X(pthread_create) X(pthread_setname_np) X(prctl)                                           \
+	X(pthread_create) X(pthread_setname_np) X(thrd_create) X(prctl)                            \
 	X(execve) X(execvpe) X(execveat) X(fexecve) X(posix_spawn) X(posix_spawnp)                 \
-	X(system) X(popen) X(_exit) X(wait4) X(waitpid) X(waitid) X(dlopen)
+	X(system) X(popen) X(_exit) X(wait4) X(waitpid) X(waitid) X(dlopen) X(dlclose)             \
+	X(sigaction) X(signal) X(sysv_signal) X(sigignore) X(sigaltstack)                          \
+	X(sigprocmask) X(pthread_sigmask) X(sigblock) X(sigsetmask) X(sighold) X(sigrelse)         \
+	X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk) X(setcontext) X(swapcontext)
 /* clang-format on */
 
 struct next {
+/* Hosts still call what libc has deprecated. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #define AS_POINTER(name) __typeof__(name) *(name);
 	NEXT_FUNCTIONS(AS_POINTER)
 #undef AS_POINTER
+#pragma GCC diagnostic pop
 	const struct link_map *allocator; /* the module of the next malloc() */
 	const struct link_map *libc;
 	bool strings_use_malloc; /* strdup() is libc's, so the malloc hook sees its blocks */

@@ -3,7 +3,7 @@
 
 #include <stdarg.h>
 
-#include "agent/state.h"
+#include "agent/timer.h"
 #include "preload/next.h"
 
 HOOK int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *),
@@ -11,6 +11,20 @@ HOOK int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, voi
 {
 	return threads_create(NEXT(pthread_create), thread, attributes, start, argument,
 			      ARCH_CALLER());
+}
+
+/* A C11 thread's result is an int, and passes through a pointer's register unchanged. */
+static FORWARDS int create_c11_thread(pthread_t *thread, const pthread_attr_t *none,
+				      void *(*start)(void *), void *argument)
+{
+	(void)none;
+	return NEXT(thrd_create)(thread, (thrd_start_t)(void *)start, argument);
+}
+
+HOOK int thrd_create(thrd_t *thread, thrd_start_t start, void *argument)
+{
+	return threads_create(create_c11_thread, thread, NULL, (void *(*)(void *))(void *)start,
+			      argument, ARCH_CALLER());
 }
 
 HOOK int pthread_setname_np(pthread_t thread, const char *name)
@@ -32,8 +46,10 @@ HOOK int prctl(int option, ...)
 		arguments[i] = va_arg(list, unsigned long);
 	va_end(list);
 	/* One of these comes before nearly every seccomp filter, which may kill on an open(). */
-	if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP)
+	if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP) {
+		timers_give_up();
 		agent.confined = true;
+	}
 
 	int result = NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
 

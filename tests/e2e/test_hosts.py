@@ -79,6 +79,10 @@ class Hosts(EndToEnd):
         host = build(source)
         self.assert_figures(host, [ending(self.assert_unharmed(host, self.profiled))])
 
+    def check_with_the_timer(self, source):
+        self.profiled.insert(1, "--cpu=timer")
+        self.check_under_prof_run(source)
+
     def check_when_preloaded(self, source):
         host = build(source)
         libraries = ":".join(filter(None, [str(LIBRARY), host.env.get("LD_PRELOAD")]))
@@ -96,4 +100,5 @@ def add_test(name, check, source):
 for path in sorted((HERE / "hosts").iterdir()):
     if path.suffix in COMPILERS:
         add_test(f"test_{path.stem}_under_prof_run", Hosts.check_under_prof_run, path)
+        add_test(f"test_{path.stem}_with_the_timer", Hosts.check_with_the_timer, path)
         add_test(f"test_{path.stem}_when_preloaded", Hosts.check_when_preloaded, path)

@@ -25,7 +25,10 @@ HOOKS = """
     aligned_alloc memalign posix_memalign valloc pvalloc mallocx rallocx xallocx dallocx sdallocx
     execl execle execlp execv execve execveat execvp execvpe fexecve posix_spawn posix_spawnp
     system popen _exit _Exit wait wait3 wait4 waitid waitpid
-    pthread_create pthread_setname_np prctl dlopen __asan_default_options
+    pthread_create thrd_create pthread_setname_np prctl dlopen dlclose __asan_default_options
+    sigaction __sigaction signal bsd_signal ssignal sysv_signal __sysv_signal sigset sigignore
+    sigaltstack sigprocmask pthread_sigmask sigblock sigsetmask sighold sigrelse
+    longjmp _longjmp siglongjmp __longjmp_chk setcontext swapcontext
 """.split()
 ALIGNED, NOTHROW = "St11align_val_t", "RKSt9nothrow_t"
 FORMS = "", NOTHROW, ALIGNED, ALIGNED + NOTHROW
@@ -78,5 +81,6 @@ class Structure(unittest.TestCase):
         self.assertEqual(needed, ["libc.so.6"])
 
     def test_the_library_exports_only_its_hooks(self):
-        symbols = inspect_library("nm", "--dynamic", "--defined-only", "--format=just-symbols")
-        self.assertEqual(set(symbols.split()), {*HOOKS, *OPERATORS})
+        table = inspect_library("readelf", "--dyn-syms", "--wide")
+        symbols = re.findall(r" (?:DEFAULT|PROTECTED) +(?:\d+|ABS) (\S+)", table)
+        self.assertEqual(set(symbols), {*HOOKS, *OPERATORS})
