@@ -1,0 +1,69 @@
+// Profiles itself, by the process's timer and then by a thread's. Both run out on the same clock
+// interrupt as any other CPU timer. Each signal must reach the busy thread, not the sleeping one.
+//
+// expect: cpu main;under_process_timer >= 250000000
+// expect: cpu main;under_thread_timer >= 250000000
+#include "tests/e2e/host.h"
+
+#include <poll.h>
+#include <sys/time.h>
+#include <ucontext.h>
+
+#include "tests/e2e/burn.h"
+
+extern const char __executable_start[], __etext[];
+static volatile sig_atomic_t ticks, ticks_in_program;
+static int wake[2];
+
+static void on_tick(int number, siginfo_t *info, void *context)
+{
+	const char *address = (const char *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+
+	CHECK(gettid() == getpid() && info->si_code == (number == SIGPROF ? SI_KERNEL : SI_TIMER));
+	ticks++;
+	ticks_in_program += address >= __executable_start && address < __etext;
+}
+
+static void *sleeper(void *unused)
+{
+	CHECK(poll(&(struct pollfd){ .fd = wake[0], .events = POLLIN }, 1, -1) == 1);
+	return unused;
+}
+
+/* Reads the clock seldom, so that next to all of the time is in this program's own code. */
+#define DEFINE_WORK(name)                                               \
+	NOINLINE void name(void)                                        \
+	{                                                               \
+		ticks = ticks_in_program = 0;                           \
+		FOR_CPU_US(400000)                                      \
+		SPIN(20000000);                                         \
+		CHECK(ticks >= 5 && ticks_in_program >= ticks * 3 / 4); \
+	}
+DEFINE_WORK(under_process_timer)
+DEFINE_WORK(under_thread_timer)
+
+int main(void)
+{
+	struct sigaction action = { .sa_sigaction = on_tick, .sa_flags = SA_SIGINFO };
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM };
+	struct itimerspec often = { { 0, 1000000 }, { 0, 1000000 } };
+	timer_t timer;
+
+	CHECK(pipe(wake) == 0);
+
+	pthread_t thread = start(sleeper, NULL, 0);
+
+	BURN(20);
+	CHECK(sigaction(SIGPROF, &action, NULL) == 0 && sigaction(SIGALRM, &action, NULL) == 0);
+	CHECK(setitimer(ITIMER_PROF, &(struct itimerval){ { 0, 1000 }, { 0, 1000 } }, NULL) == 0);
+	under_process_timer();
+	CHECK(setitimer(ITIMER_PROF, &(struct itimerval){ 0 }, NULL) == 0);
+
+	event._sigev_un._tid = gettid();
+	CHECK(timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0);
+	CHECK(timer_settime(timer, 0, &often, NULL) == 0);
+	under_thread_timer();
+	CHECK(timer_delete(timer) == 0 && write(wake[1], "", 1) == 1);
+	join(thread);
+	return ok();
+}

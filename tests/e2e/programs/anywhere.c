@@ -1,0 +1,150 @@
+// Spends its time at instructions where a stack is hard to find; the argument says at which.
+//
+// build: cc -O2 -g -fPIC -shared -DLIBRARY {src} -o {dir}/libleaf.so
+// build: cc -O2 -g -fuse-ld=lld -fno-omit-frame-pointer {src} -o {out} -L{dir} -lleaf -Wl,-rpath,{dir},-z,lazy
+#ifdef LIBRARY
+void leaf(void)
+{
+}
+#else
+#include "tests/e2e/host.h"
+
+#include <ucontext.h>
+
+#include "tests/e2e/burn.h"
+
+#define REPEAT FOR_CPU_US(400000) for (int i_ = 0; i_ < 20000; i_++)
+
+void leaf(void);
+void frameless(void), spoils_frame_pointer(action callee);
+__asm__(".pushsection .text\n"
+	".globl frameless; .type frameless, @function\n"
+	"frameless: mov $300, %ecx\n"
+	"1: dec %ecx; jnz 1b\n"
+	"  ret\n"
+	"  .size frameless, . - frameless\n"
+	".globl spoils_frame_pointer; .type spoils_frame_pointer, @function\n"
+	"spoils_frame_pointer: .cfi_startproc\n"
+	"  push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rbp, -16\n"
+	"  mov $1, %ebp; call *%rdi\n"
+	"  pop %rbp; .cfi_def_cfa_offset 8\n"
+	"  ret\n"
+	"  .cfi_endproc; .size spoils_frame_pointer, . - spoils_frame_pointer\n"
+	".popsection");
+
+NOINLINE void saves_registers(void)
+{
+	__asm__ volatile("" : : : "rbx", "r12", "r13", "r14", "r15");
+}
+
+/* While it aligns the stack, its caller's frame is known only from a scratch register. */
+NOINLINE void realigns(int size)
+{
+	_Alignas(64) char aligned[64];
+	char varying[size];
+
+	escape(aligned);
+	escape(varying);
+	saves_registers();
+}
+
+NOINLINE void prologues(void)
+{
+	REPEAT realigns(8);
+}
+
+NOINLINE void stubs(void)
+{
+	REPEAT leaf();
+}
+
+NOINLINE void vdso(void)
+{
+	REPEAT clock_gettime(CLOCK_MONOTONIC, &(struct timespec){ 0 });
+}
+
+NOINLINE void assembly(void)
+{
+	REPEAT frameless();
+	REPEAT spoils_frame_pointer(frameless);
+}
+
+NOINLINE void generated(void)
+{
+	/* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
+	static const unsigned char thunk[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
+	char *code = guarded_stack(4096) + 64;
+
+	memcpy(code, thunk, sizeof(thunk));
+	if (mprotect(code - 64, 4096, PROT_READ | PROT_EXEC) != 0)
+		skip("executable mappings are forbidden");
+	REPEAT((void (*)(action))code)(saves_registers);
+}
+
+NOINLINE void loader(void)
+{
+	FOR_CPU_US(400000)
+	CHECK(dlclose(dlopen("libm.so.6", RTLD_NOW)) == 0);
+}
+
+NOINLINE void on_signal(int number)
+{
+	CHECK(number == SIGUSR1);
+	BURN(400);
+}
+
+NOINLINE void handler(void)
+{
+	CHECK(signal(SIGUSR1, on_signal) != SIG_ERR && raise(SIGUSR1) == 0);
+}
+
+NOINLINE void fiber(void)
+{
+	ucontext_t inside, outside;
+
+	CHECK(getcontext(&inside) == 0);
+	inside.uc_stack = (stack_t){ .ss_sp = guarded_stack(16 * KIB), .ss_size = 16 * KIB };
+	inside.uc_link = &outside;
+	makecontext(&inside, prologues, 0);
+	CHECK(swapcontext(&outside, &inside) == 0);
+}
+
+/* Its tables are wrong, and lead wherever its argument points. */
+void misdescribed(const void *wild);
+__asm__(".pushsection .text\n"
+	".globl misdescribed; .type misdescribed, @function\n"
+	"misdescribed: .cfi_startproc; .cfi_def_cfa %rdi, 16\n"
+	"  mov $300, %ecx\n"
+	"1: dec %ecx; jnz 1b\n"
+	"  ret\n"
+	"  .cfi_endproc; .size misdescribed, . - misdescribed\n"
+	".popsection");
+
+NOINLINE void wrong_tables(void)
+{
+	char *page = guarded_stack(4096);
+
+	memset(page, 1, 4096);
+	REPEAT misdescribed(page);
+	CHECK(mprotect(page, 4096, PROT_NONE) == 0);
+	REPEAT misdescribed(page);
+}
+
+int main(int argc, char **argv)
+{
+	CHECK(argc == 2);
+#define RUN_IF_NAMED(name)           \
+	if (!strcmp(argv[1], #name)) \
+	name()
+	RUN_IF_NAMED(prologues);
+	RUN_IF_NAMED(stubs);
+	RUN_IF_NAMED(vdso);
+	RUN_IF_NAMED(assembly);
+	RUN_IF_NAMED(generated);
+	RUN_IF_NAMED(loader);
+	RUN_IF_NAMED(handler);
+	RUN_IF_NAMED(fiber);
+	RUN_IF_NAMED(wrong_tables);
+	return ok();
+}
+#endif
