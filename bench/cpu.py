@@ -45,7 +45,8 @@ def cpu_report(bench: Bench) -> None:
 
 
 def plain_name(symbol: str) -> str:
-    return re.split(r"[(.@]", symbol)[0]
+    """Without what tells the aliases of one function apart."""
+    return re.sub(r"[(.@].*|^(__GI)?_+(libc_)?", "", symbol).replace("memmove", "memcpy")
 
 
 def cpu_agreement(bench: Bench) -> None:
