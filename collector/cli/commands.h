@@ -8,3 +8,4 @@ bool command_report(char **arguments, GError **error);
 bool command_annotate(char **arguments, GError **error);
 bool command_export(char **arguments, GError **error);
 bool command_symbolize(char **arguments, GError **error);
+bool command_doctor(char **arguments, GError **error);

@@ -18,11 +18,12 @@ static const struct command {
 	  command_annotate },
 	{ "export", "convert a capture for other tools", command_export },
 	{ "symbolize", "add names to a capture, once debug files turn up", command_symbolize },
+	{ "doctor", "say what works on this machine, and how to fix the rest", command_doctor },
 };
 
 static void print_help(void)
 {
-	printf("Usage: prof COMMAND [OPTION...] [CAPTURE]\n\n"
+	printf("Usage: prof COMMAND [OPTION...] [ARGUMENT...]\n\n"
 	       "Reads the captures that prof-run, libprof.so and profd write.\n\n"
 	       "Commands:\n");
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
