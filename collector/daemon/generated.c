@@ -41,7 +41,7 @@ struct naming {
 	struct jit_file *files[JIT_FILE_KINDS];
 	uint64_t read_ns, rename_at_ns;
 	GHashTable *frames;	/* a set */
-	GHashTable *activities; /* by the start of the code, or else the address */
+	GHashTable *activities; /* by the code, or else by the address */
 };
 
 struct generated {
@@ -210,15 +210,15 @@ static void write_name(struct generated *generated, struct frame *frame, struct 
 		    frame->address, places);
 }
 
-static uint32_t find_stint(struct naming *naming, uint64_t start, uint64_t time_ns)
+static uint32_t find_stint(struct naming *naming, const void *key, uint64_t time_ns)
 {
 	struct activity *activity =
-		g_hash_table_lookup(naming->activities, GSIZE_TO_POINTER(start));
+		g_hash_table_lookup(naming->activities, key);
 
 	if (!activity) {
 		activity = g_new(struct activity, 1);
 		*activity = (struct activity){ .seen_ns = time_ns, .quiet_ns = FIRST_QUIET_NS };
-		g_hash_table_insert(naming->activities, GSIZE_TO_POINTER(start), activity);
+		g_hash_table_insert(naming->activities, (void *)key, activity);
 	}
 	if (time_ns > activity->seen_ns + activity->quiet_ns &&
 	    (jit_file_is_behind(naming->files[JIT_FILE_DUMP]) ||
@@ -245,7 +245,7 @@ static uint32_t frame_for(struct generated *generated, uint64_t address, uint64_
 	struct frame key = {
 		.address = address,
 		.first_answer = answer,
-		.stint = find_stint(naming, answer.code ? answer.code->start : address, time_ns),
+		.stint = find_stint(naming, answer.code ?: GSIZE_TO_POINTER(address), time_ns),
 		.is_lasting = is_lasting,
 		.used = span,
 	};
