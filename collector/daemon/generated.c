@@ -212,8 +212,7 @@ static void write_name(struct generated *generated, struct frame *frame, struct 
 
 static uint32_t find_stint(struct naming *naming, const void *key, uint64_t time_ns)
 {
-	struct activity *activity =
-		g_hash_table_lookup(naming->activities, key);
+	struct activity *activity = g_hash_table_lookup(naming->activities, key);
 
 	if (!activity) {
 		activity = g_new(struct activity, 1);

@@ -118,11 +118,8 @@ class Jit(EndToEnd):
                 self.assertEqual(self.callers("first"), {"one"})
 
     def test_map_is_found_as_the_process_sees_it(self):
-        program = build("programs/toy_jit.c").path
-        # Opened first, since the new /tmp hides it.
-        script = f'exec 9<"{program}"; mount -t tmpfs tmpfs /tmp && exec /dev/fd/9 "$@"'
         wrapper = self.unshared("--pid", "--fork", "--mount")
-        self.record(*wrapper, *in_shell(script), "map", "code=one", "first", "code=one")
+        self.record_toy("own-tmp map code=one first code=one", *wrapper)
         self.assertEqual(self.callers("first"), {"one"})
 
     def assert_planted(self, script, name):

@@ -4,8 +4,11 @@
 //   map, dump      name code in a perf map, line by line, or in a jitdump, which is always behind
 //   code=NAME      replace the code
 //   first, second  work in the function of that name, called from the code
+//   own-tmp        mount an empty /tmp
 //   fork           go on in a child
 #include "tests/e2e/host.h"
+
+#include <sys/mount.h>
 
 #define CODE_ADDRESS 0x70000000
 #define WORK_NS 150000000
@@ -116,6 +119,8 @@ int main(int argc, char **argv)
 			start_dump();
 		else if (!strncmp(step, "code=", 5))
 			replace_code(step + 5);
+		else if (!strcmp(step, "own-tmp"))
+			CHECK(mount("tmpfs", "/tmp", "tmpfs", 0, NULL) == 0);
 		else if (!strcmp(step, "fork"))
 			go_on_in_child();
 		else
