@@ -8,8 +8,8 @@ enum {
 	BRIEF_GAP_GROUPS = 3,
 	BRIEF_PROGRAMS = 2,
 	BRIEF_MODULES = 2,
-	BRIEF_KERNEL_PERCENT = 20,
-	BRIEF_KERNEL_NS = 20 * 1000 * 1000,
+	BRIEF_REST_PERCENT = 20,
+	BRIEF_REST_NS = 20 * 1000 * 1000,
 };
 #define BRIEF_MODULE_SHARE 0.05
 
@@ -70,10 +70,9 @@ static void put_counts(struct page *page, const struct profile *profile)
 	put_process_counts(page, profile);
 	put_stack_counts(page, profile);
 	if (sampling_ran(cpu))
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "; %s by %s",
-			  cpu->samples ? units_counted(cpu->samples, "sample", "samples").text :
-					 "no samples",
-			  sampling_source(cpu));
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "; %s %s sample%s",
+			  cpu->samples ? units_count(cpu->samples).text : "no",
+			  sampling_source(cpu), cpu->samples == 1 ? "" : "s");
 	for (uint32_t i = 1; i < profile->capture->event_count; i++)
 		cost_add(&lost_samples, (int64_t)profile->capture->events[i].lost_samples);
 	if (lost_samples)
@@ -128,17 +127,30 @@ static bool has_rest(const struct profile *profile)
 	return false;
 }
 
+static bool is_worth_a_note(const struct profile *profile, enum capture_frame_kind kind,
+			    bool everything)
+{
+	int64_t ns = profile->samplings[METRIC_CPU].by_kind[kind];
+
+	return everything ? ns > 0 :
+			    ns >= BRIEF_REST_NS && cost_reaches(ns, profile->total.of[METRIC_CPU],
+								BRIEF_REST_PERCENT);
+}
+
 /* What limits the samples, and what would make them say more. */
 static void put_sample_advice(struct page *page, const struct profile *profile, bool everything)
 {
 	const struct sampling *cpu = &profile->samplings[METRIC_CPU];
 	struct unnamed_samples unnamed = coverage_unnamed_samples(profile);
 	double least_share = everything ? 0 : BRIEF_MODULE_SHARE;
-	int64_t kernel_ns = cpu->by_kind[CAPTURE_FRAME_KERNEL];
 
-	if (kernel_ns && (everything || (kernel_ns >= BRIEF_KERNEL_NS &&
-					 cost_reaches(kernel_ns, profile->total.of[METRIC_CPU],
-						      BRIEF_KERNEL_PERCENT))))
+	if (is_worth_a_note(profile, CAPTURE_FRAME_UNSAMPLED, everything))
+		put_note(
+			page, STYLE_HEADING, "UNSAMPLED", "time is that of %s",
+			cpu->event->sampler == CAPTURE_SAMPLER_TIMER ?
+				"short tasks, of threads that block the timer's signal, or of programs that prof cannot enter" :
+				"short tasks, or of samples that were lost");
+	if (is_worth_a_note(profile, CAPTURE_FRAME_KERNEL, everything))
 		put_note(
 			page, STYLE_HEADING, "KERNEL",
 			"this user may not sample it, so its time has no stacks; see `prof doctor`");

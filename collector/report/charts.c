@@ -113,9 +113,9 @@ static void put_chart_row(struct page *page, const struct chart *chart, int row)
 	page_pad(page, PAGE_MARGIN);
 	page_put(page, STYLE_DIM, axis);
 	for (unsigned i = 0; i < chart->count * chart->stretch; i++) {
-		double eighths = ceil((double)chart->heights[i / chart->stretch] /
-				      (double)chart->top * CHART_ROWS * 8) -
-				 row * 8;
+		int64_t height = chart->heights[i / chart->stretch];
+		double eighths =
+			ceil((double)height / (double)chart->top * CHART_ROWS * 8) - row * 8;
 
 		g_string_append(line,
 				(page->terminal.utf8 ? blocks : ascii)[(int)CLAMP(eighths, 0, 8)]);

@@ -13,7 +13,12 @@ enum {
 
 const char *label_function(const struct capture *capture, uint32_t function)
 {
-	return *capture->functions[function].name ? capture->functions[function].name : "[unknown]";
+	const struct capture_function *entry = &capture->functions[function];
+
+	/* The kernel's frames have no addresses to tell them apart. */
+	if (!entry->named && capture->modules[entry->module].kind == CAPTURE_MODULE_KERNEL)
+		return "[kernel]";
+	return *entry->name ? entry->name : "[unknown]";
 }
 
 static char *escaped_name(const struct page *page, const struct capture *capture, uint32_t function,

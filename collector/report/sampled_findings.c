@@ -46,20 +46,25 @@ static void put_idleness(struct page *page, const struct profile *profile)
 			  units_share(busy_ns, span_ns).text);
 }
 
+static bool is_thin(const struct profile *profile, struct hotspot leader)
+{
+	return !cost_reaches(leader.cost, profile->total.of[METRIC_CPU], THIN_PERCENT);
+}
+
 static void put_leader(struct page *page, const struct profile *profile, struct hotspot leader)
 {
 	int64_t total = profile->total.of[METRIC_CPU];
 	struct figure share = units_share(leader.cost, total);
-	bool is_thin = !cost_reaches(leader.cost, total, THIN_PERCENT);
+	bool thin = is_thin(profile, leader);
 
-	if (is_thin)
+	if (thin)
 		page_wrap(page, STYLE_PLAIN, 0,
 			  "%sThe CPU time is spread thin:", space_within(page));
 	if (leader.heaviest->site.in_kernel)
 		page_wrap(page, STYLE_PLAIN, 0, "%s%s kernel's work for", space_within(page),
-			  is_thin ? "the" : "The");
+			  thin ? "the" : "The");
 	findings_put_name(page, profile->capture, leader.function);
-	page_wrap(page, STYLE_PLAIN, 0, is_thin ? " leads with %s." : " takes %s of the CPU time.",
+	page_wrap(page, STYLE_PLAIN, 0, thin ? " leads with %s." : " takes %s of the CPU time.",
 		  share.text);
 }
 
@@ -75,9 +80,12 @@ void sampled_findings_put_headline(struct page *page, const struct profile *prof
 		return;
 
 	g_autoptr(GArray) hotspots = hotspots_rank(profile, METRIC_CPU);
+	bool has_leader =
+		hotspots->len && !is_thin(profile, g_array_index(hotspots, struct hotspot, 0));
 
 	for (enum capture_frame_kind kind = 0; kind < CAPTURE_FRAME_KINDS; kind++) {
-		if (rest_words[kind] && cost_reaches(cpu->by_kind[kind], total, 50)) {
+		if (rest_words[kind] &&
+		    cost_reaches(cpu->by_kind[kind], total, has_leader ? 50 : 25)) {
 			page_wrap(page, STYLE_PLAIN, 0, "%s%s of the CPU time is %s.",
 				  space_within(page), units_share(cpu->by_kind[kind], total).text,
 				  rest_words[kind]);

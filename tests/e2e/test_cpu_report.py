@@ -13,12 +13,14 @@ PARTS = "sampled", "kernel", "unsampled"
 
 
 class CpuReport(EndToEnd):
+    sampler = "--cpu=auto"
+
     @classmethod
     def setUpClass(cls):
         cls.program = build("programs/mill.c")
         folder = cls.enterClassContext(tempfile.TemporaryDirectory(prefix="prof-test-"))
         cls.mill = Capture(Path(folder) / "mill.prof")
-        cls.summary = run([PROF_RUN, "-o", cls.mill.path, *cls.program.command]).stderr
+        cls.summary = run([PROF_RUN, cls.sampler, "-o", cls.mill.path, *cls.program.command]).stderr
 
     def record(self, *options, command=("true",)):
         outcome = self.execute(PROF_RUN, "-o", self.capture.path, *options, "--", *command)
@@ -98,7 +100,7 @@ class CpuReport(EndToEnd):
         self.assertNotIn("__libc_start_main", text)
 
     def test_with_no_heap_the_default_metric_is_cpu(self):
-        summary = self.record("--heap=off", command=self.program.command)
+        summary = self.record(self.sampler, "--heap=off", command=self.program.command)
         report = self.capture.json()
         self.assertEqual((report["metric"], report["totals"]["allocs"]), ("cpu", None))
         self.assertEqual([report["sizes"], report["timeline"]], [None, None])
@@ -119,9 +121,15 @@ class CpuReport(EndToEnd):
             self.assert_refused(self.execute(PROF, "report", *options, self.capture.path), 2, cause)
 
     def test_an_event_is_a_metric_with_a_section_of_its_own(self):
-        if self.mill.json()["coverage"]["cpu_source"] != "perf":
-            self.skipTest("perf is refused here")
-        self.assertRegex(self.record("--event", "page-faults"), r"\nPAGE-FAULTS \d")
-        total = self.capture.json()["totals"]["page-faults"]
+        summary = self.record(self.sampler, "--event", "page-faults")
+        report = self.capture.json()
+        if problem := report["coverage"]["page-faults"]["problem"]:
+            self.skipTest(problem)
+        total = report["totals"]["page-faults"]
+        self.assertRegex(summary, r"\nPAGE-FAULTS \d")
         self.assertGreater(total, 0)
         self.assertEqual(sum(value for _, value in self.capture.folded("page-faults")), total)
+
+
+class CpuReportByTimer(CpuReport):
+    sampler = "--cpu=timer"

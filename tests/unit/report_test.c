@@ -410,7 +410,7 @@ static void test_the_summary_says_what_limits_the_samples(G_GNUC_UNUSED void **s
 		{ { .sampler = CAPTURE_SAMPLER_PERF, .lost_samples = 7 },
 		  "main",
 		  1,
-		  "; 7 samples lost" },
+		  " 7 samples lost" },
 		{ { .sampler = CAPTURE_SAMPLER_PERF },
 		  "main#1|write@libc.so.6|entry@[kernel]",
 		  50,
@@ -424,6 +424,12 @@ static void test_the_summary_says_what_limits_the_samples(G_GNUC_UNUSED void **s
 		  "main",
 		  1,
 		  "used in place of perf: it is refused\n" },
+		{ { .sampler = CAPTURE_SAMPLER_PERF }, "?0@[kernel]", 1, "100%  [kernel]\n" },
+		{ { .sampler = CAPTURE_SAMPLER_TIMER }, "main", 2, "; 2 timer samples" },
+		{ { .sampler = CAPTURE_SAMPLER_TIMER },
+		  "[unsampled]",
+		  50,
+		  "UNSAMPLED time is that of short tasks, of threads that block" },
 		{ { .problem = "it is refused" }, "main", 0, "NOT SEEN  cpu: it is refused\n" },
 	};
 
