@@ -145,6 +145,20 @@ static void describe(const cs_insn *decoded, struct instruction *instruction)
 	}
 }
 
+/* Capstone 4 takes the index of some AVX-512 operands for a vector, as only a few do have. */
+static bool has_false_index(const cs_insn *decoded)
+{
+	const cs_x86 *x86 = &decoded->detail->x86;
+
+	for (const cs_x86_op *operand = x86->operands; operand < x86->operands + x86->op_count;
+	     operand++)
+		if (operand->type == X86_OP_MEM && operand->mem.index >= X86_REG_XMM0 &&
+		    operand->mem.index <= X86_REG_ZMM31)
+			return !strstr(decoded->mnemonic, "gather") &&
+			       !strstr(decoded->mnemonic, "scatter");
+	return false;
+}
+
 bool disassembler_next(struct disassembler *disassembler, struct cursor *bytes, uint64_t address,
 		       struct instruction *ret)
 {
@@ -162,7 +176,7 @@ bool disassembler_next(struct disassembler *disassembler, struct cursor *bytes, 
 	/* Capstone takes some vector instructions for others, of another size. */
 	if (disassembler->decode(disassembler->handle, &next, &left, &address,
 				 disassembler->decoded) &&
-	    (!is_vector || decoded->size == ret->size)) {
+	    (!is_vector || (decoded->size == ret->size && !has_false_index(decoded)))) {
 		ret->size = decoded->size;
 		describe(decoded, ret);
 	} else {

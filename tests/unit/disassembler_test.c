@@ -7,6 +7,15 @@
 #include "collector/symbols/disassembler.h"
 #include "collector/symbols/machine_code.h"
 
+static char *registers_in(const char *text)
+{
+	GString *names = g_string_new(NULL);
+
+	for (; (text = strchr(text, '%')); text++)
+		g_string_append_len(names, text, 1 + strspn(text + 1, G_CSET_a_2_z G_CSET_DIGITS));
+	return g_string_free(names, FALSE);
+}
+
 /* A line of objdump's: `  26380:\tcall   26110 <abort@plt>`. */
 static void check_line(struct machine_code *code, struct disassembler *disassembler,
 		       const char *line, uint64_t address, uint64_t next_address)
@@ -20,6 +29,12 @@ static void check_line(struct machine_code *code, struct disassembler *disassemb
 		fail_msg("%u bytes for %s", instruction.size, line);
 	if (g_str_equal(instruction.mnemonic, "(unknown)") || strstr(line, "xbegin"))
 		return;
+
+	g_autofree char *expected = registers_in(line), *found = registers_in(instruction.operands);
+
+	/* The two spell the implied operands of some older instructions differently. */
+	if (*instruction.mnemonic == 'v' && !g_str_equal(found, expected))
+		fail_msg("%s for %s", instruction.operands, line);
 	while (operand && g_ascii_isxdigit(operand[-1]))
 		operand--;
 
@@ -31,7 +46,7 @@ static void check_line(struct machine_code *code, struct disassembler *disassemb
 		fail_msg("%s %s for %s", instruction.mnemonic, instruction.operands, line);
 }
 
-static void test_sizes_and_targets_are_those_of_objdump(G_GNUC_UNUSED void **state)
+static void test_sizes_registers_and_targets_are_those_of_objdump(G_GNUC_UNUSED void **state)
 {
 	Dl_info library;
 	g_autofree char *listing = NULL;
@@ -100,7 +115,7 @@ static void test_another_processor_is_refused(G_GNUC_UNUSED void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_sizes_and_targets_are_those_of_objdump),
+		cmocka_unit_test(test_sizes_registers_and_targets_are_those_of_objdump),
 		cmocka_unit_test(test_any_bytes_are_used_up_exactly),
 		cmocka_unit_test(test_another_processor_is_refused),
 	};
