@@ -204,9 +204,13 @@ static void put_rss(struct page *page, const struct profile *profile)
 	if (process->rss == CAPTURE_RSS_AT_LEAST)
 		page_put(page, STYLE_PLAIN, "at least ");
 	page_put(page, STYLE_BOLD, units_bytes((int64_t)process->peak_rss_bytes).text);
-	if (profile->capture->process_count > 2) {
+
+	/* A program that the process ran before an exec may have reached it. */
+	uint32_t last = profile->selection->last_images[index], image = process->rss_image ?: last;
+
+	if (profile->capture->process_count > 2 || image != last) {
 		page_put(page, STYLE_PLAIN, " in ");
-		label_put_process(page, selection_command(profile->selection, index), process->pid,
+		label_put_process(page, profile->capture->images[image].command, process->pid,
 				  page_room(page));
 	} else {
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, " resident at its highest");

@@ -188,9 +188,9 @@ static struct capture *every_table(void)
 	     kind++)
 		ADD(frame, .kind = kind);
 	ADD(process, .pid = 7);
-	ADD(process, 8, 7, 1, 1ull << 40, 1ull << 41, 3, 2, 9, 1ull << 42, 4, 1ull << 54,
-	    .system_ns = 1ull << 55);
 	ADD(image, .process = 1);
+	ADD(process, 8, 7, 1, 1ull << 40, 1ull << 41, 3, 2, 9, 1ull << 42, 4, 1ull << 54,
+	    1ull << 55, .rss_image = 1);
 	ADD(image, 2, command, 1ull << 43, 1);
 	capture_add_node(writer, (struct capture_node){ 0, 2 });
 	capture_add_node(writer, (struct capture_node){ 1, 3 });
@@ -287,7 +287,8 @@ static void test_tasks_are_read_as_last_written(G_GNUC_UNUSED void **state)
 		       process->pid, process->ppid, process->parent, process->start_ns,
 		       process->end_ns, process->ended, process->ending, process->ending_code,
 		       process->peak_rss_bytes, process->rss);
-	assert_numbers(NUMBERS(1ull << 54, 1ull << 55), process->user_ns, process->system_ns);
+	assert_numbers(NUMBERS(1ull << 54, 1ull << 55, 1), process->user_ns, process->system_ns,
+		       process->rss_image);
 	assert_command(image->command);
 	assert_numbers(NUMBERS(2, 1ull << 43, 1), image->process, image->start_ns,
 		       image->heap_measured);

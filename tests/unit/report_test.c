@@ -461,6 +461,25 @@ static void test_the_summary_of_a_build_names_its_programs(G_GNUC_UNUSED void **
 	assert_contains(text, "the heap of 4 of 5 processes, the CPU time of all;");
 }
 
+static void test_the_rss_is_that_of_the_program_that_reached_it(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t process = stage_process(stage, 10, 0);
+
+	stage_image(stage, process, "big", true);
+	stage_image(stage, process, "small", true);
+	capture_update_process(stage->writer, process,
+			       &(struct capture_process){ .pid = 10,
+							  .peak_rss_bytes = 3 << 20,
+							  .rss = CAPTURE_RSS_FINAL,
+							  .rss_image = 1 });
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *text = summary(capture);
+
+	assert_contains(text, "RSS       3.00 MiB in big (pid 10)\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -480,6 +499,7 @@ int main(void)
 		cmocka_unit_test(test_the_activity_chart_is_in_cpus),
 		cmocka_unit_test(test_the_summary_says_what_limits_the_samples),
 		cmocka_unit_test(test_the_summary_of_a_build_names_its_programs),
+		cmocka_unit_test(test_the_rss_is_that_of_the_program_that_reached_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
