@@ -41,6 +41,7 @@ struct naming {
 	struct jit_file *files[JIT_FILE_KINDS];
 	uint64_t read_ns, rename_at_ns;
 	GHashTable *frames;	/* a set */
+	GHashTable *lasting;	/* some of them, by index */
 	GHashTable *activities; /* by the code, or else by the address */
 };
 
@@ -84,6 +85,7 @@ static struct naming *naming_of(struct generated *generated)
 	for (int kind = 0; kind < JIT_FILE_KINDS; kind++)
 		naming->files[kind] = jit_file_new(kind, naming->finder.start_ns);
 	naming->frames = g_hash_table_new_full(hash_frame, equal_frames, g_free, NULL);
+	naming->lasting = g_hash_table_new(NULL, NULL);
 	naming->activities = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	return naming;
 }
@@ -94,6 +96,7 @@ static void naming_free(struct naming *naming)
 	for (int kind = 0; kind < JIT_FILE_KINDS; kind++)
 		jit_file_free(naming->files[kind]);
 	g_hash_table_unref(naming->frames);
+	g_hash_table_unref(naming->lasting);
 	g_hash_table_unref(naming->activities);
 	g_free(naming);
 }
@@ -255,6 +258,8 @@ static uint32_t frame_for(struct generated *generated, uint64_t address, uint64_
 		frame->index = capture_add_frame(generated->ledger->writer,
 						 &(struct capture_frame){ .address = address });
 		g_hash_table_add(naming->frames, frame);
+		if (is_lasting)
+			g_hash_table_insert(naming->lasting, GUINT_TO_POINTER(frame->index), frame);
 		write_name(generated, frame, answer);
 	}
 	frame->used.first_ns = MIN(frame->used.first_ns, span.first_ns);
@@ -270,6 +275,25 @@ uint32_t generated_frame(struct generated *generated, uint64_t address, uint64_t
 uint32_t generated_lasting_frame(struct generated *generated, uint64_t address, uint64_t time_ns)
 {
 	return frame_for(generated, address, time_ns, true);
+}
+
+bool generated_has_lasting_frames(const struct generated *generated)
+{
+	for (; generated; generated = generated->parent)
+		if (generated->naming && g_hash_table_size(generated->naming->lasting))
+			return true;
+	return false;
+}
+
+uint32_t generated_frame_at(struct generated *generated, uint32_t frame, uint64_t time_ns)
+{
+	const struct frame *lasting = NULL;
+
+	for (const struct generated *owner = generated; owner && !lasting; owner = owner->parent)
+		if (owner->naming)
+			lasting = g_hash_table_lookup(owner->naming->lasting,
+						      GUINT_TO_POINTER(frame));
+	return lasting ? generated_frame(generated, lasting->address, time_ns) : frame;
 }
 
 void generated_note_dump(struct generated *generated, const char *path)

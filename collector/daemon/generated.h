@@ -18,6 +18,11 @@ uint32_t generated_frame(struct generated *generated, uint64_t address, uint64_t
 /* The same for a frame that will stand for the address from then on. Reuse costs it its name. */
 uint32_t generated_lasting_frame(struct generated *generated, uint64_t address, uint64_t time_ns);
 
+/* Whether it, or a program that it was forked from, has any lasting frame. */
+bool generated_has_lasting_frames(const struct generated *generated);
+/* For a lasting frame, the one that was at its address then. Any other is returned as it is. */
+uint32_t generated_frame_at(struct generated *generated, uint32_t frame, uint64_t time_ns);
+
 /* The program has mapped a jitdump. `path` is as it sees it. */
 void generated_note_dump(struct generated *generated, const char *path);
 

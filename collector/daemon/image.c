@@ -52,8 +52,8 @@ bool image_add_frame(struct image *image, struct ledger *ledger, const struct wi
 		wire->module < image->modules->len ? image->modules->pdata[wire->module] : NULL;
 
 	return (module || !wire->module) &&
-	       image_stacks_define(
-		       &image->stacks, wire->id,
-		       module ? modules_frame(ledger->modules, module, wire->address) :
-				generated_frame(image->roster->generated, wire->address, time_ns));
+	       image_stacks_define(&image->stacks, wire->id,
+				   module ? modules_frame(ledger->modules, module, wire->address) :
+					    generated_lasting_frame(image->roster->generated,
+								    wire->address, time_ns));
 }

@@ -38,7 +38,8 @@ static bool add_timer_sample(struct source *source, struct ledger *ledger,
 		cpu_books_add(
 			&image->process->cpu,
 			samples_make(samples, EVENT_CPU, thread,
-				     path_node(&source->path, &ledger->call_tree, &image->stacks),
+				     path_node_at(&source->path, &ledger->call_tree, &image->stacks,
+						  image->roster->generated, time_ns),
 				     time_ns, wire->host_ns));
 	if (wire->profiler_ns)
 		cpu_books_add(&image->process->cpu,

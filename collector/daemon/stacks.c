@@ -1,5 +1,7 @@
 #include "collector/daemon/stacks.h"
 
+#include "collector/daemon/generated.h"
+
 enum { FIRST_SLOTS = 64, FIRST_STEPS = 32 };
 /* Not zero, which mixes to itself. */
 #define EMPTY_STACK_HASH 0x243f6a8885a308d3
@@ -97,17 +99,23 @@ bool path_grow(struct path *path, uint32_t depth)
 	return true;
 }
 
-/* An id that was never defined cuts the stack, as a walk that stopped there would. */
-static uint32_t node_after(struct call_tree *tree, const struct image_stacks *stacks,
-			   uint32_t parent, uint32_t frame_id)
+/* 0 for an id that was never defined. */
+static uint32_t frame_of(const struct image_stacks *stacks, uint32_t frame_id)
 {
 	uint32_t frame = 0;
 
-	if (frame_id == WIRE_FRAME_PROFILER)
-		return parent;
 	for (; stacks && !frame; stacks = stacks->parent)
 		frame = GPOINTER_TO_UINT(
 			g_hash_table_lookup(stacks->frames, GUINT_TO_POINTER(frame_id)));
+	return frame;
+}
+
+/* A step without a frame cuts the stack, as a walk that stopped there would. */
+static uint32_t node_after(struct call_tree *tree, uint32_t parent, const struct path_step *step,
+			   uint32_t frame)
+{
+	if (step->frame_id == WIRE_FRAME_PROFILER)
+		return parent;
 	return frame ? call_tree_child(tree, parent, frame) :
 		       call_tree_child(tree, 0, CAPTURE_FRAME_TRUNCATED);
 }
@@ -117,7 +125,24 @@ uint32_t path_node(struct path *path, struct call_tree *tree, const struct image
 	for (; path->known_depth < path->depth; path->known_depth++) {
 		struct path_step *step = &path->steps[path->known_depth + 1];
 
-		step->node = node_after(tree, stacks, step[-1].node, step->frame_id);
+		step->node =
+			node_after(tree, step[-1].node, step, frame_of(stacks, step->frame_id));
 	}
 	return path->steps[path->depth].node;
+}
+
+uint32_t path_node_at(struct path *path, struct call_tree *tree, const struct image_stacks *stacks,
+		      struct generated *generated, uint64_t time_ns)
+{
+	uint32_t node = 0;
+
+	if (!generated_has_lasting_frames(generated))
+		return path_node(path, tree, stacks);
+	for (uint32_t i = 1; i <= path->depth; i++) {
+		uint32_t frame = frame_of(stacks, path->steps[i].frame_id);
+
+		node = node_after(tree, node, &path->steps[i],
+				  generated_frame_at(generated, frame, time_ns));
+	}
+	return node;
 }

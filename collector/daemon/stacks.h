@@ -10,6 +10,8 @@
 #include "collector/daemon/heap.h"
 #include "protocol/records.h"
 
+struct generated;
+
 /* A slot of either open-addressed table below. */
 struct stack_slot {
 	uint64_t key;
@@ -66,6 +68,9 @@ void path_deinit(struct path *path);
 bool path_grow(struct path *path, uint32_t depth);
 
 uint32_t path_node(struct path *path, struct call_tree *tree, const struct image_stacks *stacks);
+/* The same at one time: an agent keeps a frame's id when its code is replaced by other code. */
+uint32_t path_node_at(struct path *path, struct call_tree *tree, const struct image_stacks *stacks,
+		      struct generated *generated, uint64_t time_ns);
 void stack_table_add(struct stack_table *table, struct stack_slot *free_slot,
 		     struct stack_slot slot);
 

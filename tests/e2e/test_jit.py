@@ -101,6 +101,10 @@ class Jit(EndToEnd):
         self.record_toy("map code=one first")
         self.assertEqual(self.callers("first", "allocs"), {"one"})
 
+    def test_heap_stacks_lose_the_name_of_an_address_that_was_reused(self):
+        self.record_toy("dump code=one first code=two second")
+        self.assertEqual(self.callers("second", "allocs"), {"[unknown]"})
+
     def test_late_dump_tells_code_at_one_address_apart(self):
         self.record_toy("dump code=one first code=two second")
         self.assertEqual((self.callers("first"), self.callers("second")), ({"one"}, {"two"}))
@@ -139,3 +143,7 @@ class Jit(EndToEnd):
     @unittest.skipIf(os.geteuid(), "only root can give a file away")
     def test_another_users_map_is_not_believed(self):
         self.assert_planted(f"{PLANTED}$map; chown 12345 $map", "[unknown]")
+
+
+class JitByTimer(Jit):
+    sampler = "timer"
