@@ -166,10 +166,11 @@ static __attribute__((noinline)) union rule derive(const struct module *module, 
 					  .fp_words = ARCH_FRAME_RECORD_WORDS };
 	struct cfi_row row;
 
-	if (!module)
-		return memory_is_readable(address - 1) ? guess : (union rule){ .bits = 0 };
-	if (cfi_find_row(&module->tables, address - 1, &row))
+	if (module && cfi_find_row(&module->tables, address - 1, &row))
 		return reduce(&row);
+	/* A post-link optimiser may have moved the list of segments out of reach. */
+	if (!module || !module->segment_count)
+		return memory_is_readable(address - 1) ? guess : (union rule){ .bits = 0 };
 	/* The loader's entry point, which runs the constructors, has no tables. */
 	if (address - agent.loader_start < agent.loader_size)
 		return (union rule){ .kind = RULE_OUTERMOST };

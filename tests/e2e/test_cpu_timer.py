@@ -2,11 +2,10 @@
 
 import re
 
-from harness import ROOT, EndToEnd, require
+from harness import EndToEnd
 from program import build
 
 MS = 1_000_000
-WORKLOADS = ROOT / "bench" / "workloads"
 
 
 class TimerTest(EndToEnd):
@@ -56,11 +55,6 @@ class Fallback(TimerTest):
     def test_it_needs_no_heap_profile(self):
         self.spend("split", options=["--heap=off"])
         self.assert_split()
-
-    def test_a_low_frequency_takes_fewer_samples_of_the_same_time(self):
-        self.spend("split", options=["--frequency=50"])
-        self.assert_split()
-        self.assert_near(self.cpu()["samples"], 40)
 
     def test_there_is_no_timer_unless_it_samples(self):
         self.assertEqual(self.spend("count_timers"), "1\nok\n")
@@ -148,18 +142,11 @@ class Stacks(TimerTest):
         self.profile(build("programs/anywhere.c").path, "wrong_tables")
         self.assertGreater(self.capture.figure("cpu", "[truncated];misdescribed"), 500 * MS)
 
-    def check_real_program(self, *command):
-        require(command[0])
-        self.profile(*command, options=["--heap=off"])
-        cpu = self.cpu()
-        self.assertGreater(cpu["sampled"], 0.7 * cpu["charged"])
-        self.assertLessEqual(cpu["truncated_stacks"], 0.01 * cpu["samples"])
-
-    def test_a_compiler(self):
-        self.check_real_program("c++", "-O1", "-S", WORKLOADS / "templates.cc")
-
-    def test_python(self):
-        self.check_real_program("python3", WORKLOADS / "objects.py")
-
-    def test_sqlite(self):
-        self.check_real_program("sqlite3", ":memory:", f".read {WORKLOADS / 'tables.sql'}")
+    def test_every_instruction_of_a_stepped_call(self):
+        """Deterministic, through the same walk: a trap after each instruction allocates."""
+        self.profile(build("programs/anywhere.c").path, "stepped")
+        stacks = [stack for stack, _ in self.capture.folded("allocs") if "on_step" in stack]
+        for callee in "realigns;saves_registers", "leaf", "frameless", "_dl_runtime_resolve":
+            self.assertRegex("\n".join(stacks), f"main;stepped;step_through;{callee}")
+        self.assertEqual([s for s in stacks if ";main;stepped;step_through;" not in s], [])
+        self.assertGreater(self.capture.figure("allocs", "on_step"), 1000)

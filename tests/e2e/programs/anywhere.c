@@ -69,16 +69,52 @@ NOINLINE void assembly(void)
 	REPEAT spoils_frame_pointer(frameless);
 }
 
-NOINLINE void generated(void)
+typedef void thunk(action callee);
+
+static thunk *generate_thunk(void)
 {
 	/* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
-	static const unsigned char thunk[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
-	char *code = guarded_stack(4096) + 64;
+	static const unsigned char bytes[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
+	char *page = guarded_stack(4096);
 
-	memcpy(code, thunk, sizeof(thunk));
-	if (mprotect(code - 64, 4096, PROT_READ | PROT_EXEC) != 0)
+	memcpy(page + 64, bytes, sizeof(bytes));
+	if (mprotect(page, 4096, PROT_READ | PROT_EXEC) != 0)
 		skip("executable mappings are forbidden");
-	REPEAT((void (*)(action))code)(saves_registers);
+	return (thunk *)(page + 64);
+}
+
+NOINLINE void generated(void)
+{
+	thunk *code = generate_thunk();
+
+	REPEAT code(saves_registers);
+}
+
+NOINLINE void on_step(int number)
+{
+	CHURN(1, number);
+}
+
+#define FLIP_TRAP_FLAG() __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() ^ 0x100)
+
+NOINLINE void step_through(thunk *code)
+{
+	FLIP_TRAP_FLAG();
+	realigns(8);
+	leaf();
+	leaf();
+	frameless();
+	spoils_frame_pointer(saves_registers);
+	code(saves_registers);
+	clock_gettime(CLOCK_MONOTONIC, &(struct timespec){ 0 });
+	FLIP_TRAP_FLAG();
+}
+
+NOINLINE void stepped(void)
+{
+	CHURN(1, 1);
+	CHECK(signal(SIGTRAP, on_step) != SIG_ERR);
+	step_through(generate_thunk());
 }
 
 NOINLINE void loader(void)
@@ -141,6 +177,7 @@ int main(int argc, char **argv)
 	RUN_IF_NAMED(vdso);
 	RUN_IF_NAMED(assembly);
 	RUN_IF_NAMED(generated);
+	RUN_IF_NAMED(stepped);
 	RUN_IF_NAMED(loader);
 	RUN_IF_NAMED(handler);
 	RUN_IF_NAMED(fiber);
