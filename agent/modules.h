@@ -15,6 +15,14 @@ struct module {
 /* Returns false if this glibc has no _dl_find_object(). Other calls then find nothing. */
 bool modules_init(void);
 
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+
+/* Whether this code is libprof.so's. The dynamic section follows the code, whatever the linker. */
+static inline bool module_is_own(uintptr_t address)
+{
+	return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)_DYNAMIC;
+}
+
 bool module_find(uintptr_t address, struct module *module);
 /* The loaded segment that holds `address`, or NULL. */
 const Elf64_Phdr *module_segment(const struct module *module, uintptr_t address);

@@ -2,19 +2,13 @@
 
 #include "agent/altstack.h"
 #include "agent/heap.h"
+#include "agent/modules.h"
 #include "agent/relay.h"
 #include "stubs.h"
 
-/* The linker's names for the start of this library, and for the bounds of FORWARDING_SECTION. */
-extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+/* The linker's names for the bounds of FORWARDING_SECTION. */
 extern const char __start_prof_forwarding[] __attribute__((visibility("hidden")));
 extern const char __stop_prof_forwarding[] __attribute__((visibility("hidden")));
-
-/* The dynamic section follows the code, whatever the linker. */
-static bool is_in_library(uintptr_t address)
-{
-	return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)_DYNAMIC;
-}
 
 static bool is_forwarding(uintptr_t address)
 {
@@ -28,7 +22,7 @@ static bool is_hosts_work(const struct stack_frame *frames, uint32_t count)
 		/* A handler's work is its own, whatever it has interrupted. */
 		if (frames[i].rule.kind == RULE_SIGNAL)
 			break;
-		if (is_in_library(frames[i].address - 1))
+		if (module_is_own(frames[i].address - 1))
 			return is_forwarding(frames[i].address - 1);
 	}
 	return true;
@@ -38,7 +32,7 @@ static void send_sample(struct timer *timer, struct writer *writer, const uconte
 			uint64_t ns)
 {
 	struct wire_sample wire = { .profiler_ns = atomic_exchange(&timer->profiler_ns, 0) };
-	bool is_ours = is_in_library(arch_interrupted_address(context));
+	bool is_ours = module_is_own(arch_interrupted_address(context));
 	uint32_t count = is_ours ? 0 : stack_walk_interrupted(writer, context);
 
 	if (is_ours || !is_hosts_work(writer->stack.frames, count))

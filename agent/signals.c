@@ -1,7 +1,7 @@
 #include "agent/signals.h"
 
+#include "agent/modules.h"
 #include "agent/sample.h"
-#include "arch.h"
 #include "stubs.h"
 
 /*
@@ -53,6 +53,7 @@ bool signals_is_in_tick(int number, const ucontext_t *context)
 	uint64_t unblockable = SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP);
 
 	return SIGNAL_BIT(number) & CPU_TIME_SIGNALS &&
+	       module_is_own(arch_interrupted_address(context)) &&
 	       !~(signal_bits(&context->uc_sigmask) | CPU_TIME_SIGNALS | unblockable);
 }
 

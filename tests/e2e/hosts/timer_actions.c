@@ -55,6 +55,28 @@ static void set_in_every_way(int number)
 	show(number, "restored", SIG_DFL);
 }
 
+/* As a runtime does that puts its handler in front of the one that it finds. */
+static void chain_past_libc(void)
+{
+	sighandler_t found[4];
+
+	CHECK(signal(SIGUSR1, on_signal) != SIG_ERR);
+	CHECK(syscall(SYS_rt_sigaction, SIGUSR1, NULL, found, sizeof(long)) == 0);
+	CHECK(signal(SIGUSR1, _exit) == on_signal);
+	found[0](SIGUSR1);
+	CHECK(signal(SIGUSR1, found[0]) == _exit && raise(SIGUSR1) == 0 && handled == 2 * SIGUSR1);
+}
+
+/* Handlers that are made at run time, as for a foreign function interface, have no limit. */
+static void set_many_handlers(void)
+{
+	const char *first = guarded_stack(4096);
+
+	CHECK(signal(SIGUSR2, (sighandler_t)first) == SIG_DFL);
+	for (const char *next = first + 1; next < first + 1000; next++)
+		CHECK(signal(SIGUSR2, (sighandler_t)next) == (sighandler_t)(next - 1));
+}
+
 /* libc's handlers for its own two signals stay. */
 static void reset_past_libc(void)
 {
@@ -106,6 +128,8 @@ int main(int argc, char **argv)
 		signal(number, SIG_DFL);
 	after_reset();
 	sleep_through_resize();
+	chain_past_libc();
+	set_many_handlers();
 
 	CHECK(signal(SIGURG, SIG_IGN) == SIG_DFL);
 	execl(argv[0], argv[0], "again", (char *)NULL);

@@ -94,8 +94,18 @@ static void raise_masked(int number, int flags)
 	CHECK(sigaction(number, &action, NULL) == 0 && raise(number) == 0);
 }
 
+static void handle_early(void)
+{
+	sigfillset(&all);
+	sigaction(SIGHUP, &(struct sigaction){ .sa_handler = on_signal, .sa_mask = all }, NULL);
+}
+
+/* It runs before any library's constructor. */
+__attribute__((section(".preinit_array"), used)) static const action early = handle_early;
+
 NOINLINE void after_handler(void)
 {
+	CHECK(raise(SIGHUP) == 0);
 	raise_masked(SIGUSR1, 0);
 	raise_masked(SIGUSR1, SA_ONSTACK);
 	unblocked();
@@ -211,7 +221,6 @@ DEFINE_HEIR(in_child)
 
 int main(int argc, char **argv)
 {
-	sigfillset(&all);
 	if (argc > 1)
 		return in_child(NULL) != NULL;
 	after_sigprocmask();
