@@ -14,6 +14,8 @@
 #define TOO_DEEP_FRAMES 256
 /* Farther from its entry, an instruction is as likely to be another function's. */
 #define LEAF_SIZE_MAX 512
+/* Enough for each library's _init(), which only aligns the stack. */
+#define BARE_FRAME_WORDS_MAX 2
 
 static void use_buffers(struct stack *stack, struct stack_frame *frames, struct stack_word *words,
 			uint32_t capacity)
@@ -83,7 +85,9 @@ struct walker {
 	uintptr_t probed_page;
 	/* For a sample. At an arbitrary instruction even the tables may be wrong. */
 	const ucontext_t *context;
-	bool starts_frameless; /* the innermost code is taken to have pushed nothing */
+	/* If not 0, the innermost frame is taken to be of this size, and to set no frame pointer.
+	 */
+	uint32_t first_frame_words;
 };
 
 static bool is_readable(struct walker *walker, uintptr_t address)
@@ -222,8 +226,9 @@ static union rule refine_guess(struct walker *walker, union rule guess)
 	uintptr_t code = walker->address - 1;
 	int pushed = is_code_readable(code) ? arch_words_pushed((const uint8_t *)code) : -1;
 
-	if ((walker->starts_frameless && walker->count == 1) ||
-	    (pushed < 0 && is_in_frameless_leaf(walker, code)))
+	if (walker->first_frame_words && walker->count == 1)
+		pushed = (int)walker->first_frame_words - 1;
+	else if (pushed < 0 && is_in_frameless_leaf(walker, code))
 		pushed = 0;
 	return pushed < 0 ? guess :
 			    (union rule){ .kind = RULE_FROM_SP, .cfa_words = (uint32_t)pushed + 1 };
@@ -339,11 +344,11 @@ uint32_t stack_walk_interrupted(struct writer *writer, const ucontext_t *context
 
 	if (stack->frames[0].rule.kind != RULE_GUESSED || !is_truncated(stack, count))
 		return count;
-	/* Assembly often has neither tables nor a frame. Arriving at the entry bears that out. */
-	walker.starts_frameless = true;
-	count = walk(writer, walker, &stack->too_deep_sample_sp);
-	if (!is_truncated(stack, count))
-		return count;
-	walker.starts_frameless = false;
+	/* Assembly often has neither tables nor a frame. Arriving at the entry bears it out. */
+	for (walker.first_frame_words = 1; walker.first_frame_words <= BARE_FRAME_WORDS_MAX;
+	     walker.first_frame_words++)
+		if (!is_truncated(stack, count = walk(writer, walker, &stack->too_deep_sample_sp)))
+			return count;
+	walker.first_frame_words = 0;
 	return walk(writer, walker, &stack->too_deep_sample_sp);
 }

@@ -74,7 +74,7 @@ NOINLINE void blocks_long(void)
 
 NOINLINE void in_kernel(void)
 {
-	FOR_CPU_US(400000)
+	FOR_CPU_US(2000000)
 	{
 		void *pages = mmap(NULL, 256 * MIB, PROT_READ | PROT_WRITE,
 				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
