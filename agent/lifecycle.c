@@ -74,6 +74,10 @@ static bool begin_image(struct wire_image *wire, char *const argv[])
 	wire->pid = (uint32_t)image.pid;
 	wire->ppid = (uint32_t)sys(getppid);
 	wire->obstacle = agent.obstacle;
+	agent.sees_collector =
+		wire->forked ? agent.sees_collector && wire->ppid : wire->pid == wire->outer_pid;
+	if (agent.sees_collector && !agent.confined)
+		client_admit_collector(&agent.tree);
 	atomic_fetch_add(&header->live_images, 1);
 	tree_pulse(header);
 	atomic_store(&image.epoch, atomic_fetch_add(&agent.latest_epoch, 1) + 1);

@@ -21,7 +21,8 @@ struct agent {
 	bool heap_muted;
 	/* The host has restricted its own system calls, so those that can be done without are. */
 	bool confined;
-	bool is_timed; /* threads are sampled by their CPU timers */
+	bool is_timed;	     /* threads are sampled by their CPU timers */
+	bool sees_collector; /* they share a PID namespace */
 	_Atomic enum agent_status status;
 	struct tree_header *header;
 	uintptr_t loader_start, loader_size;

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import cpu
 import heap
+import naming
 from measure import Bench
 
-SECTIONS = {section.__name__: section for section in heap.SECTIONS + cpu.SECTIONS}
+SECTIONS = {section.__name__: section for section in heap.SECTIONS + cpu.SECTIONS + naming.SECTIONS}
 
 
 def main() -> int:

@@ -1,6 +1,7 @@
 #include "protocol/client.h"
 
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -58,6 +59,7 @@ static uint32_t open_flags(const struct client_request *request)
 	       ((no_color && *no_color) || (terminal && !strcmp(terminal, "dumb")) ? OPEN_NO_COLOR :
 										     0) |
 	       (options->heap == HEAP_OFF ? OPEN_HEAP_OFF : 0) |
+	       (options->waits == WAITS_OFF ? OPEN_WAITS_OFF : 0) |
 	       (options->until == UNTIL_ALL ? OPEN_UNTIL_ALL : 0) |
 	       (request->command_pid ? OPEN_SUPERVISED : 0);
 }
@@ -123,6 +125,12 @@ bool client_join(struct client *client, const struct tree_address *address, stru
 	}
 	packet_send(client->socket, PACKET_JOIN, address, sizeof(*address), NULL);
 	return true;
+}
+
+void client_admit_collector(const struct packet_welcome *welcome)
+{
+	if (!(welcome->flags & OPEN_WAITS_OFF))
+		sys(prctl, PR_SET_PTRACER, welcome->collector_pid);
 }
 
 static bool map_header(struct client *client, int fd, struct line *problem)

@@ -27,5 +27,11 @@ struct client {
 bool client_open(struct client *client, const struct client_request *request, struct line *problem);
 bool client_join(struct client *client, const struct tree_address *address, struct line *problem);
 
+/*
+ * Lets the collector see where the calling process waits, where Yama allows that only to ancestors.
+ * For a process in the collector's PID namespace. A child does not inherit it.
+ */
+void client_admit_collector(const struct packet_welcome *welcome);
+
 /* Ends it, and maps the tree's header. */
 bool client_finish(struct client *client, struct line *problem);

@@ -49,6 +49,7 @@ enum open_flags {
 	OPEN_HEAP_OFF = 1 << 3,
 	OPEN_UNTIL_ALL = 1 << 4,
 	OPEN_SUPERVISED = 1 << 5, /* the client is the command's parent, and will report its end */
+	OPEN_WAITS_OFF = 1 << 6,
 };
 
 /* Starts a tree. Only the used part of `command` is sent. */
@@ -56,7 +57,7 @@ struct packet_open {
 	uint32_t flags;
 	uint32_t command_pid; /* if supervised; otherwise the command is the client */
 	uint32_t obstacle;
-	struct sampling sampling;
+	struct sampling_options sampling;
 	char label[HANDSHAKE_LABEL_MAX];
 	char output_path[PATH_MAX]; /* for messages */
 	char command[WIRE_COMMAND_MAX];
@@ -69,8 +70,9 @@ struct packet_welcome {
 	uint32_t outer_pid;
 	uint32_t is_command;	  /* the client is the tree's first process */
 	uint32_t timer_period_ns; /* 0 unless the agent is to sample by timer */
+	uint32_t collector_pid, padding;
 };
-_Static_assert(sizeof(struct packet_welcome) == 224, "wire layout changed: bump WIRE_VERSION");
+_Static_assert(sizeof(struct packet_welcome) == 232, "wire layout changed: bump WIRE_VERSION");
 
 struct packet_fds {
 	int fds[HANDSHAKE_MAX_FDS];

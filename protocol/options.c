@@ -19,6 +19,8 @@ const struct option_info option_infos[] = {
 	  "samples for each second of CPU time (default: 999)" },
 	{ "event", "PROF_EVENT", 'e', OPTION_EVENTS, "NAME,...", FIELD(sampling.events),
 	  "also sample " EVENT_NAMES },
+	{ "waits", "PROF_WAITS", 0, OPTION_CHOICE, "on|off", FIELD(waits),
+	  "record time off the CPU, and contended locks" },
 	{ "until", "PROF_UNTIL", 0, OPTION_CHOICE, "command|all", FIELD(until),
 	  "stop with the command, or with its last descendant" },
 	{ "label", "PROF_LABEL", 0, OPTION_TEXT, "TEXT", FIELD(label), "a name for this run" },

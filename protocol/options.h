@@ -4,6 +4,7 @@
 #include "protocol/line.h"
 
 enum heap_mode { HEAP_EXACT, HEAP_OFF };
+enum waits_mode { WAITS_ON, WAITS_OFF };
 enum until_mode { UNTIL_COMMAND, UNTIL_ALL };
 enum cpu_mode { CPU_AUTO, CPU_PERF, CPU_TIMER, CPU_OFF };
 
@@ -13,7 +14,7 @@ enum cpu_mode { CPU_AUTO, CPU_PERF, CPU_TIMER, CPU_OFF };
 /* What can be sampled beside CPU time. Each is also the name of a metric. */
 #define EVENT_NAMES "cycles|instructions|cache-misses|branch-misses|page-faults"
 
-struct sampling {
+struct sampling_options {
 	int cpu;       /* enum cpu_mode */
 	int frequency; /* 0 for the default */
 	int events;    /* a bit for each of EVENT_NAMES */
@@ -24,8 +25,9 @@ struct options {
 	const char *output, *socket, *label;
 	int quiet, debuginfod;
 	int heap;  /* enum heap_mode */
+	int waits; /* enum waits_mode */
 	int until; /* enum until_mode */
-	struct sampling sampling;
+	struct sampling_options sampling;
 };
 
 enum option_type { OPTION_TEXT, OPTION_SWITCH, OPTION_CHOICE, OPTION_FREQUENCY, OPTION_EVENTS };

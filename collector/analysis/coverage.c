@@ -22,20 +22,18 @@ bool coverage_has_gap(const struct profile *profile, const struct capture_gap *g
 
 const char *coverage_heap_obstacle(const struct profile *profile)
 {
-	static const char *const unrelated[] = { "no-timer", "outlived", NULL };
+	static const char *const unrelated[] = { "no-timer", "outlived", "untraceable", NULL };
 	const struct capture *capture = profile->capture;
 	const char *of_run = NULL;
-	uint32_t first = 1;
 
-	/* If the first process has no heap and no reason for that, no later one's is the cause. */
-	while (first < capture->process_count && !profile->selection->last_images[first])
-		first++;
+	if (capture->run->heap_off)
+		return NULL;
 	for (uint32_t i = 1; i < capture->gap_count; i++) {
 		const struct capture_gap *gap = &capture->gaps[i];
 
 		if (!gap->process)
 			of_run = of_run ?: gap->reason;
-		else if (gap->process == first && !g_strv_contains(unrelated, gap->kind))
+		else if (coverage_has_gap(profile, gap) && !g_strv_contains(unrelated, gap->kind))
 			return gap->reason;
 	}
 	return of_run ?: capture->cut_reason;

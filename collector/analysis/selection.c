@@ -156,9 +156,9 @@ static void count_tasks(struct selection *selection)
 	}
 	for (uint32_t i = capture->thread_count - 1; i > 0; i--) {
 		uint32_t process = thread_process(capture, i), tid = capture->threads[i].tid;
-		uint32_t *shared = !tid ? &pseudo_threads[process] :
-				   tid == capture->processes[process].pid ? &main_threads[process] :
-									    NULL;
+		uint32_t *shared = !tid			       ? &pseudo_threads[process] :
+				   capture->threads[i].is_main ? &main_threads[process] :
+								 NULL;
 
 		if (!selection->threads[i])
 			continue;

@@ -33,8 +33,8 @@ static const char *const *const allocator_endings =
 static const char *const *const allocator_verbs =
 	LIST("alloc", "allocate", "reallocate", "xalloc", "xdup", "xnew");
 static const char *const *const neutral_words =
-	LIST("aligned", "array", "block", "bytes", "chunk", "impl", "internal", "mem", "memory",
-	     "n", "or", "die", "raw", "slow", "zero", "zeroed");
+	LIST("aligned", "array", "block", "bytes", "chunk", "heap", "impl", "internal", "mem",
+	     "memory", "n", "or", "die", "raw", "slow", "zero", "zeroed");
 
 static const char *skip_any_prefix(const char *text, const char *const *prefixes)
 {

@@ -124,6 +124,7 @@ static void decode_accounts(struct capture_storage *storage, struct cursor *body
 
 		account->thread = cursor_index(body, count_of(storage, CAPTURE_THREAD));
 		account->node = cursor_index(body, count_of(storage, CAPTURE_NODE));
+		account->cause = cursor_index(body, count_of(storage, CAPTURE_CAUSE));
 	}
 	g_array_set_size(storage->tables[CAPTURE_ACCOUNT], index);
 }
@@ -138,6 +139,20 @@ static void decode_samples(struct capture_storage *storage, struct cursor *body)
 		if (!sample.account || sample.account >= count_of(storage, CAPTURE_ACCOUNT))
 			cursor_fail(body);
 		g_array_append_val(storage->tables[CAPTURE_SAMPLE], sample);
+	}
+}
+
+static void decode_stretches(struct capture_storage *storage, struct cursor *body)
+{
+	for (struct capture_stretch stretch = { 0 }; cursor_left(body);) {
+		stretch.event = decode_owner(storage, body, CAPTURE_EVENT);
+		stretch.account = decode_owner(storage, body, CAPTURE_ACCOUNT);
+		stretch.start_ns += (uint64_t)cursor_signed(body) * 1000;
+		stretch.length_ns = cursor_varint(body) * 1000;
+		stretch.weight = cursor_varint(body);
+		stretch.count = cursor_varint(body);
+		stretch.worst_ns = cursor_varint(body);
+		g_array_append_val(storage->tables[CAPTURE_STRETCH], stretch);
 	}
 }
 
@@ -241,6 +256,8 @@ bool storage_decode(struct capture_storage *storage, uint8_t *chunk, size_t size
 			decode_accounts(storage, &body);
 		else if (kind == CAPTURE_SAMPLE)
 			decode_samples(storage, &body);
+		else if (kind == CAPTURE_STRETCH)
+			decode_stretches(storage, &body);
 		else if (kind == CAPTURE_SLICE)
 			decode_slice(storage, &body);
 		else if (kind < CAPTURE_KINDS && format_tables[kind].fields)
@@ -287,9 +304,9 @@ void storage_free(struct capture_storage *storage)
 static void name_frame(struct capture_storage *storage, uint32_t index)
 {
 	static const char *const names_of_kinds[CAPTURE_FRAME_KINDS] = {
-		[CAPTURE_FRAME_UNSAMPLED] = "[unsampled]",
-		[CAPTURE_FRAME_KERNEL] = "[kernel]",
-		[CAPTURE_FRAME_PROFILER] = "[profiler]",
+		[CAPTURE_FRAME_UNSAMPLED] = "[unsampled]", [CAPTURE_FRAME_KERNEL] = "[kernel]",
+		[CAPTURE_FRAME_PROFILER] = "[profiler]",   [CAPTURE_FRAME_RUNNABLE] = "[runnable]",
+		[CAPTURE_FRAME_UNKNOWN] = "[unknown]",
 	};
 	struct capture_frame *frame = ENTRY(storage, FRAME, frame, index);
 	const struct capture_module *module = ENTRY(storage, MODULE, module, frame->module);
@@ -318,6 +335,7 @@ void storage_publish(struct capture_storage *storage, struct capture *capture)
 	PUBLISH(0, NODE, node, nodes)
 	PUBLISH(0, ACCOUNT, account, accounts)
 	PUBLISH(0, SAMPLE, sample, samples)
+	PUBLISH(0, STRETCH, stretch, stretches)
 	PUBLISH(0, SLICE, slice, slices)
 	capture->run = &capture->runs[capture->run_count - 1];
 }

@@ -59,10 +59,19 @@ bool format_contents_are_sound(const struct format_chunk *header, const void *pa
 	}
 
 static const struct format_field run_fields[] = {
-	VALUE(run, command, COMMAND),	VALUE(run, label, STRING),    VALUE(run, recorder, STRING),
-	VALUE(run, start_unix_ns, U64), VALUE(run, duration_ns, U64), VALUE(run, pid, U32),
-	VALUE(run, ending, U32),	VALUE(run, ending_code, U32), VALUE(run, closed, U32),
-	VALUE(run, interrupted, U32),	VALUE(run, lost_events, U64), { 0 },
+	VALUE(run, command, COMMAND),
+	VALUE(run, label, STRING),
+	VALUE(run, recorder, STRING),
+	VALUE(run, start_unix_ns, U64),
+	VALUE(run, duration_ns, U64),
+	VALUE(run, pid, U32),
+	VALUE(run, ending, U32),
+	VALUE(run, ending_code, U32),
+	VALUE(run, closed, U32),
+	VALUE(run, interrupted, U32),
+	VALUE(run, lost_events, U64),
+	VALUE(run, heap_off, U32),
+	{ 0 },
 };
 
 static const struct format_field module_fields[] = {
@@ -133,13 +142,10 @@ static const struct format_field image_fields[] = {
 };
 
 static const struct format_field thread_fields[] = {
-	LINK(thread, image, OWNER, IMAGE),
-	VALUE(thread, tid, U32),
-	VALUE(thread, name, STRING),
-	VALUE(thread, start_ns, U64),
-	VALUE(thread, creator, EARLIER),
-	LINK(thread, creation_node, INDEX, NODE),
-	{ 0 },
+	LINK(thread, image, OWNER, IMAGE), VALUE(thread, tid, U32),
+	VALUE(thread, name, STRING),	   VALUE(thread, start_ns, U64),
+	VALUE(thread, creator, EARLIER),   LINK(thread, creation_node, INDEX, NODE),
+	VALUE(thread, is_main, U32),	   { 0 },
 };
 
 static const struct format_field gap_fields[] = {
@@ -156,11 +162,35 @@ static const struct format_field event_fields[] = {
 	VALUE(event, problem, STRING),	{ 0 },
 };
 
+static const struct format_field lock_fields[] = {
+	VALUE(lock, kind, U32),	       VALUE(lock, name, STRING), LINK(lock, module, INDEX, MODULE),
+	LINK(lock, node, INDEX, NODE), VALUE(lock, offset, U64),  { 0 },
+};
+
+static const struct format_field cause_fields[] = {
+	VALUE(cause, kind, U32),
+	VALUE(cause, call, STRING),
+	VALUE(cause, object, STRING),
+	LINK(cause, lock, INDEX, LOCK),
+	{ 0 },
+};
+
+static const struct format_field stall_fields[] = {
+	LINK(stall, thread, OWNER, THREAD),
+	LINK(stall, node, INDEX, NODE),
+	LINK(stall, cause, INDEX, CAUSE),
+	VALUE(stall, since_ns, U64),
+	VALUE(stall, until_ns, U64),
+	LINK(stall, holder, INDEX, THREAD),
+	{ 0 },
+};
+
 #define AS_TABLE(id, NAME, name, plural) [id] = { sizeof(struct capture_##name), name##_fields },
 const struct format_table format_tables[CAPTURE_KINDS] = {
 	[CAPTURE_NODE] = { sizeof(struct capture_node), NULL },
 	[CAPTURE_ACCOUNT] = { sizeof(struct capture_account), NULL },
 	[CAPTURE_SAMPLE] = { sizeof(struct capture_sample), NULL },
+	[CAPTURE_STRETCH] = { sizeof(struct capture_stretch), NULL },
 	[CAPTURE_SLICE] = { sizeof(struct capture_slice), NULL },
 	CAPTURE_TABLES(AS_TABLE)
 };

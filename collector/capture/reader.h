@@ -25,6 +25,7 @@ struct capture {
 	AS_MEMBERS(0, NODE, node, nodes)
 	AS_MEMBERS(0, ACCOUNT, account, accounts)
 	AS_MEMBERS(0, SAMPLE, sample, samples)
+	AS_MEMBERS(0, STRETCH, stretch, stretches)
 #undef AS_MEMBERS
 
 	/* Slices have no blank entry. */

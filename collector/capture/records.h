@@ -35,6 +35,7 @@ struct capture_run {
 	uint32_t closed;      /* the collector finished the capture */
 	uint32_t interrupted; /* recording stopped before the command ended; a gap says why */
 	uint64_t lost_events;
+	uint32_t heap_off; /* the user asked for none */
 };
 
 enum capture_symbols {
@@ -90,6 +91,8 @@ enum capture_frame_kind {
 	CAPTURE_FRAME_UNSAMPLED, /* `[unsampled]`: the kernel counted it, and no sample shows it */
 	CAPTURE_FRAME_KERNEL,	 /* `[kernel]`: the same, in a kernel that may not be sampled */
 	CAPTURE_FRAME_PROFILER,	 /* `[profiler]`: spent by libprof.so, so no cost of the host's */
+	CAPTURE_FRAME_RUNNABLE,	 /* `[runnable]`: ready to run, and waiting for a CPU */
+	CAPTURE_FRAME_UNKNOWN,	 /* `[unknown]`: a wait whose stack could not be had */
 	CAPTURE_FRAME_KINDS
 };
 
@@ -136,6 +139,7 @@ struct capture_thread {
 	uint64_t start_ns;
 	uint32_t creator;	/* a lower index: the thread that called pthread_create, or 0 */
 	uint32_t creation_node; /* the stack of that call */
+	uint32_t is_main;	/* in another PID namespace, its id does not show that */
 };
 
 /* Something that the profiler knows it could not see. */
@@ -150,21 +154,66 @@ struct capture_node {
 	uint32_t parent, frame;
 };
 
+enum capture_lock_kind { CAPTURE_LOCK_MUTEX, CAPTURE_LOCK_RWLOCK };
+
+/* A lock that was contended, or all those that lie alike in blocks from one stack. */
+struct capture_lock {
+	uint32_t kind;	  /* enum capture_lock_kind */
+	const char *name; /* the variable that holds it, or else empty */
+	uint32_t module;  /* the file that it lies in, or 0 */
+	uint32_t node;	  /* the stack that allocated its block, or 0 */
+	uint64_t offset;  /* in the variable, or else the file or block, or else the process */
+};
+
+enum capture_cause_kind {
+	CAPTURE_CAUSE_OTHER, /* some other system call */
+	CAPTURE_CAUSE_SLEEP,
+	CAPTURE_CAUSE_READ,
+	CAPTURE_CAUSE_WRITE,
+	CAPTURE_CAUSE_POLL, /* also select, epoll and accept: for something to do */
+	CAPTURE_CAUSE_SIGNAL,
+	CAPTURE_CAUSE_CHILD,
+	CAPTURE_CAUSE_JOIN,
+	CAPTURE_CAUSE_FUTEX, /* the stack tells a condition variable from other uses */
+	CAPTURE_CAUSE_LOCK,
+	CAPTURE_CAUSE_FAULT, /* for a page, outside any system call */
+	CAPTURE_CAUSE_STOPPED,
+	CAPTURE_CAUSE_KINDS
+};
+
+/* What a thread waited for. */
+struct capture_cause {
+	uint32_t kind;	    /* enum capture_cause_kind */
+	const char *call;   /* the system call, or empty */
+	const char *object; /* such as `/var/log/a.log`, `a pipe` or `TCP 10.0.0.1:443`; or empty */
+	uint32_t lock;
+};
+
+/* A thread that was still waiting when its process, or the recording, ended. */
+struct capture_stall {
+	uint32_t thread, node, cause;
+	uint64_t since_ns, until_ns;
+	uint32_t holder; /* the thread that had the lock, if that is known */
+};
+
 /* What costs are charged to: one stack in one thread. The profiler's frames are left out. */
 struct capture_account {
 	uint32_t thread; /* 0 for a cost that is known only of the whole tree */
 	uint32_t node;
+	uint32_t cause; /* of a wait, if that is known */
 };
 
 enum capture_sampler {
 	CAPTURE_SAMPLER_NONE, /* the event was not measured, and `problem` says why */
 	CAPTURE_SAMPLER_PERF,
 	CAPTURE_SAMPLER_TIMER,
+	CAPTURE_SAMPLER_PROC, /* the collector looks at each thread in /proc */
+	CAPTURE_SAMPLER_HOOKS,
 };
 
 /* Something that the run was asked to sample. */
 struct capture_event {
-	const char *name;      /* that of its metric: `cpu`, `cycles`, `page-faults`... */
+	const char *name;      /* that of its metric: `cpu`, `wait`, `page-faults`... */
 	uint32_t sampler;      /* enum capture_sampler */
 	uint32_t frequency;    /* the samples asked for in each second that a thread runs */
 	uint32_t sees_kernel;  /* perf's samples fall in the kernel too, and have its frames */
@@ -179,6 +228,15 @@ struct capture_event {
 struct capture_sample {
 	uint64_t time_ns; /* stored to the microsecond */
 	uint64_t weight;  /* nanoseconds, or events */
+	uint32_t account, event;
+};
+
+/* A sum that built up over a stretch of time: of `wait`, `lock-wait` or `lock-hold`. */
+struct capture_stretch {
+	uint64_t start_ns, length_ns; /* stored to the microsecond */
+	uint64_t weight;
+	/* For a lock: how many waits began in the stretch, and the longest so far of any in it. */
+	uint64_t count, worst_ns;
 	uint32_t account, event;
 };
 
@@ -236,16 +294,20 @@ struct capture_slice {
 	X(8, IMAGE, image, images)          \
 	X(9, THREAD, thread, threads)       \
 	X(10, GAP, gap, gaps)               \
-	X(11, EVENT, event, events)
+	X(11, EVENT, event, events)         \
+	X(16, LOCK, lock, locks)            \
+	X(17, CAUSE, cause, causes)         \
+	X(18, STALL, stall, stalls)
 
 enum capture_kind {
 #define AS_KIND(id, NAME, name, plural) CAPTURE_##NAME = (id),
 	CAPTURE_TABLES(AS_KIND)
 #undef AS_KIND
-	/* These three only grow, in batches. */
+	/* These only grow, in batches. */
 	CAPTURE_NODE = 12,
 	CAPTURE_ACCOUNT = 13,
 	CAPTURE_SAMPLE = 14,
 	CAPTURE_SLICE = 15,
+	CAPTURE_STRETCH = 19,
 	CAPTURE_KINDS
 };

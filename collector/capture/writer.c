@@ -20,7 +20,8 @@ struct capture_writer {
 	int failure; /* the errno of the write that failed */
 	uint64_t file_size;
 	GString *chunk, *body, *packed;
-	struct batch nodes, accounts, samples, rows;
+	struct batch nodes, accounts, samples, stretches, rows;
+	uint64_t last_stretch_us;	   /* of the batch */
 	struct capture_sample last_sample; /* of the batch */
 	uint32_t last_row_account;
 	uint32_t last_index[CAPTURE_KINDS];
@@ -75,13 +76,15 @@ static void put_batch(struct capture_writer *writer, enum capture_kind kind, str
 	batch->count = 0;
 }
 
-/* Writes what a thread or a slice may refer to. */
+/* Writes the nodes that an entry may refer to, and what goes with them. */
 static void put_batches(struct capture_writer *writer)
 {
 	put_batch(writer, CAPTURE_NODE, &writer->nodes);
 	put_batch(writer, CAPTURE_ACCOUNT, &writer->accounts);
 	put_batch(writer, CAPTURE_SAMPLE, &writer->samples);
 	writer->last_sample = (struct capture_sample){ 0 };
+	put_batch(writer, CAPTURE_STRETCH, &writer->stretches);
+	writer->last_stretch_us = 0;
 }
 
 static void flush_if_large(struct capture_writer *writer)
@@ -101,6 +104,7 @@ struct capture_writer *capture_writer_new(int fd)
 	writer->nodes.bytes = g_string_new(NULL);
 	writer->accounts.bytes = g_string_new(NULL);
 	writer->samples.bytes = g_string_new(NULL);
+	writer->stretches.bytes = g_string_new(NULL);
 	writer->rows.bytes = g_string_new(NULL);
 	return writer;
 }
@@ -160,6 +164,7 @@ void capture_writer_free(struct capture_writer *writer)
 	g_string_free(writer->nodes.bytes, TRUE);
 	g_string_free(writer->accounts.bytes, TRUE);
 	g_string_free(writer->samples.bytes, TRUE);
+	g_string_free(writer->stretches.bytes, TRUE);
 	g_string_free(writer->rows.bytes, TRUE);
 	g_free(writer);
 }
@@ -184,7 +189,7 @@ static void put_field(GString *body, enum format_type type, const void *value)
 uint32_t capture_put(struct capture_writer *writer, enum capture_kind kind, uint32_t index,
 		     const void *entry)
 {
-	if (kind == CAPTURE_THREAD)
+	if (kind == CAPTURE_THREAD || kind == CAPTURE_LOCK || kind == CAPTURE_STALL)
 		put_batches(writer);
 	if (!index)
 		index = ++writer->last_index[kind];
@@ -214,6 +219,7 @@ uint32_t capture_add_node(struct capture_writer *writer, struct capture_node nod
 uint32_t capture_add_account(struct capture_writer *writer, struct capture_account account)
 {
 	batch_add_pair(&writer->accounts, account.thread, account.node);
+	put_varint(writer->accounts.bytes, account.cause);
 	return ++writer->last_index[CAPTURE_ACCOUNT];
 }
 
@@ -228,6 +234,21 @@ void capture_add_sample(struct capture_writer *writer, struct capture_sample sam
 	put_varint(bytes, zigzag((int64_t)sample.account - last.account));
 	writer->samples.count++;
 	writer->last_sample = sample;
+}
+
+void capture_add_stretch(struct capture_writer *writer, const struct capture_stretch *stretch)
+{
+	GString *bytes = writer->stretches.bytes;
+
+	put_varint(bytes, stretch->event);
+	put_varint(bytes, stretch->account);
+	put_varint(bytes, zigzag((int64_t)(stretch->start_ns / 1000 - writer->last_stretch_us)));
+	put_varint(bytes, stretch->length_ns / 1000);
+	put_varint(bytes, stretch->weight);
+	put_varint(bytes, stretch->count);
+	put_varint(bytes, stretch->worst_ns);
+	writer->stretches.count++;
+	writer->last_stretch_us = stretch->start_ns / 1000;
 }
 
 void capture_add_row(struct capture_writer *writer, const struct capture_heap_row *row)

@@ -46,6 +46,7 @@ CAPTURE_TABLES(AS_FUNCTIONS)
 uint32_t capture_add_node(struct capture_writer *writer, struct capture_node node);
 uint32_t capture_add_account(struct capture_writer *writer, struct capture_account account);
 void capture_add_sample(struct capture_writer *writer, struct capture_sample sample);
+void capture_add_stretch(struct capture_writer *writer, const struct capture_stretch *stretch);
 
 /* A slice is its rows, then the rest. The writer ignores the row fields of `slice`. */
 void capture_add_row(struct capture_writer *writer, const struct capture_heap_row *row);

@@ -1,8 +1,8 @@
 /* prof annotate: shows a function's source lines or instructions, each with its cost. */
 #include "collector/base/error.h"
 #include "collector/base/progress.h"
-#include "collector/cli/command_line.h"
 #include "collector/cli/commands.h"
+#include "collector/cli/reading.h"
 #include "collector/report/annotation_candidates.h"
 #include "collector/report/annotation_json.h"
 #include "collector/report/annotation_text.h"

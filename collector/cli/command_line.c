@@ -5,21 +5,25 @@
 #include "collector/base/error.h"
 #include "collector/cli/streams.h"
 
-static void print_help(GOptionContext *context, const struct command_syntax *syntax)
+static void print_help(GOptionContext *context, const struct command_syntax *syntax,
+		       const struct shared_syntax *shared)
 {
 	g_autofree char *generated = g_option_context_get_help(context, TRUE, NULL);
 	g_autoptr(GString) help = g_string_new(generated);
 
 	g_string_replace(help, "…", "...", 0);
 	g_string_replace(help, "Application Options:", "Options:", 1);
-	printf("%s\n\nExamples:\n%s", g_strchomp(help->str), syntax->examples);
+	printf("%s\n\n", g_strchomp(help->str));
+	if (shared)
+		shared->print_help();
+	printf("Examples:\n%s", syntax->examples);
 }
 
-bool command_line_parse(const struct command_syntax *syntax, char **arguments, bool *is_done,
-			GError **error)
+bool command_line_parse(const struct command_syntax *syntax, const struct shared_syntax *shared,
+			char **arguments, bool *is_done, GError **error)
 {
 	gboolean wants_help = FALSE, wants_version = FALSE;
-	const GOptionEntry shared[] = {
+	const GOptionEntry common[] = {
 		OPTION_FLAG("help", 'h', &wants_help, "show this help"),
 		OPTION_FLAG("version", 0, &wants_version, "show the version"),
 		G_OPTION_ENTRY_NULL,
@@ -32,11 +36,13 @@ bool command_line_parse(const struct command_syntax *syntax, char **arguments, b
 	g_option_context_set_help_enabled(context, FALSE);
 	g_option_context_set_summary(context, syntax->summary);
 	g_option_context_add_main_entries(context, syntax->options, NULL);
-	g_option_context_add_main_entries(context, shared, NULL);
+	if (shared)
+		g_option_context_add_main_entries(context, shared->options, NULL);
+	g_option_context_add_main_entries(context, common, NULL);
 	if (!g_option_context_parse_strv(context, &unparsed, &misuse))
 		return error_set(error, "%s; see `%s --help`", misuse->message, syntax->name);
 	if (wants_help)
-		print_help(context, syntax);
+		print_help(context, syntax, shared);
 	else if (wants_version)
 		streams_print_version();
 	*is_done = wants_help || wants_version;

@@ -108,7 +108,7 @@ bool command_doctor(char **arguments, GError **error)
 	struct terminal terminal;
 	bool is_done;
 
-	if (!command_line_parse(&syntax, arguments, &is_done, error))
+	if (!command_line_parse(&syntax, NULL, arguments, &is_done, error))
 		return false;
 	if (exercises)
 		doctor_exercise();

@@ -270,16 +270,27 @@ static void judge_timer(GPtrArray *findings, const struct machine_facts *facts)
 			     role, FREQUENCY_DEFAULT);
 }
 
-/* Yama limits attaching, and perf and /proc ask only for the right to read. */
+/* Waits get their stacks from /proc/PID/syscall and from memory, which Yama guards like ptrace. */
 static void judge_ptrace(GPtrArray *findings, const struct machine_facts *facts)
 {
 	if (facts->ptrace_scope <= 0)
 		findings_add(findings, VERDICT_OK, "ptrace", "Yama does not restrict it.");
+	else if (facts->ptrace_scope == 1)
+		findings_add(
+			findings, VERDICT_OK, "ptrace",
+			"kernel.yama.ptrace_scope is 1, so each process lets the collector in. "
+			"Only the children of static programs have waits without stacks.");
+	else if (facts->ptrace_scope == 2 && facts->is_root)
+		findings_add(findings, VERDICT_OK, "ptrace", "Yama leaves it to root.");
 	else
-		findings_add(findings, VERDICT_OK, "ptrace",
-			     "kernel.yama.ptrace_scope is %" PRId64
-			     ", which does no harm: recording attaches to no process.",
-			     facts->ptrace_scope);
+		finding_fix(
+			findings_add(findings, VERDICT_LIMITED, "ptrace",
+				     "kernel.yama.ptrace_scope is %" PRId64
+				     ", so waits have no stacks.",
+				     facts->ptrace_scope),
+			facts->ptrace_scope == 2 ?
+				"sudo sysctl kernel.yama.ptrace_scope=1" :
+				"# set kernel.yama.ptrace_scope=1 in /etc/sysctl.d, and reboot");
 }
 
 void findings_judge_machine(GPtrArray *findings, const struct machine_facts *facts)

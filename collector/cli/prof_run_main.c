@@ -70,13 +70,15 @@ static void inject(const struct run *run, const struct tree_address *address, ch
 /* The collector needs the command's process id first, so the child waits to hear of the tree. */
 static _Noreturn void become_command(const struct run *run, int socket)
 {
-	struct tree_address address;
+	struct packet_welcome welcome;
 	char **envp = environ;
 
-	if (recv(socket, &address, sizeof(address), MSG_WAITALL) != sizeof(address))
+	if (recv(socket, &welcome, sizeof(welcome), MSG_WAITALL) != sizeof(welcome))
 		_exit(EXIT_OWN_FAILURE);
 	if (!run->obstacle)
-		inject(run, &address, &envp);
+		inject(run, &welcome.address, &envp);
+	else if (welcome.outer_pid == (uint32_t)getppid())
+		client_admit_collector(&welcome);
 	supervisor_restore(&run->supervisor);
 	execvpe(run->program, run->command, envp);
 	_exit(refuse_command(run->program, errno));
@@ -115,7 +117,7 @@ static pid_t start(struct run *run, struct client *client, struct line *problem)
 	release_descriptors(pair[0]);
 	supervisor_watch_group(&run->supervisor);
 	if (!problem->length)
-		send(pair[0], &client->welcome.address, sizeof(struct tree_address), MSG_NOSIGNAL);
+		send(pair[0], &client->welcome, sizeof(client->welcome), MSG_NOSIGNAL);
 	shutdown(pair[0], SHUT_RDWR);
 	close(pair[0]);
 	if (!problem->length)

@@ -6,22 +6,15 @@
 #include "collector/base/progress.h"
 #include "collector/cli/streams.h"
 
-static void print_help(GOptionContext *context, const struct command_syntax *syntax)
+static void print_help(void)
 {
-	g_autofree char *generated = g_option_context_get_help(context, TRUE, NULL);
-	g_autoptr(GString) help = g_string_new(generated);
-
-	g_string_replace(help, "…", "...", 0);
-	g_string_replace(help, "Application Options:", "Options:", 1);
-	printf("%s\n\nMetrics:\n", g_strchomp(help->str));
+	printf("Metrics:\n");
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		if (metrics[metric].source != METRIC_SOURCE_NONE)
 			printf("  %-14s %s%s\n", metrics[metric].name, metrics[metric].help,
 			       metrics[metric].on_request ? " (if recorded with --event)" : "");
 	printf("\nA PATTERN is a function's name, with or without its scopes; * and ? are wildcards.\n"
-	       "Without CAPTURE, the newest *.prof in this folder is read.\n\n"
-	       "Examples:\n%s",
-	       syntax->examples);
+	       "Without CAPTURE, the newest *.prof in this folder is read.\n\n");
 }
 
 static bool parse_time(const char *option, const char *text, struct optional_time *time,
@@ -78,10 +71,8 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 	struct filter *filter = &reading->query.filter;
 	g_autofree char *metric = NULL, *from = NULL, *to = NULL, *at = NULL;
 	g_auto(GStrv) paths = NULL;
-	gboolean wants_help = FALSE, wants_version = FALSE;
 	const GOptionEntry shared[] = {
-		OPTION_TEXT("metric", 'm', &metric, "METRIC",
-			    "what to count (default: allocs, or cpu with no heap)"),
+		OPTION_TEXT("metric", 'm', &metric, "METRIC", "what to count, from the list below"),
 		OPTION_LIST("process", &filter->processes, "PID|TEXT",
 			    "only this pid, program, or text in a command"),
 		OPTION_LIST("thread", &filter->threads, "TID|NAME",
@@ -93,27 +84,13 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 			    "only from this time on, such as 1.5s or 200ms"),
 		OPTION_TEXT("to", 0, &to, "TIME", "only up to this time"),
 		OPTION_TEXT("at", 0, &at, "TIME", "what was live at this time"),
-		OPTION_FLAG("help", 'h', &wants_help, "show this help"),
-		OPTION_FLAG("version", 0, &wants_version, "show the version"),
 		OPTION_LIST(G_OPTION_REMAINING, &paths, "[CAPTURE]", NULL),
 		G_OPTION_ENTRY_NULL,
 	};
-	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-	g_auto(GStrv) unparsed = g_strdupv(arguments);
-	g_autoptr(GError) misuse = NULL;
 
-	g_set_prgname(syntax->name);
-	g_option_context_set_help_enabled(context, FALSE);
-	g_option_context_set_summary(context, syntax->summary);
-	g_option_context_add_main_entries(context, syntax->options, NULL);
-	g_option_context_add_main_entries(context, shared, NULL);
-	if (!g_option_context_parse_strv(context, &unparsed, &misuse))
-		return error_set(error, "%s; see `%s --help`", misuse->message, syntax->name);
-	if (wants_help)
-		print_help(context, syntax);
-	else if (wants_version)
-		streams_print_version();
-	reading->showed_help = wants_help || wants_version;
+	if (!command_line_parse(syntax, &(struct shared_syntax){ shared, print_help }, arguments,
+				&reading->showed_help, error))
+		return false;
 	if (reading->showed_help)
 		return true;
 	if (paths && paths[1])

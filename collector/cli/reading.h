@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/analysis/profile.h"
+#include "collector/cli/command_line.h"
 
 struct reading {
 	bool showed_help; /* the command has nothing more to do */
@@ -10,13 +11,6 @@ struct reading {
 	bool has_metric; /* the user chose one */
 	struct capture *capture;
 	struct profile *profile;
-};
-
-struct command_syntax {
-	const char *name;
-	const char *summary;
-	const GOptionEntry *options; /* the command's own */
-	const char *examples;
 };
 
 /* Parses the command's arguments, and prints its help if they ask for that. */
@@ -32,15 +26,3 @@ typedef struct reading reading;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(reading, reading_clear)
 
 /* An option whose value GLib must not convert from the locale's character set. */
-#define OPTION_TEXT(long_name, short_name, target, value_name, help)                      \
-	{                                                                                 \
-		long_name, short_name, 0, G_OPTION_ARG_FILENAME, target, help, value_name \
-	}
-#define OPTION_LIST(long_name, target, value_name, help)                               \
-	{                                                                              \
-		long_name, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, target, help, value_name \
-	}
-#define OPTION_FLAG(long_name, short_name, target, help)                        \
-	{                                                                       \
-		long_name, short_name, 0, G_OPTION_ARG_NONE, target, help, NULL \
-	}

@@ -156,15 +156,6 @@ static bool parse_sort(const char *text, bool *by_total, GError **error)
 			 text);
 }
 
-static bool parse_color(const char *text, bool *color, GError **error)
-{
-	if (!text || g_str_equal(text, "auto"))
-		return true;
-	*color = g_str_equal(text, "always");
-	return *color || g_str_equal(text, "never") ||
-	       error_set(error, "--color takes auto, always or never, not '%s'", text);
-}
-
 static bool make_plan(const struct report_options *options, struct plan *plan, GError **error)
 {
 	bool has_trees =
@@ -180,7 +171,6 @@ static bool make_plan(const struct report_options *options, struct plan *plan, G
 		.tree_rows = TREE_ROWS,
 		.caller_depth = CALLER_DEPTH,
 		.min_percent = TREE_MIN_PERCENT,
-		.terminal = terminal_probe(STDOUT_FILENO, true),
 	};
 	return parse_count("--limit", options->limit, &plan->table_rows, error) &&
 	       parse_count("--limit", options->limit, &plan->tree_rows, error) &&
@@ -188,7 +178,7 @@ static bool make_plan(const struct report_options *options, struct plan *plan, G
 	       parse_count("--depth", options->depth, &plan->callee_depth, error) &&
 	       parse_percent(options->min_percent, &plan->min_percent, error) &&
 	       parse_sort(options->sort, &plan->by_total, error) &&
-	       parse_color(options->color, &plan->terminal.color, error);
+	       command_line_terminal(options->color, &plan->terminal, error);
 }
 
 static bool add_outline(GPtrArray *outlines, const struct profile *profile, const struct plan *plan,

@@ -6,6 +6,7 @@
 #include "collector/base/error.h"
 #include "collector/base/progress.h"
 #include "collector/base/text.h"
+#include "collector/base/units.h"
 #include "collector/capture/amendment.h"
 #include "collector/cli/command_line.h"
 #include "collector/cli/commands.h"
@@ -310,7 +311,7 @@ bool command_symbolize(char **arguments, GError **error)
 	struct terminal terminal;
 	bool is_done;
 
-	if (!command_line_parse(&syntax, arguments, &is_done, error))
+	if (!command_line_parse(&syntax, NULL, arguments, &is_done, error))
 		return false;
 	if (is_done)
 		return true;

@@ -4,7 +4,7 @@ static const struct {
 	const char *kind, *reason;
 } texts[OBSTACLE_COUNT] = {
 	[OBSTACLE_STATIC] = { "static",
-			      "statically linked, so its heap and its children cannot be followed" },
+			      "statically linked, so no hook can enter it or its children" },
 	[OBSTACLE_SET_ID] = { "set-id", "set-uid or set-gid, so the loader lets no profiler in" },
 	[OBSTACLE_32_BIT] = { "32-bit", "a 32-bit program, which the 64-bit library cannot enter" },
 	[OBSTACLE_FOREIGN] = { "foreign", "built for another kind of processor" },
@@ -32,6 +32,8 @@ static const struct {
 			      "never reported: it ended while loading, has file capabilities, or could not reach the collector" },
 	[OBSTACLE_UNANNOUNCED] = { "unannounced",
 				   "started by a direct system call, past the hooks" },
+	[OBSTACLE_UNTRACEABLE] = { "untraceable",
+				   "may not be looked into, so its waits have no stacks; see `prof doctor`" },
 	[OBSTACLE_OUTLIVED] = { "outlived",
 				"still running when the command ended; --until all waits for it" },
 	[OBSTACLE_UNSEEN_ALLOCS] = { "unseen-allocs",

@@ -119,7 +119,6 @@ struct generated *generated_new(struct ledger *ledger, uint32_t pid, struct gene
 void generated_free(struct generated *generated)
 {
 	g_clear_pointer(&generated->naming, naming_free);
-	g_dataset_remove_data(generated->ledger, MODULE_NAME);
 	g_free(generated);
 }
 
@@ -178,13 +177,11 @@ static struct named_file list_module(struct ledger *ledger)
 		.entry = { .path = MODULE_NAME,
 			   .symbols = CAPTURE_SYMBOLS_NAMES,
 			   .kind = CAPTURE_MODULE_GENERATED },
-		.index = GPOINTER_TO_UINT(g_dataset_get_data(ledger, MODULE_NAME)),
 	};
 
-	if (!module.index) {
-		module.index = capture_add_module(ledger->writer, &module.entry);
-		g_dataset_set_data(ledger, MODULE_NAME, GUINT_TO_POINTER(module.index));
-	}
+	if (!ledger->generated_module)
+		ledger->generated_module = capture_add_module(ledger->writer, &module.entry);
+	module.index = ledger->generated_module;
 	return module;
 }
 

@@ -8,31 +8,17 @@
 
 #include "collector/daemon/procfs.h"
 
-/* In /proc/PID/stat, counted from the field after the name. */
-enum { STAT_START_TIME = 19 };
-
 static char *in_proc(uint32_t pid, const char *name)
 {
 	return g_strdup_printf("/proc/%u/%s", pid, name);
 }
 
-/* 0 if unknown. The kernel counts from boot, with the time that the machine was asleep. */
+/* 0 if unknown. */
 static uint64_t read_start_ns(uint32_t pid)
 {
-	g_autofree char *path = in_proc(pid, "stat"), *text = NULL;
-	const char *name_end =
-		g_file_get_contents(path, &text, NULL, NULL) ? strrchr(text, ')') : NULL;
-	g_auto(GStrv) fields = g_strsplit(name_end && name_end[1] ? name_end + 2 : "", " ", -1);
-	double now_s = (double)jit_now_ns() / 1e9;
-	struct timespec up;
+	uint64_t now_ns = jit_now_ns();
 
-	if (g_strv_length(fields) <= STAT_START_TIME || clock_gettime(CLOCK_BOOTTIME, &up) != 0)
-		return 0;
-
-	double age_s = (double)up.tv_sec + (double)up.tv_nsec / 1e9 -
-		       g_ascii_strtod(fields[STAT_START_TIME], NULL) / (double)sysconf(_SC_CLK_TCK);
-
-	return (uint64_t)(MAX(now_s - age_s, 0) * 1e9);
+	return now_ns - MIN(procfs_read_age_ns(pid), now_ns);
 }
 
 void jit_finder_init(struct jit_finder *finder, uint32_t pid, uint64_t earliest_ns)

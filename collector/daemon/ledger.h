@@ -9,6 +9,7 @@ struct ledger {
 	struct samples samples;
 	struct call_tree call_tree;
 	struct modules *modules;
+	uint32_t generated_module; /* its index in the capture, once there is one */
 	struct capture_writer *writer;
 	struct clock clock;
 };

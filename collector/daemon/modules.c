@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "collector/base/files.h"
 #include "collector/base/text.h"
 #include "collector/daemon/code_files.h"
 #include "collector/daemon/procfs.h"
@@ -73,11 +74,6 @@ void modules_free(struct modules *modules)
 	g_free(modules);
 }
 
-static uint64_t mtime_ns(const struct stat *status)
-{
-	return (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
-}
-
 static size_t build_id_size(const struct wire_module *wire)
 {
 	return MIN(wire->build_id_size, WIRE_BUILD_ID_MAX);
@@ -110,8 +106,8 @@ static char *make_key(const struct wire_module *wire, const char *path, int fd)
 		return g_strdup_printf("%s/%.*s", build_id, length, name);
 	if (fstat(fd, &status) != 0)
 		return g_strdup(path);
-	return g_strdup_printf("%lu:%lu:%lu:%.*s", status.st_dev, status.st_ino, mtime_ns(&status),
-			       length, name);
+	return g_strdup_printf("%lu:%lu:%lu:%.*s", status.st_dev, status.st_ino,
+			       files_mtime_ns(&status), length, name);
 }
 
 static char *make_offer_key(uint32_t pid, const char *path)
@@ -159,7 +155,7 @@ static bool adopt_file(struct modules *modules, struct module *module,
 	}
 	module->fd = fd;
 	module->file.entry.size = (uint64_t)status.st_size;
-	module->file.entry.mtime_ns = mtime_ns(&status);
+	module->file.entry.mtime_ns = files_mtime_ns(&status);
 	module->file.symbols = symbol_file_open(fd, module->file.entry.path);
 	g_hash_table_insert(modules->by_inode, GSIZE_TO_POINTER(status.st_ino), module);
 	return true;
@@ -178,7 +174,7 @@ static struct module *use(struct modules *modules, struct module *module)
 	if (!module->file.symbols)
 		module->file.entry.symbols = CAPTURE_SYMBOLS_UNREADABLE;
 	else if (modules->unwinds && fstat(module->fd, &status) == 0 &&
-		 mtime_ns(&status) == module->file.entry.mtime_ns)
+		 files_mtime_ns(&status) == module->file.entry.mtime_ns)
 		module->table = unwind_table_read(module->fd);
 	return module;
 }
@@ -267,9 +263,9 @@ static struct module *find_by_inode(struct modules *modules, uint32_t pid, uint6
 	return module;
 }
 
-struct code_file modules_find_mapped(struct modules *modules, uint32_t pid,
-				     const struct mapped_file *file)
+static struct code_file find_mapped(void *context, uint32_t pid, const struct mapped_file *file)
 {
+	struct modules *modules = context;
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
 	const char *path = g_str_equal(file->path, "[vdso]") ? VDSO_NAME : file->path;
 
@@ -285,6 +281,11 @@ struct code_file modules_find_mapped(struct modules *modules, uint32_t pid,
 		module = use(modules, intern_as(modules, g_strconcat("missing ", path, NULL),
 						&(struct wire_module){ 0 }, path));
 	return (struct code_file){ module, module->table };
+}
+
+struct file_finder modules_finder(struct modules *modules)
+{
+	return (struct file_finder){ find_mapped, modules };
 }
 
 struct module *modules_kernel(struct modules *modules)

@@ -7,7 +7,7 @@
 struct modules;
 struct module;
 
-/* `unwinds` says that modules_find_mapped() will be called. */
+/* `unwinds` says that modules_finder() will be used. */
 struct modules *modules_new(struct capture_writer *writer, bool unwinds);
 void modules_free(struct modules *modules);
 
@@ -22,9 +22,8 @@ void modules_offer(struct modules *modules, uint32_t pid, const struct wire_modu
 struct module *modules_find(struct modules *modules, uint32_t pid, uint32_t offered_by,
 			    const struct wire_module *wire, const char *path);
 
-/* The same for a file that the kernel has seen it map. Any thread may call this. */
-struct code_file modules_find_mapped(struct modules *modules, uint32_t pid,
-				     const struct mapped_file *file);
+/* Does the same for a file that the kernel has seen it map, on any thread. */
+struct file_finder modules_finder(struct modules *modules);
 
 struct module *modules_kernel(struct modules *modules);
 

@@ -151,3 +151,32 @@ void process_leave_heap(struct processes *processes, const struct process *proce
 	if (process->image && process->image->phase == IMAGE_RUNNING)
 		heap_image_set_counted(&processes->ledger->heap, &process->image->heap, false);
 }
+
+/* The id by which the thread knows itself, and by which its agent reports it. */
+static uint32_t inner_tid(const struct process *process, uint32_t tid)
+{
+	struct roster *roster = process->roster;
+
+	if (tid == process->outer_pid)
+		return process->name.pid;
+	if (!process->name.space)
+		return tid;
+	roster->inner_tids = roster->inner_tids ?: g_hash_table_new(NULL, NULL);
+
+	uint32_t inner =
+		GPOINTER_TO_UINT(g_hash_table_lookup(roster->inner_tids, GUINT_TO_POINTER(tid)));
+
+	if (!inner) {
+		inner = procfs_innermost_id(tid) ?: tid;
+		g_hash_table_insert(roster->inner_tids, GUINT_TO_POINTER(tid),
+				    GUINT_TO_POINTER(inner));
+	}
+	return inner;
+}
+
+struct thread *process_seen_thread(const struct process *process, struct ledger *ledger,
+				   uint32_t tid, const char *name, uint64_t time_ns)
+{
+	return roster_seen_thread(process->roster, ledger, process->name.pid,
+				  inner_tid(process, tid), name, time_ns);
+}

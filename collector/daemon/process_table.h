@@ -30,6 +30,7 @@ struct process {
 	bool is_unclaimed; /* no agent has spoken of the process at all */
 	bool is_followed;  /* its parent had an agent, so it should get one */
 	struct cpu_books cpu;
+	struct process_waits *waits; /* NULL until its threads are looked at */
 	uint64_t settled_ns;
 	bool is_dead, is_settled;
 	uint64_t polled_rss_bytes; /* before the drain in hand, and of the program that it still
@@ -42,6 +43,7 @@ struct process {
 struct processes {
 	struct ledger *ledger;
 	struct tree_header *header;
+	struct waits *waits; /* NULL if they are not recorded */
 	bool measures_heap;
 	GPtrArray *all;
 	GHashTable *by_name, *images;
@@ -70,6 +72,10 @@ struct process *process_add(struct processes *processes, const struct process *p
 			    struct pid_name name, uint32_t outer_pid, uint64_t ticks);
 struct process *process_add_child(struct processes *processes, const struct process *parent,
 				  uint32_t pid, uint64_t ticks);
+
+/* The thread of its roster that the collector knows as `tid`. `name` may be empty. */
+struct thread *process_seen_thread(const struct process *process, struct ledger *ledger,
+				   uint32_t tid, const char *name, uint64_t time_ns);
 
 void process_set_name(struct processes *processes, struct process *process, struct pid_name name);
 void process_set_outer_pid(struct processes *processes, struct process *process, uint32_t pid);

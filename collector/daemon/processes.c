@@ -7,6 +7,7 @@
 #include "collector/daemon/procfs.h"
 #include "collector/daemon/programs.h"
 #include "collector/daemon/resident.h"
+#include "collector/daemon/waits.h"
 
 /* One process's status takes about 20 us to read, so a large tree is read less often. */
 #define POLL_INTERVAL_NS 50000000u
@@ -25,7 +26,7 @@ static void process_free(void *data)
 }
 
 struct processes *processes_new(struct ledger *ledger, struct tree_header *header,
-				bool measures_heap)
+				bool measures_heap, struct waits *waits)
 {
 	struct processes *processes = g_new(struct processes, 1);
 
@@ -33,6 +34,7 @@ struct processes *processes_new(struct ledger *ledger, struct tree_header *heade
 		.ledger = ledger,
 		.header = header,
 		.measures_heap = measures_heap,
+		.waits = waits,
 		.all = g_ptr_array_new_with_free_func(process_free),
 		.by_name = g_hash_table_new(NULL, NULL),
 		.images = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)image_free),
@@ -227,6 +229,8 @@ static void end_replaced_images(struct processes *processes, guint count)
 
 static void settle(struct processes *processes, struct process *process, uint64_t ticks)
 {
+	if (process->waits)
+		waits_end_process(processes->waits, process, process_table_ns(processes, ticks));
 	programs_settle(processes, process);
 	if (process->image)
 		end_image(processes, process->image);

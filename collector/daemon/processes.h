@@ -3,8 +3,9 @@
 
 #include "collector/daemon/process_table.h"
 
+/* `waits` is borrowed, and may be NULL. */
 struct processes *processes_new(struct ledger *ledger, struct tree_header *header,
-				bool measures_heap);
+				bool measures_heap, struct waits *waits);
 void processes_free(struct processes *processes);
 
 /* The first process. `command` is copied. */

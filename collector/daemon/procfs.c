@@ -4,8 +4,9 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
+#include "collector/base/files.h"
 #include "protocol/sys.h"
 
 /* Linux 6.15's struct pidfd_info, which older headers lack. */
@@ -21,7 +22,7 @@ struct pidfd_facts {
 enum cpu_clock { CPU_CLOCK_TICKS, CPU_CLOCK_USER_TICKS, CPU_CLOCK_EXACT };
 
 /* In /proc/PID/stat, counted from the field after the name. */
-enum { STAT_STATE = 0, STAT_EXIT_CODE = 49 };
+enum { STAT_STATE = 0, STAT_START_TIME = 19, STAT_EXIT_CODE = 49 };
 
 /* Out of line, or gcc 12 takes the result for a pointer to `text` itself. */
 static __attribute__((noinline)) char *read_file(uint32_t pid, const char *name)
@@ -124,12 +125,31 @@ uint32_t procfs_find_child(uint32_t parent, uint32_t inner_pid)
 	return 0;
 }
 
-/* Zero is also what a reader without the right to trace the process gets. */
-static int read_zombie_status(uint32_t pid)
+static char **read_stat_fields(uint32_t pid)
 {
 	g_autofree char *text = read_file(pid, "stat");
 	const char *name_end = text ? strrchr(text, ')') : NULL;
-	g_auto(GStrv) fields = g_strsplit(name_end && name_end[1] ? name_end + 2 : "", " ", -1);
+
+	return g_strsplit(name_end && name_end[1] ? name_end + 2 : "", " ", -1);
+}
+
+/* The kernel counts from boot, with the time that the machine was asleep. */
+uint64_t procfs_read_age_ns(uint32_t pid)
+{
+	g_auto(GStrv) fields = read_stat_fields(pid);
+	struct timespec up;
+
+	if (g_strv_length(fields) <= STAT_START_TIME || clock_gettime(CLOCK_BOOTTIME, &up) != 0)
+		return UINT64_MAX;
+	return (uint64_t)up.tv_sec * 1000000000 + (uint64_t)up.tv_nsec -
+	       g_ascii_strtoull(fields[STAT_START_TIME], NULL, 10) *
+		       (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+/* Zero is also what a reader without the right to trace the process gets. */
+static int read_zombie_status(uint32_t pid)
+{
+	g_auto(GStrv) fields = read_stat_fields(pid);
 
 	if (g_strv_length(fields) <= STAT_EXIT_CODE || *fields[STAT_STATE] != 'Z')
 		return 0;
@@ -149,14 +169,9 @@ bool procfs_read_wait_status(uint32_t pid, int pidfd, int *wait_status)
 	return true;
 }
 
-/* Opening a device or a FIFO has effects of its own. */
 static int open_regular(const char *path)
 {
-	struct stat status;
-
-	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-		return -1;
-	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	return files_open_regular(path, &(struct stat){ 0 });
 }
 
 int procfs_open_as(uint32_t pid, const char *path)

@@ -13,6 +13,9 @@ struct procfs_status {
 
 struct procfs_status procfs_read_status(uint32_t pid);
 
+/* UINT64_MAX if unknown. */
+uint64_t procfs_read_age_ns(uint32_t pid);
+
 /* What the kernel has charged it so far. `pidfd`, unless negative, guards against a reused id. */
 struct cpu_time procfs_read_cpu_time(uint32_t pid, int pidfd);
 

@@ -102,7 +102,9 @@ static void give_up_awaiting(struct processes *processes, struct process *proces
 	stop_awaiting(process);
 	process->is_followed = false;
 	process->has_unread_rss = true;
-	if (processes->measures_heap && cause)
+	if (cause &&
+	    (processes->measures_heap ||
+	     processes->ledger->samples.events[EVENT_CPU].entry.sampler == CAPTURE_SAMPLER_TIMER))
 		process_add_gap(processes, process, cause);
 }
 

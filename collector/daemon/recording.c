@@ -8,6 +8,7 @@
 #include "collector/base/error.h"
 #include "collector/daemon/drain.h"
 #include "collector/daemon/gaps.h"
+#include "collector/daemon/waits.h"
 #include "protocol/output.h"
 
 #define MS UINT64_C(1000000)
@@ -28,6 +29,7 @@ struct recording {
 	struct shared shared;
 	struct processes *processes;
 	struct sampling_run *sampling;
+	struct waits *waits; /* NULL if they are not recorded */
 	struct drain *drain;
 	struct process *command;
 
@@ -62,6 +64,7 @@ static void recording_clear(void *data)
 	if (recording->drain) {
 		drain_free(recording->drain);
 		processes_free(recording->processes);
+		g_clear_pointer(&recording->waits, waits_free);
 		modules_free(ledger->modules);
 		samples_deinit(&ledger->samples);
 		call_tree_deinit(&ledger->call_tree);
@@ -126,6 +129,7 @@ struct recording *recording_start(const struct recording_request *request, GErro
 		.recorder = PROF_VERSION,
 		.start_unix_ns = (uint64_t)g_get_real_time() * 1000,
 		.pid = request->pid,
+		.heap_off = (request->flags & OPEN_HEAP_OFF) != 0,
 	};
 	clock_start(&ledger->clock, &recording->shared.layout);
 	ledger->writer = capture_writer_new(recording->output_fd);
@@ -133,10 +137,13 @@ struct recording *recording_start(const struct recording_request *request, GErro
 	heap_init(&ledger->heap, ledger->writer, &ledger->clock);
 	call_tree_init(&ledger->call_tree, ledger->writer);
 	samples_init(&ledger->samples, &ledger->call_tree);
-	ledger->modules = modules_new(ledger->writer, sampling_uses_perf(recording->sampling));
+	ledger->modules = modules_new(ledger->writer, sampling_uses_perf(recording->sampling) ||
+							      !(request->flags & OPEN_WAITS_OFF));
 	sampling_begin(recording->sampling, ledger);
-	recording->processes =
-		processes_new(ledger, recording->shared.header, !(request->flags & OPEN_HEAP_OFF));
+	if (!(request->flags & OPEN_WAITS_OFF))
+		recording->waits = waits_new(ledger);
+	recording->processes = processes_new(ledger, recording->shared.header,
+					     !(request->flags & OPEN_HEAP_OFF), recording->waits);
 	recording->drain =
 		drain_new(&recording->shared, ledger, recording->processes, recording->sampling);
 	recording->command =
@@ -168,6 +175,7 @@ void recording_welcome(struct recording *recording, int socket, uint32_t pid)
 		.outer_pid = pid,
 		.is_command = pid == recording->run.pid,
 		.timer_period_ns = recording->timer_period_ns,
+		.collector_pid = (uint32_t)getpid(),
 	};
 
 	packet_send(socket, PACKET_WELCOME, &welcome, sizeof(welcome),
@@ -194,6 +202,8 @@ static uint32_t run_round(struct recording *recording)
 	if (recording->failure)
 		return 0;
 	processes_settle(recording->processes, result.ticks);
+	if (recording->waits)
+		waits_poll(recording->waits, recording->processes);
 	modules_collect_names(recording->ledger.modules, 0);
 	if (monotonic_ns() >= recording->next_flush_ns)
 		flush(recording, &recording->failure);
@@ -249,7 +259,10 @@ static enum wire_obstacle follow_tree(struct recording *recording)
 		nap_us = fullest || recording->idle_since_ns ? NAP_MIN_US :
 							       MIN(nap_us * 2, longest_us);
 		if (fullest < BEHIND_BYTES && !is_over(recording))
-			futex_wait(&header->doorbell, doorbell, (long)nap_us);
+			futex_wait(&header->doorbell, doorbell,
+				   (long)(recording->waits ?
+						  MIN(nap_us, waits_due_in_us(recording->waits)) :
+						  nap_us));
 	}
 	return OBSTACLE_NONE;
 }

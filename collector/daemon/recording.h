@@ -12,7 +12,7 @@ struct recording_request {
 	const char *label, *path;
 	uint32_t flags; /* enum open_flags */
 	uint32_t obstacle;
-	struct sampling sampling;
+	struct sampling_options sampling;
 	bool is_shared;		     /* the collector serves other trees too */
 	uint32_t pid, ppid;	     /* as the collector sees them; the second may be 0 */
 	int output_fd, summary_fd;   /* taken over; the second may be -1 */

@@ -22,6 +22,7 @@ struct roster *roster_new(struct generated *generated, uint64_t start_ns)
 void roster_retire(struct roster *roster)
 {
 	g_clear_pointer(&roster->by_tid, g_hash_table_unref);
+	g_clear_pointer(&roster->inner_tids, g_hash_table_unref);
 	g_clear_pointer(&roster->births, g_hash_table_unref);
 	g_clear_pointer(&roster->early_names, g_hash_table_unref);
 }
@@ -52,7 +53,8 @@ static struct thread *thread_new(struct roster *roster, bool is_main, uint64_t t
 
 	thread->entry = (struct capture_thread){ .image = roster->index,
 						 .name = thread->name,
-						 .start_ns = time_ns };
+						 .start_ns = time_ns,
+						 .is_main = is_main };
 	g_ptr_array_add(roster->threads, thread);
 	if (is_main)
 		roster->main_thread = thread;
@@ -149,4 +151,26 @@ uint32_t roster_rest_thread(struct roster *roster, struct ledger *ledger, uint32
 			ledger->writer, &(struct capture_thread){ .image = roster->index,
 								  .start_ns = roster->start_ns });
 	return roster->rest_thread;
+}
+
+uint32_t roster_node(struct roster *roster, struct ledger *ledger, struct sampled_stack stack,
+		     uint64_t time_ns)
+{
+	uint32_t node = 0;
+
+	if (stack.outcome == STACK_OF_PROFILER)
+		return samples_node_of_kind(&ledger->samples, CAPTURE_FRAME_PROFILER);
+	if (stack.outcome == STACK_CUT)
+		node = call_tree_child(&ledger->call_tree, 0, CAPTURE_FRAME_TRUNCATED);
+	for (uint32_t i = stack.depth; i--;) {
+		struct sampled_frame frame = stack.frames[i];
+
+		if (i < stack.kernel_depth)
+			frame.module = modules_kernel(ledger->modules);
+		node = call_tree_child(
+			&ledger->call_tree, node,
+			frame.module ? modules_frame(ledger->modules, frame.module, frame.address) :
+				       generated_frame(roster->generated, frame.address, time_ns));
+	}
+	return node;
 }

@@ -6,12 +6,16 @@
 
 #include "collector/daemon/generated.h"
 #include "collector/daemon/ledger.h"
+#include "collector/sampling/unwinder.h"
 
 struct thread {
 	struct heap_thread heap;
 	struct capture_thread entry;
 	char name[WIRE_THREAD_NAME_SIZE];
 	bool is_reported; /* by the agent */
+	/* While a hook says that it waits for a lock: that cause, and the holder's index if known.
+	 */
+	uint32_t awaited_lock, lock_holder;
 };
 
 struct roster {
@@ -25,6 +29,7 @@ struct roster {
 	struct thread *main_thread; /* or NULL */
 	uint32_t rest_thread;	    /* see roster_rest_thread() */
 	GHashTable *by_tid;
+	GHashTable *inner_tids;	 /* by the collector's id, in another PID namespace; or NULL */
 	GHashTable *births;	 /* threads about to start */
 	GHashTable *early_names; /* by tid: a thread may be named before it reports */
 };
@@ -49,3 +54,13 @@ struct thread *roster_seen_thread(struct roster *roster, struct ledger *ledger, 
 
 /* The index of the thread that unsampled time goes to: the only one, or else one that is none. */
 uint32_t roster_rest_thread(struct roster *roster, struct ledger *ledger, uint32_t pid);
+
+struct sampled_stack {
+	const struct sampled_frame *frames; /* innermost first, beginning with the kernel's */
+	uint32_t depth, kernel_depth;
+	enum stack_outcome outcome;
+};
+
+/* The node of a stack that the collector has unwound itself. */
+uint32_t roster_node(struct roster *roster, struct ledger *ledger, struct sampled_stack stack,
+		     uint64_t time_ns);

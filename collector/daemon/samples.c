@@ -1,9 +1,27 @@
 #include "collector/daemon/samples.h"
 
+#define CAUSES_WITH_OBJECTS_MAX 10000
+
+static guint hash_account(const void *key)
+{
+	const struct capture_account *account = key;
+
+	return (guint)stack_mix(((uint64_t)account->thread << 32 | account->node) +
+				stack_mix(account->cause));
+}
+
+static gboolean equal_accounts(const void *left, const void *right)
+{
+	return !memcmp(left, right, sizeof(struct capture_account));
+}
+
 void samples_init(struct samples *samples, struct call_tree *call_tree)
 {
-	*samples = (struct samples){ .call_tree = call_tree,
-				     .accounts = g_hash_table_new(NULL, NULL) };
+	*samples = (struct samples){
+		.call_tree = call_tree,
+		.accounts = g_hash_table_new_full(hash_account, equal_accounts, g_free, NULL),
+		.causes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+	};
 }
 
 void samples_deinit(struct samples *samples)
@@ -11,20 +29,36 @@ void samples_deinit(struct samples *samples)
 	for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)
 		g_free((char *)samples->events[kind].entry.problem);
 	g_hash_table_unref(samples->accounts);
+	g_hash_table_unref(samples->causes);
 }
 
-uint32_t samples_account(struct samples *samples, uint32_t thread, uint32_t node)
+uint32_t samples_account(struct samples *samples, struct capture_account account)
 {
-	/* Mixed, since GLib hashes only the lower half. */
-	void *key = GSIZE_TO_POINTER(stack_mix((uint64_t)thread << 32 | node));
-	uint32_t account = GPOINTER_TO_UINT(g_hash_table_lookup(samples->accounts, key));
+	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(samples->accounts, &account));
 
-	if (!account) {
-		account = capture_add_account(samples->call_tree->writer,
-					      (struct capture_account){ thread, node });
-		g_hash_table_insert(samples->accounts, key, GUINT_TO_POINTER(account));
+	if (!index) {
+		index = capture_add_account(samples->call_tree->writer, account);
+		g_hash_table_insert(samples->accounts, g_memdup2(&account, sizeof(account)),
+				    GUINT_TO_POINTER(index));
 	}
-	return account;
+	return index;
+}
+
+uint32_t samples_cause(struct samples *samples, struct capture_cause cause)
+{
+	g_autofree char *key = g_strdup_printf("%u %u %s %s", cause.kind, cause.lock,
+					       cause.call ?: "", cause.object ?: "");
+	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(samples->causes, key));
+
+	if (index)
+		return index;
+	if (cause.object && g_hash_table_size(samples->causes) >= CAUSES_WITH_OBJECTS_MAX) {
+		cause.object = NULL;
+		return samples_cause(samples, cause);
+	}
+	index = capture_add_cause(samples->call_tree->writer, &cause);
+	g_hash_table_insert(samples->causes, g_steal_pointer(&key), GUINT_TO_POINTER(index));
+	return index;
 }
 
 uint32_t samples_node_of_kind(struct samples *samples, enum capture_frame_kind kind)
@@ -43,19 +77,24 @@ struct capture_sample samples_make(struct samples *samples, enum event_kind even
 {
 	samples->events[event].count++;
 	samples->events[event].weight += weight;
-	return (struct capture_sample){ time_ns, weight, samples_account(samples, thread, node),
-					samples->events[event].index };
+	return (struct capture_sample){
+		time_ns, weight,
+		samples_account(samples, (struct capture_account){ thread, node, 0 }),
+		samples->events[event].index
+	};
 }
 
 void samples_write_rest(struct samples *samples, enum event_kind event,
 			enum capture_frame_kind kind, uint32_t thread, uint64_t time_ns,
 			uint64_t weight)
 {
-	if (weight)
-		capture_add_sample(samples->call_tree->writer,
-				   (struct capture_sample){
-					   time_ns, weight,
-					   samples_account(samples, thread,
-							   samples_node_of_kind(samples, kind)),
-					   samples->events[event].index });
+	if (!weight)
+		return;
+
+	struct capture_account account = { thread, samples_node_of_kind(samples, kind), 0 };
+
+	capture_add_sample(samples->call_tree->writer,
+			   (struct capture_sample){ time_ns, weight,
+						    samples_account(samples, account),
+						    samples->events[event].index });
 }

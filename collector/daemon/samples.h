@@ -13,15 +13,16 @@ struct sampled_event {
 struct samples {
 	struct sampled_event events[EVENT_KINDS];
 	struct call_tree *call_tree;
-	GHashTable *accounts;
+	GHashTable *accounts, *causes;
 	uint32_t nodes_of_kinds[CAPTURE_FRAME_KINDS];
 };
 
 void samples_init(struct samples *samples, struct call_tree *call_tree);
 void samples_deinit(struct samples *samples);
 
-/* `thread` is an index in the capture. */
-uint32_t samples_account(struct samples *samples, uint32_t thread, uint32_t node);
+uint32_t samples_account(struct samples *samples, struct capture_account account);
+/* The strings are copied. Past a limit, causes are told apart without their objects. */
+uint32_t samples_cause(struct samples *samples, struct capture_cause cause);
 /* The stack that stands for a cost without one. */
 uint32_t samples_node_of_kind(struct samples *samples, enum capture_frame_kind kind);
 

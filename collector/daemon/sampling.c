@@ -2,7 +2,6 @@
 
 #include "collector/base/error.h"
 #include "collector/base/units.h"
-#include "collector/daemon/procfs.h"
 #include "collector/daemon/programs.h"
 #include "collector/sampling/sampler.h"
 
@@ -12,12 +11,11 @@
 #define MULTIPLEXED_BELOW 0.98
 
 struct sampling_run {
-	struct sampling wanted;
+	struct sampling_options wanted;
 	uint32_t pid, kinds;
 	struct perf_events events;
 	struct sampler *sampler; /* NULL without perf */
 	struct ledger *ledger;
-	GHashTable *inner_tids; /* by outer id, for threads in other PID namespaces */
 };
 
 /* Enough for some 30 ms of samples. */
@@ -31,8 +29,8 @@ static uint32_t buffer_size(const struct sampling_run *run, bool is_shared)
 	return is_shared ? size / 2 : size;
 }
 
-struct sampling_run *sampling_open(struct sampling wanted, uint32_t pid, bool starts_at_exec,
-				   bool is_shared, GError **error)
+struct sampling_run *sampling_open(struct sampling_options wanted, uint32_t pid,
+				   bool starts_at_exec, bool is_shared, GError **error)
 {
 	struct sampling_run *run = g_new0(struct sampling_run, 1);
 	bool tries_perf = wanted.cpu == CPU_AUTO || wanted.cpu == CPU_PERF;
@@ -41,7 +39,6 @@ struct sampling_run *sampling_open(struct sampling wanted, uint32_t pid, bool st
 	run->wanted = wanted;
 	run->pid = pid;
 	run->kinds = ((uint32_t)wanted.events << 1 | tries_perf) & ((1u << EVENT_KINDS) - 1);
-	run->inner_tids = g_hash_table_new(NULL, NULL);
 	if (run->kinds)
 		perf_events_open(&run->events, &(struct perf_request){ pid, run->kinds,
 								       (uint32_t)wanted.frequency,
@@ -62,7 +59,6 @@ void sampling_free(struct sampling_run *run)
 {
 	g_clear_pointer(&run->sampler, sampler_free);
 	perf_events_close(&run->events);
-	g_hash_table_unref(run->inner_tids);
 	g_free(run);
 }
 
@@ -76,11 +72,6 @@ uint32_t sampling_timer_period_ns(const struct sampling_run *run)
 	if (run->wanted.cpu == CPU_OFF || run->events.grants[EVENT_CPU].is_open)
 		return 0;
 	return 1000000000 / (uint32_t)run->wanted.frequency;
-}
-
-static struct code_file find_file(void *modules, uint32_t pid, const struct mapped_file *file)
-{
-	return modules_find_mapped(modules, pid, file);
 }
 
 void sampling_begin(struct sampling_run *run, struct ledger *ledger)
@@ -106,8 +97,8 @@ void sampling_begin(struct sampling_run *run, struct ledger *ledger)
 		event->index = capture_add_event(ledger->writer, &event->entry);
 	}
 	if (sampling_uses_perf(run))
-		run->sampler = sampler_start(&run->events, run->pid,
-					     (struct file_finder){ find_file, ledger->modules });
+		run->sampler =
+			sampler_start(&run->events, run->pid, modules_finder(ledger->modules));
 }
 
 /* Takes over `problem`. */
@@ -172,58 +163,18 @@ uint64_t sampling_next_ticks(const struct sampling_run *run)
 	return next ? clock_to_ticks(&run->ledger->clock, run_time_ns(run, next)) : UINT64_MAX;
 }
 
-/* The id by which the thread knows itself, and by which its agent reports it. */
-static uint32_t inner_tid(struct sampling_run *run, const struct process *process, uint32_t tid)
-{
-	if (tid == process->outer_pid)
-		return process->name.pid;
-	if (!process->name.space)
-		return tid;
-
-	uint32_t inner =
-		GPOINTER_TO_UINT(g_hash_table_lookup(run->inner_tids, GUINT_TO_POINTER(tid)));
-
-	if (!inner) {
-		inner = procfs_innermost_id(tid) ?: tid;
-		g_hash_table_insert(run->inner_tids, GUINT_TO_POINTER(tid),
-				    GUINT_TO_POINTER(inner));
-	}
-	return inner;
-}
-
-static uint32_t node_of(struct ledger *ledger, struct roster *roster,
-			const struct sighting *sighting, uint64_t time_ns)
-{
-	uint32_t node = 0;
-
-	if (sighting->outcome == STACK_OF_PROFILER)
-		return samples_node_of_kind(&ledger->samples, CAPTURE_FRAME_PROFILER);
-	if (sighting->outcome == STACK_CUT)
-		node = call_tree_child(&ledger->call_tree, 0, CAPTURE_FRAME_TRUNCATED);
-	for (uint32_t i = sighting->depth; i--;) {
-		struct sampled_frame frame = sighting->frames[i];
-
-		if (i < sighting->kernel_depth)
-			frame.module = modules_kernel(ledger->modules);
-		node = call_tree_child(
-			&ledger->call_tree, node,
-			frame.module ? modules_frame(ledger->modules, frame.module, frame.address) :
-				       generated_frame(roster->generated, frame.address, time_ns));
-	}
-	return node;
-}
-
 static void apply_sample(struct sampling_run *run, struct process *process, struct roster *roster,
 			 const struct sighting *sighting)
 {
 	struct ledger *ledger = run->ledger;
 	uint64_t time_ns = run_time_ns(run, sighting);
 	const struct thread *thread =
-		roster_seen_thread(roster, ledger, process->name.pid,
-				   inner_tid(run, process, sighting->tid), sighting->name, time_ns);
-	struct capture_sample sample =
-		samples_make(&ledger->samples, sighting->event, thread->heap.index,
-			     node_of(ledger, roster, sighting, time_ns), time_ns, sighting->weight);
+		process_seen_thread(process, ledger, sighting->tid, sighting->name, time_ns);
+	struct sampled_stack stack = { sighting->frames, sighting->depth, sighting->kernel_depth,
+				       sighting->outcome };
+	struct capture_sample sample = samples_make(
+		&ledger->samples, sighting->event, thread->heap.index,
+		roster_node(roster, ledger, stack, time_ns), time_ns, sighting->weight);
 
 	if (sighting->event == EVENT_CPU)
 		cpu_books_add(&process->cpu, sample);

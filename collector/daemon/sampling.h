@@ -10,8 +10,8 @@ struct sampling_run;
  * Opens what `wanted` asks for on the first process, which is waiting. It fails only if perf was
  * insisted on. `is_shared` says that other trees need locked memory too.
  */
-struct sampling_run *sampling_open(struct sampling wanted, uint32_t pid, bool starts_at_exec,
-				   bool is_shared, GError **error);
+struct sampling_run *sampling_open(struct sampling_options wanted, uint32_t pid,
+				   bool starts_at_exec, bool is_shared, GError **error);
 /* Lists the events in the capture, and starts to empty their buffers. */
 void sampling_begin(struct sampling_run *run, struct ledger *ledger);
 /* After the last drain. Writes what the events counted beyond their samples. */

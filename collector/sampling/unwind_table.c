@@ -20,6 +20,7 @@ struct unwind_table {
 	struct cursor entries;
 	GArray *segments; /* GElf_Phdr: those with code */
 	struct span entry, forwarding, stubs[4];
+	GMutex lock; /* for the sites, and the index of the entries */
 	GHashTable *sites;
 };
 
@@ -60,6 +61,7 @@ struct unwind_table *unwind_table_read(int fd)
 	table->file = elf_file_new(fcntl(fd, F_DUPFD_CLOEXEC, 0), NULL);
 	table->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
 	table->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	g_mutex_init(&table->lock);
 	if (elf_file_begin(table->file)) {
 		read_layout(table);
 		eh_frame_init(&table->eh_frame, table->file);
@@ -77,6 +79,7 @@ void unwind_table_free(struct unwind_table *table)
 	elf_file_free(table->file);
 	g_array_unref(table->segments);
 	g_hash_table_unref(table->sites);
+	g_mutex_clear(&table->lock);
 	g_free(table);
 }
 
@@ -98,31 +101,42 @@ uint64_t unwind_table_bias(const struct unwind_table *table, uint64_t offset, ui
 	return bias;
 }
 
-static enum site_kind describe(struct unwind_table *table, uint64_t address, struct cfi_row *row)
+bool unwind_table_is_stub(const struct unwind_table *table, uint64_t address)
+{
+	for (size_t i = 0; i < LENGTH(table->stubs); i++)
+		if (holds(table->stubs[i], address))
+			return true;
+	return false;
+}
+
+static enum site_kind describe(struct unwind_table *table, uint64_t address,
+			       struct unwind_site *site)
 {
 	const struct range *function = eh_frame_find(&table->eh_frame, address);
 	struct cfi_tables tables = { .start = table->entries.next, .end = table->entries.end };
 
-	if (function && cfi_read_row(&tables, function->value, function->start, address, row))
+	site->function = function ? function->start : 0;
+	if (function &&
+	    cfi_read_row(&tables, function->value, function->start, address, &site->row))
 		return SITE_DESCRIBED;
-	for (size_t i = 0; i < LENGTH(table->stubs); i++)
-		if (holds(table->stubs[i], address))
-			return SITE_STUB;
+	if (unwind_table_is_stub(table, address))
+		return SITE_STUB;
 	return holds(table->entry, address) ? SITE_ENTRY : SITE_BARE;
 }
 
-const struct unwind_site *unwind_table_find(struct unwind_table *table, uint64_t address)
+struct unwind_site unwind_table_find(struct unwind_table *table, uint64_t address)
 {
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
 	struct unwind_site *site = g_hash_table_lookup(table->sites, GSIZE_TO_POINTER(address));
 
 	if (site)
-		return site;
+		return *site;
 	if (g_hash_table_size(table->sites) == SITES_MAX)
 		g_hash_table_remove_all(table->sites);
-	site = g_new(struct unwind_site, 1);
-	site->kind = describe(table, address, &site->row);
+	site = g_new0(struct unwind_site, 1);
+	site->kind = describe(table, address, site);
 	g_hash_table_insert(table->sites, GSIZE_TO_POINTER(address), site);
-	return site;
+	return *site;
 }
 
 enum code_owner unwind_table_owner(const struct unwind_table *table, uint64_t address)

@@ -1,4 +1,4 @@
-/* What it takes to unwind through one ELF file, held in memory. One thread at a time. */
+/* What it takes to unwind through one ELF file, held in memory. Any thread may use it. */
 #pragma once
 
 #include "protocol/cfi.h"
@@ -13,7 +13,10 @@ enum site_kind {
 /* One code address. */
 struct unwind_site {
 	enum site_kind kind;
-	struct cfi_row row; /* if it is described */
+	bool is_generated; /* it lies in no file */
+	/* If it is described: */
+	uint64_t function; /* where that starts */
+	struct cfi_row row;
 };
 
 enum code_owner {
@@ -31,6 +34,7 @@ void unwind_table_free(struct unwind_table *table);
 /* What to add to an offset in the file, for a mapping of code that covers this range of it. */
 uint64_t unwind_table_bias(const struct unwind_table *table, uint64_t offset, uint64_t size);
 
-/* Addresses are the file's own. The result lasts until the next call. */
-const struct unwind_site *unwind_table_find(struct unwind_table *table, uint64_t address);
+/* Addresses are the file's own. */
+struct unwind_site unwind_table_find(struct unwind_table *table, uint64_t address);
+bool unwind_table_is_stub(const struct unwind_table *table, uint64_t address);
 enum code_owner unwind_table_owner(const struct unwind_table *table, uint64_t address);

@@ -1,5 +1,7 @@
 #include "collector/sampling/unwinder.h"
 
+#include "collector/sampling/frame_search.h"
+
 #define WORD sizeof(uint64_t)
 #define PC ARCH_RETURN_ADDRESS
 /* More than a copy can hold, so only tables that go round in circles get here. */
@@ -11,7 +13,9 @@ struct walk {
 	uint64_t registers[ARCH_REGISTERS];
 	bool is_interrupted; /* the instruction is yet to run, and is no return address */
 	bool has_guessed;    /* in the latest step */
-	bool has_met_profiler;
+	bool has_met_profiler, lacks_frame_pointer, takes_leaf_for_frameless;
+	bool is_trial; /* it began at a frame that may be a stale one */
+	unsigned steps;
 };
 
 enum step { STEP_TAKEN, STEP_OUTERMOST, STEP_LOST };
@@ -60,8 +64,9 @@ static enum step step_by_row(struct walk *walk, const struct cfi_row *row)
 	if (caller[ARCH_SP] == walk->registers[ARCH_SP] && caller[PC] == walk->registers[PC])
 		return STEP_LOST;
 	memcpy(walk->registers, caller, sizeof(caller));
+	walk->lacks_frame_pointer &= row->registers[ARCH_FP].how == CFI_UNCHANGED;
 	/* Fiber libraries end a stack with a null return address. */
-	return caller[PC] || walk->has_guessed ? STEP_TAKEN : STEP_OUTERMOST;
+	return caller[PC] || walk->has_guessed || walk->is_trial ? STEP_TAKEN : STEP_OUTERMOST;
 }
 
 static enum step step_by_frame_pointer(struct walk *walk)
@@ -91,83 +96,171 @@ static enum step step_by_return_address(struct walk *walk, unsigned words)
 	return STEP_LOST;
 }
 
-static const struct unwind_site *find_site(struct unwind_table *table, uint64_t address)
+static struct unwind_site find_site(struct unwind_table *table, uint64_t address)
 {
-	static const struct unwind_site bare = { .kind = SITE_BARE };
-
-	return table ? unwind_table_find(table, address) : &bare;
+	return table ? unwind_table_find(table, address) :
+		       (struct unwind_site){ .kind = SITE_BARE };
 }
 
-/* Moves `code` to the address that names the frame, if that is another. */
-static enum step step(struct walk *walk, struct code_address *code, bool trusts_frame_pointer)
+static bool is_innermost(const struct walk *walk)
 {
-	const struct unwind_site *site = find_site(code->file.table, code->address);
-	bool is_innermost = walk->registers[ARCH_SP] == walk->copy->registers[ARCH_SP];
-	bool was_interrupted = walk->is_interrupted;
+	return walk->registers[ARCH_SP] == walk->copy->registers[ARCH_SP];
+}
+
+/* The site that the frame in hand is left by. Moves `code` to the address that names the frame. */
+static struct unwind_site choose_site(const struct walk *walk, struct code_address *code)
+{
+	struct unwind_table *table = code->file.table;
+	struct unwind_site site = find_site(table, code->address);
+
+	site.is_generated = !code->file.module;
+	if (site.kind == SITE_DESCRIBED)
+		code->address += site.row.is_signal_frame && !walk->is_interrupted;
+	if (site.kind != SITE_BARE)
+		return site;
+	/* makecontext() has a fiber's function return to the very start of another. */
+	if (!walk->is_interrupted && find_site(table, code->address + 1).kind == SITE_DESCRIBED) {
+		code->address++;
+		site.kind = SITE_ENTRY;
+	}
+	/* The tables of clone() end before its system call, since they fit only the parent. */
+	if (walk->is_interrupted && is_innermost(walk) && walk->copy->is_in_kernel)
+		return find_site(table, code->address - MACHINE_SYSCALL_SIZE - 1);
+	return site;
+}
+
+static bool needs_frame_pointer(const struct walk *walk, const struct unwind_site *site)
+{
+	if (site->kind == SITE_DESCRIBED)
+		return site->row.cfa.base == ARCH_FP;
+	return site->kind == SITE_BARE && !(is_innermost(walk) && walk->takes_leaf_for_frameless);
+}
+
+static enum step step(struct walk *walk, const struct unwind_site *site)
+{
 	enum step result;
 
-	walk->is_interrupted = false;
-	if (site->kind == SITE_BARE && !was_interrupted) {
-		/* makecontext() has a fiber's function return to the very start of another. */
-		if (find_site(code->file.table, code->address + 1)->kind == SITE_DESCRIBED) {
-			code->address++;
-			return STEP_OUTERMOST;
-		}
-		site = find_site(NULL, 0);
-	} else if (site->kind == SITE_BARE && is_innermost && walk->copy->is_in_kernel) {
-		/* The tables of clone() end before its system call, since they fit only the parent.
-		 */
-		site = find_site(code->file.table, code->address - MACHINE_SYSCALL_SIZE - 1);
-	}
-	if (site->kind == SITE_DESCRIBED) {
-		walk->is_interrupted = site->row.is_signal_frame;
-		code->address += site->row.is_signal_frame && !was_interrupted;
+	if (site->kind == SITE_DESCRIBED)
 		result = step_by_row(walk, &site->row);
-	} else if (site->kind == SITE_ENTRY) {
+	else if (site->kind == SITE_ENTRY)
 		result = STEP_OUTERMOST;
-	} else if (site->kind == SITE_STUB) {
-		/* A stub that is not yet bound pushes two words for the loader. */
+	else if (site->kind == SITE_STUB) /* one that is not yet bound pushes two words */
 		result = step_by_return_address(walk, 3);
-	} else if (is_innermost && !trusts_frame_pointer) {
-		result = step_by_return_address(walk, 1);
-	} else {
+	else if (needs_frame_pointer(walk, site))
 		result = step_by_frame_pointer(walk);
-	}
+	else
+		result = step_by_return_address(walk, 1);
+	/* Python's generated trampolines keep no frame pointer, and only align the stack. */
+	if (result == STEP_LOST && site->kind == SITE_BARE && site->is_generated &&
+	    !walk->has_guessed)
+		result = step_by_return_address(walk, 2);
+	walk->is_interrupted = site->kind == SITE_DESCRIBED && site->row.is_signal_frame;
 	walk->has_guessed = site->kind == SITE_BARE;
+	/* A handler is the host's work, whatever it has interrupted. */
+	walk->has_met_profiler |= walk->is_interrupted;
 	return result;
 }
 
-static enum stack_outcome walk_once(struct address_space *space, const struct stack_copy *copy,
-				    GArray *frames, bool trusts_frame_pointer)
+static enum stack_outcome walk_on(struct walk walk, GArray *frames);
+
+/* Appends the frames only if they lead to the thread's entry. */
+static bool try_frame(struct walk walk, const struct unwind_site *site, uint64_t frame_pointer,
+		      GArray *frames)
 {
-	struct walk walk = { .space = space, .copy = copy, .is_interrupted = true };
+	guint count = frames->len;
+
+	walk.lacks_frame_pointer = false;
+	walk.is_trial = true;
+	walk.registers[ARCH_FP] = frame_pointer;
+	if (frame_pointer && step(&walk, site) == STEP_TAKEN &&
+	    walk_on(walk, frames) == STACK_WHOLE)
+		return true;
+	g_array_set_size(frames, count);
+	return false;
+}
+
+/* Whether the function of the frame before `first` comes again from there on. */
+static bool recurs(const GArray *frames, guint first, struct code_address code, uint64_t function)
+{
+	for (guint i = first; i < frames->len; i++) {
+		struct sampled_frame frame = g_array_index(frames, struct sampled_frame, i);
+
+		if (frame.module == code.file.module &&
+		    find_site(code.file.table, frame.address).function == function)
+			return true;
+	}
+	return false;
+}
+
+static bool search_for_frame(const struct walk *walk, const struct unwind_site *site,
+			     struct code_address code, uint64_t bias, GArray *frames)
+{
+	struct frame_search search = frame_search_begin(
+		walk->space, walk->copy, walk->registers[ARCH_SP], site, site->function + bias);
+	guint first = frames->len;
+	bool is_certain;
+	bool is_found = try_frame(*walk, site, frame_search_expected(&search, &is_certain), frames);
+	guint end = frames->len;
+
+	if (is_found && (is_certain || recurs(frames, first, code, site->function)))
+		return true;
+	/* After alloca() the frame is larger than its prologue says, and old frames lie in it. */
+	for (uint64_t frame_pointer; (frame_pointer = frame_search_next(&search));) {
+		if (try_frame(*walk, site, frame_pointer, frames)) {
+			g_array_remove_range(frames, first, end - first);
+			return true;
+		}
+	}
+	return is_found;
+}
+
+static enum stack_outcome walk_on(struct walk walk, GArray *frames)
+{
 	struct code_address code;
 
-	memcpy(walk.registers, copy->registers, sizeof(walk.registers));
-	for (unsigned count = 0;
-	     count < STEPS_MAX &&
-	     address_space_find(space, walk.registers[PC] - !walk.is_interrupted, &code);
-	     count++) {
+	for (uint64_t address;
+	     walk.steps++ < STEPS_MAX &&
+	     address_space_find(walk.space, address = walk.registers[PC] - !walk.is_interrupted,
+					    &code);) {
 		enum code_owner owner = code.file.table ?
 						unwind_table_owner(code.file.table, code.address) :
 						CODE_OF_HOST;
+		uint64_t bias = address - code.address;
 
 		if (owner != CODE_OF_HOST && !walk.has_met_profiler &&
-		    (!count || owner == CODE_OF_PROFILER))
+		    (walk.steps == 1 || owner == CODE_OF_PROFILER))
 			return STACK_OF_PROFILER;
+		walk.has_met_profiler |= owner != CODE_OF_HOST;
 
-		enum step result = step(&walk, &code, trusts_frame_pointer);
+		struct unwind_site site = choose_site(&walk, &code);
 
-		/* A handler is the host's work, whatever it has interrupted. */
-		walk.has_met_profiler |= owner != CODE_OF_HOST || walk.is_interrupted;
 		if (owner == CODE_OF_HOST)
 			g_array_append_vals(
 				frames, &(struct sampled_frame){ code.file.module, code.address },
 				1);
+		if (walk.lacks_frame_pointer && needs_frame_pointer(&walk, &site))
+			return search_for_frame(&walk, &site, code, bias, frames) ? STACK_WHOLE :
+										    STACK_CUT;
+
+		enum step result = step(&walk, &site);
+
 		if (result != STEP_TAKEN)
 			return result == STEP_OUTERMOST ? STACK_WHOLE : STACK_CUT;
 	}
 	return STACK_CUT;
+}
+
+static enum stack_outcome walk_once(struct address_space *space, const struct stack_copy *copy,
+				    GArray *frames, bool takes_leaf_for_frameless)
+{
+	struct walk walk = { .space = space,
+			     .copy = copy,
+			     .is_interrupted = true,
+			     .lacks_frame_pointer = copy->sleeper_pid,
+			     .takes_leaf_for_frameless = takes_leaf_for_frameless };
+
+	memcpy(walk.registers, copy->registers, sizeof(walk.registers));
+	return walk_on(walk, frames);
 }
 
 static bool starts_in_bare_code(struct address_space *space, const struct stack_copy *copy)
@@ -175,20 +268,23 @@ static bool starts_in_bare_code(struct address_space *space, const struct stack_
 	struct code_address code;
 
 	return address_space_find(space, copy->registers[PC], &code) &&
-	       find_site(code.file.table, code.address)->kind == SITE_BARE;
+	       find_site(code.file.table, code.address).kind == SITE_BARE;
 }
 
 enum stack_outcome unwinder_walk(struct address_space *space, const struct stack_copy *copy,
 				 GArray *frames)
 {
+	/* A function that sleeps is most often a wrapper of the system call, with no frame. */
+	bool is_frameless_first = copy->sleeper_pid;
 	guint first = frames->len;
-	enum stack_outcome outcome = walk_once(space, copy, frames, true);
+	enum stack_outcome outcome = walk_once(space, copy, frames, is_frameless_first);
 	guint end = frames->len;
 
 	if (outcome != STACK_CUT || !starts_in_bare_code(space, copy))
 		return outcome;
-	/* Assembly often has neither tables nor a frame. Arriving at the entry bears that out. */
-	outcome = walk_once(space, copy, frames, false);
+	/* Assembly often has neither tables nor a frame. Arriving at the entry tells which it is.
+	 */
+	outcome = walk_once(space, copy, frames, !is_frameless_first);
 	if (outcome == STACK_WHOLE)
 		g_array_remove_range(frames, first, end - first);
 	else

@@ -8,6 +8,9 @@ struct stack_copy {
 	const uint8_t *bytes;		    /* from the stack pointer up */
 	size_t size;
 	bool is_in_kernel;
+	/* If not 0: only the instruction and the stack pointer are known, and this process has the
+	 * code. */
+	uint32_t sleeper_pid;
 };
 
 struct sampled_frame {

@@ -360,7 +360,7 @@ static void test_deep_stacks_take_linear_time(G_GNUC_UNUSED void **state)
 
 		struct capture_heap_row row = {
 			.account = capture_add_account(stage->writer,
-						       (struct capture_account){ thread, node }),
+						       (struct capture_account){ thread, node, 0 }),
 			.allocs = 1,
 		};
 

@@ -196,11 +196,11 @@ static struct capture *every_table(void)
 	capture_add_node(writer, (struct capture_node){ 1, 3 });
 	capture_add_node(writer, (struct capture_node){ 1, 4 });
 	ADD(thread, .image = 1);
-	ADD(thread, 2, 8, "\033[2J", 1ull << 44, 1, 3);
+	ADD(thread, 2, 8, "\033[2J", 1ull << 44, 1, 3, 0);
 	ADD(gap, 2, "kind", "reason");
-	capture_add_account(writer, (struct capture_account){ 1, 0 });
-	capture_add_account(writer, (struct capture_account){ 2, 3 });
-	capture_add_account(writer, (struct capture_account){ 0, 2 });
+	capture_add_account(writer, (struct capture_account){ 1, 0, 0 });
+	capture_add_account(writer, (struct capture_account){ 2, 3, 0 });
+	capture_add_account(writer, (struct capture_account){ 0, 2, 0 });
 	ADD(event, "cpu", CAPTURE_SAMPLER_TIMER, 999, 1, 65528, 1ull << 56, .problem = "problem");
 	ADD(event, "cycles", .sampler = CAPTURE_SAMPLER_PERF);
 	for (size_t i = 0; i < G_N_ELEMENTS(extreme_samples); i++)
@@ -211,7 +211,7 @@ static struct capture *every_table(void)
 #undef ADD
 	capture_update_run(writer, 1,
 			   &(struct capture_run){ command, "label", "0.1", 1ull << 62, 1ull << 48,
-						  7, 2, 9, 1, 3, 1ull << 49 });
+						  7, 2, 9, 1, 3, 1ull << 49, 0 });
 	assert_true(capture_writer_flush(writer, NULL));
 	capture_writer_free(writer);
 
@@ -709,7 +709,7 @@ static void test_a_sample_needs_its_event_and_its_account(G_GNUC_UNUSED void **s
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		const uint8_t records[] = {
-			CAPTURE_EVENT,	1, 1, CAPTURE_ACCOUNT,	   2, 0, 0, CAPTURE_SAMPLE, 4,
+			CAPTURE_EVENT,	1, 1, CAPTURE_ACCOUNT, 3, 0, 0, 0, CAPTURE_SAMPLE, 4,
 			cases[i].event, 0, 0, 2 * cases[i].account
 		};
 		g_autoptr(GByteArray) file = file_around(records, sizeof(records));

@@ -77,8 +77,10 @@ static void test_a_healthy_machine_needs_no_fix(G_GNUC_UNUSED void **state)
 	struct machine_facts facts = healthy();
 
 	assert_judged(facts, "through perf", "$");
-	facts.ptrace_scope = 3;
+	facts.ptrace_scope = 1;
 	assert_judged(facts, "through perf", "$");
+	facts.ptrace_scope = 2;
+	assert_judged(facts, "through perf", "ptrace: .*no stacks.*\n> sudo sysctl .*scope=1\n$");
 }
 
 static void test_each_refusal_of_perf_has_its_fix(G_GNUC_UNUSED void **state)

@@ -148,8 +148,9 @@ static inline uint32_t stage_image(struct stage *stage, uint32_t process, const 
 	stage->images[image] = (struct staged_image){ .process = process,
 						      .counted = measured,
 						      .changed = measured };
-	return stage_thread(stage,
-			    (struct capture_thread){ .image = image, .tid = stage->pids[process] });
+	return stage_thread(stage, (struct capture_thread){ .image = image,
+							    .tid = stage->pids[process],
+							    .is_main = true });
 }
 
 /* The first process is the parent of the others. */
@@ -201,7 +202,7 @@ static inline uint32_t stage_account(struct stage *stage, uint32_t thread, const
 
 	return *slot = *slot ?:
 			       capture_add_account(stage->writer,
-						   (struct capture_account){ thread, node });
+						   (struct capture_account){ thread, node, 0 });
 }
 
 static inline uint32_t stage_event(struct stage *stage, struct capture_event event)

@@ -1,0 +1,76 @@
+#include "collector/daemon/sleepers.h"
+
+/* Most stacks are shallow, and each page costs. */
+#define COPY_FIRST (8u << 10)
+#define COPY_MAX (512u << 10)
+#define COPY_GROWTH 8
+/* How old the mappings may be, and how old if a stack leads out of them. */
+#define SPACE_AGE_MAX_NS 1000000000u
+#define SPACE_AGE_DOUBTED_NS 10000000u
+
+void sleepers_deinit(struct sleepers *sleepers)
+{
+	g_clear_pointer(&sleepers->space, address_space_free);
+}
+
+/* Returns whether it read them again. */
+static bool refresh(struct sleepers *sleepers, struct ledger *ledger, const struct process *process,
+		    uint64_t time_ns, uint64_t age_max_ns)
+{
+	guint module_count = process->image ? process->image->modules->len : 0;
+
+	if (sleepers->roster == process->roster && sleepers->module_count == module_count &&
+	    time_ns - sleepers->read_ns < age_max_ns)
+		return false;
+	sleepers_deinit(sleepers);
+	*sleepers = (struct sleepers){ address_space_new(process->outer_pid, NULL,
+							 modules_finder(ledger->modules)),
+				       time_ns, process->roster, module_count };
+	address_space_read_maps(sleepers->space);
+	return true;
+}
+
+static enum stack_outcome unwind(struct address_space *space, uint32_t tid,
+				 const struct task_call *call, GArray *frames)
+{
+	struct stack_copy copy = { .is_in_kernel = true, .sleeper_pid = tid };
+	g_autofree uint8_t *bytes = NULL;
+
+	copy.registers[ARCH_SP] = call->sp;
+	copy.registers[ARCH_RETURN_ADDRESS] = call->pc;
+	for (size_t size = COPY_FIRST;; size *= COPY_GROWTH) {
+		copy.bytes = bytes = g_realloc(bytes, size);
+		copy.size = task_read_memory(tid, call->sp, bytes, size);
+
+		enum stack_outcome outcome =
+			unwinder_walk(space, &copy, g_array_set_size(frames, 0));
+
+		if (outcome != STACK_CUT || copy.size < size || size == COPY_MAX)
+			return outcome;
+	}
+}
+
+uint32_t sleepers_node(struct sleepers *sleepers, struct ledger *ledger,
+		       const struct process *process, uint32_t tid, const struct task_call *call,
+		       uint64_t time_ns)
+{
+	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct sampled_frame));
+	struct task_call again;
+
+	refresh(sleepers, ledger, process, time_ns, SPACE_AGE_MAX_NS);
+
+	enum stack_outcome outcome = unwind(sleepers->space, tid, call, frames);
+
+	if (outcome == STACK_CUT &&
+	    refresh(sleepers, ledger, process, time_ns, frames->len ? SPACE_AGE_DOUBTED_NS : 1))
+		outcome = unwind(sleepers->space, tid, call, frames);
+	/* A stack that changes under the reader does not unwind to the entry. */
+	if (outcome == STACK_CUT &&
+	    (!frames->len || task_read_call(process->outer_pid, tid, &again) != TASK_ASLEEP ||
+	     again.sp != call->sp || again.pc != call->pc))
+		return 0;
+	return roster_node(process->roster, ledger,
+			   (struct sampled_stack){ (const struct sampled_frame *)frames->data,
+						   frames->len, 0, outcome },
+			   time_ns);
+}

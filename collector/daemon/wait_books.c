@@ -1,0 +1,150 @@
+#include "collector/daemon/wait_books.h"
+
+/* A stretch is a share of the time so far, so short runs have detail and long ones stay small. */
+#define STRETCH_SHARE 32
+#define STRETCH_MIN_NS 10000000u
+#define STRETCH_MAX_NS 500000000u
+/* A running thread's counter lags by up to a tick. */
+#define TICK_MAX_NS 10000000
+#define BEHIND_INTERVALS 4
+
+static void write_stretch(const struct wait_books *books, struct open_stretch *stretch)
+{
+	if (stretch->weight)
+		capture_add_stretch(
+			books->samples->call_tree->writer,
+			&(struct capture_stretch){
+				.start_ns = stretch->start_ns,
+				.length_ns = stretch->end_ns - stretch->start_ns,
+				.weight = stretch->weight,
+				.account = samples_account(books->samples, stretch->account),
+				.event = books->event,
+			});
+	*stretch = (struct open_stretch){ 0 };
+}
+
+static void charge(struct wait_books *books, struct capture_account account, uint64_t start_ns,
+		   uint64_t end_ns, uint64_t weight)
+{
+	struct open_stretch *stretch = books->open;
+
+	if (!weight)
+		return;
+	/* That of the account, or else the one that has been idle longest. */
+	for (struct open_stretch *other = books->open; other < books->open + WAIT_BOOKS_OPEN_MAX;
+	     other++) {
+		if (!memcmp(&other->account, &account, sizeof(account))) {
+			stretch = other;
+			break;
+		}
+		if (other->end_ns < stretch->end_ns)
+			stretch = other;
+	}
+	if (memcmp(&stretch->account, &account, sizeof(account)) != 0) {
+		write_stretch(books, stretch);
+		*stretch = (struct open_stretch){ .account = account, .start_ns = start_ns };
+	}
+	stretch->end_ns = end_ns;
+	stretch->weight += weight;
+}
+
+static void charge_kind(struct wait_books *books, enum capture_frame_kind kind, uint32_t thread,
+			uint64_t start_ns, uint64_t end_ns, uint64_t weight)
+{
+	if (weight)
+		charge(books,
+		       (struct capture_account){ thread, samples_node_of_kind(books->samples, kind),
+						 0 },
+		       start_ns, end_ns, weight);
+}
+
+static void write_old_stretches(struct wait_books *books)
+{
+	uint64_t longest_ns =
+		CLAMP(books->looked_ns / STRETCH_SHARE, STRETCH_MIN_NS, STRETCH_MAX_NS);
+
+	for (unsigned i = 0; i < WAIT_BOOKS_OPEN_MAX; i++)
+		if (books->looked_ns - books->open[i].start_ns >= longest_ns)
+			write_stretch(books, &books->open[i]);
+}
+
+void wait_books_open(struct wait_books *books, struct samples *samples, uint32_t event,
+		     const struct wait_look *look, uint64_t since_ns, bool is_new_thread)
+{
+	*books = (struct wait_books){ samples,
+				      event,
+				      look->time_ns,
+				      look->times,
+				      look->place,
+				      since_ns,
+				      .unplaced_since_ns = look->time_ns };
+	if (is_new_thread)
+		charge_kind(books, CAPTURE_FRAME_RUNNABLE, look->place.thread,
+			    look->time_ns - MIN(look->time_ns, look->times.runnable_ns),
+			    look->time_ns, look->times.runnable_ns);
+	if (look->place.node)
+		charge(books, look->place, since_ns, look->time_ns, look->time_ns - since_ns);
+}
+
+static uint64_t growth(uint64_t before, uint64_t after)
+{
+	return after > before ? after - before : 0;
+}
+
+void wait_books_add(struct wait_books *books, const struct wait_look *look)
+{
+	uint64_t start_ns = books->looked_ns, length_ns = look->time_ns - start_ns;
+	uint64_t runnable_ns = growth(books->times.runnable_ns, look->times.runnable_ns);
+	uint64_t awake_ns = growth(books->times.running_ns, look->times.running_ns) + runnable_ns;
+	bool has_woken = look->times.turns != books->times.turns;
+
+	books->unplaced_ns += (int64_t)length_ns - (int64_t)awake_ns;
+	charge_kind(books, CAPTURE_FRAME_RUNNABLE, look->place.thread,
+		    look->time_ns - MIN(look->time_ns, MAX(runnable_ns, length_ns)), look->time_ns,
+		    runnable_ns);
+	/* Nothing tells when it woke, so the sleep that it left gets half. */
+	if (books->place.node && (has_woken || !look->place.node)) {
+		int64_t most_ns = look->place.node ? books->unplaced_ns : (int64_t)length_ns;
+		uint64_t part_ns = (uint64_t)MAX(MIN(most_ns / 2, books->unplaced_ns), 0);
+
+		charge(books, books->place, start_ns, start_ns + MIN(part_ns, length_ns), part_ns);
+		books->unplaced_ns -= (int64_t)part_ns;
+	}
+	/* Only now are the counters exact. */
+	if (look->place.node && books->unplaced_ns > 0) {
+		charge(books, look->place,
+		       look->time_ns - MIN((uint64_t)books->unplaced_ns, look->time_ns),
+		       look->time_ns, (uint64_t)books->unplaced_ns);
+		books->unplaced_ns = 0;
+	}
+	if (look->place.node)
+		books->unplaced_since_ns = look->time_ns;
+	if (has_woken || !books->place.node)
+		books->asleep_since_ns = start_ns + length_ns / 2;
+	books->looked_ns = look->time_ns;
+	books->times = look->times;
+	books->place = look->place;
+	write_old_stretches(books);
+}
+
+bool wait_books_are_behind(const struct wait_books *books, uint64_t interval_ns)
+{
+	return books->unplaced_ns > TICK_MAX_NS + BEHIND_INTERVALS * (int64_t)interval_ns;
+}
+
+void wait_books_write_off(struct wait_books *books, enum capture_frame_kind kind)
+{
+	charge_kind(books, kind, books->place.thread, books->unplaced_since_ns, books->looked_ns,
+		    (uint64_t)(books->unplaced_ns - TICK_MAX_NS));
+	books->unplaced_ns = TICK_MAX_NS;
+	books->unplaced_since_ns = books->looked_ns;
+}
+
+void wait_books_close(struct wait_books *books, uint64_t until_ns)
+{
+	if (books->place.node)
+		charge(books, books->place, books->looked_ns, until_ns,
+		       growth(books->looked_ns, until_ns));
+	for (unsigned i = 0; i < WAIT_BOOKS_OPEN_MAX; i++)
+		write_stretch(books, &books->open[i]);
+}

@@ -1,0 +1,49 @@
+/*
+ * One thread's time off the CPU. The kernel's counters say exactly how much that is, and looks at
+ * the thread say where: the time between two looks goes to the sleeps that they found.
+ */
+#pragma once
+
+#include "collector/daemon/samples.h"
+#include "collector/sampling/task.h"
+
+/* A sum that is not yet in the capture. */
+struct open_stretch {
+	struct capture_account account;
+	uint64_t start_ns, end_ns, weight;
+};
+
+#define WAIT_BOOKS_OPEN_MAX 4
+
+struct wait_books {
+	struct samples *samples;
+	uint32_t event;
+	uint64_t looked_ns;
+	struct task_times times;
+	/* Where the latest look found it asleep. The node is 0 if it was running. */
+	struct capture_account place;
+	uint64_t asleep_since_ns;
+	/* Time that is neither running nor runnable, and has no place yet. It may be overstated. */
+	int64_t unplaced_ns;
+	uint64_t unplaced_since_ns;
+	struct open_stretch open[WAIT_BOOKS_OPEN_MAX];
+};
+
+struct wait_look {
+	uint64_t time_ns;
+	struct task_times times;
+	struct capture_account place; /* as above */
+};
+
+/* A thread that is asleep at the first look is taken to have been so from `since_ns`. */
+void wait_books_open(struct wait_books *books, struct samples *samples, uint32_t event,
+		     const struct wait_look *look, uint64_t since_ns, bool is_new_thread);
+void wait_books_add(struct wait_books *books, const struct wait_look *look);
+
+/* Whether so much sleep has escaped the looks that it should be written off. */
+bool wait_books_are_behind(const struct wait_books *books, uint64_t interval_ns);
+/* `kind` is UNKNOWN; or RUNNABLE if it never slept, so that a hypervisor or interrupts had it. */
+void wait_books_write_off(struct wait_books *books, enum capture_frame_kind kind);
+
+/* A sleep in progress is taken to have lasted until `until_ns`. */
+void wait_books_close(struct wait_books *books, uint64_t until_ns);

@@ -1,0 +1,292 @@
+#include "collector/daemon/waits.h"
+
+#include <unistd.h>
+
+#include "collector/daemon/causes.h"
+#include "collector/daemon/programs.h"
+#include "collector/daemon/sleepers.h"
+#include "collector/daemon/wait_books.h"
+
+/* The interval is a share of the time so far, and longer if the looks would take too much of it. */
+#define INTERVAL_MIN_NS 2000000u
+#define INTERVAL_MAX_NS 10000000u
+#define INTERVAL_SHARE 500
+#define COST_SHARE 40
+/* A process that hides for less was probably in the middle of exec or exit. */
+#define HIDDEN_LOOKS_MAX 10
+
+struct waits {
+	struct ledger *ledger;
+	uint32_t event;
+	uint64_t interval_ns, due_ns;
+	uint64_t round, cost_ns; /* the second is an average */
+	GRand *random;
+};
+
+struct watched_thread {
+	struct wait_books books;
+	struct thread *thread;
+	const struct roster *roster; /* of that thread */
+	uint64_t round;		     /* the latest that found it */
+	uint64_t sleeps;	     /* as last read */
+	uint32_t holder;
+};
+
+struct process_waits {
+	GHashTable *threads; /* by tid */
+	struct sleepers sleepers;
+	GArray *stalls; /* of threads that went while asleep, and may have been the last */
+	unsigned hidden_looks;
+};
+
+struct waits *waits_new(struct ledger *ledger)
+{
+	struct task_times own = { 0 };
+	bool is_counted =
+		task_read_times((uint32_t)getpid(), (uint32_t)gettid(), &own) && own.turns;
+	uint32_t event = capture_add_event(
+		ledger->writer,
+		&(struct capture_event){
+			.name = "wait",
+			.sampler = is_counted ? CAPTURE_SAMPLER_PROC : CAPTURE_SAMPLER_NONE,
+			.frequency = 1000000000 / INTERVAL_MIN_NS,
+			.problem = is_counted ? NULL : "/proc has no scheduler statistics here",
+		});
+	struct waits waits = { ledger, event, INTERVAL_MIN_NS, INTERVAL_MIN_NS, .round = 0 };
+
+	if (!is_counted)
+		return NULL;
+	waits.random = g_rand_new_with_seed((uint32_t)monotonic_ns());
+	return g_memdup2(&waits, sizeof(waits));
+}
+
+void waits_free(struct waits *waits)
+{
+	g_rand_free(waits->random);
+	g_free(waits);
+}
+
+static uint64_t now_ns(const struct waits *waits)
+{
+	return monotonic_ns() - waits->ledger->clock.start_ns;
+}
+
+uint64_t waits_due_in_us(const struct waits *waits)
+{
+	return (waits->due_ns - MIN(waits->due_ns, now_ns(waits))) / 1000 + 1;
+}
+
+static void identify(struct waits *waits, struct process *process, uint32_t tid,
+		     struct watched_thread *watched, uint64_t time_ns)
+{
+	char name[WIRE_THREAD_NAME_SIZE];
+
+	/* One that the agent has reported is kept up to date by that. */
+	if (watched->roster == process->roster && watched->thread->is_reported)
+		return;
+	task_read_name(process->outer_pid, tid, name, sizeof(name));
+	watched->thread = process_seen_thread(process, waits->ledger, tid, name, time_ns);
+	watched->roster = process->roster;
+}
+
+/* Returns false if the thread is gone. */
+static bool find_place(struct waits *waits, struct process *process, uint32_t tid,
+		       struct watched_thread *watched, struct wait_look *look)
+{
+	struct samples *samples = &waits->ledger->samples;
+	struct task_call call;
+	enum task_state state = task_read_call(process->outer_pid, tid, &call);
+
+	if (state == TASK_GONE)
+		return false;
+	if (state != TASK_RUNNING || watched->roster != process->roster)
+		identify(waits, process, tid, watched, look->time_ns);
+	look->place = (struct capture_account){ .thread = watched->thread->heap.index };
+	process->waits->hidden_looks += state == TASK_HIDDEN;
+	if (state == TASK_RUNNING)
+		return true;
+	if (state == TASK_ASLEEP) {
+		look->place.node = sleepers_node(&process->waits->sleepers, waits->ledger, process,
+						 tid, &call, look->time_ns);
+		look->place.cause = causes_find(samples, process, tid, &call);
+	}
+	if (state == TASK_HIDDEN || call.number == SYS_futex)
+		look->place.cause = watched->thread->awaited_lock ?: look->place.cause;
+	look->place.node = look->place.node ?: samples_node_of_kind(samples, CAPTURE_FRAME_UNKNOWN);
+	return true;
+}
+
+static void write_off(const struct process *process, uint32_t tid, struct watched_thread *watched)
+{
+	uint64_t sleeps = task_read_sleeps(process->outer_pid, tid);
+
+	wait_books_write_off(&watched->books, sleeps == watched->sleeps ? CAPTURE_FRAME_RUNNABLE :
+									  CAPTURE_FRAME_UNKNOWN);
+	watched->sleeps = sleeps;
+}
+
+static void open_books(struct waits *waits, const struct process *process,
+		       struct watched_thread *watched, const struct wait_look *look)
+{
+	uint64_t busy_ns = look->times.running_ns + look->times.runnable_ns;
+	uint64_t since_ns = look->time_ns - MIN(look->time_ns, waits->interval_ns / 2);
+	/* Only the first thread of all can have run before the recording. */
+	bool is_new = process->index != 1 || !watched->thread->entry.is_main;
+
+	if (watched->thread->is_reported && !watched->thread->entry.is_main)
+		since_ns = watched->thread->entry.start_ns + busy_ns;
+	wait_books_open(&watched->books, &waits->ledger->samples, waits->event, look,
+			CLAMP(since_ns, MIN(process->entry.start_ns, look->time_ns), look->time_ns),
+			is_new);
+}
+
+static void look_at_thread(struct waits *waits, struct process *process, uint32_t tid)
+{
+	struct watched_thread *watched =
+		g_hash_table_lookup(process->waits->threads, GUINT_TO_POINTER(tid));
+	struct watched_thread first = { 0 };
+	struct wait_look look;
+
+	if (!task_read_times(process->outer_pid, tid, &look.times))
+		return;
+	look.time_ns = now_ns(waits);
+	if (!watched) {
+		if (!find_place(waits, process, tid, &first, &look))
+			return;
+		open_books(waits, process, &first, &look);
+		g_hash_table_insert(process->waits->threads, GUINT_TO_POINTER(tid),
+				    watched = g_memdup2(&first, sizeof(first)));
+	} else {
+		bool has_run = look.times.running_ns != watched->books.times.running_ns;
+
+		/* One that has not run is where it was. If it is queued, that shows when it runs.
+		 */
+		look.place = watched->books.place;
+		if ((has_run || !look.place.node) &&
+		    !find_place(waits, process, tid, watched, &look))
+			return;
+		wait_books_add(&watched->books, &look);
+		/* Not for one that is queued: that time is counted only once it gets a CPU. */
+		if (has_run && wait_books_are_behind(&watched->books, waits->interval_ns))
+			write_off(process, tid, watched);
+	}
+	watched->round = waits->round;
+	watched->holder = watched->thread->awaited_lock ? watched->thread->lock_holder : 0;
+}
+
+static void end_thread(struct process_waits *waits, struct watched_thread *watched,
+		       uint64_t time_ns)
+{
+	const struct wait_books *books = &watched->books;
+	struct capture_stall stall = { books->place.thread,
+				       books->place.node,
+				       books->place.cause,
+				       books->asleep_since_ns,
+				       MAX(time_ns, books->looked_ns),
+				       watched->holder };
+
+	wait_books_close(&watched->books, time_ns);
+	if (stall.node)
+		g_array_append_val(waits->stalls, stall);
+}
+
+static void look_at_process(struct waits *waits, struct processes *processes,
+			    struct process *process)
+{
+	g_autoptr(GArray) tids = task_list(process->outer_pid);
+	GHashTableIter iterator;
+	unsigned alive = 0;
+
+	if (!process->waits) {
+		process->waits = g_new0(struct process_waits, 1);
+		process->waits->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+		process->waits->stalls = g_array_new(FALSE, FALSE, sizeof(struct capture_stall));
+	}
+	programs_roster(processes, process);
+	for (guint i = 0; i < tids->len; i++)
+		look_at_thread(waits, process, g_array_index(tids, uint32_t, i));
+
+	uint64_t time_ns = now_ns(waits);
+
+	g_hash_table_iter_init(&iterator, process->waits->threads);
+	for (struct watched_thread *watched;
+	     g_hash_table_iter_next(&iterator, NULL, (void **)&watched);) {
+		if (watched->round == waits->round) {
+			alive++;
+			continue;
+		}
+		end_thread(process->waits, watched, (watched->books.looked_ns + time_ns) / 2);
+		g_hash_table_iter_remove(&iterator);
+	}
+	if (alive)
+		g_array_set_size(process->waits->stalls, 0);
+	if (process->waits->hidden_looks > HIDDEN_LOOKS_MAX)
+		process_add_gap(processes, process, OBSTACLE_UNTRACEABLE);
+}
+
+/* The first process is prof-run's own until it calls exec. */
+static bool is_starting(const struct process *process)
+{
+	char name[WIRE_THREAD_NAME_SIZE] = "";
+
+	if (process->index == 1 && !process->image && !process->waits)
+		task_read_name(process->outer_pid, process->outer_pid, name, sizeof(name));
+	return g_str_equal(name, "prof-run");
+}
+
+static uint64_t own_cpu_ns(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+void waits_poll(struct waits *waits, struct processes *processes)
+{
+	uint64_t start_ns = now_ns(waits);
+
+	if (start_ns < waits->due_ns)
+		return;
+
+	uint64_t cpu_before_ns = own_cpu_ns();
+
+	waits->round++;
+	for (const GList *link = processes->unsettled.head; link; link = link->next) {
+		struct process *process = link->data;
+
+		if (process->outer_pid && !process->is_dead && !process->entry.ended &&
+		    !is_starting(process))
+			look_at_process(waits, processes, process);
+	}
+	/* One dear round, as when a program's tables are read, must not leave a long blind spell.
+	 */
+	waits->cost_ns += (own_cpu_ns() - cpu_before_ns) / 8 - waits->cost_ns / 8;
+	waits->interval_ns = MAX(CLAMP(start_ns / INTERVAL_SHARE, INTERVAL_MIN_NS, INTERVAL_MAX_NS),
+				 waits->cost_ns * COST_SHARE);
+	/* Uneven, so as not to keep step with a program's own rhythm. */
+	waits->due_ns = now_ns(waits) + (uint64_t)((double)waits->interval_ns *
+						   g_rand_double_range(waits->random, 0.5, 1.5));
+}
+
+void waits_end_process(struct waits *waits, struct process *process, uint64_t time_ns)
+{
+	g_autofree struct process_waits *own = g_steal_pointer(&process->waits);
+	GHashTableIter iterator;
+
+	g_hash_table_iter_init(&iterator, own->threads);
+	for (struct watched_thread *watched;
+	     g_hash_table_iter_next(&iterator, NULL, (void **)&watched);) {
+		uint64_t end_ns = process->entry.ended ? process->entry.end_ns : time_ns;
+
+		/* It may have woken at any time since. */
+		end_thread(own, watched,
+			   (watched->books.looked_ns + MAX(end_ns, watched->books.looked_ns)) / 2);
+	}
+	for (guint i = 0; i < own->stalls->len; i++)
+		capture_add_stall(waits->ledger->writer,
+				  &g_array_index(own->stalls, struct capture_stall, i));
+	g_array_unref(own->stalls);
+	g_hash_table_unref(own->threads);
+	sleepers_deinit(&own->sleepers);
+}

@@ -1,0 +1,18 @@
+/*
+ * Finds where a tree's threads wait, by looking at each in /proc every few milliseconds. That takes
+ * no perf event and no hook, and costs a thread nothing however often it sleeps.
+ */
+#pragma once
+
+#include "collector/daemon/process_table.h"
+
+/* Lists the event in the capture. Returns NULL, and says so there, if the kernel cannot tell. */
+struct waits *waits_new(struct ledger *ledger);
+void waits_free(struct waits *waits);
+
+/* After a drain. Does nothing until a look is due. */
+void waits_poll(struct waits *waits, struct processes *processes);
+uint64_t waits_due_in_us(const struct waits *waits);
+
+/* For one that has `waits`, when it or the recording has ended. Lists where its threads were. */
+void waits_end_process(struct waits *waits, struct process *process, uint64_t time_ns);

@@ -1,0 +1,106 @@
+#include "collector/sampling/frame_search.h"
+
+#include "collector/sampling/task.h"
+#include "machine_code.h"
+
+#define WORD sizeof(uint64_t)
+#define GUESSES_MAX 16
+
+struct frame_search frame_search_begin(struct address_space *space, const struct stack_copy *copy,
+				       uint64_t sp, const struct unwind_site *site,
+				       uint64_t function)
+{
+	struct frame_search search = { space, copy, .next = sp, .guesses_left = GUESSES_MAX };
+	uint8_t prologue[MACHINE_PROLOGUE_MAX];
+
+	if (site->kind != SITE_DESCRIBED)
+		return search;
+	search.function = function;
+	/* The registers that it has pushed lie between the two. */
+	for (unsigned i = 0; i < ARCH_REGISTERS; i++) {
+		struct cfi_location where = site->row.registers[i];
+
+		if (where.how == CFI_AT_CFA && -where.offset > site->row.cfa.offset)
+			search.next = MAX(search.next,
+					  sp + (uint64_t)(-where.offset - site->row.cfa.offset));
+	}
+	if (task_read_memory(copy->sleeper_pid, function, prologue, sizeof(prologue)) ==
+	    sizeof(prologue))
+		search.expected = search.next + machine_locals_size(prologue);
+	return search;
+}
+
+/* Where a call of `address` ends up, which for a stub of the PLT is elsewhere. */
+static uint64_t follow_stub(const struct frame_search *search, uint64_t address)
+{
+	uint32_t pid = search->copy->sleeper_pid;
+	uint8_t stub[MACHINE_STUB_SIZE];
+	struct code_address code;
+
+	if (address_space_find(search->space, address, &code) && code.file.table &&
+	    unwind_table_is_stub(code.file.table, code.address) &&
+	    task_read_memory(pid, address, stub, sizeof(stub)) == sizeof(stub))
+		task_read_memory(pid, address + (uint64_t)machine_stub_slot(stub), &address, WORD);
+	return address;
+}
+
+static bool is_signal_return(struct code_address code)
+{
+	if (!code.file.table)
+		return false;
+
+	struct unwind_site site = unwind_table_find(code.file.table, code.address);
+
+	return site.kind == SITE_DESCRIBED && site.row.is_signal_frame;
+}
+
+enum caller { NO_CALLER, SOME_CALLER, OWN_CALLER };
+
+static enum caller caller_at(const struct frame_search *search, uint64_t frame_pointer)
+{
+	uint64_t offset = frame_pointer + WORD - search->copy->registers[ARCH_SP], address;
+	uint8_t before[MACHINE_CALL_MAX];
+	struct code_address code;
+	int32_t distance;
+
+	if (offset >= search->copy->size || search->copy->size - offset < WORD)
+		return NO_CALLER;
+	memcpy(&address, search->copy->bytes + offset, WORD);
+	if (!address_space_find(search->space, address - 1, &code))
+		return NO_CALLER;
+	if (is_signal_return(code))
+		return SOME_CALLER;
+	if (task_read_memory(search->copy->sleeper_pid, address - sizeof(before), before,
+			     sizeof(before)) != sizeof(before))
+		return NO_CALLER;
+
+	enum machine_call call = machine_call_before(before, &distance);
+
+	if (call == MACHINE_DIRECT_CALL &&
+	    follow_stub(search, address + (uint64_t)distance) == search->function)
+		return OWN_CALLER;
+	return call == MACHINE_NO_CALL ? NO_CALLER : SOME_CALLER;
+}
+
+uint64_t frame_search_expected(const struct frame_search *search, bool *is_certain)
+{
+	enum caller caller = search->expected ? caller_at(search, search->expected) : NO_CALLER;
+
+	*is_certain = caller == OWN_CALLER;
+	return caller == NO_CALLER ? 0 : search->expected;
+}
+
+uint64_t frame_search_next(struct frame_search *search)
+{
+	uint64_t end = search->copy->registers[ARCH_SP] + search->copy->size;
+
+	while (search->guesses_left && search->next < end) {
+		search->next += WORD;
+		if (caller_at(search, search->next - WORD) >=
+		    (search->function ? OWN_CALLER : SOME_CALLER)) {
+			search->guesses_left--;
+			return search->next - WORD;
+		}
+	}
+	return 0;
+}
