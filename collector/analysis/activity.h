@@ -4,8 +4,8 @@
 #include "collector/analysis/profile.h"
 
 /*
- * The selected samples of code in each of `count` equal parts of the window. The other costs have
- * no time that is exact enough. `metric` must have been measured. Free with g_free().
+ * The selected samples of code, and waits, in each of `count` equal parts of the window. The other
+ * costs have no time that is exact enough. `metric` must have been measured. Free with g_free().
  */
 int64_t *activity_over_time(const struct profile *profile, enum metric metric, unsigned count);
 

@@ -20,23 +20,32 @@ bool coverage_has_gap(const struct profile *profile, const struct capture_gap *g
 	return !gap->process || profile->selection->last_images[gap->process];
 }
 
-const char *coverage_heap_obstacle(const struct profile *profile)
+bool coverage_gap_bars_library(const struct capture_gap *gap)
 {
 	static const char *const unrelated[] = { "no-timer", "outlived", "untraceable", NULL };
+
+	return !g_strv_contains(unrelated, gap->kind);
+}
+
+static const char *library_obstacle(const struct profile *profile)
+{
 	const struct capture *capture = profile->capture;
 	const char *of_run = NULL;
 
-	if (capture->run->heap_off)
-		return NULL;
 	for (uint32_t i = 1; i < capture->gap_count; i++) {
 		const struct capture_gap *gap = &capture->gaps[i];
 
 		if (!gap->process)
 			of_run = of_run ?: gap->reason;
-		else if (coverage_has_gap(profile, gap) && !g_strv_contains(unrelated, gap->kind))
+		else if (coverage_has_gap(profile, gap) && coverage_gap_bars_library(gap))
 			return gap->reason;
 	}
 	return of_run ?: capture->cut_reason;
+}
+
+const char *coverage_heap_obstacle(const struct profile *profile)
+{
+	return profile->capture->run->heap_off ? NULL : library_obstacle(profile);
 }
 
 const char *coverage_why_not_measured(const struct profile *profile, enum metric metric)
@@ -47,10 +56,17 @@ const char *coverage_why_not_measured(const struct profile *profile, enum metric
 		return coverage_heap_obstacle(profile) ?: "heap recording was off, or never began";
 	if (!event && metrics[metric].on_request)
 		return "it is recorded only if `prof-run --event` names it";
+	if (metric == METRIC_WALL)
+		return coverage_why_not_measured(
+			profile, profile_has(profile, METRIC_WAIT) ? METRIC_CPU : METRIC_WAIT);
+	if (!event && metric_is_of_waits(metric))
+		return profile->capture->cut_reason ?: "recording of waits was off, or never began";
 	if (!event)
 		return profile->capture->cut_reason ?: "CPU recording was off, or never began";
 	if (!sampling_ran(&profile->samplings[metric]) && *event->problem)
 		return event->problem;
+	if (metrics[metric].source == METRIC_SOURCE_LOCKS)
+		return library_obstacle(profile) ?: "the library never entered the program";
 	return profile->capture->cut_reason ?: "nothing was counted";
 }
 
@@ -107,7 +123,9 @@ static double largest_share(const struct profile *profile, const struct costs *c
 	double share = 0;
 
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-		if (profile->total.of[metric] > 0)
+		/* A short wait in nameless code is no reason to ask for symbols. */
+		if (profile->total.of[metric] > 0 &&
+		    (!metric_is_of_waits(metric) || metric == profile->query->metric))
 			share = MAX(share,
 				    (double)costs->of[metric] / (double)profile->total.of[metric]);
 	return share;

@@ -30,7 +30,13 @@ enum metric {
 };
 
 /* The records that a metric is computed from. */
-enum metric_source { METRIC_SOURCE_NONE, METRIC_SOURCE_HEAP, METRIC_SOURCE_SAMPLES };
+enum metric_source {
+	METRIC_SOURCE_NONE,
+	METRIC_SOURCE_HEAP,
+	METRIC_SOURCE_SAMPLES,
+	METRIC_SOURCE_WAITS, /* `wall` takes the samples of `cpu` too */
+	METRIC_SOURCE_LOCKS,
+};
 
 /* The time that a metric describes. */
 enum metric_moment { METRIC_OVER_WINDOW, METRIC_AT_PEAK, METRIC_AT_END };
@@ -48,9 +54,21 @@ struct metric_info {
 
 extern const struct metric_info metrics[METRIC_COUNT];
 
-static inline bool metric_is_sampled(enum metric metric)
+static inline bool metric_is_of_cpu(enum metric metric)
 {
 	return metrics[metric].source == METRIC_SOURCE_SAMPLES;
+}
+
+static inline bool metric_is_of_waits(enum metric metric)
+{
+	return metrics[metric].source == METRIC_SOURCE_WAITS ||
+	       metrics[metric].source == METRIC_SOURCE_LOCKS;
+}
+
+/* Whether it comes from an event, so that its times are exact and its stacks end where code was. */
+static inline bool metric_is_sampled(enum metric metric)
+{
+	return metric_is_of_cpu(metric) || metric_is_of_waits(metric);
 }
 
 bool metric_parse(const char *name, enum metric *metric, GError **error);

@@ -17,29 +17,70 @@ static void find_extra_wrappers(struct profile *profile)
 	}
 }
 
-static void judge_heap(struct profile *profile)
+/* Fills in `by_process` from the images in which something was seen, and returns the whole. */
+static enum measured judge_images(const struct profile *profile, const bool *seen, bool has_costs,
+				  enum measured *by_process)
 {
 	const struct capture *capture = profile->capture;
 	const struct selection *selection = profile->selection;
-	bool any_missed = false, any_known = false;
+	bool any_missed = false, any_known = has_costs;
 
 	/* A process goes by the name of its last program, so it is unknown if that one is. */
 	for (uint32_t i = 1; i < capture->process_count; i++) {
-		if (capture->images[selection->last_images[i]].heap_measured) {
-			profile->process_heaps[i] = MEASURED_FULLY;
+		if (seen[selection->last_images[i]]) {
+			by_process[i] = MEASURED_FULLY;
 			any_known = true;
 		}
 	}
 	for (uint32_t i = 1; i < capture->image_count; i++) {
-		enum measured *process = &profile->process_heaps[capture->images[i].process];
+		enum measured *process = &by_process[capture->images[i].process];
 
-		if (selection->images[i] && !capture->images[i].heap_measured) {
+		if (selection->images[i] && !seen[i]) {
 			*process = MIN(*process, MEASURED_PARTLY);
 			any_missed = true;
 		}
 	}
-	if (any_known || profile->total.of[METRIC_ALLOCS])
-		profile->heap = any_missed ? MEASURED_PARTLY : MEASURED_FULLY;
+	return !any_known ? MEASURED_NOT : any_missed ? MEASURED_PARTLY : MEASURED_FULLY;
+}
+
+static void judge_heap(struct profile *profile)
+{
+	g_autofree bool *seen = g_new(bool, profile->capture->image_count);
+
+	for (uint32_t i = 0; i < profile->capture->image_count; i++)
+		seen[i] = profile->capture->images[i].heap_measured;
+	profile->heap = judge_images(profile, seen, profile->total.of[METRIC_ALLOCS],
+				     profile->process_heaps);
+}
+
+/* Locks are seen wherever the library got in. Without a heap, only a gap tells that it did not. */
+static void judge_locks(struct profile *profile)
+{
+	const struct capture *capture = profile->capture;
+	g_autofree bool *is_barred = g_new0(bool, capture->process_count);
+
+	for (uint32_t i = 1; i < capture->gap_count; i++)
+		is_barred[capture->gaps[i].process] |= coverage_gap_bars_library(&capture->gaps[i]);
+	for (uint32_t i = 1; i < capture->image_count; i++)
+		profile->hooked_images[i] |=
+			capture->images[i].heap_measured ||
+			(capture->run->heap_off && !is_barred[capture->images[i].process]);
+	profile->locks = judge_images(profile, profile->hooked_images,
+				      profile->total.of[METRIC_LOCK_WAIT], profile->process_locks);
+}
+
+/* A process without waits had none if it lived long enough to be looked at. */
+static void judge_waits(struct profile *profile)
+{
+	enum { SURELY_SEEN_NS = 50 * 1000 * 1000 };
+
+	for (uint32_t i = 1; i < profile->capture->process_count; i++) {
+		const struct capture_process *process = &profile->capture->processes[i];
+		uint64_t end_ns =
+			process->ended ? process->end_ns : profile->selection->duration_ns;
+
+		profile->watched_processes[i] |= end_ns >= process->start_ns + SURELY_SEEN_NS;
+	}
 }
 
 static void judge_time(struct profile *profile)
@@ -82,6 +123,9 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 	result->blame = blame_new(capture, result->extra_wrappers);
 	result->process_heaps = g_new0(enum measured, capture->process_count);
 	result->timed_processes = g_new0(bool, capture->process_count);
+	result->watched_processes = g_new0(bool, capture->process_count);
+	result->hooked_images = g_new0(bool, capture->image_count);
+	result->process_locks = g_new0(enum measured, capture->process_count);
 	result->sites = sites_new();
 	result->by_account = g_new0(int64_t, capture->account_count);
 	result->by_process = g_new0(struct costs, capture->process_count);
@@ -95,6 +139,8 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 		costs_add(&result->by_process[thread_process(capture, i)], &result->by_thread[i]);
 	judge_heap(result);
 	judge_time(result);
+	judge_waits(result);
+	judge_locks(result);
 	settle_metric(result);
 	return result;
 }
@@ -109,6 +155,9 @@ void profile_free(struct profile *profile)
 	g_free(profile->extra_wrappers);
 	g_free(profile->process_heaps);
 	g_free(profile->timed_processes);
+	g_free(profile->watched_processes);
+	g_free(profile->hooked_images);
+	g_free(profile->process_locks);
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		g_free(profile->samplings[metric].by_account);
 	g_free(profile->query);
@@ -125,9 +174,13 @@ enum measured profile_extent(const struct profile *profile, enum metric metric)
 		return profile->heap;
 	if (!sampling_ran(&profile->samplings[metric]))
 		return MEASURED_NOT;
+	if (metrics[metric].source == METRIC_SOURCE_LOCKS)
+		return profile->locks;
+	if (metric == METRIC_WAIT)
+		return MEASURED_FULLY;
 	/* The other events are counted for the whole tree at once. */
-	return metric == METRIC_CPU || !profile->selection->threads[0] ? profile->time :
-									 MEASURED_FULLY;
+	return !metrics[metric].on_request || !profile->selection->threads[0] ? profile->time :
+										MEASURED_FULLY;
 }
 
 bool profile_has(const struct profile *profile, enum metric metric)
@@ -139,7 +192,12 @@ bool profile_process_has(const struct profile *profile, uint32_t process, enum m
 {
 	if (metrics[metric].source == METRIC_SOURCE_HEAP)
 		return profile->process_heaps[process] != MEASURED_NOT;
-	return sampling_ran(&profile->samplings[metric]) && profile->timed_processes[process];
+	if (!sampling_ran(&profile->samplings[metric]))
+		return false;
+	if (metrics[metric].source == METRIC_SOURCE_LOCKS)
+		return profile->process_locks[process] != MEASURED_NOT;
+	return (metric_is_of_cpu(metric) || profile->watched_processes[process]) &&
+	       (metric == METRIC_WAIT || profile->timed_processes[process]);
 }
 
 bool profile_thread_has(const struct profile *profile, uint32_t thread, enum metric metric)

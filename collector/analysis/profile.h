@@ -35,7 +35,7 @@ struct sampling {
 	/* What the kernel counted. All but the profiler's part add up to the metric's total. */
 	int64_t by_kind[CAPTURE_FRAME_KINDS];
 	int64_t sampled_in_kernel;	    /* of the part that is code */
-	int64_t samples, truncated_samples; /* of code */
+	int64_t samples, truncated_samples; /* of code; a stretch counts as one */
 	int64_t *by_account;		    /* NULL unless it ran */
 };
 
@@ -56,9 +56,18 @@ static inline int64_t sampling_charged(const struct sampling *sampling)
 
 static inline const char *sampling_source(const struct sampling *sampling)
 {
-	if (!sampling_ran(sampling))
+	switch (sampling_ran(sampling) ? sampling->event->sampler : CAPTURE_SAMPLER_NONE) {
+	case CAPTURE_SAMPLER_NONE:
 		return "none";
-	return sampling->event->sampler == CAPTURE_SAMPLER_TIMER ? "timer" : "perf";
+	case CAPTURE_SAMPLER_TIMER:
+		return "timer";
+	case CAPTURE_SAMPLER_PROC:
+		return "proc";
+	case CAPTURE_SAMPLER_HOOKS:
+		return "hooks";
+	default:
+		return "perf";
+	}
 }
 
 struct profile {
@@ -73,6 +82,9 @@ struct profile {
 	/* No process runs in no time, so one without a charge or a sample was missed. */
 	bool *timed_processes;
 	enum measured time;
+	bool *watched_processes; /* their waits are known */
+	bool *hooked_images;	 /* their locks are known */
+	enum measured locks, *process_locks;
 	struct sampling samplings[METRIC_COUNT];
 
 	struct costs total;
@@ -112,8 +124,10 @@ const int64_t *profile_by_account(const struct profile *profile, enum metric met
 /* Whether the metric is known, and goes by the same sites as the query's. */
 static inline bool profile_shares_sites(const struct profile *profile, enum metric metric)
 {
-	return profile_has(profile, metric) &&
-	       metrics[metric].source == metrics[profile->query->metric].source;
+	enum metric ranked = profile->query->metric;
+
+	return profile_has(profile, metric) && (metrics[metric].source == metrics[ranked].source ||
+						(ranked == METRIC_WALL && metric == METRIC_CPU));
 }
 
 /* As profile_has(), with the reason as an error. */

@@ -20,16 +20,9 @@ static void find_events(struct profile *profile)
 		for (uint32_t i = 1; i < capture->event_count && metric_is_sampled(metric); i++)
 			if (g_str_equal(capture->events[i].name, metrics[metric].name))
 				profile->samplings[metric].event = &capture->events[i];
-}
-
-/* The part of a cost from `from_ns` to `to_ns` that came before `ns`, if it came evenly. */
-static uint64_t part_before(uint64_t cost, uint64_t from_ns, uint64_t to_ns, uint64_t ns)
-{
-	if (ns <= from_ns)
-		return 0;
-	return ns >= to_ns ?
-		       cost :
-		       (uint64_t)((unsigned __int128)cost * (ns - from_ns) / (to_ns - from_ns));
+	profile->samplings[METRIC_WALL].event = sampling_ran(&profile->samplings[METRIC_CPU]) ?
+							profile->samplings[METRIC_WAIT].event :
+							NULL;
 }
 
 /*
@@ -49,13 +42,8 @@ static void count_rest(const struct selection *selection, const struct capture_s
 	if (thread && to_ns > BOOKING_INTERVAL_NS)
 		from_ns = MAX(from_ns, to_ns - BOOKING_INTERVAL_NS);
 	tally->booked_ns = to_ns;
-	if (from_ns < to_ns)
-		cost_add(&tally->weight, (int64_t)(part_before(sample->weight, from_ns, to_ns,
-							       selection->exact_to_ns) -
-						   part_before(sample->weight, from_ns, to_ns,
-							       selection->exact_from_ns)));
-	else if (selection_has_time(selection, to_ns))
-		cost_add(&tally->weight, (int64_t)sample->weight);
+	cost_add(&tally->weight,
+		 selection_share(selection, sample->weight, MIN(from_ns, to_ns), to_ns));
 }
 
 static struct tally *tallies_new(const struct capture *capture)
@@ -94,6 +82,26 @@ static void count_samples(const struct selection *selection, struct tally *const
 	}
 }
 
+static void count_stretches(const struct selection *selection, struct tally *const *tallies)
+{
+	const struct capture *capture = selection->capture;
+
+	for (uint32_t i = 1; i < capture->stretch_count; i++) {
+		const struct capture_stretch *stretch = &capture->stretches[i];
+
+		if (!tallies[stretch->event])
+			continue;
+
+		struct tally *tally = &tallies[stretch->event][stretch->account];
+		int64_t share = selection_share(selection, stretch->weight, stretch->start_ns,
+						stretch_end_ns(stretch));
+
+		tally->is_used = true;
+		tally->count += share != 0;
+		cost_add(&tally->weight, share);
+	}
+}
+
 static void add_code(struct profile *profile, enum metric metric, uint32_t node, struct tally tally)
 {
 	struct sampling *sampling = &profile->samplings[metric];
@@ -121,48 +129,69 @@ static void add_account(struct profile *profile, enum metric metric, uint32_t in
 		return;
 	if (kind == CAPTURE_FRAME_CODE)
 		add_code(profile, metric, account.node, tally);
-	sampling->by_account[index] = tally.weight;
+	cost_add(&sampling->by_account[index], tally.weight);
 	cost_add(&profile->by_thread[profile->selection->last_threads[account.thread]].of[metric],
 		 tally.weight);
 	cost_add(&profile->total.of[metric], tally.weight);
 }
 
-static void add_metric(struct profile *profile, enum metric metric, const struct tally *tallies)
+static void note_seen(struct profile *profile, enum metric metric, uint32_t thread)
 {
 	const struct capture *capture = profile->capture;
 
-	profile->samplings[metric].by_account = g_new0(int64_t, capture->account_count);
+	if (metric_is_of_cpu(metric))
+		profile->timed_processes[thread_process(capture, thread)] = true;
+	else if (metric == METRIC_WAIT)
+		profile->watched_processes[thread_process(capture, thread)] = true;
+	else if (thread)
+		profile->hooked_images[capture->threads[thread].image] = true;
+}
+
+static void add_metric(struct profile *profile, enum metric metric, const struct tally *tallies)
+{
+	const struct capture *capture = profile->capture;
+	bool is_part_of_wall = (metric == METRIC_CPU || metric == METRIC_WAIT) &&
+			       sampling_ran(&profile->samplings[METRIC_WALL]);
+
 	for (uint32_t i = 1; i < capture->account_count; i++) {
 		struct capture_account account = capture->accounts[i];
 
 		if (tallies[i].is_used)
-			profile->timed_processes[thread_process(capture, account.thread)] = true;
-		if ((tallies[i].weight || tallies[i].count) &&
-		    selection_has_account(profile->selection, account))
-			add_account(profile, metric, i, tallies[i]);
+			note_seen(profile, metric, account.thread);
+		if (!(tallies[i].weight || tallies[i].count) ||
+		    !selection_has_account(profile->selection, account))
+			continue;
+		add_account(profile, metric, i, tallies[i]);
+		if (is_part_of_wall)
+			add_account(profile, METRIC_WALL, i, tallies[i]);
 	}
 }
 
 void sample_costs_add(struct profile *profile)
 {
 	const struct capture *capture = profile->capture;
-	g_autofree struct tally **tallies = g_new0(struct tally *, capture->event_count);
+	g_autofree struct tally **by_event = g_new0(struct tally *, capture->event_count);
+	struct tally *by_metric[METRIC_COUNT] = { 0 };
 
 	find_events(profile);
 	for (uint32_t i = 1; i < capture->process_count; i++)
 		profile->timed_processes[i] =
 			capture->processes[i].user_ns || capture->processes[i].system_ns;
-	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-		if (sampling_ran(&profile->samplings[metric]))
-			tallies[profile->samplings[metric].event - capture->events] =
-				tallies_new(capture);
-	count_samples(profile->selection, tallies);
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-		if (sampling_ran(&profile->samplings[metric])) {
-			g_autofree struct tally *own =
-				tallies[profile->samplings[metric].event - capture->events];
+		struct sampling *sampling = &profile->samplings[metric];
 
-			add_metric(profile, metric, own);
-		}
+		if (!sampling_ran(sampling))
+			continue;
+		sampling->by_account = g_new0(int64_t, capture->account_count);
+		if (metric != METRIC_WALL)
+			by_event[sampling->event - capture->events] = by_metric[metric] =
+				tallies_new(capture);
+	}
+	count_samples(profile->selection, by_event);
+	count_stretches(profile->selection, by_event);
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		if (by_metric[metric])
+			add_metric(profile, metric, by_metric[metric]);
+		g_free(by_metric[metric]);
 	}
 }

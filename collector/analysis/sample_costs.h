@@ -1,4 +1,4 @@
-/* Turns a capture's samples into `cpu` and the metrics of the other events, in one pass. */
+/* Turns a capture's samples and stretches into the metrics of their events, in one pass. */
 #pragma once
 
 #include "collector/analysis/profile.h"

@@ -271,6 +271,25 @@ static bool select_times(struct selection *selection, GError **error)
 	return true;
 }
 
+uint64_t cost_before(uint64_t cost, uint64_t from_ns, uint64_t to_ns, uint64_t ns)
+{
+	if (ns <= from_ns)
+		return 0;
+	return ns >= to_ns ?
+		       cost :
+		       (uint64_t)((unsigned __int128)cost * (ns - from_ns) / (to_ns - from_ns));
+}
+
+int64_t selection_share(const struct selection *selection, uint64_t cost, uint64_t from_ns,
+			uint64_t to_ns)
+{
+	uint64_t until_end = selection->exact_to_ns == selection->duration_ns ?
+				     cost :
+				     cost_before(cost, from_ns, to_ns, selection->exact_to_ns);
+
+	return (int64_t)(until_end - cost_before(cost, from_ns, to_ns, selection->exact_from_ns));
+}
+
 struct selection *selection_new(const struct capture *capture, const struct filter *filter,
 				GError **error)
 {

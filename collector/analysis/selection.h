@@ -72,6 +72,18 @@ static inline bool selection_has_time(const struct selection *selection, uint64_
 	       (ns < selection->exact_to_ns || selection->exact_to_ns == selection->duration_ns);
 }
 
+/* The part of a cost that lies before `ns`, if it came evenly between the two times. */
+uint64_t cost_before(uint64_t cost, uint64_t from_ns, uint64_t to_ns, uint64_t ns);
+
+/* The window's part of such a cost. A window at either end of the run takes what lies beyond. */
+int64_t selection_share(const struct selection *selection, uint64_t cost, uint64_t from_ns,
+			uint64_t to_ns);
+
+static inline uint64_t stretch_end_ns(const struct capture_stretch *stretch)
+{
+	return stretch->start_ns + MIN(stretch->length_ns, UINT64_MAX - stretch->start_ns);
+}
+
 static inline bool selection_has_account(const struct selection *selection,
 					 struct capture_account account)
 {

@@ -37,7 +37,9 @@ static void note_limits(const struct profile *profile)
 	if (profile_extent(profile, metric) == MEASURED_PARTLY)
 		streams_note(
 			"warning: the %s of some processes is missing; `prof report --coverage` says why",
-			metric_is_sampled(metric) ? "CPU time" : "heap");
+			metrics[metric].source == METRIC_SOURCE_LOCKS ? "time waiting for locks" :
+			metric_is_sampled(metric)		      ? "CPU time" :
+									"heap");
 	if (!profile->total.of[metric])
 		streams_note("warning: the export is empty, as no stack has any %s", exported);
 	else if (!metric_is_sampled(metric) && (filter_has_window(filter) || filter->at.given))

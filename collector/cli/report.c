@@ -236,7 +236,9 @@ static struct sections default_sections(const struct reading *reading)
 		.sizes = !is_sampled && profile->total.of[METRIC_ALLOCS] > 0,
 		.timeline = !is_sampled && is_known &&
 			    selection->to.slice - selection->from.slice >= CHART_SLICES,
-		.activity = (is_sampled || adds_cpu) && samples >= CHART_SAMPLES,
+		.activity = metric_is_of_waits(metric) ?
+				    has_costs :
+				    (is_sampled || adds_cpu) && samples >= CHART_SAMPLES,
 	};
 }
 

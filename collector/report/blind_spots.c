@@ -46,6 +46,8 @@ static void put_stack_counts(struct page *page, const struct profile *profile)
 		      { .kind = "sampled " } };
 
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		if (!metric_is_of_cpu(metric))
+			continue;
 		kinds[1].count += profile->samplings[metric].samples;
 		kinds[1].truncated += profile->samplings[metric].truncated_samples;
 	}
@@ -103,7 +105,9 @@ static void put_sampler_problems(struct page *page, const struct profile *profil
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
 		const struct capture_event *event = profile->samplings[metric].event;
 
-		if (!event)
+		/* These two would only repeat another, and a gap says what kept the library out. */
+		if (!event || metric == METRIC_WALL || metric == METRIC_LOCK_HOLD ||
+		    (metric == METRIC_LOCK_WAIT && !*event->problem))
 			continue;
 		if (!profile_has(profile, metric))
 			put_note(page, STYLE_WARNING, "NOT SEEN", "%s: %s", metrics[metric].name,
@@ -120,7 +124,7 @@ static void put_sampler_problems(struct page *page, const struct profile *profil
 static bool has_rest(const struct profile *profile)
 {
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-		if (metric_is_sampled(metric) &&
+		if (metric_is_of_cpu(metric) &&
 		    profile->total.of[metric] !=
 			    profile->samplings[metric].by_kind[CAPTURE_FRAME_CODE])
 			return true;

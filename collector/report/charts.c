@@ -220,6 +220,10 @@ void charts_put_activity(struct page *page, const struct profile *profile)
 	page_title(page, STYLE_HEADING, "ACTIVITY");
 	if (!top) {
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "no samples of %s", metrics[metric].name);
+	} else if (metric_is_of_waits(metric)) {
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s, where 100%% is one thread",
+			  metrics[metric].name);
+		scale_to_cpus(&chart);
 	} else if (is_time) {
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
 			  "sampled CPU time, where 100%% is one CPU");
@@ -232,5 +236,6 @@ void charts_put_activity(struct page *page, const struct profile *profile)
 	page_end_line(page);
 	if (top)
 		put_chart(page, &chart);
-	sampled_findings_put_rest(page, profile, metric);
+	if (metric_is_of_cpu(metric))
+		sampled_findings_put_rest(page, profile, metric);
 }

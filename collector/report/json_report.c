@@ -149,7 +149,8 @@ static void write_sampling(yajl_gen json, const struct profile *profile, enum me
 	json_optional(json, "lost_samples", ran, (int64_t)event->lost_samples);
 	json_optional(json, "charged", is_known, sampling_charged(sampling));
 	for (enum capture_frame_kind kind = 0; kind < CAPTURE_FRAME_KINDS; kind++)
-		json_optional(json, parts[kind], is_known, sampling->by_kind[kind]);
+		if (parts[kind])
+			json_optional(json, parts[kind], is_known, sampling->by_kind[kind]);
 	json_optional(json, "sampled_in_kernel", is_known && event->sees_kernel,
 		      sampling->sampled_in_kernel);
 	json_close_object(json);
@@ -170,7 +171,7 @@ static void write_coverage(yajl_gen json, const struct profile *profile)
 						     cpu->truncated_samples);
 	json_string(json, "cpu_source", sampling_source(cpu));
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-		if (metric_is_sampled(metric) && !is_out_of_the_way(profile, metric))
+		if (metric_is_of_cpu(metric) && !is_out_of_the_way(profile, metric))
 			write_sampling(json, profile, metric);
 	write_gaps(json, profile);
 	json_open_array(json, "modules_without_symbols");

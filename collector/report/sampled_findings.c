@@ -21,6 +21,8 @@ enum {
 static const char *const rest_words[CAPTURE_FRAME_KINDS] = {
 	[CAPTURE_FRAME_UNSAMPLED] = "unsampled",
 	[CAPTURE_FRAME_KERNEL] = "in the kernel",
+	[CAPTURE_FRAME_RUNNABLE] = "queued for a CPU",
+	[CAPTURE_FRAME_UNKNOWN] = "at an unknown place",
 };
 
 static struct figure figure_of(enum metric metric, int64_t cost)
@@ -284,7 +286,7 @@ void sampled_findings_put(struct page *page, const struct profile *profile)
 	unsigned cpu_rows = profile->total.of[METRIC_ALLOCS] ? CPU_ROWS : CPU_ROWS_WITHOUT_HEAP;
 
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-		if (metric_is_sampled(metric) && profile_has(profile, metric))
+		if (metric_is_of_cpu(metric) && profile_has(profile, metric))
 			put_section(page, profile, metric,
 				    metrics[metric].on_request ? EVENT_ROWS : cpu_rows);
 }

@@ -36,6 +36,11 @@ static unsigned add_column(struct columns *columns, const struct profile *profil
 		       figure_width(profile, metric, metrics[metric].name);
 }
 
+static bool goes_beside(enum metric metric, enum metric ranked)
+{
+	return metric != ranked && (!metric_is_of_waits(metric) || metric_is_of_waits(ranked));
+}
+
 static struct columns choose_columns(const struct page *page, const struct profile *profile,
 				     unsigned reserved,
 				     bool (*has)(const struct profile *, enum metric))
@@ -47,7 +52,7 @@ static struct columns choose_columns(const struct page *page, const struct profi
 	for (unsigned rank = 1; rank < METRIC_COUNT; rank++)
 		for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 			if (metrics[metric].column_rank == rank &&
-			    metric != profile->query->metric && has(profile, metric) &&
+			    goes_beside(metric, profile->query->metric) && has(profile, metric) &&
 			    used + figure_width(profile, metric, metrics[metric].name) <=
 				    page_room(page))
 				used += add_column(&columns, profile, metric);

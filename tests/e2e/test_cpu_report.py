@@ -67,7 +67,7 @@ class CpuReport(EndToEnd):
 
     def test_the_summary_answers_first(self):
         self.assertRegex(self.summary, r"\Aprof: .* cpu \d+ ms +2 processes, 3 threads\n")
-        self.assertRegex(self.summary, r"spin takes \d+% of the CPU time")
+        self.assertRegex(self.summary, r"spin takes >?\d+% of the CPU time")
         self.assertRegex(self.summary, r"\nCPU +\d+ ms.* sampled(.*\n)+.*% +spin mill\.c")
 
     def test_the_default_report_has_cpu_time_beside_the_heap(self):

@@ -57,9 +57,9 @@ static GByteArray *sample_file(size_t chunk_ends[SAMPLE_SLICES])
 	struct stage *stage = stage_new();
 	int fd = dup(stage->fd);
 	uint32_t first = stage_start(stage, 10, "app a.c"), second = stage_start(stage, 11, "tool");
-	struct capture_thread creation = {
-		1, 12, "worker", 0, first, stage_stack(stage, "main#1")
-	};
+	struct capture_thread creation = { 1,	 12,	"worker",
+					   0,	 first, stage_stack(stage, "main#1"),
+					   false };
 	uint32_t worker = stage_thread(stage, creation);
 	uint32_t pseudo = stage_thread(stage, (struct capture_thread){ .image = 1 });
 	uint32_t cpu = stage_cpu(stage, CAPTURE_SAMPLER_PERF, true, "a problem");
@@ -709,7 +709,7 @@ static void test_a_sample_needs_its_event_and_its_account(G_GNUC_UNUSED void **s
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		const uint8_t records[] = {
-			CAPTURE_EVENT,	1, 1, CAPTURE_ACCOUNT, 3, 0, 0, 0, CAPTURE_SAMPLE, 4,
+			CAPTURE_EVENT,	1, 1, CAPTURE_ACCOUNT,	   3, 0, 0, 0, CAPTURE_SAMPLE, 4,
 			cases[i].event, 0, 0, 2 * cases[i].account
 		};
 		g_autoptr(GByteArray) file = file_around(records, sizeof(records));
