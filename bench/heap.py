@@ -12,26 +12,29 @@ HEAPTRACK: Command = ["heaptrack", "--raw", "-o", "peer"]
 
 
 def overhead(bench: Bench) -> None:
-    advantages = []
-    print("workload             native  heap only  heaptrack  advantage  with CPU too")
+    advantages, default_advantages = [], []
+    print("workload             native  heap only  heaptrack  advantage  all defaults  advantage")
     for name, command in bench.workloads.items():
         native, ours, peer, default = bench.best(
             command,
-            bench.profiled(command, "--cpu=off"),
+            bench.profiled(command, "--cpu=off", "--waits=off"),
             HEAPTRACK + command,
             bench.profiled(command),
         )
         advantages.append((peer - native) / max(ours - native, NOISE * native))
+        default_advantages.append((peer - native) / max(default - native, NOISE * native))
         print(
             f"{name:18}{native:8.2f}s{ours / native:10.2f}x{peer / native:10.2f}x"
-            f"{advantages[-1]:10.1f}x{default / native:13.2f}x"
+            f"{advantages[-1]:10.1f}x{default / native:13.2f}x{default_advantages[-1]:10.1f}x"
         )
     bench.check("time heaptrack adds over ours, median", statistics.median(advantages), "x", 10)
     bench.check("time heaptrack adds over ours, worst", min(advantages), "x", 5)
+    bench.check("the median with all defaults", statistics.median(default_advantages), "x", 8)
 
 
 def start(bench: Bench) -> None:
-    ours, peer = bench.best(bench.profiled(["/bin/true"]), HEAPTRACK + ["/bin/true"], repeat=10)
+    true: Command = ["/bin/true"]
+    ours, peer = bench.best(bench.profiled(true), HEAPTRACK + true, repeat=10)
     bench.check(f"`true`: heaptrack's time over our {ours * 1e3:.1f} ms", peer / ours, "x", 2)
     for shell in "sh", "bash":
         loop: Command = [shell, "-c", "for i in $(seq 1000); do /bin/true; done"]

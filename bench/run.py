@@ -9,9 +9,12 @@ from pathlib import Path
 import cpu
 import heap
 import naming
+import waits
 from measure import Bench
 
-SECTIONS = {section.__name__: section for section in heap.SECTIONS + cpu.SECTIONS + naming.SECTIONS}
+SECTIONS = {
+    section.__name__: section for part in (heap, cpu, naming, waits) for section in part.SECTIONS
+}
 
 
 def main() -> int:

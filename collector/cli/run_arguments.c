@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { OPTIONS_MAX = 32, KEY_VERSION = 256, KEY_FIRST_LONG };
+enum { OPTIONS_MAX = 32, FLAG_WIDTH = 25, KEY_VERSION = 256, KEY_FIRST_LONG };
 
 static void print_help(void)
 {
@@ -16,8 +16,10 @@ static void print_help(void)
 		g_autofree char *flag = g_strdup_printf(
 			"%c%c%c --%s %s", info->letter ? '-' : ' ', info->letter ?: ' ',
 			info->letter ? ',' : ' ', info->name, info->argument ?: "");
+		bool is_long = strlen(flag) >= FLAG_WIDTH;
 
-		printf("  %-25s%s\n", flag, info->help);
+		printf("  %-*s%s%*s%s\n", FLAG_WIDTH, flag, is_long ? "\n  " : "",
+		       is_long ? FLAG_WIDTH : 0, "", info->help);
 	}
 	printf("  -h, --help               show this\n"
 	       "      --version            show the version\n\n"
@@ -27,6 +29,7 @@ static void print_help(void)
 	       "Examples:\n"
 	       "  prof-run ./app --jobs 4\n"
 	       "  prof-run -q -o build.prof -- make -j2 && prof report build.prof\n"
+	       "  prof-run --heap=off -e cycles,page-faults ./app\n"
 	       "  prof-run --until all -- redis-server --daemonize yes\n");
 }
 
@@ -79,10 +82,16 @@ char **run_arguments_parse(int argc, char **argv, struct options *options, struc
 	describe_options(longs, letters);
 	if (!options_read_environment(options, environ, problem))
 		return NULL;
+
+	/* Flags add to each other, but not to the variable. */
+	int events_of_variable = options->sampling.events;
+
+	options->sampling.events = 0;
 	for (int key, first = 1; (key = getopt_long(argc, argv, letters->str, longs, NULL)) != -1;
 	     first = optind)
 		if (!apply(key, argv[first], options, problem))
 			return NULL;
+	options->sampling.events = options->sampling.events ?: events_of_variable;
 	if (optind >= argc)
 		line_add(problem,
 			 "no command was given; try `prof-run ./app` or `prof-run --help`");
