@@ -4,7 +4,7 @@
 
 #include "agent/memory.h"
 #include "agent/writer.h"
-#include "unframed.h"
+#include "machine_code.h"
 
 #define WORD sizeof(uintptr_t)
 #define PAGE ((uintptr_t)MACHINE_PAGE_SIZE)
@@ -12,10 +12,6 @@
 #define PROBE_REACH (256u << 10)
 /* While the stack stays past the limit, walking all of the limit each time would be ruinous. */
 #define TOO_DEEP_FRAMES 256
-/* Farther from its entry, an instruction is as likely to be another function's. */
-#define LEAF_SIZE_MAX 512
-/* Enough for each library's _init(), which only aligns the stack. */
-#define BARE_FRAME_WORDS_MAX 2
 
 static void use_buffers(struct stack *stack, struct stack_frame *frames, struct stack_word *words,
 			uint32_t capacity)
@@ -207,8 +203,8 @@ static bool step_over_signal(struct walker *walker)
 
 static bool is_code_readable(uintptr_t code)
 {
-	return memory_is_readable(code - ARCH_CODE_BEFORE) &&
-	       memory_is_readable(code + ARCH_CODE_AFTER);
+	return memory_is_readable(code - MACHINE_CODE_BEFORE) &&
+	       memory_is_readable(code + MACHINE_CODE_AFTER);
 }
 
 /* Whether the top of the stack is from a call to just before `code`, which sets no frame up. */
@@ -217,14 +213,15 @@ static bool is_in_frameless_leaf(struct walker *walker, uintptr_t code)
 	uintptr_t top, entry;
 
 	return read_word(walker, walker->sp, &top) && is_code_readable(top) &&
-	       code - (entry = arch_call_target((const uint8_t *)top)) < LEAF_SIZE_MAX &&
-	       is_code_readable(entry) && arch_words_pushed((const uint8_t *)entry) < 0;
+	       code - (entry = machine_call_target((const uint8_t *)top, top)) <
+		       MACHINE_LEAF_SIZE_MAX &&
+	       is_code_readable(entry) && machine_words_pushed((const uint8_t *)entry) < 0;
 }
 
 static union rule refine_guess(struct walker *walker, union rule guess)
 {
 	uintptr_t code = walker->address - 1;
-	int pushed = is_code_readable(code) ? arch_words_pushed((const uint8_t *)code) : -1;
+	int pushed = is_code_readable(code) ? machine_words_pushed((const uint8_t *)code) : -1;
 
 	if (walker->first_frame_words && walker->count == 1)
 		pushed = (int)walker->first_frame_words - 1;
@@ -345,7 +342,7 @@ uint32_t stack_walk_interrupted(struct writer *writer, const ucontext_t *context
 	if (stack->frames[0].rule.kind != RULE_GUESSED || !is_truncated(stack, count))
 		return count;
 	/* Assembly often has neither tables nor a frame. Arriving at the entry bears it out. */
-	for (walker.first_frame_words = 1; walker.first_frame_words <= BARE_FRAME_WORDS_MAX;
+	for (walker.first_frame_words = 1; walker.first_frame_words <= MACHINE_BARE_FRAME_WORDS_MAX;
 	     walker.first_frame_words++)
 		if (!is_truncated(stack, count = walk(writer, walker, &stack->too_deep_sample_sp)))
 			return count;

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from measure import Bench, Command, output, seconds
 
-PERF: Command = "perf record -q -F 999 --call-graph dwarf,32768 -o perf.data --".split()
+PERF: Command = [*"perf record -q -F 999 --call-graph dwarf,32768 -o perf.data --".split()]
 PERF_REPORT = "perf report --stdio -i perf.data"
 PROGRAMS = "python", "sqlite", "cc1plus"
 TOP = 10
 
 
 def cpu_overhead(bench: Bench) -> None:
-    print(f"{'workload':18}{'native':>9}{'prof-run':>10}{'timer':>9}{'perf':>9}")
+    print(f"{'workload':18}{'native':>9}{'prof-run':>10}{'timer':>10}{'perf':>10}")
     added = {}
     for name in "crunch", *PROGRAMS:
         command = bench.workloads.get(name, ["./crunch"])
@@ -24,9 +24,8 @@ def cpu_overhead(bench: Bench) -> None:
             bench.profiled(command, "--heap=off", "--cpu=timer"),
             PERF + command,
         )
-        print(
-            f"{name:18}{native:8.2f}s{ours / native:9.3f}x{timer / native:8.3f}x{peer / native:8.3f}x"
-        )
+        ratios = (f"{time / native:9.3f}x" for time in (ours, timer, peer))
+        print(f"{name:18}{native:8.2f}s", *ratios, sep="")
         added[name] = (ours / native - 1) * 100
     bench.check("added to a CPU-bound program, with --heap=off", added["crunch"], "%", most=3)
 
@@ -38,7 +37,7 @@ def cpu_report(bench: Bench) -> None:
             f"{shlex.join(map(str, bench.profiled(command, '--heap=off')))} && {bench.prof} report",
             f"{shlex.join(map(str, PERF + command))} && {PERF_REPORT}",
         )
-        ours, peer = bench.best(*(["sh", "-c", line] for line in lines))
+        ours, peer = bench.best(["sh", "-c", lines[0]], ["sh", "-c", lines[1]])
         bench.check(f"{name}: perf's time to a report over our {ours:.2f} s", peer / ours, "x", 2)
         size, peer_size = Path("run.prof").stat().st_size, Path("perf.data").stat().st_size
         bench.check(f"{name}: perf's file over our {size / 1e3:.0f} kB", peer_size / size, "x", 100)
@@ -52,7 +51,7 @@ def plain_name(symbol: str) -> str:
 def cpu_agreement(bench: Bench) -> None:
     """Both sample the very same run, often enough that chance moves a share by little."""
     for name in PROGRAMS:
-        flat: Command = "perf record -q -F 4999 -e cpu-clock:u -o perf.data --".split()
+        flat: Command = [*"perf record -q -F 4999 -e cpu-clock:u -o perf.data --".split()]
         seconds(flat + bench.profiled(bench.workloads[name], "--heap=off", "--frequency=5003"))
         theirs: Counter[str] = Counter()
         script = "perf script -i perf.data -F comm,ip,sym".split()

@@ -1,4 +1,4 @@
-"""The heap profile beside `heaptrack --raw`, the cheapest heaptrack: it leaves symbols for later."""
+"""The heap profile beside `heaptrack --raw`, its cheapest form: it leaves symbols for later."""
 
 import re
 import statistics
@@ -49,7 +49,7 @@ def capture(bench: Bench) -> None:
     ours, peer = Path("run.prof").stat().st_size, next(Path().glob("peer*")).stat().st_size
     bench.check(f"churn: heaptrack's file over our {ours / 1e6:.1f} MB", peer / ours, "x", 20)
     seconds(bench.profiled(bench.workloads["cc1plus"]))
-    bench.check("prof report of cc1plus", *bench.best([bench.prof, "report"]), "s", most=0.2)
+    bench.check("prof report of cc1plus", bench.best([bench.prof, "report"])[0], "s", most=0.2)
 
 
 def collector_bytes(bench: Bench, command: Command) -> int:

@@ -9,8 +9,11 @@ def waits(bench: Bench) -> None:
     output(["cc", "-O2", "-pthread", WORKLOADS / "pingpong.c", "-o", "pingpong"])
     # Left to itself, the scheduler picks one of these at random, and they differ tenfold.
     one_cpu: Command = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
-    for name, wrapper in ("on one CPU", one_cpu), ("on any CPU", []):
-        command: Command = [*wrapper, "./pingpong"]
+    commands: dict[str, Command] = {
+        "on one CPU": [*one_cpu, "./pingpong"],
+        "on any CPU": ["./pingpong"],
+    }
+    for name, command in commands.items():
         native, alone, default = bench.best(
             command, bench.profiled(command, "--cpu=off"), bench.profiled(command)
         )

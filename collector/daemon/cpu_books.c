@@ -5,6 +5,8 @@
 /* Time is called unsampled only when the samples lag by this many, and a tick for each thread. */
 #define RESERVE_PERIODS 16
 #define RESERVE_THREADS_MAX 64
+/* The timer's sample of a system call comes only when that returns. */
+#define SYSTEM_CALL_MAX_NS 500000000u
 
 static uint64_t less(uint64_t amount, uint64_t part)
 {
@@ -140,11 +142,13 @@ static void write_rest(struct cpu_books *books, struct ledger *ledger, struct ro
 void cpu_books_write(struct cpu_books *books, struct ledger *ledger, struct roster *roster,
 		     uint32_t pid)
 {
-	uint64_t period_ns = 1000000000 / ledger->samples.events[EVENT_CPU].entry.frequency;
+	const struct capture_event *event = &ledger->samples.events[EVENT_CPU].entry;
+	uint64_t lag_ns = RESERVE_PERIODS * (1000000000ull / event->frequency) +
+			  (event->sampler == CAPTURE_SAMPLER_TIMER ? SYSTEM_CALL_MAX_NS : 0);
 
 	write_samples(books, ledger->writer, less(books->charged_at_ns, TICK_MAX_NS));
 	write_rest(books, ledger, roster, pid,
-		   pending_after(books, 0) + RESERVE_PERIODS * period_ns +
+		   pending_after(books, 0) + lag_ns +
 			   (uint64_t)MIN(roster->threads->len, RESERVE_THREADS_MAX) * TICK_MAX_NS);
 }
 

@@ -6,6 +6,39 @@
 #define WORD sizeof(uint64_t)
 #define GUESSES_MAX 16
 
+struct code_bytes {
+	uint8_t around[MACHINE_CODE_BEFORE + MACHINE_CODE_AFTER];
+	const uint8_t *at;
+};
+
+static bool read_code(const struct stack_copy *copy, uint64_t address, struct code_bytes *code)
+{
+	code->at = code->around + MACHINE_CODE_BEFORE;
+	return task_read_memory(copy->tid, address - MACHINE_CODE_BEFORE, code->around,
+				sizeof(code->around)) == sizeof(code->around);
+}
+
+unsigned frame_search_leaf_words(struct address_space *space, const struct stack_copy *copy)
+{
+	uint64_t instruction = copy->registers[ARCH_RETURN_ADDRESS], top, entry;
+	struct code_address unused;
+	struct code_bytes code;
+
+	if (copy->size < WORD || !read_code(copy, instruction, &code))
+		return 0;
+
+	int pushed = machine_words_pushed(code.at);
+
+	if (pushed >= 0)
+		return (unsigned)pushed + 1;
+	/* Is the top of the stack from a call to just before here, of code that sets no frame up?
+	 */
+	memcpy(&top, copy->bytes, WORD);
+	return address_space_find(space, top, &unused) && read_code(copy, top, &code) &&
+	       instruction - (entry = machine_call_target(code.at, top)) < MACHINE_LEAF_SIZE_MAX &&
+	       read_code(copy, entry, &code) && machine_words_pushed(code.at) < 0;
+}
+
 struct frame_search frame_search_begin(struct address_space *space, const struct stack_copy *copy,
 				       uint64_t sp, const struct unwind_site *site,
 				       uint64_t function)
@@ -24,8 +57,7 @@ struct frame_search frame_search_begin(struct address_space *space, const struct
 			search.next = MAX(search.next,
 					  sp + (uint64_t)(-where.offset - site->row.cfa.offset));
 	}
-	if (task_read_memory(copy->sleeper_pid, function, prologue, sizeof(prologue)) ==
-	    sizeof(prologue))
+	if (task_read_memory(copy->tid, function, prologue, sizeof(prologue)) == sizeof(prologue))
 		search.expected = search.next + machine_locals_size(prologue);
 	return search;
 }
@@ -33,7 +65,7 @@ struct frame_search frame_search_begin(struct address_space *space, const struct
 /* Where a call of `address` ends up, which for a stub of the PLT is elsewhere. */
 static uint64_t follow_stub(const struct frame_search *search, uint64_t address)
 {
-	uint32_t pid = search->copy->sleeper_pid;
+	uint32_t pid = search->copy->tid;
 	uint8_t stub[MACHINE_STUB_SIZE];
 	struct code_address code;
 
@@ -59,9 +91,8 @@ enum caller { NO_CALLER, SOME_CALLER, OWN_CALLER };
 static enum caller caller_at(const struct frame_search *search, uint64_t frame_pointer)
 {
 	uint64_t offset = frame_pointer + WORD - search->copy->registers[ARCH_SP], address;
-	uint8_t before[MACHINE_CALL_MAX];
+	struct code_bytes caller;
 	struct code_address code;
-	int32_t distance;
 
 	if (offset >= search->copy->size || search->copy->size - offset < WORD)
 		return NO_CALLER;
@@ -70,16 +101,14 @@ static enum caller caller_at(const struct frame_search *search, uint64_t frame_p
 		return NO_CALLER;
 	if (is_signal_return(code))
 		return SOME_CALLER;
-	if (task_read_memory(search->copy->sleeper_pid, address - sizeof(before), before,
-			     sizeof(before)) != sizeof(before))
+	if (!read_code(search->copy, address, &caller))
 		return NO_CALLER;
 
-	enum machine_call call = machine_call_before(before, &distance);
+	uint64_t target = machine_call_target(caller.at, address);
 
-	if (call == MACHINE_DIRECT_CALL &&
-	    follow_stub(search, address + (uint64_t)distance) == search->function)
+	if (target && follow_stub(search, target) == search->function)
 		return OWN_CALLER;
-	return call == MACHINE_NO_CALL ? NO_CALLER : SOME_CALLER;
+	return target || machine_follows_indirect_call(caller.at) ? SOME_CALLER : NO_CALLER;
 }
 
 uint64_t frame_search_expected(const struct frame_search *search, bool *is_certain)

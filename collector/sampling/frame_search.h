@@ -1,11 +1,15 @@
-/*
- * /proc gives a sleeping thread's stack pointer but not its frame pointer. If a function needs that
- * before any has saved it, this finds what it may be: from the prologue, and then from the stack.
- */
+/* Finds a frame from the code itself, where tables and registers do not tell. */
 #pragma once
 
 #include "collector/sampling/unwinder.h"
 
+/* For an innermost function without tables: its frame's size, if that has no pointer yet; or 0. */
+unsigned frame_search_leaf_words(struct address_space *space, const struct stack_copy *copy);
+
+/*
+ * /proc gives a sleeping thread's stack pointer but not its frame pointer. If a function needs that
+ * before any has saved it, this finds what it may be: from the prologue, and then from the stack.
+ */
 struct frame_search {
 	struct address_space *space;
 	const struct stack_copy *copy;

@@ -66,7 +66,7 @@ static void read_sample(const struct reader *reader, struct cursor *body,
 
 	record->event = kind_of(reader->buffer, read_u64(body));
 	record->pid = read_u32(body);
-	record->tid = read_u32(body);
+	record->tid = stack->tid = read_u32(body);
 	read_u64(body);
 	record->sample.weight = read_u64(body);
 	record->sample.kernel_depth = read_u64(body);

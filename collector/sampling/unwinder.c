@@ -1,6 +1,7 @@
 #include "collector/sampling/unwinder.h"
 
 #include "collector/sampling/frame_search.h"
+#include "machine_code.h"
 
 #define WORD sizeof(uint64_t)
 #define PC ARCH_RETURN_ADDRESS
@@ -13,8 +14,9 @@ struct walk {
 	uint64_t registers[ARCH_REGISTERS];
 	bool is_interrupted; /* the instruction is yet to run, and is no return address */
 	bool has_guessed;    /* in the latest step */
-	bool has_met_profiler, lacks_frame_pointer, takes_leaf_for_frameless;
-	bool is_trial; /* it began at a frame that may be a stale one */
+	bool has_met_profiler, lacks_frame_pointer;
+	unsigned leaf_words; /* if not 0, the size of an innermost frame that has no tables */
+	bool is_trial;	     /* it began at a frame that may be a stale one */
 	unsigned steps;
 };
 
@@ -61,6 +63,13 @@ static enum step step_by_row(struct walk *walk, const struct cfi_row *row)
 		if (row->registers[i].how != CFI_UNCHANGED &&
 		    !evaluate(walk, row->registers[i], cfa, &caller[i]) && i == PC)
 			return STEP_LOST;
+	/* gcc's tables miss that a function which aligns its stack has restored the frame pointer.
+	 */
+	if (walk->is_interrupted && row->registers[ARCH_FP].how == CFI_AT_REGISTER &&
+	    row->registers[ARCH_FP].base == ARCH_FP &&
+	    (walk->registers[ARCH_FP] < walk->registers[ARCH_SP] ||
+	     walk->registers[ARCH_FP] >= cfa))
+		caller[ARCH_FP] = walk->registers[ARCH_FP];
 	if (caller[ARCH_SP] == walk->registers[ARCH_SP] && caller[PC] == walk->registers[PC])
 		return STEP_LOST;
 	memcpy(walk->registers, caller, sizeof(caller));
@@ -82,12 +91,13 @@ static enum step step_by_frame_pointer(struct walk *walk)
 	return STEP_TAKEN;
 }
 
-/* For code that has no frame, and has pushed fewer than `words`. */
-static enum step step_by_return_address(struct walk *walk, unsigned words)
+/* For code that has no frame, and has pushed `least` words and fewer than `words` more. */
+static enum step step_by_return_address(struct walk *walk, unsigned least, unsigned words)
 {
 	uint64_t *registers = walk->registers;
 	struct code_address unused;
 
+	registers[ARCH_SP] += least * WORD;
 	while (words-- && read_word(walk, registers[ARCH_SP], &registers[PC])) {
 		registers[ARCH_SP] += WORD;
 		if (address_space_find(walk->space, registers[PC] - 1, &unused))
@@ -133,7 +143,7 @@ static bool needs_frame_pointer(const struct walk *walk, const struct unwind_sit
 {
 	if (site->kind == SITE_DESCRIBED)
 		return site->row.cfa.base == ARCH_FP;
-	return site->kind == SITE_BARE && !(is_innermost(walk) && walk->takes_leaf_for_frameless);
+	return site->kind == SITE_BARE && !(is_innermost(walk) && walk->leaf_words);
 }
 
 static enum step step(struct walk *walk, const struct unwind_site *site)
@@ -145,15 +155,15 @@ static enum step step(struct walk *walk, const struct unwind_site *site)
 	else if (site->kind == SITE_ENTRY)
 		result = STEP_OUTERMOST;
 	else if (site->kind == SITE_STUB) /* one that is not yet bound pushes two words */
-		result = step_by_return_address(walk, 3);
+		result = step_by_return_address(walk, 0, 3);
 	else if (needs_frame_pointer(walk, site))
 		result = step_by_frame_pointer(walk);
 	else
-		result = step_by_return_address(walk, 1);
+		result = step_by_return_address(walk, walk->leaf_words - 1, 1);
 	/* Python's generated trampolines keep no frame pointer, and only align the stack. */
 	if (result == STEP_LOST && site->kind == SITE_BARE && site->is_generated &&
 	    !walk->has_guessed)
-		result = step_by_return_address(walk, 2);
+		result = step_by_return_address(walk, 0, 2);
 	walk->is_interrupted = site->kind == SITE_DESCRIBED && site->row.is_signal_frame;
 	walk->has_guessed = site->kind == SITE_BARE;
 	/* A handler is the host's work, whatever it has interrupted. */
@@ -251,13 +261,13 @@ static enum stack_outcome walk_on(struct walk walk, GArray *frames)
 }
 
 static enum stack_outcome walk_once(struct address_space *space, const struct stack_copy *copy,
-				    GArray *frames, bool takes_leaf_for_frameless)
+				    GArray *frames, unsigned leaf_words)
 {
 	struct walk walk = { .space = space,
 			     .copy = copy,
 			     .is_interrupted = true,
-			     .lacks_frame_pointer = copy->sleeper_pid,
-			     .takes_leaf_for_frameless = takes_leaf_for_frameless };
+			     .lacks_frame_pointer = copy->has_only_sp,
+			     .leaf_words = leaf_words };
 
 	memcpy(walk.registers, copy->registers, sizeof(walk.registers));
 	return walk_on(walk, frames);
@@ -274,20 +284,25 @@ static bool starts_in_bare_code(struct address_space *space, const struct stack_
 enum stack_outcome unwinder_walk(struct address_space *space, const struct stack_copy *copy,
 				 GArray *frames)
 {
+	if (!starts_in_bare_code(space, copy))
+		return walk_once(space, copy, frames, 0);
+
 	/* A function that sleeps is most often a wrapper of the system call, with no frame. */
-	bool is_frameless_first = copy->sleeper_pid;
+	unsigned likeliest = copy->has_only_sp ? 1 : frame_search_leaf_words(space, copy);
 	guint first = frames->len;
-	enum stack_outcome outcome = walk_once(space, copy, frames, is_frameless_first);
+	enum stack_outcome outcome = walk_once(space, copy, frames, likeliest);
 	guint end = frames->len;
 
-	if (outcome != STACK_CUT || !starts_in_bare_code(space, copy))
-		return outcome;
 	/* Assembly often has neither tables nor a frame. Arriving at the entry tells which it is.
 	 */
-	outcome = walk_once(space, copy, frames, !is_frameless_first);
-	if (outcome == STACK_WHOLE)
-		g_array_remove_range(frames, first, end - first);
-	else
-		g_array_set_size(frames, end);
+	for (unsigned words = 0; outcome == STACK_CUT && words <= MACHINE_BARE_FRAME_WORDS_MAX;
+	     words++) {
+		if (words != likeliest)
+			outcome = walk_once(space, copy, frames, words);
+		if (outcome == STACK_WHOLE)
+			g_array_remove_range(frames, first, end - first);
+		else
+			g_array_set_size(frames, end);
+	}
 	return outcome;
 }

@@ -8,9 +8,8 @@ struct stack_copy {
 	const uint8_t *bytes;		    /* from the stack pointer up */
 	size_t size;
 	bool is_in_kernel;
-	/* If not 0: only the instruction and the stack pointer are known, and this process has the
-	 * code. */
-	uint32_t sleeper_pid;
+	bool has_only_sp; /* and the instruction */
+	uint32_t tid;	  /* where its code can be read, if it still runs */
 };
 
 struct sampled_frame {

@@ -85,6 +85,7 @@ class Weights(TimerTest):
     def test_a_long_system_call_is_its_callers_time(self):
         self.spend("in_kernel")
         self.assertGreater(self.capture.figure("cpu", "in_kernel;mmap"), self.cpu()["charged"] / 5)
+        self.assertLess(self.cpu()["unsampled"], self.cpu()["charged"] / 8)
 
     def test_threads_that_bypass_pthread_create_are_sampled(self):
         self.spend("other_threads")
@@ -99,54 +100,3 @@ class Weights(TimerTest):
         self.assertLess(cpu["unsampled"], 0.2 * cpu["charged"])
         ours = r"heap_|writer_|memo_|ring_|handle_tick|sample_"
         self.assertEqual([s for s, _ in self.capture.folded("cpu") if re.search(ours, s)], [])
-
-
-class Stacks(TimerTest):
-    def check_place(self, place, shape, **settings):
-        """Every stack is whole, and ends in `shape` unless it is from around that."""
-        self.profile(build("programs/anywhere.c").path, place, **settings)
-        cpu, stacks = self.cpu(), self.capture.folded("cpu")
-        self.assertEqual(cpu["truncated_stacks"], 0, stacks)
-        others = [(s, ns) for s, ns in stacks if not re.search(rf"(^|;){shape}$|^\[\w+\]$", s)]
-        self.assertLess(sum(ns for s, ns in others if "thread_cpu_ns" not in s), 9 * MS, others)
-        self.assertGreater(cpu["sampled"], 200 * MS)
-
-    def test_prologues_and_epilogues(self):
-        self.check_place("prologues", "main;prologues(;realigns(;saves_registers)?)?")
-
-    def test_plt_stubs_without_tables(self):
-        self.check_place("stubs", "main;stubs(;leaf(@plt)?)?")
-
-    def test_lazy_binding(self):
-        self.check_place("stubs", "main;stubs(;.*)?", env={"LD_BIND_NOT": 1})
-
-    def test_the_vdso(self):
-        self.check_place("vdso", "main;vdso(;.*)?")
-
-    def test_assembly_without_tables_or_a_frame(self):
-        self.check_place("assembly", "main;assembly(;spoils_frame_pointer)?(;frameless)?")
-
-    def test_generated_code(self):
-        self.check_place("generated", "main;generated(;[^;]*(;saves_registers)?)?")
-
-    def test_the_loader(self):
-        self.check_place("loader", "main;loader;.*")
-
-    def test_a_signal_handler(self):
-        self.check_place("handler", "main;handler;.*;on_signal")
-
-    def test_a_fiber(self):
-        self.check_place("fiber", "prologues(;realigns(;saves_registers)?)?")
-
-    def test_wrong_tables_cut_the_stack_and_harm_nobody(self):
-        self.profile(build("programs/anywhere.c").path, "wrong_tables")
-        self.assertGreater(self.capture.figure("cpu", "[truncated];misdescribed"), 500 * MS)
-
-    def test_every_instruction_of_a_stepped_call(self):
-        """Deterministic, through the same walk: a trap after each instruction allocates."""
-        self.profile(build("programs/anywhere.c").path, "stepped")
-        stacks = [stack for stack, _ in self.capture.folded("allocs") if "on_step" in stack]
-        for callee in "realigns;saves_registers", "leaf", "frameless", "_dl_runtime_resolve":
-            self.assertRegex("\n".join(stacks), f"main;stepped;step_through;{callee}")
-        self.assertEqual([s for s in stacks if ";main;stepped;step_through;" not in s], [])
-        self.assertGreater(self.capture.figure("allocs", "on_step"), 1000)

@@ -1,30 +1,79 @@
-/* The little that the collector reads of x86-64 instructions, to find a frame without its pointer.
+/*
+ * The little that the unwinders read of x86-64 instructions, for where tables and registers do not
+ * suffice: code without tables that is interrupted before or after it has its frame, and a frame
+ * whose pointer is unknown.
  */
 #pragma once
 
 #include <stdint.h>
 #include <string.h>
 
-#define MACHINE_CALL_MAX 8
 #define MACHINE_PROLOGUE_MAX 64
 #define MACHINE_STUB_SIZE 16
+/* Farther from its entry, an instruction is as likely to be another function's. */
+#define MACHINE_LEAF_SIZE_MAX 512
+/* Enough for each library's _init(), which only aligns the stack. */
+#define MACHINE_BARE_FRAME_WORDS_MAX 2
 
-enum machine_call { MACHINE_NO_CALL, MACHINE_DIRECT_CALL, MACHINE_INDIRECT_CALL };
+/* How far around an instruction or a return address the functions below read. */
+#define MACHINE_CODE_BEFORE 8
+#define MACHINE_CODE_AFTER 16
 
-/* What the bytes before a return address could be. `distance` is from that to a direct target. */
-static inline enum machine_call machine_call_before(const uint8_t bytes[MACHINE_CALL_MAX],
-						    int32_t *distance)
+#define CODE_IS(code, bytes) (!memcmp(code, bytes, sizeof(bytes) - 1))
+
+enum {
+	PUSH_FP = 0x55,
+	PUSH_NUMBER = 0x68,
+	RETURN_AND_POP = 0xc2,
+	RETURN = 0xc3,
+	CALL = 0xe8,
+	JUMP = 0xe9
+};
+
+static inline int sets_frame_pointer(const uint8_t *code)
 {
-	const uint8_t *end = bytes + MACHINE_CALL_MAX;
+	return CODE_IS(code, "\x48\x89\xe5") || CODE_IS(code, "\x48\x8b\xec");
+}
 
-	memcpy(distance, end - sizeof(*distance), sizeof(*distance));
-	if (end[-5] == 0xe8)
-		return MACHINE_DIRECT_CALL;
+/* How many words lie on top of the return address at `code`, or -1 if it is none of those places.
+ */
+static inline int machine_words_pushed(const uint8_t *code)
+{
+	if (CODE_IS(code, "\xf3\x0f\x1e\xfa")) /* endbr64 */
+		code += 4;
+	if (*code == RETURN || *code == RETURN_AND_POP ||
+	    (*code == PUSH_FP && sets_frame_pointer(code + 1)))
+		return 0;
+	if (code[-1] == PUSH_FP && sets_frame_pointer(code))
+		return 1;
+	/* A stub jumps through memory. If unbound it pushes a number, and the PLT's head one more.
+	 */
+	if (CODE_IS(code, "\xff\x25"))
+		return CODE_IS(code - 6, "\xff\x35") ? 2 : 0;
+	if (*code == PUSH_NUMBER && code[5] == JUMP)
+		return 0;
+	if ((*code == JUMP && code[-5] == PUSH_NUMBER) ||
+	    (CODE_IS(code, "\xff\x35") && CODE_IS(code + 6, "\xff\x25")))
+		return 1;
+	return -1;
+}
+
+/* Where the call before `code`, which is at `address`, leads; or 0 if that is no direct call. */
+static inline uint64_t machine_call_target(const uint8_t *code, uint64_t address)
+{
+	int32_t distance;
+
+	memcpy(&distance, code - sizeof(distance), sizeof(distance));
+	return code[-5] == CALL ? address + (uint64_t)distance : 0;
+}
+
+static inline int machine_follows_indirect_call(const uint8_t *code)
+{
 	/* The opcode and its ModRM byte, and then perhaps an index and a displacement. */
 	for (int size = 2; size <= 7; size++)
-		if (size != 5 && end[-size] == 0xff && (end[1 - size] & 0x38) == 0x10)
-			return MACHINE_INDIRECT_CALL;
-	return MACHINE_NO_CALL;
+		if (size != 5 && code[-size] == 0xff && (code[1 - size] & 0x38) == 0x10)
+			return 1;
+	return 0;
 }
 
 /* By how much a function's first `sub $N, %rsp` lowers the stack pointer, or 0. */

@@ -10,22 +10,12 @@
 #include <sys/resource.h>
 #include <time.h>
 
-static int64_t thread_us(void)
-{
-	struct timespec now;
+#include "tests/e2e/burn.h"
 
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
-#define REPEAT_FOR_US(us, work)                                      \
-	for (int64_t end_ = thread_us() + (us); thread_us() < end_;) \
-	work
-#define SPIN_US(us) REPEAT_FOR_US(us, for (int i_ = 0; i_ < 200000; i_++) __asm__ volatile(""))
 #define DEFINE_SPINNER(name)        \
 	NOINLINE void name(long ms) \
 	{                           \
-		SPIN_US(ms * 1000); \
+		BURN(ms);           \
 	}
 
 #ifdef PLUGIN
@@ -66,8 +56,7 @@ NOINLINE void read_clock(long ms)
 {
 	struct timespec now;
 
-	REPEAT_FOR_US(ms * 1000,
-		      for (int i = 0; i < 10000; i++) clock_gettime(CLOCK_MONOTONIC, &now));
+	FOR_CPU_US(ms * 1000) for (int i = 0; i < 10000; i++) clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
 NOINLINE void read_zeroes(long ms)
@@ -75,7 +64,7 @@ NOINLINE void read_zeroes(long ms)
 	static char buffer[1 << 20];
 	int fd = open("/dev/zero", O_RDONLY);
 
-	REPEAT_FOR_US(ms * 1000, CHECK(read(fd, buffer, sizeof(buffer)) > 0));
+	FOR_CPU_US(ms * 1000) CHECK(read(fd, buffer, sizeof(buffer)) > 0);
 }
 
 NOINLINE void churn(long count)
@@ -100,7 +89,7 @@ static void fork_briefly(long count)
 		pid_t child = fork();
 
 		if (child == 0) {
-			SPIN_US(300);
+			FOR_CPU_US(300) SPIN(20000);
 			_exit(0);
 		}
 		reap(child);
