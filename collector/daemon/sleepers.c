@@ -33,7 +33,9 @@ static bool refresh(struct sleepers *sleepers, struct ledger *ledger, const stru
 static enum stack_outcome unwind(struct address_space *space, uint32_t tid,
 				 const struct task_call *call, GArray *frames)
 {
-	struct stack_copy copy = { .is_in_kernel = true, .has_only_sp = true, .tid = tid };
+	struct stack_copy copy = { .is_in_system_call = call->number >= 0,
+				   .has_only_sp = true,
+				   .tid = tid };
 	g_autofree uint8_t *bytes = NULL;
 
 	copy.registers[ARCH_SP] = call->sp;

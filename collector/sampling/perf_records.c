@@ -85,8 +85,9 @@ static void read_sample(const struct reader *reader, struct cursor *body,
 	/* Only 64-bit code is unwound. */
 	stack->size = room && abi == PERF_SAMPLE_REGS_ABI_64 ? read_u64(body) : 0;
 	stack->size = MIN(stack->size, room);
-	stack->is_in_kernel =
-		(reader->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+	stack->is_in_system_call =
+		(reader->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL &&
+		stack->registers[MACHINE_SYSCALL_LINK] == stack->registers[ARCH_RETURN_ADDRESS];
 }
 
 static void read_map(const struct reader *reader, struct cursor *body, struct perf_record *record)

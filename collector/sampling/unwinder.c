@@ -134,7 +134,7 @@ static struct unwind_site choose_site(const struct walk *walk, struct code_addre
 		site.kind = SITE_ENTRY;
 	}
 	/* The tables of clone() end before its system call, since they fit only the parent. */
-	if (walk->is_interrupted && is_innermost(walk) && walk->copy->is_in_kernel)
+	if (walk->is_interrupted && is_innermost(walk) && walk->copy->is_in_system_call)
 		return find_site(table, code->address - MACHINE_SYSCALL_SIZE - 1);
 	return site;
 }

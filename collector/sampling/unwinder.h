@@ -7,7 +7,7 @@ struct stack_copy {
 	uint64_t registers[ARCH_REGISTERS]; /* the return address's place has the instruction */
 	const uint8_t *bytes;		    /* from the stack pointer up */
 	size_t size;
-	bool is_in_kernel;
+	bool is_in_system_call;
 	bool has_only_sp; /* and the instruction */
 	uint32_t tid;	  /* where its code can be read, if it still runs */
 };

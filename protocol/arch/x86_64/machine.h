@@ -23,6 +23,8 @@ enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_RETURN_ADDRESS = 16, ARCH_REGISTERS };
 	}
 
 #define MACHINE_SYSCALL_SIZE 2
+/* The register in which a system call, unlike a fault, leaves the address that it returns to. */
+#define MACHINE_SYSCALL_LINK 2
 
 static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
