@@ -42,9 +42,11 @@ $(BUILD)/obj/%.o: %.S Makefile
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
-$(LIBRARY): $(GUEST_OBJS)
+SYMBOL_VERSIONS := preload/versions.map
+$(LIBRARY): $(GUEST_OBJS) $(SYMBOL_VERSIONS)
 	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) -shared -Wl,-z,now,-z,defs,-z,nodelete,--as-needed,-soname,libprof.so -o $@ $^
+	$(CC) $(LDFLAGS) -shared -Wl,-z,now,-z,defs,-z,nodelete,--as-needed,-soname,libprof.so \
+		-Wl,--version-script=$(SYMBOL_VERSIONS) -o $@ $(GUEST_OBJS)
 
 $(COLLECTOR): $(COLLECTOR_OBJS) $(PROTOCOL_OBJS)
 	$(RM) $@

@@ -14,6 +14,8 @@ struct tables {
 	const char *strings;
 	const uint32_t *gnu_hash, *hash;
 	const uint16_t *versions;
+	const Elf64_Verdef *version_names;
+	const char *wanted_version; /* NULL for the default one */
 };
 
 /* No libc here: a sanitizer's strcmp() would start the sanitizer, which then calls the hooks. */
@@ -81,17 +83,34 @@ static struct tables read_tables(const struct link_map *module)
 			tables.hash = address;
 		else if (entry->d_tag == DT_VERSYM)
 			tables.versions = address;
+		else if (entry->d_tag == DT_VERDEF)
+			tables.version_names = address;
 	}
 	return tables;
+}
+
+/* As for the loader, a symbol without a version serves for any. */
+static bool has_wanted_version(const struct tables *tables, uint32_t index)
+{
+	uint16_t version = tables->versions ? tables->versions[index] : VER_NDX_GLOBAL;
+	const Elf64_Verdef *entry = tables->version_names;
+
+	if (!tables->wanted_version || !entry || version == VER_NDX_GLOBAL)
+		return !(version & VERSION_HIDDEN);
+	while (entry->vd_ndx != (version & ~VERSION_HIDDEN) && entry->vd_next)
+		entry = (const Elf64_Verdef *)((const char *)entry + entry->vd_next);
+
+	const Elf64_Verdaux *name = (const Elf64_Verdaux *)((const char *)entry + entry->vd_aux);
+
+	return is_equal(tables->strings + name->vda_name, tables->wanted_version);
 }
 
 static bool defines(const struct tables *tables, uint32_t index, const char *name)
 {
 	const Elf64_Sym *symbol = &tables->symbols[index];
 
-	return symbol->st_shndx != SHN_UNDEF &&
-	       !(tables->versions && tables->versions[index] & VERSION_HIDDEN) &&
-	       is_equal(tables->strings + symbol->st_name, name);
+	return symbol->st_shndx != SHN_UNDEF && is_equal(tables->strings + symbol->st_name, name) &&
+	       has_wanted_version(tables, index);
 }
 
 /* Both return the symbol's index, or 0. */
@@ -122,9 +141,13 @@ static uint32_t search_all(const struct tables *tables, const char *name)
 	return 0;
 }
 
-struct definition dynamic_find_in(const struct link_map *module, const char *name)
+static struct definition find_in(const struct link_map *module, const char *name,
+				 const char *version)
 {
 	struct tables tables = read_tables(module);
+
+	tables.wanted_version = version;
+
 	uint32_t index = !tables.symbols || !tables.strings ? 0 :
 			 tables.gnu_hash		    ? search_gnu_hash(&tables, name) :
 			 tables.hash			    ? search_all(&tables, name) :
@@ -141,13 +164,24 @@ struct definition dynamic_find_in(const struct link_map *module, const char *nam
 	return (struct definition){ address, module, symbol };
 }
 
-struct definition dynamic_find_from(const struct link_map *module, const char *name)
+struct definition dynamic_find_in(const struct link_map *module, const char *name)
+{
+	return find_in(module, name, NULL);
+}
+
+struct definition dynamic_find_version_from(const struct link_map *module, const char *name,
+					    const char *version)
 {
 	struct definition found = { 0 };
 
 	for (; module && !found.address; module = module->l_next)
-		found = dynamic_find_in(module, name);
+		found = find_in(module, name, version);
 	return found;
+}
+
+struct definition dynamic_find_from(const struct link_map *module, const char *name)
+{
+	return dynamic_find_version_from(module, name, NULL);
 }
 
 static bool needs(const struct link_map *module, const struct link_map *library)

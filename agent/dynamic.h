@@ -19,6 +19,8 @@ const struct link_map *dynamic_own_module(void);
 struct definition dynamic_find_in(const struct link_map *module, const char *name);
 /* The first in `module` or any later one. */
 struct definition dynamic_find_from(const struct link_map *module, const char *name);
+struct definition dynamic_find_version_from(const struct link_map *module, const char *name,
+					    const char *version);
 
 /*
  * What `module` would have bound `name` to without this library, given that none of the modules

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "agent/dynamic.h"
+#include "agent/locks.h"
 #include "agent/modules.h"
 #include "agent/resident.h"
 #include "agent/sample.h"
@@ -143,6 +144,7 @@ static bool start(void)
 	agent.header = client.header;
 	agent.tree = client.welcome;
 	agent.heap_muted = agent.obstacle || agent.tree.flags & OPEN_HEAP_OFF;
+	agent.watches_locks = locks_can_be_watched();
 	sys(prlimit64, 0, RLIMIT_STACK, NULL, &stack);
 	agent.main_thread = (uintptr_t)&thread_writer;
 	agent.main_stack_top = (uintptr_t)initial;

@@ -6,6 +6,7 @@
 #include "protocol/handshake.h"
 
 #define MAX_MODULES 4096
+#define LOCK_SLOT_BITS 10
 
 enum agent_status { AGENT_UNSTARTED, AGENT_STARTING, AGENT_CONNECTED, AGENT_OFF };
 
@@ -21,6 +22,7 @@ struct agent {
 	bool heap_muted;
 	/* The host has restricted its own system calls, so those that can be done without are. */
 	bool confined;
+	bool watches_locks;  /* otherwise their hooks only forward */
 	bool is_timed;	     /* threads are sampled by their CPU timers */
 	bool sees_collector; /* they share a PID namespace */
 	_Atomic enum agent_status status;
@@ -61,6 +63,8 @@ struct image_state {
 	_Atomic bool lacks_timer; /* and the collector has been told */
 	_Atomic uint32_t timer_count;
 	_Atomic int signals_owner; /* the thread that is changing a signal's action */
+
+	_Alignas(128) _Atomic uint32_t lock_slots[1 << LOCK_SLOT_BITS]; /* see agent/locks.h */
 };
 
 extern __attribute__((visibility("hidden"))) struct agent agent;

@@ -32,6 +32,7 @@ void next_resolve(void)
 	heap_block_size = dynamic_find_in(next.allocator, "malloc_usable_size").address;
 	operators_resolve();
 	jemalloc_resolve();
+	conditions_resolve();
 	atomic_store(&next.is_resolved, true);
 }
 

@@ -29,8 +29,15 @@ void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
 #define NEXT_HEAP_FUNCTIONS(X)                                                                     \
 	X(malloc) X(free) X(calloc) X(realloc) X(reallocarray) X(free_sized) X(free_aligned_sized) \
 	X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc)
+#define NEXT_LOCK_FUNCTIONS(X)                                                                     \
+	X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_unlock)                     \
+	X(pthread_mutex_timedlock) X(pthread_mutex_clocklock) X(pthread_rwlock_unlock)             \
+	X(pthread_rwlock_rdlock) X(pthread_rwlock_tryrdlock) X(pthread_rwlock_timedrdlock)         \
+	X(pthread_rwlock_wrlock) X(pthread_rwlock_trywrlock) X(pthread_rwlock_timedwrlock)         \
+	X(pthread_rwlock_clockrdlock) X(pthread_rwlock_clockwrlock) X(pthread_cond_clockwait)      \
+	X(mtx_lock) X(mtx_timedlock) X(mtx_unlock) X(cnd_wait) X(cnd_timedwait)
 #define NEXT_FUNCTIONS(X)                                                                          \
-	NEXT_HEAP_FUNCTIONS(X) X(strdup) X(strndup)                                                \
+	NEXT_HEAP_FUNCTIONS(X) NEXT_LOCK_FUNCTIONS(X) X(strdup) X(strndup)                         \
 	X(pthread_create) X(pthread_setname_np) X(thrd_create) X(prctl)                            \
 	X(execve) X(execvpe) X(execveat) X(fexecve) X(posix_spawn) X(posix_spawnp)                 \
 	X(system) X(popen) X(_exit) X(wait4) X(waitpid) X(waitid) X(dlopen) X(dlclose)             \
@@ -57,6 +64,8 @@ struct next {
 extern __attribute__((visibility("hidden"))) struct next next;
 
 COLD void next_resolve(void);
+/* Its part for the functions that have two versions. */
+void conditions_resolve(void);
 
 static ALWAYS_INLINE bool next_is_resolved(void)
 {

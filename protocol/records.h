@@ -195,6 +195,38 @@ struct wire_gap {
 	uint32_t obstacle;
 };
 
+struct wire_lock {
+	uint64_t address;
+	uint32_t is_rwlock;
+	uint32_t is_shared; /* other processes may use it too */
+};
+
+/* The thread is about to block. A WIRE_STACK says where. */
+struct wire_lock_wait {
+	struct wire_lock lock;
+	uint64_t module_address; /* the lock's in the file of `module`, unless that is 0 */
+	uint32_t module;
+	uint32_t holder; /* a thread's id, or 0 */
+};
+
+enum wire_lock_outcome {
+	LOCK_TAKEN,
+	LOCK_TAKEN_TO_READ,
+	LOCK_GIVEN_UP,
+	LOCK_REFUSED, /* an error, so it was no wait */
+};
+
+struct wire_lock_done {
+	uint64_t address;
+	uint64_t outcome;
+};
+
+/* The thread is about to release a lock that may be awaited. A WIRE_STACK says where. */
+struct wire_lock_release {
+	struct wire_lock lock;
+	uint64_t others; /* the readers that hold it too */
+};
+
 #define WIRE_MESSAGES(X)                      \
 	X(1, IMAGE, image, 24)                \
 	X(2, THREAD, thread, 28)              \
@@ -207,7 +239,10 @@ struct wire_gap {
 	X(9, EXIT, exit, 32)                  \
 	X(10, REAPED, reaped, 24)             \
 	X(11, GAP, gap, 4)                    \
-	X(12, SAMPLE, sample, 16)
+	X(12, SAMPLE, sample, 16)             \
+	X(13, LOCK_WAIT, lock_wait, 32)       \
+	X(14, LOCK_DONE, lock_done, 16)       \
+	X(15, LOCK_RELEASE, lock_release, 24)
 
 enum wire_message_type {
 #define AS_TYPE(id, NAME, name, size) MESSAGE_##NAME = (id),

@@ -155,3 +155,43 @@ uint64_t blocks_take_large_size(struct blocks *blocks, uint64_t address)
 	g_hash_table_steal_extended(blocks->large_sizes, GSIZE_TO_POINTER(address), NULL, &size);
 	return GPOINTER_TO_SIZE(size);
 }
+
+struct block blocks_peek(const struct blocks *blocks, uint64_t address)
+{
+	const struct block_region *region = blocks_region(blocks, address >> BLOCKS_REGION_BITS);
+
+	if (!region->entries)
+		return (struct block){ 0 };
+
+	struct block_entry entry = *blocks_entry(region, (uint16_t)address);
+
+	if (!blocks_is_live(entry) || entry.offset != (uint16_t)address)
+		return (struct block){ 0 };
+	if (entry.size != BLOCKS_SIZE_LARGE)
+		return (struct block){ entry.size, entry.account };
+	return (struct block){ GPOINTER_TO_SIZE(g_hash_table_lookup(blocks->large_sizes,
+								    GSIZE_TO_POINTER(address))),
+			       entry.account };
+}
+
+uint64_t blocks_find_around(const struct blocks *blocks, uint64_t address)
+{
+	enum { ALIGNMENT = 8 };
+	GHashTableIter iterator;
+
+	/* Blocks do not overlap, so the nearest one below decides. */
+	for (uint64_t start = address & -(uint64_t)ALIGNMENT; address - start < BLOCKS_SIZE_LARGE;
+	     start -= ALIGNMENT) {
+		struct block block = blocks_peek(blocks, start);
+
+		if (block.account)
+			return address - start < block.size ? start : 0;
+		if (!blocks_region(blocks, start >> BLOCKS_REGION_BITS)->entries)
+			start &= -((uint64_t)1 << BLOCKS_REGION_BITS);
+	}
+	g_hash_table_iter_init(&iterator, blocks->large_sizes);
+	for (void *start, *size; g_hash_table_iter_next(&iterator, &start, &size);)
+		if (address - GPOINTER_TO_SIZE(start) < GPOINTER_TO_SIZE(size))
+			return GPOINTER_TO_SIZE(start);
+	return 0;
+}

@@ -45,6 +45,11 @@ struct blocks {
 void blocks_init(struct blocks *blocks);
 void blocks_deinit(struct blocks *blocks);
 
+/* The block that starts at `address`, which stays. */
+struct block blocks_peek(const struct blocks *blocks, uint64_t address);
+/* Where the block that `address` lies in starts, or 0. This searches, so keep the answer. */
+uint64_t blocks_find_around(const struct blocks *blocks, uint64_t address);
+
 /* The slow halves of the two functions at the end. */
 struct block blocks_put_slowly(struct blocks *blocks, uint64_t address, struct block block);
 uint64_t blocks_take_large_size(struct blocks *blocks, uint64_t address);

@@ -1,5 +1,7 @@
 #include "collector/daemon/image.h"
 
+#include "collector/daemon/locks.h"
+
 /* Threads take ids in order but may define them out of it, each by one at most. */
 #define ID_SLACK TREE_MAX_RINGS
 
@@ -29,6 +31,8 @@ void image_begin(struct image *image, struct ledger *ledger, struct roster *rost
 void image_end(struct image *image, struct ledger *ledger)
 {
 	image->phase = IMAGE_OVER;
+	if (ledger->locks)
+		locks_end_image(ledger->locks, image);
 	heap_image_end(&ledger->heap, &image->heap);
 	image_stacks_retire(&image->stacks);
 }

@@ -8,6 +8,8 @@ struct ledger {
 	struct heap heap;
 	struct samples samples;
 	struct call_tree call_tree;
+	GArray *heap_nodes;  /* uint32_t: the stack of each of the heap's accounts */
+	struct locks *locks; /* NULL if they are not recorded */
 	struct modules *modules;
 	uint32_t generated_module; /* its index in the capture, once there is one */
 	struct capture_writer *writer;

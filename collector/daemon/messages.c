@@ -1,5 +1,6 @@
 #include "collector/daemon/messages.h"
 
+#include "collector/daemon/locks.h"
 #include "collector/daemon/programs.h"
 
 /* Three days, which no one sample stands for. */
@@ -99,6 +100,12 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 		break;
 	case MESSAGE_SAMPLE:
 		return add_timer_sample(source, ledger, &body->sample, time_ns);
+	case MESSAGE_LOCK_WAIT:
+		return locks_on_wait(ledger->locks, source, &body->lock_wait, time_ns);
+	case MESSAGE_LOCK_DONE:
+		return locks_on_done(ledger->locks, source, &body->lock_done, time_ns);
+	case MESSAGE_LOCK_RELEASE:
+		return locks_on_release(ledger->locks, source, &body->lock_release, time_ns);
 	}
 	return true;
 }

@@ -304,6 +304,13 @@ struct module *modules_kernel(struct modules *modules)
 	return modules->kernel;
 }
 
+static uint32_t index_of(struct modules *modules, struct module *module)
+{
+	if (!module->file.index)
+		module->file.index = capture_add_module(modules->writer, &module->file.entry);
+	return module->file.index;
+}
+
 uint32_t modules_frame(struct modules *modules, struct module *module, uint64_t address)
 {
 	uint32_t frame =
@@ -311,16 +318,20 @@ uint32_t modules_frame(struct modules *modules, struct module *module, uint64_t 
 
 	if (frame)
 		return frame;
-	if (!module->file.index)
-		module->file.index = capture_add_module(modules->writer, &module->file.entry);
 	frame = capture_add_frame(
 		modules->writer,
 		&(struct capture_frame){ .address = module == modules->kernel ? 0 : address,
-					 .module = module->file.index });
+					 .module = index_of(modules, module) });
 	g_hash_table_insert(module->frames, GSIZE_TO_POINTER(address), GUINT_TO_POINTER(frame));
 	if (module->file.symbols)
 		namer_request(modules->namer, &module->file, frame, address);
 	return frame;
+}
+
+uint32_t modules_add_lock(struct modules *modules, struct module *module, struct capture_lock lock)
+{
+	lock.module = index_of(modules, module);
+	return capture_add_lock(modules->writer, &lock);
 }
 
 struct namer *modules_namer(const struct modules *modules)

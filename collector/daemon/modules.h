@@ -30,6 +30,9 @@ struct module *modules_kernel(struct modules *modules);
 /* The frame's index in the capture. */
 uint32_t modules_frame(struct modules *modules, struct module *module, uint64_t address);
 
+/* Lists a lock whose `offset` is its address in the module's file, and returns its index. */
+uint32_t modules_add_lock(struct modules *modules, struct module *module, struct capture_lock lock);
+
 struct namer *modules_namer(const struct modules *modules);
 
 /* See namer_collect(). */

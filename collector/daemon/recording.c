@@ -8,6 +8,7 @@
 #include "collector/base/error.h"
 #include "collector/daemon/drain.h"
 #include "collector/daemon/gaps.h"
+#include "collector/daemon/locks.h"
 #include "collector/daemon/waits.h"
 #include "protocol/output.h"
 
@@ -65,6 +66,8 @@ static void recording_clear(void *data)
 		drain_free(recording->drain);
 		processes_free(recording->processes);
 		g_clear_pointer(&recording->waits, waits_free);
+		g_clear_pointer(&ledger->locks, locks_free);
+		g_array_unref(ledger->heap_nodes);
 		modules_free(ledger->modules);
 		samples_deinit(&ledger->samples);
 		call_tree_deinit(&ledger->call_tree);
@@ -135,6 +138,7 @@ struct recording *recording_start(const struct recording_request *request, GErro
 	ledger->writer = capture_writer_new(recording->output_fd);
 	capture_add_run(ledger->writer, &recording->run);
 	heap_init(&ledger->heap, ledger->writer, &ledger->clock);
+	ledger->heap_nodes = g_array_new(FALSE, TRUE, sizeof(uint32_t));
 	call_tree_init(&ledger->call_tree, ledger->writer);
 	samples_init(&ledger->samples, &ledger->call_tree);
 	ledger->modules = modules_new(ledger->writer, sampling_uses_perf(recording->sampling) ||
@@ -144,6 +148,8 @@ struct recording *recording_start(const struct recording_request *request, GErro
 		recording->waits = waits_new(ledger);
 	recording->processes = processes_new(ledger, recording->shared.header,
 					     !(request->flags & OPEN_HEAP_OFF), recording->waits);
+	if (!(request->flags & OPEN_WAITS_OFF))
+		ledger->locks = locks_new(ledger, recording->processes);
 	recording->drain =
 		drain_new(&recording->shared, ledger, recording->processes, recording->sampling);
 	recording->command =
@@ -201,6 +207,8 @@ static uint32_t run_round(struct recording *recording)
 		error_set(&recording->failure, "the collector ran out of address space");
 	if (recording->failure)
 		return 0;
+	if (recording->ledger.locks)
+		locks_poll(recording->ledger.locks, result.ticks);
 	processes_settle(recording->processes, result.ticks);
 	if (recording->waits)
 		waits_poll(recording->waits, recording->processes);

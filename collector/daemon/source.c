@@ -84,10 +84,16 @@ read_walked(struct source *source, struct ledger *ledger, const char *record, st
 {
 	const char *next = read_stack(source, record, source->end, &block->size);
 
-	if (next)
-		block->account = source->last_account =
-			path_account(&source->path, &ledger->call_tree, &source->image->stacks,
-				     &ledger->heap, &source->thread->heap);
+	if (!next)
+		return NULL;
+	block->account = source->last_account =
+		path_account(&source->path, &ledger->call_tree, &source->image->stacks,
+			     &ledger->heap, &source->thread->heap);
+	if (unlikely(block->account >= ledger->heap_nodes->len)) {
+		g_array_set_size(ledger->heap_nodes, block->account + 1);
+		g_array_index(ledger->heap_nodes, uint32_t, block->account) =
+			path_node(&source->path, &ledger->call_tree, &source->image->stacks);
+	}
 	return next;
 }
 

@@ -29,6 +29,13 @@ HOOKS = """
     sigaction __sigaction signal bsd_signal ssignal sysv_signal __sysv_signal sigset sigignore
     sigaltstack sigprocmask pthread_sigmask sigblock sigsetmask sighold sigrelse
     longjmp _longjmp siglongjmp __longjmp_chk setcontext swapcontext
+    pthread_mutex_lock pthread_mutex_timedlock pthread_mutex_clocklock pthread_mutex_unlock
+    pthread_rwlock_rdlock pthread_rwlock_timedrdlock pthread_rwlock_clockrdlock
+    pthread_rwlock_wrlock pthread_rwlock_timedwrlock pthread_rwlock_clockwrlock
+    pthread_rwlock_unlock mtx_lock mtx_timedlock mtx_unlock cnd_wait cnd_timedwait
+    pthread_cond_clockwait GLIBC_2.2.5 pthread_cond_wait@GLIBC_2.2.5
+    pthread_cond_timedwait@GLIBC_2.2.5 GLIBC_2.3.2 pthread_cond_wait@@GLIBC_2.3.2
+    pthread_cond_timedwait@@GLIBC_2.3.2
 """.split()
 ALIGNED, NOTHROW = "St11align_val_t", "RKSt9nothrow_t"
 FORMS = "", NOTHROW, ALIGNED, ALIGNED + NOTHROW

@@ -1,0 +1,337 @@
+#include "collector/daemon/locks.h"
+
+#include "collector/daemon/lock_books.h"
+#include "collector/daemon/lock_names.h"
+
+/* A stretch is a share of the time so far, so short runs have detail and long ones stay small. */
+#define STRETCH_SHARE 32
+#define STRETCH_MIN_NS 10000000u
+#define STRETCH_MAX_NS 500000000u
+
+struct lock_key {
+	uint64_t space, address;
+};
+
+struct lock {
+	struct lock_key key;
+	struct lock_name name;
+	GQueue waits;
+	uint32_t holder; /* a thread's index, or 0 */
+	/* Who released it last, if nobody is known to have had it since. Otherwise the node is 0.
+	 */
+	struct capture_account releaser;
+	/* The waiting up to `counted_ns` that no holder has been charged for. */
+	struct capture_stretch debt;
+	uint64_t counted_ns, settled_ns;
+};
+
+struct wait {
+	GList link;
+	struct lock *lock;
+	struct thread *thread;
+	const struct image *image;
+	uint64_t address;
+	uint32_t node;
+	uint64_t start_ns, charged_ns;
+	bool is_counted;
+};
+
+struct locks {
+	struct ledger *ledger;
+	const struct processes *processes;
+	struct lock_books waiting, holding;
+	struct lock_names names;
+	GHashTable *by_key; /* those with waiters or debts, and idle ones until the stretch ends */
+	GHashTable *waits;  /* by thread */
+	uint64_t drained_ns, next_write_ns;
+};
+
+static guint hash_key(const void *data)
+{
+	const struct lock_key *key = data;
+
+	return (guint)stack_mix(stack_mix(key->space) + key->address);
+}
+
+static gboolean equal_keys(const void *left, const void *right)
+{
+	return !memcmp(left, right, sizeof(struct lock_key));
+}
+
+struct locks *locks_new(struct ledger *ledger, const struct processes *processes)
+{
+	struct locks *locks = g_new0(struct locks, 1);
+
+	locks->ledger = ledger;
+	locks->processes = processes;
+	lock_books_init(&locks->waiting, &ledger->samples, "lock-wait");
+	lock_books_init(&locks->holding, &ledger->samples, "lock-hold");
+	lock_names_init(&locks->names, ledger);
+	locks->by_key = g_hash_table_new_full(hash_key, equal_keys, NULL, g_free);
+	locks->waits = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	return locks;
+}
+
+void locks_free(struct locks *locks)
+{
+	g_hash_table_unref(locks->waits);
+	g_hash_table_unref(locks->by_key);
+	lock_names_deinit(&locks->names);
+	lock_books_deinit(&locks->holding);
+	lock_books_deinit(&locks->waiting);
+	g_free(locks);
+}
+
+/* Adds the waiting up to `time_ns` to the debt. Returns that time, but never turns it back. */
+static uint64_t advance(struct lock *lock, uint64_t time_ns)
+{
+	struct capture_stretch *debt = &lock->debt;
+
+	if (time_ns <= lock->counted_ns)
+		return lock->counted_ns;
+	if (lock->waits.length) {
+		const struct wait *oldest = lock->waits.head->data;
+
+		debt->start_ns = debt->weight ? debt->start_ns : lock->counted_ns;
+		debt->length_ns = time_ns - debt->start_ns;
+		debt->weight += (time_ns - lock->counted_ns) * lock->waits.length;
+		debt->worst_ns =
+			MAX(debt->worst_ns, time_ns - MAX(oldest->start_ns, lock->settled_ns));
+	}
+	return lock->counted_ns = time_ns;
+}
+
+static void settle(struct locks *locks, struct lock *lock, struct capture_account debtor)
+{
+	debtor.cause = lock->name.cause;
+	lock_books_add(&locks->holding, debtor, lock->debt);
+	lock->debt = (struct capture_stretch){ 0 };
+	lock->settled_ns = lock->counted_ns;
+}
+
+/* No release will explain the debt. The time that a waiter takes to wake up is the releaser's. */
+static void settle_unexplained(struct locks *locks, struct lock *lock)
+{
+	struct capture_account debtor = lock->releaser;
+
+	if (!debtor.node && lock->debt.weight)
+		debtor = (struct capture_account){
+			lock->holder,
+			samples_node_of_kind(&locks->ledger->samples, CAPTURE_FRAME_UNKNOWN), 0
+		};
+	settle(locks, lock, debtor);
+}
+
+static void set_holder(struct lock *lock, uint32_t holder)
+{
+	if (holder)
+		lock->releaser.node = 0;
+	if (holder == lock->holder)
+		return;
+	lock->holder = holder;
+	for (const GList *link = lock->waits.head; link; link = link->next)
+		((struct wait *)link->data)->thread->lock_holder = holder;
+}
+
+static void charge_wait(struct locks *locks, struct wait *wait, uint64_t until_ns)
+{
+	uint64_t length_ns = until_ns - wait->charged_ns;
+
+	lock_books_add(&locks->waiting,
+		       (struct capture_account){ wait->thread->heap.index, wait->node,
+						 wait->lock->name.cause },
+		       (struct capture_stretch){ wait->charged_ns, length_ns, length_ns,
+						 !wait->is_counted,
+						 .worst_ns = until_ns - wait->start_ns });
+	wait->charged_ns = until_ns;
+	wait->is_counted = true;
+}
+
+static void end_wait(struct locks *locks, struct wait *wait, enum wire_lock_outcome outcome,
+		     uint64_t time_ns)
+{
+	struct lock *lock = wait->lock;
+	struct thread *thread = wait->thread;
+
+	time_ns = advance(lock, time_ns);
+	if (outcome == LOCK_REFUSED) {
+		/* What either side has been charged stays, so that their totals agree. */
+		uint64_t void_ns = time_ns - MAX(wait->charged_ns, lock->settled_ns);
+
+		lock->debt.weight -= void_ns;
+		time_ns -= void_ns;
+		wait->is_counted = true;
+	}
+	charge_wait(locks, wait, time_ns);
+	g_queue_unlink(&lock->waits, &wait->link);
+	g_hash_table_remove(locks->waits, thread);
+	thread->awaited_lock = thread->lock_holder = 0;
+	if (outcome == LOCK_TAKEN || outcome == LOCK_TAKEN_TO_READ) {
+		settle_unexplained(locks, lock);
+		set_holder(lock, outcome == LOCK_TAKEN ? thread->heap.index : 0);
+	}
+}
+
+static uint32_t thread_index(const struct roster *roster, uint32_t tid)
+{
+	const struct thread *thread =
+		roster && roster->by_tid ?
+			g_hash_table_lookup(roster->by_tid, GUINT_TO_POINTER(tid)) :
+			NULL;
+
+	return thread ? thread->heap.index : 0;
+}
+
+static struct lock_key key_of(const struct image *image, const struct wire_lock *wire)
+{
+	return (struct lock_key){ (uintptr_t)image, wire->address };
+}
+
+static uint32_t node_of(struct locks *locks, struct source *source, uint64_t time_ns)
+{
+	struct image *image = source->image;
+
+	return path_node_at(&source->path, &locks->ledger->call_tree, &image->stacks, image->roster->generated, time_ns) ?:
+		       samples_node_of_kind(&locks->ledger->samples, CAPTURE_FRAME_UNKNOWN);
+}
+
+bool locks_on_wait(struct locks *locks, struct source *source, const struct wire_lock_wait *wire,
+		   uint64_t time_ns)
+{
+	if (!locks || !source->thread)
+		return false;
+
+	struct lock_key key = key_of(source->image, &wire->lock);
+	struct lock *lock = g_hash_table_lookup(locks->by_key, &key);
+	struct wait *wait = g_hash_table_lookup(locks->waits, source->thread);
+	uint32_t holder = thread_index(source->image->roster, wire->holder);
+
+	/* A signal handler waits, and the thread's time cannot count twice. */
+	if (wait)
+		end_wait(locks, wait, LOCK_GIVEN_UP, time_ns);
+	if (!lock) {
+		lock = g_new0(struct lock, 1);
+		lock->key = key;
+		g_hash_table_insert(locks->by_key, &lock->key, lock);
+	}
+	time_ns = advance(lock, time_ns);
+	if (!lock->waits.length) {
+		struct lock_name name = lock->name;
+
+		if (!lock_names_update(&locks->names, source->image, wire, &name))
+			return false;
+		if (name.cause != lock->name.cause || holder != lock->holder)
+			settle_unexplained(locks, lock);
+		lock->name = name;
+		lock->releaser.node = 0;
+	}
+	wait = g_new(struct wait, 1);
+	*wait = (struct wait){ .link.data = wait,
+			       .lock = lock,
+			       .thread = source->thread,
+			       .image = source->image,
+			       .address = wire->lock.address,
+			       .node = node_of(locks, source, time_ns),
+			       .start_ns = time_ns,
+			       .charged_ns = time_ns };
+	set_holder(lock, holder);
+	g_queue_push_tail_link(&lock->waits, &wait->link);
+	g_hash_table_insert(locks->waits, wait->thread, wait);
+	wait->thread->awaited_lock = lock->name.cause;
+	wait->thread->lock_holder = holder;
+	return true;
+}
+
+bool locks_on_done(struct locks *locks, struct source *source, const struct wire_lock_done *wire,
+		   uint64_t time_ns)
+{
+	if (!locks || !source->thread || wire->outcome > LOCK_REFUSED)
+		return false;
+
+	struct wait *wait = g_hash_table_lookup(locks->waits, source->thread);
+
+	if (wait && wait->address == wire->address)
+		end_wait(locks, wait, (enum wire_lock_outcome)wire->outcome, time_ns);
+	return true;
+}
+
+bool locks_on_release(struct locks *locks, struct source *source,
+		      const struct wire_lock_release *wire, uint64_t time_ns)
+{
+	if (!locks || !source->thread)
+		return false;
+
+	struct lock_key key = key_of(source->image, &wire->lock);
+	struct lock *lock = g_hash_table_lookup(locks->by_key, &key);
+
+	if (!lock || !(lock->waits.length || lock->debt.weight))
+		return true;
+	time_ns = advance(lock, time_ns);
+	set_holder(lock, 0);
+	lock->releaser = (struct capture_account){ source->thread->heap.index,
+						   node_of(locks, source, time_ns), 0 };
+	/* Of several readers, the one that kept the writer out is the last to leave. */
+	if (wire->others)
+		return true;
+	lock->debt.start_ns = lock->debt.weight ? lock->debt.start_ns : time_ns;
+	lock->debt.count = 1;
+	settle(locks, lock, lock->releaser);
+	return true;
+}
+
+/* When the image's threads were last known to be alive. */
+static uint64_t alive_until(const struct locks *locks, const struct image *image)
+{
+	const struct process *process = image->process;
+
+	if (process->image != image)
+		return process_table_ns(locks->processes, process->program_ticks);
+	return process->entry.ended ? process->entry.end_ns : locks->drained_ns;
+}
+
+static void write_books(struct locks *locks)
+{
+	lock_books_write(&locks->waiting);
+	lock_books_write(&locks->holding);
+}
+
+static gboolean is_idle(void *key, void *value, void *unused)
+{
+	const struct lock *lock = value;
+
+	(void)key, (void)unused;
+	return !lock->waits.length && !lock->debt.weight;
+}
+
+void locks_poll(struct locks *locks, uint64_t ticks)
+{
+	uint64_t now_ns = locks->drained_ns = clock_to_ns(&locks->ledger->clock, ticks);
+	GHashTableIter iterator;
+
+	if (now_ns < locks->next_write_ns)
+		return;
+	g_hash_table_iter_init(&iterator, locks->waits);
+	for (struct wait *wait; g_hash_table_iter_next(&iterator, NULL, (void **)&wait);)
+		charge_wait(locks, wait, advance(wait->lock, alive_until(locks, wait->image)));
+	write_books(locks);
+	g_hash_table_foreach_remove(locks->by_key, is_idle, NULL);
+	locks->next_write_ns =
+		now_ns + CLAMP(now_ns / STRETCH_SHARE, STRETCH_MIN_NS, STRETCH_MAX_NS);
+}
+
+void locks_end_image(struct locks *locks, const struct image *image)
+{
+	g_autoptr(GList) waits = g_hash_table_get_values(locks->waits);
+	GHashTableIter iterator;
+
+	for (const GList *link = waits; link; link = link->next)
+		if (((struct wait *)link->data)->image == image)
+			end_wait(locks, link->data, LOCK_GIVEN_UP, alive_until(locks, image));
+	g_hash_table_iter_init(&iterator, locks->by_key);
+	for (struct lock *lock; g_hash_table_iter_next(&iterator, NULL, (void **)&lock);)
+		if (lock->key.space == (uintptr_t)image) {
+			settle_unexplained(locks, lock);
+			g_hash_table_iter_remove(&iterator);
+		}
+	write_books(locks);
+}
