@@ -1,23 +1,27 @@
 #include "collector/daemon/locks.h"
 
+#include <pthread.h>
+
 #include "collector/daemon/lock_books.h"
+#include "collector/daemon/lock_keys.h"
 #include "collector/daemon/lock_names.h"
+#include "collector/sampling/task.h"
 
 /* A stretch is a share of the time so far, so short runs have detail and long ones stay small. */
 #define STRETCH_SHARE 32
 #define STRETCH_MIN_NS 10000000u
 #define STRETCH_MAX_NS 500000000u
-
-struct lock_key {
-	uint64_t space, address;
-};
+/* The holder of a lock is looked up if a wait lasts this long, and less often among many locks. */
+#define LOOK_INTERVAL_NS 2000000u
+#define LOOK_NS_PER_LOCK 100000u
 
 struct lock {
 	struct lock_key key;
 	struct lock_name name;
 	GQueue waits;
-	uint32_t holder; /* a thread's index, or 0 */
-	/* Who released it last, if nobody is known to have had it since. Otherwise the node is 0.
+	const struct image *image; /* of the latest wait that ended */
+	uint32_t holder;	   /* a thread's index, or 0 */
+	/* Who released it last. The node is 0 once a message has named a later holder.
 	 */
 	struct capture_account releaser;
 	/* The waiting up to `counted_ns` that no holder has been charged for. */
@@ -30,7 +34,7 @@ struct wait {
 	struct lock *lock;
 	struct thread *thread;
 	const struct image *image;
-	uint64_t address;
+	struct wire_lock wire;
 	uint32_t node;
 	uint64_t start_ns, charged_ns;
 	bool is_counted;
@@ -40,10 +44,11 @@ struct locks {
 	struct ledger *ledger;
 	const struct processes *processes;
 	struct lock_books waiting, holding;
+	struct lock_keys keys;
 	struct lock_names names;
 	GHashTable *by_key; /* those with waiters or debts, and idle ones until the stretch ends */
 	GHashTable *waits;  /* by thread */
-	uint64_t drained_ns, next_write_ns;
+	uint64_t drained_ns, next_look_ns, next_write_ns;
 };
 
 static guint hash_key(const void *data)
@@ -66,6 +71,7 @@ struct locks *locks_new(struct ledger *ledger, const struct processes *processes
 	locks->processes = processes;
 	lock_books_init(&locks->waiting, &ledger->samples, "lock-wait");
 	lock_books_init(&locks->holding, &ledger->samples, "lock-hold");
+	lock_keys_init(&locks->keys, processes);
 	lock_names_init(&locks->names, ledger);
 	locks->by_key = g_hash_table_new_full(hash_key, equal_keys, NULL, g_free);
 	locks->waits = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -77,6 +83,7 @@ void locks_free(struct locks *locks)
 	g_hash_table_unref(locks->waits);
 	g_hash_table_unref(locks->by_key);
 	lock_names_deinit(&locks->names);
+	lock_keys_deinit(&locks->keys);
 	lock_books_deinit(&locks->holding);
 	lock_books_deinit(&locks->waiting);
 	g_free(locks);
@@ -109,28 +116,32 @@ static void settle(struct locks *locks, struct lock *lock, struct capture_accoun
 	lock->settled_ns = lock->counted_ns;
 }
 
-/* No release will explain the debt. The time that a waiter takes to wake up is the releaser's. */
-static void settle_unexplained(struct locks *locks, struct lock *lock)
+/* For a debt that no release will explain. */
+static void write_off(struct locks *locks, struct lock *lock)
 {
-	struct capture_account debtor = lock->releaser;
-
-	if (!debtor.node && lock->debt.weight)
-		debtor = (struct capture_account){
-			lock->holder,
-			samples_node_of_kind(&locks->ledger->samples, CAPTURE_FRAME_UNKNOWN), 0
-		};
-	settle(locks, lock, debtor);
+	if (lock->debt.weight)
+		settle(locks, lock,
+		       (struct capture_account){
+			       lock->holder,
+			       samples_node_of_kind(&locks->ledger->samples, CAPTURE_FRAME_UNKNOWN),
+			       0 });
 }
 
 static void set_holder(struct lock *lock, uint32_t holder)
 {
-	if (holder)
-		lock->releaser.node = 0;
 	if (holder == lock->holder)
 		return;
 	lock->holder = holder;
 	for (const GList *link = lock->waits.head; link; link = link->next)
 		((struct wait *)link->data)->thread->lock_holder = holder;
+}
+
+/* From a message, which unlike a look is in order with the releases. */
+static void learn_holder(struct lock *lock, uint32_t holder)
+{
+	if (holder)
+		lock->releaser.node = 0;
+	set_holder(lock, holder);
 }
 
 static void charge_wait(struct locks *locks, struct wait *wait, uint64_t until_ns)
@@ -158,21 +169,26 @@ static void end_wait(struct locks *locks, struct wait *wait, enum wire_lock_outc
 		/* What either side has been charged stays, so that their totals agree. */
 		uint64_t void_ns = time_ns - MAX(wait->charged_ns, lock->settled_ns);
 
-		lock->debt.weight -= void_ns;
+		if (!(lock->debt.weight -= void_ns))
+			lock->debt.worst_ns = 0;
 		time_ns -= void_ns;
 		wait->is_counted = true;
 	}
 	charge_wait(locks, wait, time_ns);
+	lock->image = wait->image;
 	g_queue_unlink(&lock->waits, &wait->link);
 	g_hash_table_remove(locks->waits, thread);
 	thread->awaited_lock = thread->lock_holder = 0;
-	if (outcome == LOCK_TAKEN || outcome == LOCK_TAKEN_TO_READ) {
-		settle_unexplained(locks, lock);
-		set_holder(lock, outcome == LOCK_TAKEN ? thread->heap.index : 0);
-	}
+	if (outcome != LOCK_TAKEN && outcome != LOCK_TAKEN_TO_READ)
+		return;
+	/* The time that a waiter takes to wake up is part of what the releaser cost it. */
+	if (lock->releaser.node)
+		settle(locks, lock, lock->releaser);
+	write_off(locks, lock);
+	learn_holder(lock, outcome == LOCK_TAKEN ? thread->heap.index : 0);
 }
 
-static uint32_t thread_index(const struct roster *roster, uint32_t tid)
+static uint32_t thread_in(const struct roster *roster, uint32_t tid)
 {
 	const struct thread *thread =
 		roster && roster->by_tid ?
@@ -182,9 +198,20 @@ static uint32_t thread_index(const struct roster *roster, uint32_t tid)
 	return thread ? thread->heap.index : 0;
 }
 
-static struct lock_key key_of(const struct image *image, const struct wire_lock *wire)
+/* The index of the thread that a lock in `image` gives as its holder, or 0. */
+static uint32_t find_holder(const struct locks *locks, const struct image *image,
+			    const struct wire_lock *wire, uint32_t tid)
 {
-	return (struct lock_key){ (uintptr_t)image, wire->address };
+	uint32_t holder = tid ? thread_in(image->roster, tid) : 0;
+
+	for (const GList *link = locks->processes->unsettled.head;
+	     link && tid && !holder && wire->is_shared; link = link->next) {
+		const struct process *process = link->data;
+
+		if (process->name.space == image->process->name.space)
+			holder = thread_in(process->roster, tid);
+	}
+	return holder;
 }
 
 static uint32_t node_of(struct locks *locks, struct source *source, uint64_t time_ns)
@@ -201,10 +228,10 @@ bool locks_on_wait(struct locks *locks, struct source *source, const struct wire
 	if (!locks || !source->thread)
 		return false;
 
-	struct lock_key key = key_of(source->image, &wire->lock);
+	struct lock_key key = lock_keys_find(&locks->keys, source->image, &wire->lock, time_ns);
 	struct lock *lock = g_hash_table_lookup(locks->by_key, &key);
 	struct wait *wait = g_hash_table_lookup(locks->waits, source->thread);
-	uint32_t holder = thread_index(source->image->roster, wire->holder);
+	uint32_t holder = find_holder(locks, source->image, &wire->lock, wire->holder);
 
 	/* A signal handler waits, and the thread's time cannot count twice. */
 	if (wait)
@@ -221,7 +248,7 @@ bool locks_on_wait(struct locks *locks, struct source *source, const struct wire
 		if (!lock_names_update(&locks->names, source->image, wire, &name))
 			return false;
 		if (name.cause != lock->name.cause || holder != lock->holder)
-			settle_unexplained(locks, lock);
+			write_off(locks, lock);
 		lock->name = name;
 		lock->releaser.node = 0;
 	}
@@ -230,11 +257,11 @@ bool locks_on_wait(struct locks *locks, struct source *source, const struct wire
 			       .lock = lock,
 			       .thread = source->thread,
 			       .image = source->image,
-			       .address = wire->lock.address,
+			       .wire = wire->lock,
 			       .node = node_of(locks, source, time_ns),
 			       .start_ns = time_ns,
 			       .charged_ns = time_ns };
-	set_holder(lock, holder);
+	learn_holder(lock, holder);
 	g_queue_push_tail_link(&lock->waits, &wait->link);
 	g_hash_table_insert(locks->waits, wait->thread, wait);
 	wait->thread->awaited_lock = lock->name.cause;
@@ -250,7 +277,7 @@ bool locks_on_done(struct locks *locks, struct source *source, const struct wire
 
 	struct wait *wait = g_hash_table_lookup(locks->waits, source->thread);
 
-	if (wait && wait->address == wire->address)
+	if (wait && wait->wire.address == wire->address)
 		end_wait(locks, wait, (enum wire_lock_outcome)wire->outcome, time_ns);
 	return true;
 }
@@ -261,7 +288,7 @@ bool locks_on_release(struct locks *locks, struct source *source,
 	if (!locks || !source->thread)
 		return false;
 
-	struct lock_key key = key_of(source->image, &wire->lock);
+	struct lock_key key = lock_keys_find(&locks->keys, source->image, &wire->lock, time_ns);
 	struct lock *lock = g_hash_table_lookup(locks->by_key, &key);
 
 	if (!lock || !(lock->waits.length || lock->debt.weight))
@@ -273,7 +300,8 @@ bool locks_on_release(struct locks *locks, struct source *source,
 	/* Of several readers, the one that kept the writer out is the last to leave. */
 	if (wire->others)
 		return true;
-	lock->debt.start_ns = lock->debt.weight ? lock->debt.start_ns : time_ns;
+	if (!lock->debt.weight)
+		lock->debt = (struct capture_stretch){ .start_ns = time_ns };
 	lock->debt.count = 1;
 	settle(locks, lock, lock->releaser);
 	return true;
@@ -303,13 +331,46 @@ static gboolean is_idle(void *key, void *value, void *unused)
 	return !lock->waits.length && !lock->debt.weight;
 }
 
-void locks_poll(struct locks *locks, uint64_t ticks)
+/* A thread that takes a free lock says nothing, though others may still be waiting for it. */
+static void look_at_holder(const struct locks *locks, const struct wait *wait)
 {
-	uint64_t now_ns = locks->drained_ns = clock_to_ns(&locks->ledger->clock, ticks);
+	const struct process *process = wait->image->process;
+	size_t offset = wait->wire.is_rwlock ? offsetof(pthread_rwlock_t, __data.__cur_writer) :
+					       offsetof(pthread_mutex_t, __data.__owner);
+	/* The main thread may have ended, and then leads to no memory. */
+	uint32_t id = process->name.space ? process->outer_pid : wait->thread->entry.tid, tid;
+
+	if (process->image != wait->image || process->is_dead || process->entry.ended ||
+	    task_read_memory(id, wait->wire.address + offset, &tid, sizeof(tid)) != sizeof(tid))
+		return;
+
+	uint32_t holder = find_holder(locks, wait->image, &wait->wire, tid);
+
+	/* A waiter that has only just got the lock must not seem to wait for itself. */
+	for (const GList *link = wait->lock->waits.head; link; link = link->next)
+		if (((const struct wait *)link->data)->thread->heap.index == holder)
+			return;
+	if (holder)
+		set_holder(wait->lock, holder);
+}
+
+static void look_at_holders(struct locks *locks, uint64_t now_ns)
+{
 	GHashTableIter iterator;
 
-	if (now_ns < locks->next_write_ns)
-		return;
+	locks->next_look_ns = now_ns + LOOK_INTERVAL_NS;
+	g_hash_table_iter_init(&iterator, locks->waits);
+	for (struct wait *wait; g_hash_table_iter_next(&iterator, NULL, (void **)&wait);)
+		if (!wait->link.prev && wait->start_ns + LOOK_INTERVAL_NS <= now_ns) {
+			look_at_holder(locks, wait);
+			locks->next_look_ns += LOOK_NS_PER_LOCK;
+		}
+}
+
+static void end_stretch(struct locks *locks, uint64_t now_ns)
+{
+	GHashTableIter iterator;
+
 	g_hash_table_iter_init(&iterator, locks->waits);
 	for (struct wait *wait; g_hash_table_iter_next(&iterator, NULL, (void **)&wait);)
 		charge_wait(locks, wait, advance(wait->lock, alive_until(locks, wait->image)));
@@ -317,6 +378,15 @@ void locks_poll(struct locks *locks, uint64_t ticks)
 	g_hash_table_foreach_remove(locks->by_key, is_idle, NULL);
 	locks->next_write_ns =
 		now_ns + CLAMP(now_ns / STRETCH_SHARE, STRETCH_MIN_NS, STRETCH_MAX_NS);
+}
+
+void locks_poll(struct locks *locks, uint64_t ticks)
+{
+	locks->drained_ns = clock_to_ns(&locks->ledger->clock, ticks);
+	if (locks->drained_ns >= locks->next_look_ns)
+		look_at_holders(locks, locks->drained_ns);
+	if (locks->drained_ns >= locks->next_write_ns)
+		end_stretch(locks, locks->drained_ns);
 }
 
 void locks_end_image(struct locks *locks, const struct image *image)
@@ -329,9 +399,10 @@ void locks_end_image(struct locks *locks, const struct image *image)
 			end_wait(locks, link->data, LOCK_GIVEN_UP, alive_until(locks, image));
 	g_hash_table_iter_init(&iterator, locks->by_key);
 	for (struct lock *lock; g_hash_table_iter_next(&iterator, NULL, (void **)&lock);)
-		if (lock->key.space == (uintptr_t)image) {
-			settle_unexplained(locks, lock);
+		if (lock->image == image && !lock->waits.length) {
+			write_off(locks, lock);
 			g_hash_table_iter_remove(&iterator);
 		}
 	write_books(locks);
+	lock_keys_forget(&locks->keys, image);
 }

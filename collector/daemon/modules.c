@@ -331,7 +331,12 @@ uint32_t modules_frame(struct modules *modules, struct module *module, uint64_t 
 uint32_t modules_add_lock(struct modules *modules, struct module *module, struct capture_lock lock)
 {
 	lock.module = index_of(modules, module);
-	return capture_add_lock(modules->writer, &lock);
+
+	uint32_t index = capture_add_lock(modules->writer, &lock);
+
+	if (module->file.symbols)
+		namer_request_lock(modules->namer, &module->file, index, lock);
+	return index;
 }
 
 struct namer *modules_namer(const struct modules *modules)

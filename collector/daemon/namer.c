@@ -9,9 +9,10 @@
 struct lookup {
 	struct named_file *file;
 	uint64_t address;
-	uint32_t frame;
+	uint32_t frame, lock; /* one of them is 0 */
 	/* The answer. */
 	GArray *places; /* struct symbol_place */
+	struct capture_lock lock_entry;
 	enum symbols_level level;
 };
 
@@ -86,6 +87,21 @@ static void stamp_sources(struct namer *namer, const GArray *places, GHashTable 
 	}
 }
 
+static void answer(struct namer *namer, struct lookup *lookup, GHashTable *seen)
+{
+	struct symbol_file *symbols = lookup->file->symbols;
+
+	lookup->level = symbol_file_level(symbols);
+	if (lookup->lock) {
+		lookup->lock_entry.name = symbol_file_find_variable(symbols, lookup->address,
+								    &lookup->lock_entry.offset);
+		return;
+	}
+	lookup->places = g_array_new(FALSE, FALSE, sizeof(struct symbol_place));
+	symbol_file_resolve(symbols, lookup->address, lookup->places);
+	stamp_sources(namer, lookup->places, seen);
+}
+
 static void *answer_requests(void *data)
 {
 	struct namer *namer = data;
@@ -95,14 +111,8 @@ static void *answer_requests(void *data)
 	/* It then never takes a core from the host just because it has woken. */
 	pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){ 0 });
 	while ((batch = g_async_queue_pop(namer->requests))->len) {
-		for (guint i = 0; i < batch->len; i++) {
-			struct lookup *lookup = &g_array_index(batch, struct lookup, i);
-
-			lookup->places = g_array_new(FALSE, FALSE, sizeof(struct symbol_place));
-			symbol_file_resolve(lookup->file->symbols, lookup->address, lookup->places);
-			lookup->level = symbol_file_level(lookup->file->symbols);
-			stamp_sources(namer, lookup->places, seen);
-		}
+		for (guint i = 0; i < batch->len; i++)
+			answer(namer, &g_array_index(batch, struct lookup, i), seen);
 		g_async_queue_push(namer->answers, batch);
 	}
 	g_array_unref(batch);
@@ -171,6 +181,16 @@ void namer_free(struct namer *namer)
 void namer_request(struct namer *namer, struct named_file *file, uint32_t frame, uint64_t address)
 {
 	struct lookup lookup = { .file = file, .address = address, .frame = frame };
+
+	g_array_append_val(namer->batch, lookup);
+}
+
+void namer_request_lock(struct namer *namer, struct named_file *file, uint32_t lock,
+			struct capture_lock entry)
+{
+	struct lookup lookup = {
+		.file = file, .address = entry.offset, .lock = lock, .lock_entry = entry
+	};
 
 	g_array_append_val(namer->batch, lookup);
 }
@@ -280,7 +300,10 @@ static void write_answer(struct namer *namer, const struct lookup *lookup)
 		file->entry.symbols = namer_symbols_of(lookup->level);
 		capture_update_module(namer->writer, file->index, &file->entry);
 	}
-	namer_write(namer, file, lookup->frame, lookup->address, lookup->places);
+	if (lookup->lock)
+		capture_update_lock(namer->writer, lookup->lock, &lookup->lock_entry);
+	else
+		namer_write(namer, file, lookup->frame, lookup->address, lookup->places);
 }
 
 bool namer_collect(struct namer *namer, uint64_t wait_us)

@@ -23,6 +23,10 @@ void namer_resume(struct namer *namer, const struct capture *capture);
 /* `frame` is in the capture already, without a place. */
 void namer_request(struct namer *namer, struct named_file *file, uint32_t frame, uint64_t address);
 
+/* So is `lock`, as `entry`, whose offset is in the file. It gets the name of its variable. */
+void namer_request_lock(struct namer *namer, struct named_file *file, uint32_t lock,
+			struct capture_lock entry);
+
 /* Names a frame at once, from `places` as symbol_file_resolve() gives them. */
 void namer_write(struct namer *namer, const struct named_file *file, uint32_t frame,
 		 uint64_t address, const GArray *places);

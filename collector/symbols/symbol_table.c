@@ -13,9 +13,10 @@ struct symbol {
 struct symbol_table {
 	struct names *names;
 	GArray *symbols;
-	struct range_map extents; /* to indexes of `symbols` */
+	struct range_map extents, variables; /* to indexes of `symbols` */
 	/* For each extent, the name it resolved to. Allocated when the extents are sorted. */
 	const struct function_name **resolved;
+	bool has_sorted_variables;
 	GHashTable *public_aliases; /* internal name to linkage name; built on first use */
 };
 
@@ -33,16 +34,21 @@ void symbol_table_free(struct symbol_table *table)
 	g_clear_pointer(&table->public_aliases, g_hash_table_unref);
 	g_free(table->resolved);
 	range_map_deinit(&table->extents);
+	range_map_deinit(&table->variables);
 	g_array_unref(table->symbols);
 	g_free(table);
 }
 
-static bool is_function(const GElf_Sym *symbol)
+/* NULL for a symbol that is neither a function nor a variable with an address. */
+static struct range_map *map_for(struct symbol_table *table, const GElf_Sym *symbol)
 {
 	int type = GELF_ST_TYPE(symbol->st_info);
 
-	return (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE) &&
-	       symbol->st_shndx != SHN_UNDEF && symbol->st_size;
+	if (symbol->st_shndx == SHN_UNDEF || !symbol->st_size)
+		return NULL;
+	if (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE)
+		return &table->extents;
+	return type == STT_OBJECT ? &table->variables : NULL;
 }
 
 bool symbol_table_add(struct symbol_table *table, struct elf_file *file, GElf_Word type)
@@ -61,10 +67,10 @@ bool symbol_table_add(struct symbol_table *table, struct elf_file *file, GElf_Wo
 	struct cursor strings = elf_section_strings(elf_getscn(file->elf, header.sh_link));
 
 	for (int i = 0; gelf_getsym(entries, i, &entry); i++) {
+		struct range_map *map = map_for(table, &entry);
 		GElf_Versym version;
 
-		if (!is_function(&entry) || entry.st_name >= cursor_left(&strings) ||
-		    !strings.next[entry.st_name])
+		if (!map || entry.st_name >= cursor_left(&strings) || !strings.next[entry.st_name])
 			continue;
 
 		struct symbol symbol = {
@@ -78,7 +84,7 @@ bool symbol_table_add(struct symbol_table *table, struct elf_file *file, GElf_Wo
 				gelf_getversym(versions, i, &version) && version & VERSION_HIDDEN,
 		};
 
-		range_map_add(&table->extents, entry.st_value, entry.st_value + entry.st_size,
+		range_map_add(map, entry.st_value, entry.st_value + entry.st_size,
 			      table->symbols->len);
 		g_array_append_val(table->symbols, symbol);
 	}
@@ -122,14 +128,14 @@ static bool is_better_known(const struct symbol *symbol, const struct symbol *ot
 }
 
 /* The best of the symbols that start with `extent` and hold `address`. */
-static const struct symbol *best_alias(const struct symbol_table *table, const struct range *extent,
+static const struct symbol *best_alias(const struct symbol_table *table,
+				       const struct range_map *map, const struct range *extent,
 				       uint64_t address)
 {
 	const struct symbol *best = symbol_of(table, extent);
 	uint64_t start = extent->start;
 
-	while ((extent = range_map_next(&table->extents, extent, address)) &&
-	       extent->start == start)
+	while ((extent = range_map_next(map, extent, address)) && extent->start == start)
 		if (is_better_known(symbol_of(table, extent), best))
 			best = symbol_of(table, extent);
 	return best;
@@ -169,7 +175,7 @@ static void index_public_aliases(struct symbol_table *table)
 		const struct symbol *symbol = symbol_of(table, extent);
 
 		if (!best || extent->start != extent[1].start)
-			best = best_alias(table, extent, extent->start);
+			best = best_alias(table, &table->extents, extent, extent->start);
 		if (symbol != best && is_internal(symbol->linkage_name))
 			g_hash_table_insert(table->public_aliases, (char *)symbol->linkage_name,
 					    (char *)best->linkage_name);
@@ -202,7 +208,8 @@ const struct function_name *symbol_table_find(struct symbol_table *table, uint64
 	const struct function_name **name = &table->resolved[extent - table->extents.ranges];
 
 	if (!*name) {
-		const char *linkage_name = best_alias(table, extent, extent->end - 1)->linkage_name;
+		const char *linkage_name =
+			best_alias(table, &table->extents, extent, extent->end - 1)->linkage_name;
 
 		/* A clone lies apart from its function's aliases, so they are found by name. */
 		*name = strchr(linkage_name, '.') && !strchr(linkage_name, '@') ?
@@ -210,4 +217,21 @@ const struct function_name *symbol_table_find(struct symbol_table *table, uint64
 				names_demangle(table->names, linkage_name);
 	}
 	return *name;
+}
+
+const char *symbol_table_find_variable(struct symbol_table *table, uint64_t address,
+				       uint64_t *offset)
+{
+	if (!table->has_sorted_variables)
+		range_map_sort(&table->variables);
+	table->has_sorted_variables = true;
+
+	const struct range *extent = range_map_find(&table->variables, address);
+
+	if (!extent)
+		return NULL;
+	*offset = address - extent->start;
+	return names_demangle(table->names,
+			      best_alias(table, &table->variables, extent, address)->linkage_name)
+		->name;
 }

@@ -1,4 +1,5 @@
-/* Symbol table: the functions that ELF symbols describe, each under its best-known name. */
+/* Symbol table: the functions and variables that ELF symbols describe, by their best-known names.
+ */
 #pragma once
 
 #include "collector/symbols/elf_file.h"
@@ -15,6 +16,10 @@ bool symbol_table_add(struct symbol_table *table, struct elf_file *file, GElf_Wo
 
 /* NULL unless a symbol's extent holds the address. */
 const struct function_name *symbol_table_find(struct symbol_table *table, uint64_t address);
+
+/* The same for a variable. Only then does `*offset` change, to that of the address in it. */
+const char *symbol_table_find_variable(struct symbol_table *table, uint64_t address,
+				       uint64_t *offset);
 
 /* The indirect function whose resolver starts at this address, or NULL. */
 const struct function_name *symbol_table_find_indirect(struct symbol_table *table,

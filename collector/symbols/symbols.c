@@ -201,6 +201,12 @@ void symbol_file_resolve(struct symbol_file *file, uint64_t address, GArray *pla
 		real->start = eh_frame_function_start(&file->eh_frame, address);
 }
 
+const char *symbol_file_find_variable(struct symbol_file *file, uint64_t address, uint64_t *offset)
+{
+	load_once(file);
+	return file->symbols ? symbol_table_find_variable(file->symbols, address, offset) : NULL;
+}
+
 enum symbols_level symbol_file_level(struct symbol_file *file)
 {
 	load_once(file);

@@ -63,5 +63,11 @@ void symbol_file_close(struct symbol_file *file);
  */
 void symbol_file_resolve(struct symbol_file *file, uint64_t address, GArray *places);
 
+/*
+ * The demangled name of the variable that holds `address`, or NULL. Only with a name does `*offset`
+ * change, to that of the address in the variable.
+ */
+const char *symbol_file_find_variable(struct symbol_file *file, uint64_t address, uint64_t *offset);
+
 /* What lookups have to work with. Like the first lookup, it reads the file and closes `fd`. */
 enum symbols_level symbol_file_level(struct symbol_file *file);

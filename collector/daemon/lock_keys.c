@@ -1,0 +1,123 @@
+#include "collector/daemon/lock_keys.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* How long a reading serves for an address that it lists, and for one that it does not. */
+#define KNOWN_AGE_MAX_NS 250000000u
+#define UNKNOWN_AGE_MAX_NS 1000000u
+
+struct mapping {
+	uint64_t start, end;
+	struct lock_key key; /* of `start` */
+};
+
+struct map {
+	GArray *mappings; /* in order */
+	uint64_t read_ns;
+};
+
+static void map_free(void *data)
+{
+	struct map *map = data;
+
+	g_array_unref(map->mappings);
+	g_free(map);
+}
+
+void lock_keys_init(struct lock_keys *keys, const struct processes *processes)
+{
+	*keys = (struct lock_keys){ processes, g_hash_table_new_full(NULL, NULL, NULL, map_free) };
+}
+
+void lock_keys_deinit(struct lock_keys *keys)
+{
+	g_hash_table_unref(keys->maps);
+}
+
+/* Leaves the mappings as they were if the process is gone or hidden. */
+static void read_map(struct map *map, const struct process *process)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/maps", process->outer_pid), *text = NULL;
+
+	if (!g_file_get_contents(path, &text, NULL, NULL) || !*text)
+		return;
+	g_array_set_size(map->mappings, 0);
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		struct mapping mapping;
+		uint64_t major, minor, inode;
+		char sharing;
+
+		if (sscanf(line,
+			   "%" SCNx64 "-%" SCNx64 " %*3c%c %" SCNx64 " %" SCNx64 ":%" SCNx64
+			   " %" SCNu64,
+			   &mapping.start, &mapping.end, &sharing, &mapping.key.address, &major,
+			   &minor, &inode) != 7)
+			continue;
+		/* Odd, unlike the address of an image. */
+		mapping.key.space =
+			sharing == 's' ? stack_mix(stack_mix(major << 32 | minor) + inode) | 1 : 0;
+		g_array_append_val(map->mappings, mapping);
+	}
+}
+
+static int compare_address(const void *key, const void *element)
+{
+	const struct mapping *mapping = element;
+	uint64_t address = *(const uint64_t *)key;
+
+	return (address >= mapping->end) - (address < mapping->start);
+}
+
+static const struct mapping *search(const struct map *map, uint64_t address)
+{
+	return map->mappings->len ? bsearch(&address, map->mappings->data, map->mappings->len,
+					    sizeof(struct mapping), compare_address) :
+				    NULL;
+}
+
+static const struct mapping *find_mapping(struct lock_keys *keys, const struct image *image,
+					  uint64_t address, uint64_t time_ns)
+{
+	struct map *map = g_hash_table_lookup(keys->maps, image);
+
+	if (!map) {
+		map = g_new0(struct map, 1);
+		map->mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping));
+		g_hash_table_insert(keys->maps, (void *)image, map);
+	}
+
+	uint64_t age_max_ns = search(map, address) ? KNOWN_AGE_MAX_NS : UNKNOWN_AGE_MAX_NS;
+
+	if ((!map->read_ns || time_ns > map->read_ns + age_max_ns) &&
+	    image->process->image == image) {
+		map->read_ns = monotonic_ns() - keys->processes->ledger->clock.start_ns;
+		read_map(map, image->process);
+	}
+	return search(map, address);
+}
+
+struct lock_key lock_keys_find(struct lock_keys *keys, const struct image *image,
+			       const struct wire_lock *lock, uint64_t time_ns)
+{
+	const struct mapping *mapping =
+		lock->is_shared ? find_mapping(keys, image, lock->address, time_ns) : NULL;
+	uint32_t parent_index = image->process->entry.parent;
+
+	/* A child that has ended already had the lock where its parent has it. */
+	if (!mapping && lock->is_shared && image->is_fork && parent_index) {
+		const struct process *parent = keys->processes->all->pdata[parent_index - 1];
+
+		if (parent->image && parent->image->phase == IMAGE_RUNNING)
+			mapping = find_mapping(keys, parent->image, lock->address, time_ns);
+	}
+	if (!mapping || !mapping->key.space)
+		return (struct lock_key){ (uintptr_t)image, lock->address };
+	return (struct lock_key){ mapping->key.space,
+				  mapping->key.address + lock->address - mapping->start };
+}
+
+void lock_keys_forget(struct lock_keys *keys, const struct image *image)
+{
+	g_hash_table_remove(keys->maps, image);
+}
