@@ -6,29 +6,30 @@ from measure import WORKLOADS, Bench, Command, output
 
 KINDS = "mutex", "read", "write"
 PAIRS = 3_000_000
+BEST_BATCH, WHOLE_RUN = range(2)
 
 
-def pair_ns(bench: Bench, kind: str, threads: int) -> tuple[list[float], list[float]]:
-    """Native and profiled, in turn."""
-    command: Command = ["./locking", kind, str(threads), str(PAIRS)]
+def pair_ns(bench: Bench, kind: str, threads: int, column: int) -> list[tuple[float, ...]]:
+    """The native figures and the profiled ones, taken in turn."""
+    native: Command = ["./locking", kind, str(threads), str(PAIRS)]
     rounds = [
-        (float(output(command)), float(output(bench.profiled(command))))
+        [float(output(command).split()[column]) for command in (native, bench.profiled(native))]
         for _ in range(bench.runs * 2)
     ]
-    return [native for native, _ in rounds], [ours for _, ours in rounds]
+    return list(zip(*rounds))
 
 
 def lock_overhead(bench: Bench) -> None:
     output(["cc", "-O2", "-g", "-pthread", WORKLOADS / "locking.c", "-o", "locking"])
     for kind in KINDS:
-        for threads, process in enumerate(("one thread", "several threads")):
-            native, ours = map(min, pair_ns(bench, kind, threads))
-            name = f"{kind}, {process}: added to {native:.1f} ns"
+        for threads, process in enumerate(("without threads", "with threads")):
+            native, ours = map(min, pair_ns(bench, kind, threads, BEST_BATCH))
+            name = f"free lock, {kind}, {process}: added to {native:.1f} ns"
             bench.check(name, ours - native, "ns", most=5)
-    # The least time would be that of a run whose threads happened to take turns on one core.
+    # The least time would be that of a run whose threads happened not to meet.
     for kind in KINDS:
-        native, ours = map(median, pair_ns(bench, kind, 4))
-        bench.check(f"{kind}, 4 threads contend: over {native:.0f} ns", ours / native, "x", most=2)
+        native, ours = map(median, pair_ns(bench, kind, 4, WHOLE_RUN))
+        bench.check(f"4 threads contend, {kind}: over {native:.0f} ns", ours / native, "x", most=2)
 
 
 SECTIONS = [lock_overhead]

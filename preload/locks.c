@@ -64,10 +64,16 @@ static ALWAYS_INLINE bool can_wait_for(const pthread_mutex_t *mutex)
 				 mutex->__data.__kind & MUTEX_SHARED);
 }
 
-/* glibc's trylock leaves a robust mutex locked if it cannot be recovered. */
+/*
+ * glibc's trylock leaves a robust mutex locked if it cannot be recovered, unless it inherits
+ * priority. A timeout before 1970 makes no system call.
+ */
 static COLD FORWARDS int try_robust_mutex(pthread_mutex_t *mutex)
 {
-	int error = next.pthread_mutex_timedlock(mutex, &(struct timespec){ 0 });
+	if (mutex->__data.__kind & MUTEX_INHERITS_PRIORITY)
+		return next.pthread_mutex_trylock(mutex);
+
+	int error = next.pthread_mutex_timedlock(mutex, &(struct timespec){ .tv_sec = -1 });
 
 	return error == ETIMEDOUT ? EBUSY : error;
 }

@@ -119,12 +119,21 @@ static void settle(struct locks *locks, struct lock *lock, struct capture_accoun
 /* For a debt that no release will explain. */
 static void write_off(struct locks *locks, struct lock *lock)
 {
-	if (lock->debt.weight)
-		settle(locks, lock,
-		       (struct capture_account){
-			       lock->holder,
-			       samples_node_of_kind(&locks->ledger->samples, CAPTURE_FRAME_UNKNOWN),
-			       0 });
+	if (!lock->debt.weight)
+		return;
+
+	const struct image *image = lock->image;
+	struct capture_account debtor = {
+		lock->holder, samples_node_of_kind(&locks->ledger->samples, CAPTURE_FRAME_UNKNOWN),
+		0
+	};
+
+	/* Unless the lock is shared, at least the process is known. */
+	if (!debtor.thread && lock->key.space == (uintptr_t)image &&
+	    image->roster->threads->len > 1)
+		debtor.thread =
+			roster_rest_thread(image->roster, locks->ledger, image->process->name.pid);
+	settle(locks, lock, debtor);
 }
 
 static void set_holder(struct lock *lock, uint32_t holder)
