@@ -112,12 +112,13 @@ void rwlock_releasing(const pthread_rwlock_t *rwlock, struct caller caller)
 /* Also runs if the thread is cancelled in the wait, or jumps out of it from a signal handler. */
 static void finish_wait(void *data)
 {
-	const struct lock_wait *wait = data;
+	struct lock_wait *wait = data;
 	_Atomic uint32_t *slot = lock_slot((const void *)wait->done.address);
 
 	/* A signal handler may have forked, and the child's slots start empty. */
 	if (wait->image != image.id)
 		return;
+	wait->image = 0;
 
 	uint32_t state = atomic_fetch_sub(slot, SLOT_WAITER) - SLOT_WAITER;
 

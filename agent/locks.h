@@ -47,7 +47,7 @@ COLD void rwlock_releasing(const pthread_rwlock_t *rwlock, struct caller caller)
 struct lock_wait {
 	struct _pthread_cleanup_buffer cleanup;
 	struct wire_lock_done done;
-	uint32_t image; /* 0 if the wait is not recorded */
+	uint32_t image; /* 0 if the wait is not recorded, or is over */
 };
 
 void mutex_wait_begin(struct lock_wait *wait, const pthread_mutex_t *mutex, struct caller caller);

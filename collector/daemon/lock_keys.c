@@ -48,6 +48,7 @@ static void read_map(struct map *map, const struct process *process)
 		uint64_t major, minor, inode;
 		char sharing;
 
+		/* NOLINTNEXTLINE(cert-err34-c): the kernel's numbers fit. */
 		if (sscanf(line,
 			   "%" SCNx64 "-%" SCNx64 " %*3c%c %" SCNx64 " %" SCNx64 ":%" SCNx64
 			   " %" SCNu64,
@@ -76,8 +77,8 @@ static const struct mapping *search(const struct map *map, uint64_t address)
 				    NULL;
 }
 
-static const struct mapping *find_mapping(struct lock_keys *keys, const struct image *image,
-					  uint64_t address, uint64_t time_ns)
+static const struct map *fresh_map(struct lock_keys *keys, const struct image *image,
+				   uint64_t time_ns, uint64_t age_max_ns)
 {
 	struct map *map = g_hash_table_lookup(keys->maps, image);
 
@@ -86,15 +87,25 @@ static const struct mapping *find_mapping(struct lock_keys *keys, const struct i
 		map->mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping));
 		g_hash_table_insert(keys->maps, (void *)image, map);
 	}
-
-	uint64_t age_max_ns = search(map, address) ? KNOWN_AGE_MAX_NS : UNKNOWN_AGE_MAX_NS;
-
 	if ((!map->read_ns || time_ns > map->read_ns + age_max_ns) &&
 	    image->process->image == image) {
 		map->read_ns = monotonic_ns() - keys->processes->ledger->clock.start_ns;
 		read_map(map, image->process);
 	}
-	return search(map, address);
+	return map;
+}
+
+static const struct mapping *find_mapping(struct lock_keys *keys, const struct image *image,
+					  uint64_t address, uint64_t time_ns)
+{
+	return search(fresh_map(keys, image, time_ns, KNOWN_AGE_MAX_NS), address) ?:
+		       search(fresh_map(keys, image, time_ns, UNKNOWN_AGE_MAX_NS), address);
+}
+
+void lock_keys_expect(struct lock_keys *keys, const struct image *image, uint64_t time_ns)
+{
+	if (image && image->phase == IMAGE_RUNNING)
+		fresh_map(keys, image, time_ns, KNOWN_AGE_MAX_NS);
 }
 
 struct lock_key lock_keys_find(struct lock_keys *keys, const struct image *image,

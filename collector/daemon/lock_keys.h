@@ -18,5 +18,7 @@ void lock_keys_deinit(struct lock_keys *keys);
 
 struct lock_key lock_keys_find(struct lock_keys *keys, const struct image *image,
 			       const struct wire_lock *lock, uint64_t time_ns);
+/* For an image, or NULL, that holds a shared lock: it may be gone before its release is read. */
+void lock_keys_expect(struct lock_keys *keys, const struct image *image, uint64_t time_ns);
 /* For an image that has ended. */
 void lock_keys_forget(struct lock_keys *keys, const struct image *image);

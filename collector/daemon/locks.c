@@ -208,7 +208,7 @@ static uint32_t thread_in(const struct roster *roster, uint32_t tid)
 }
 
 /* The index of the thread that a lock in `image` gives as its holder, or 0. */
-static uint32_t find_holder(const struct locks *locks, const struct image *image,
+static uint32_t find_holder(struct locks *locks, const struct image *image,
 			    const struct wire_lock *wire, uint32_t tid)
 {
 	uint32_t holder = tid ? thread_in(image->roster, tid) : 0;
@@ -219,6 +219,8 @@ static uint32_t find_holder(const struct locks *locks, const struct image *image
 
 		if (process->name.space == image->process->name.space)
 			holder = thread_in(process->roster, tid);
+		if (holder)
+			lock_keys_expect(&locks->keys, process->image, locks->drained_ns);
 	}
 	return holder;
 }
@@ -341,7 +343,7 @@ static gboolean is_idle(void *key, void *value, void *unused)
 }
 
 /* A thread that takes a free lock says nothing, though others may still be waiting for it. */
-static void look_at_holder(const struct locks *locks, const struct wait *wait)
+static void look_at_holder(struct locks *locks, const struct wait *wait)
 {
 	const struct process *process = wait->image->process;
 	size_t offset = wait->wire.is_rwlock ? offsetof(pthread_rwlock_t, __data.__cur_writer) :

@@ -1,0 +1,117 @@
+"""Waits for locks go to the waiter and to the holder, and agree with what the program measures."""
+
+import shutil
+import signal
+from collections import Counter
+
+from harness import Capture, EndToEnd, wait_for
+from program import build
+
+MS = 1_000_000
+
+
+def contend(ways, variant="contend"):
+    return [build("programs/contend.cc").folder / variant, *ways.split()]
+
+
+class Locks(EndToEnd):
+    def totals(self, capture=None):
+        totals = (capture or self.capture).json()["totals"]
+        return totals["lock-wait"], totals["lock-hold"]
+
+    def assert_as_measured(self, *command):
+        outcome = self.execute(*command)
+        self.assertEqual(outcome.status, 0, outcome)
+        truth = Counter()
+        for metric, function, ns in map(str.split, outcome.stdout.splitlines()):
+            truth[metric, function] += int(ns)
+        self.assertTrue(truth)
+        for key, ns in truth.items():
+            figure = self.capture.figure(*key)
+            self.assertAlmostEqual(figure / MS, ns / MS, delta=0.1 * ns / MS, msg=key)
+        self.assertEqual(*self.totals())
+
+    def check(self, ways):
+        self.assert_as_measured(*self.profiled, *contend(ways))
+
+    def test_each_kind_of_mutex(self):
+        self.check("mutex timed clocked checking adaptive robust inheriting c11 timed_c11")
+
+    def test_each_way_to_take_an_rwlock(self):
+        self.check("read timed_read clocked_read write timed_write clocked_write")
+
+    def test_the_locks_of_the_cxx_library(self):
+        self.check("std_mutex std_timed std_shared")
+
+    def test_a_holder_that_lets_go_by_waiting_for_a_condition(self):
+        self.check("condition timed_condition clocked_condition c11_condition")
+
+    def test_a_wait_that_times_out_counts_and_finds_its_holder(self):
+        self.check("timeout")
+
+    def test_only_the_outermost_unlock_of_a_recursive_mutex_releases_it(self):
+        self.check("recursive")
+        self.assertEqual(self.capture.figure("lock-hold", "leave_inner"), 0)
+
+    def test_the_reader_that_keeps_a_writer_out_is_blamed_and_not_those_that_pass(self):
+        self.check("readers")
+
+    def test_a_wait_is_split_among_its_holders(self):
+        self.check("crowd")
+
+    def test_a_lock_that_two_processes_have_at_different_addresses(self):
+        self.check("processes")
+
+    def test_a_jump_or_a_cancellation_ends_a_wait(self):
+        self.check("escapes")
+
+    def test_it_takes_neither_the_heap_nor_perf_nor_a_wrapper(self):
+        for options, variant in (
+            (["--heap=off", "--cpu=off"], "contend"),
+            (["--cpu=timer"], "own-malloc"),
+        ):
+            self.assert_as_measured(*self.profiled[:-1], *options, *contend("mutex", variant))
+        self.assert_as_measured(*self.preloaded, *contend("mutex"))
+
+    def test_an_error_is_no_wait(self):
+        self.assert_ended(self.execute(*self.profiled, *contend("errors")), stdout="")
+        self.assertEqual(self.totals(), (0, 0))
+
+    def test_without_waits_it_is_not_measured(self):
+        outcome = self.execute(*self.profiled[:-1], "--waits=off", *contend("mutex"))
+        self.assertEqual((outcome.status, self.totals()), (0, (None, None)))
+        self.assertEqual(self.capture.gaps(), [])
+
+    def test_the_capture_does_not_grow_with_the_number_of_waits(self):
+        self.assert_ended(self.execute(*self.profiled[:-1], "--cpu=off", *contend("storm")), 0, "")
+        self.assertEqual(*self.totals())
+        self.assertGreater(self.totals()[0], 0)
+        self.assertLess(self.capture.path.stat().st_size, 100_000)
+
+    def hang(self, way):
+        """Kills the program once the capture shows that it waits."""
+
+        def is_written():
+            # A copy, since a reader may wait for the writer.
+            copy = Capture(shutil.copy(self.capture.path, self.folder / "copy.prof"))
+            return (self.totals(copy)[0] or 0) > 600 * MS
+
+        process = self.start(*self.preloaded, *contend(way))
+        self.assertEqual(process.read_line(), "paused")
+        wait_for(is_written, "the waits in progress")
+        process.send_signal(signal.SIGKILL)
+        self.assertEqual(process.finish().status, -signal.SIGKILL)
+        self.assertEqual(*self.totals())
+
+    def test_a_deadlock_shows_while_it_lasts_and_blames_each_thread_for_the_other(self):
+        self.hang("deadlock")
+        for one, other in ("left", "right"), ("right", "left"):
+            waited = self.capture.figure("lock-wait", "cross", f"--thread={one}")
+            held = self.capture.figure("lock-hold", "[unknown]", f"--thread={other}")
+            self.assertEqual(waited, held)
+            self.assertGreater(waited, 0)
+
+    def test_a_holder_that_took_the_lock_unseen_is_found(self):
+        self.hang("usurped")
+        held = self.capture.figure("lock-hold", "[unknown]", "--thread=usurper")
+        self.assertGreater(held, 0.5 * self.totals()[1])
