@@ -2,19 +2,46 @@
 
 #include <sys/auxv.h>
 
-#include "arch.h"
+#include "agent/writer.h"
 
 /* What a handler uses before it moves to the tick stack. */
 #define HANDLER_ENTRY_SIZE 384
 
-static char *allocate_tick_stack(void)
+#define TICK_STACK_MIN ((size_t)128 << 10)
+#define TICK_STACK_MAX ((size_t)8 << 20)
+/* Of a limit on memory, where there is one. Only addresses are taken, but those count. */
+#define LIMIT_SHARE 4096
+
+/* The host's SA_ONSTACK handlers end up on it too, and expect the room that the thread has. */
+static size_t wanted_size(void)
 {
-	char *guard = sys_allocate(MACHINE_PAGE_SIZE + TICK_STACK_SIZE);
+	static const int resources[] = { RLIMIT_AS, RLIMIT_DATA };
+	size_t size = thread_writer->stack.size < TICK_STACK_MAX ? thread_writer->stack.size :
+								   TICK_STACK_MAX;
+
+	for (size_t i = 0; i < LENGTH(resources) && size > TICK_STACK_MIN; i++) {
+		struct rlimit limit = { 0 };
+
+		sys(prlimit64, 0, resources[i], NULL, &limit);
+		size = size < limit.rlim_cur / LIMIT_SHARE ? size : limit.rlim_cur / LIMIT_SHARE;
+	}
+	return size > TICK_STACK_MIN ? size & -(size_t)MACHINE_PAGE_SIZE : TICK_STACK_MIN;
+}
+
+void altstack_allocate(struct timer *timer)
+{
+	size_t size = wanted_size();
+	char *guard = size > timer->tick_stack_size ? sys_allocate(MACHINE_PAGE_SIZE + size) : NULL;
 
 	if (!guard)
-		return NULL;
+		return;
+	if (timer->tick_stack)
+		sys(munmap, timer->tick_stack - MACHINE_PAGE_SIZE,
+		    MACHINE_PAGE_SIZE + timer->tick_stack_size);
 	sys(mprotect, guard, MACHINE_PAGE_SIZE, PROT_NONE);
-	return guard + MACHINE_PAGE_SIZE;
+	timer->tick_stack = guard + MACHINE_PAGE_SIZE;
+	timer->tick_stack_size = size;
+	sys(madvise, timer->tick_stack, size, MADV_NOHUGEPAGE);
 }
 
 static bool is_fit(const struct timer *timer, const stack_t *stack)
@@ -34,11 +61,10 @@ static bool is_fit(const struct timer *timer, const stack_t *stack)
 uint64_t altstack_provide(struct timer *timer)
 {
 	stack_t stack = { 0 };
-	bool is_ready = (timer->tick_stack || (timer->tick_stack = allocate_tick_stack())) &&
-			!sys(sigaltstack, NULL, &stack);
+	bool is_ready = timer->tick_stack && !sys(sigaltstack, NULL, &stack);
 
 	if (is_ready && stack.ss_flags & SS_DISABLE) {
-		stack = (stack_t){ .ss_sp = timer->tick_stack, .ss_size = TICK_STACK_SIZE };
+		stack = (stack_t){ .ss_sp = timer->tick_stack, .ss_size = timer->tick_stack_size };
 		is_ready = !sys(sigaltstack, &stack, NULL);
 	}
 	if (is_ready && (stack.ss_sp == timer->tick_stack || is_fit(timer, &stack)))

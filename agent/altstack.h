@@ -7,14 +7,14 @@
 
 #include "agent/timer.h"
 
-/* The host's SA_ONSTACK handlers end up here too, on a thread that it has given no stack. */
-#define TICK_STACK_SIZE ((size_t)128 << 10)
-
 static inline bool altstack_holds(const struct timer *timer, const void *address)
 {
 	return timer->tick_stack &&
-	       (uintptr_t)address - (uintptr_t)timer->tick_stack < TICK_STACK_SIZE;
+	       (uintptr_t)address - (uintptr_t)timer->tick_stack < timer->tick_stack_size;
 }
+
+/* For a new thread. One that was left by a thread which has ended serves, if it is large enough. */
+void altstack_allocate(struct timer *timer);
 
 /* Sees to it that the calling thread has an alternate stack. Returns HOLD_UNFIT_STACK, or 0. */
 uint64_t altstack_provide(struct timer *timer);

@@ -83,7 +83,8 @@ void sample_take(const siginfo_t *info, const ucontext_t *context)
 	if (altstack_holds(timer, __builtin_frame_address(0)))
 		record(info, context);
 	else
-		arch_call_on_stack(info, context, record, timer->tick_stack + TICK_STACK_SIZE);
+		arch_call_on_stack(info, context, record,
+				   timer->tick_stack + timer->tick_stack_size);
 	errno = saved_errno;
 }
 

@@ -11,6 +11,8 @@
 #define PENDING_LIMIT_SHARE 4
 /* More than a thread needs to get off a handler's stack. */
 #define HANDLER_EXIT_NS 100000
+/* A restart that takes longer has been preempted. */
+#define RESTART_MAX_NS 5000
 /* A thread that missed so many clock interrupts in a row runs between them, doing other work. */
 #define MAX_SAMPLES_MISSED 16
 
@@ -20,6 +22,11 @@ __thread struct timer *thread_timer __attribute__((tls_model("initial-exec")));
 static uint64_t jiffy_ns;
 static uint64_t jiffies_per_sample;
 static uint64_t max_timers;
+
+static uint64_t at_most(uint64_t value, uint64_t limit)
+{
+	return value < limit ? value : limit;
+}
 
 static uint64_t ns_of(struct timespec time)
 {
@@ -186,7 +193,12 @@ void timer_start(void)
 	timer->image = image.id;
 	timer->interrupted = NULL;
 	/* The first thread of a fork child goes on with the stacks that it had. */
-	timer->tick_stack = thread_timer ? thread_timer->tick_stack : timer->tick_stack;
+	if (thread_timer) {
+		timer->tick_stack = thread_timer->tick_stack;
+		timer->tick_stack_size = thread_timer->tick_stack_size;
+	} else {
+		altstack_allocate(timer);
+	}
 	timer->frames_top = thread_timer ? thread_timer->frames_top :
 			    (uintptr_t)&thread_writer == agent.main_thread ? agent.main_stack_top :
 									     ARCH_CALLER().sp;
@@ -202,12 +214,21 @@ uint64_t timer_change_holds(uint64_t cleared, uint64_t set)
 	struct timer *timer = timer_own();
 	uint64_t old = timer ? atomic_load(&timer->holds) : 0, new = (old & ~cleared) | set;
 
-	if (!timer || new == old || sys(gettid) != atomic_load(&timer->tid))
+	if (!timer || new == old)
+		return 0;
+
+	uint64_t start_ns = !choose(old) && choose(new) ? monotonic_ns() : 0;
+
+	if (sys(gettid) != atomic_load(&timer->tid))
 		return 0;
 	atomic_store(&timer->holds, new);
 	if (new == SIGNAL_BIT(SIGURG))
 		signals_take_spare();
 	update(timer, old & HOLD_IN_HANDLER ? HANDLER_EXIT_NS : 0);
+	/* No tick can stand for this, since the timer was stopped. */
+	if (start_ns)
+		atomic_fetch_add(&timer->profiler_ns,
+				 at_most(monotonic_ns() - start_ns, RESTART_MAX_NS));
 	return choose(old) & ~choose(new);
 }
 

@@ -35,8 +35,9 @@ struct timer {
 	} sources[TIMER_SIGNAL_COUNT];
 	_Atomic int tid; /* 0 while it has no thread */
 	uint32_t image;
-	bool is_fresh;	      /* no tick has come since it was armed */
-	char *tick_stack;     /* see agent/altstack.h */
+	bool is_fresh;	  /* no tick has come since it was armed */
+	char *tick_stack; /* see agent/altstack.h */
+	size_t tick_stack_size;
 	uintptr_t frames_top; /* the thread's local variables lie below this */
 	/* A writer that is taken only because a handler of the host's has interrupted its hook. */
 	const struct writer *interrupted;

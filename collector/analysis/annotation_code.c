@@ -37,10 +37,17 @@ static char *with_offset(const char *name, uint64_t offset)
 	return offset ? g_strdup_printf("%s+0x%" PRIx64, name, offset) : g_strdup(name);
 }
 
-/* What a compiler appended to the name of a clone or of a cold part. Rust's names have dots too. */
+/* What a compiler appended to the name of a clone or a cold part. Go and Rust use dots too. */
 static const char *suffix_of(const char *linkage_name)
 {
-	return linkage_name && !strstr(linkage_name, "..") ? strchrnul(linkage_name, '.') : "";
+	static const char *const words[] = { ".cold",	   ".part.", ".isra.",	    ".constprop.",
+					     ".lto_priv.", ".llvm.", ".specialized" };
+
+	for (const char *dot = linkage_name; dot && (dot = strchr(dot, '.')); dot++)
+		for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+			if (g_str_has_prefix(dot, words[i]))
+				return dot;
+	return "";
 }
 
 static bool find_function(struct reader *reader, uint64_t address, struct extent *ret)

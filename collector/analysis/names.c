@@ -149,7 +149,11 @@ static bool function_matches(GPatternSpec *pattern, const struct capture_functio
 		return true;
 
 	g_autofree char *short_name = name_shorten(function->name);
+	/* A runtime adds where it is from: `fib /src/a.js:1:13`. */
+	char *location = strstr(short_name, " /") ?: strstr(short_name, " node:");
 
+	if (location)
+		*location = 0;
 	for (const char *tail = short_name;; tail += 2) {
 		if (text_matches(pattern, tail))
 			return true;

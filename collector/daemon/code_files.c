@@ -7,6 +7,7 @@
 #include "collector/base/io.h"
 #include "collector/base/text.h"
 #include "collector/daemon/procfs.h"
+#include "collector/sampling/address_space.h"
 #include "collector/symbols/elf_file.h"
 
 bool code_files_is_generated(const char *path)
@@ -17,7 +18,8 @@ bool code_files_is_generated(const char *path)
 	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
 		if (g_str_has_prefix(path, prefixes[i]))
 			return true;
-	return *path != '/' && !g_str_equal(path, VDSO_NAME);
+	return *path != '/' && !g_str_equal(path, VDSO_NAME) &&
+	       !g_str_equal(path, NARROW_VDSO_NAME);
 }
 
 int code_files_open_vdso(void)

@@ -49,6 +49,19 @@ void cpu_books_note(struct cpu_books *books, struct cpu_time own, uint64_t time_
 	}
 }
 
+static uint64_t pending_after(const struct cpu_books *books, uint64_t time_ns)
+{
+	uint64_t sum = 0;
+
+	for (guint i = 0; books->pending && i < books->pending->len; i++) {
+		const struct capture_sample *sample =
+			&g_array_index(books->pending, struct capture_sample, i);
+
+		sum += sample->time_ns >= time_ns ? sample->weight : 0;
+	}
+	return sum;
+}
+
 /* An estimate grows with its heir's, up the line until a total that is known. */
 static void pass_up(struct cpu_books *books, struct cpu_time amount)
 {
@@ -66,6 +79,7 @@ void cpu_books_ended(struct cpu_books *books, struct cpu_books *parent)
 		return;
 	books->heir = parent;
 	pass_up(books, time_plus(books->charged, books->children));
+	pass_up(books, (struct cpu_time){ pending_after(books, books->charged_at_ns), 0 });
 }
 
 void cpu_books_reaped(struct cpu_books *books, struct cpu_books *reaper, struct cpu_time total)
@@ -78,19 +92,6 @@ void cpu_books_reaped(struct cpu_books *books, struct cpu_books *reaper, struct 
 	books->has_total = true;
 	books->heir = reaper;
 	pass_up(books, total);
-}
-
-static uint64_t pending_after(const struct cpu_books *books, uint64_t time_ns)
-{
-	uint64_t sum = 0;
-
-	for (guint i = 0; books->pending && i < books->pending->len; i++) {
-		const struct capture_sample *sample =
-			&g_array_index(books->pending, struct capture_sample, i);
-
-		sum += sample->time_ns >= time_ns ? sample->weight : 0;
-	}
-	return sum;
 }
 
 /* Writes the samples from before `time_ns`, with their weights cut to fit if need be. */

@@ -30,6 +30,7 @@ struct watched_thread {
 	uint64_t round;		     /* the latest that found it */
 	uint64_t sleeps;	     /* as last read */
 	uint32_t holder;
+	bool is_hidden;
 };
 
 struct process_waits {
@@ -102,7 +103,7 @@ static bool find_place(struct waits *waits, struct process *process, uint32_t ti
 	if (state != TASK_RUNNING || watched->roster != process->roster)
 		identify(waits, process, tid, watched, look->time_ns);
 	look->place = (struct capture_account){ .thread = watched->thread->heap.index };
-	process->waits->hidden_looks += state == TASK_HIDDEN;
+	watched->is_hidden = state == TASK_HIDDEN;
 	if (state == TASK_RUNNING)
 		return true;
 	if (state == TASK_ASLEEP) {
@@ -171,6 +172,7 @@ static void look_at_thread(struct waits *waits, struct process *process, uint32_
 			write_off(process, tid, watched);
 	}
 	watched->round = waits->round;
+	process->waits->hidden_looks += watched->is_hidden;
 	watched->holder = watched->thread->awaited_lock ? watched->thread->lock_holder : 0;
 }
 

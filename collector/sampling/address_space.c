@@ -94,8 +94,13 @@ static guint split_at(struct address_space *space, uint64_t address)
 void address_space_map(struct address_space *space, uint64_t start, uint64_t size, uint64_t offset,
 		       const struct mapped_file *file)
 {
+	static const struct mapped_file narrow_vdso = { .path = NARROW_VDSO_NAME };
+
 	if (start + size <= start)
 		return;
+	/* That of a 32-bit process is other code than the collector's own. */
+	if (g_str_equal(file->path, "[vdso]") && !(start >> 32))
+		file = &narrow_vdso;
 
 	size_t length = strlen(file->path) -
 			(g_str_has_suffix(file->path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0);

@@ -6,6 +6,8 @@
 #include "collector/sampling/unwind_table.h"
 #include "protocol/records.h"
 
+#define NARROW_VDSO_NAME "linux-gate.so.1"
+
 /* A mapped file, as the kernel describes it. */
 struct mapped_file {
 	struct wire_module wire; /* the build id may be missing though the file has one */

@@ -271,9 +271,26 @@ static void control(const struct perf_events *events, enum event_kind kind, unsi
 		ioctl(events->buffers[i].fds[kind], command, 0);
 }
 
+static void open_fault_counter(struct perf_events *events, const struct perf_request *request)
+{
+	struct perf_event_attr attributes = {
+		.size = sizeof(attributes),
+		.type = kinds[EVENT_PAGE_FAULTS].type,
+		.config = kinds[EVENT_PAGE_FAULTS].config,
+		.exclude_kernel = !events->grants[EVENT_PAGE_FAULTS].sees_kernel,
+		.disabled = request->starts_at_exec,
+		.enable_on_exec = request->starts_at_exec,
+		.inherit = 1,
+	};
+
+	events->fault_counter_fd =
+		(int)sys(perf_event_open, &attributes, request->pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
 bool perf_events_open(struct perf_events *events, const struct perf_request *request)
 {
-	*events = (struct perf_events){ .buffer_bytes = request->buffer_bytes };
+	*events = (struct perf_events){ .buffer_bytes = request->buffer_bytes,
+					.fault_counter_fd = -1 };
 	list_cpus(events);
 	for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++) {
 		if (request->kinds & 1u << kind)
@@ -281,6 +298,8 @@ bool perf_events_open(struct perf_events *events, const struct perf_request *req
 		if (events->grants[kind].is_open && !request->starts_at_exec)
 			control(events, kind, PERF_EVENT_IOC_ENABLE);
 	}
+	if (events->grants[EVENT_PAGE_FAULTS].is_open)
+		open_fault_counter(events, request);
 	if (!events->buffers[0].page)
 		events->buffer_count = 0;
 	return events->buffer_count;
@@ -291,6 +310,8 @@ void perf_events_close(struct perf_events *events)
 	unmap_buffers(events);
 	for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)
 		close_kind(events, kind);
+	if (events->buffers && events->fault_counter_fd >= 0)
+		close(events->fault_counter_fd);
 	events->buffer_count = 0;
 	g_clear_pointer(&events->buffers, g_free);
 }
@@ -309,5 +330,21 @@ struct perf_count perf_events_stop(const struct perf_events *events, enum event_
 		total.enabled_ns = MAX(total.enabled_ns, reading.enabled_ns);
 		total.running_ns += reading.running_ns;
 	}
+	if (kind == EVENT_PAGE_FAULTS &&
+	    read(events->fault_counter_fd, &reading.value, sizeof(reading.value)) > 0)
+		total = (struct perf_count){ reading.value, total.enabled_ns, total.enabled_ns };
 	return total;
+}
+
+int perf_events_pin(uint32_t tid)
+{
+	struct perf_event_attr attributes = {
+		.size = sizeof(attributes),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.exclude_kernel = 1,
+		.disabled = 1,
+	};
+
+	return (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }

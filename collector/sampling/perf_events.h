@@ -61,6 +61,8 @@ struct perf_events {
 	struct perf_buffer *buffers; /* none if no kind is open */
 	unsigned buffer_count;
 	uint32_t buffer_bytes, stack_bytes;
+	/* Only counts them, since an event stands still while a burst has it throttled; or -1. */
+	int fault_counter_fd;
 };
 
 /* Opens what it can, and returns whether that is anything. Close `events` either way. */
@@ -74,6 +76,14 @@ struct perf_count {
 
 /* Stops an open kind, and gives its total over the whole tree. */
 struct perf_count perf_events_stop(const struct perf_events *events, enum event_kind kind);
+
+/*
+ * Between a task and its children, the kernel switches by swapping their events, which is many
+ * times cheaper. But the task's running period then ends with the child. While the descriptor that
+ * this returns is open, the task's events are unlike its later children's, and stay with it. May be
+ * -1.
+ */
+int perf_events_pin(uint32_t tid);
 
 const char *perf_event_name(enum event_kind kind);
 /* Why a kind is not open, as a clause. Free with g_free(). */

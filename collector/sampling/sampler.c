@@ -10,6 +10,15 @@
 /* What may wait for a recording thread that is held up, by a slow disk for one. */
 #define WAITING_BYTES_MAX (64u << 20)
 
+/* Each may have taken most of a period from the thread that started it: see perf_events_pin(). */
+#define ENDED_CHILDREN_MAX 8
+
+struct sampled_thread {
+	char name[WIRE_THREAD_NAME_SIZE];
+	uint32_t creator_tid, ended_children;
+	int pin_fd;
+};
+
 struct sampled_process {
 	struct address_space *space;
 	uint32_t thread_count;
@@ -29,7 +38,7 @@ struct sampler {
 	GQueue waiting;
 	size_t waiting_bytes;
 	GHashTable *processes; /* by pid */
-	GHashTable *names;     /* by tid */
+	GHashTable *threads;   /* by tid */
 	uint64_t losses;
 	GArray *frames; /* of the sample in hand */
 };
@@ -71,14 +80,30 @@ static struct sampled_process *find_process(struct sampler *sampler, uint32_t pi
 	return process;
 }
 
-static const char *name_of(const struct sampler *sampler, uint32_t tid)
+static void thread_free(void *data)
 {
-	return g_hash_table_lookup(sampler->names, GUINT_TO_POINTER(tid)) ?: "";
+	struct sampled_thread *thread = data;
+
+	if (thread->pin_fd >= 0)
+		close(thread->pin_fd);
+	g_free(thread);
+}
+
+static struct sampled_thread *find_thread(struct sampler *sampler, uint32_t tid)
+{
+	struct sampled_thread *thread =
+		g_hash_table_lookup(sampler->threads, GUINT_TO_POINTER(tid));
+
+	if (!thread) {
+		thread = g_memdup2(&(struct sampled_thread){ .pin_fd = -1 }, sizeof(*thread));
+		g_hash_table_insert(sampler->threads, GUINT_TO_POINTER(tid), thread);
+	}
+	return thread;
 }
 
 static void set_name(struct sampler *sampler, uint32_t tid, const char *name)
 {
-	g_hash_table_insert(sampler->names, GUINT_TO_POINTER(tid), g_strdup(name));
+	g_strlcpy(find_thread(sampler, tid)->name, name, WIRE_THREAD_NAME_SIZE);
 }
 
 static struct sighting *add_sighting(struct sampler *sampler, enum sighting_kind kind,
@@ -95,7 +120,7 @@ static struct sighting *add_sighting(struct sampler *sampler, enum sighting_kind
 		.tid = record->tid,
 		.depth = depth,
 	};
-	g_strlcpy(sighting->name, name_of(sampler, record->tid), sizeof(sighting->name));
+	g_strlcpy(sighting->name, find_thread(sampler, record->tid)->name, sizeof(sighting->name));
 	g_queue_push_tail_link(&sampler->waiting, &sighting->link);
 	sampler->waiting_bytes += size;
 	return sighting;
@@ -141,7 +166,8 @@ static void on_fork(struct sampler *sampler, const struct perf_record *record)
 {
 	struct sampled_process *parent = find_process(sampler, record->parent.pid);
 
-	set_name(sampler, record->tid, name_of(sampler, record->parent.tid));
+	set_name(sampler, record->tid, find_thread(sampler, record->parent.tid)->name);
+	find_thread(sampler, record->tid)->creator_tid = record->parent.tid;
 	if (record->pid == record->parent.pid) {
 		parent->thread_count++;
 		return;
@@ -154,8 +180,13 @@ static void on_exit_of_thread(struct sampler *sampler, const struct perf_record 
 {
 	void *pid = GUINT_TO_POINTER(record->pid);
 	struct sampled_process *process = g_hash_table_lookup(sampler->processes, pid);
+	uint32_t creator_tid = find_thread(sampler, record->tid)->creator_tid;
+	struct sampled_thread *creator =
+		g_hash_table_lookup(sampler->threads, GUINT_TO_POINTER(creator_tid));
 
-	g_hash_table_remove(sampler->names, GUINT_TO_POINTER(record->tid));
+	if (creator && ++creator->ended_children == ENDED_CHILDREN_MAX)
+		creator->pin_fd = perf_events_pin(creator_tid);
+	g_hash_table_remove(sampler->threads, GUINT_TO_POINTER(record->tid));
 	if (process && !--process->thread_count)
 		g_hash_table_remove(sampler->processes, pid);
 }
@@ -259,7 +290,7 @@ struct sampler *sampler_start(const struct perf_events *events, uint32_t pid,
 	sampler->finder = finder;
 	sampler->clock_offset_ns = read_clock_offset_ns();
 	sampler->processes = g_hash_table_new_full(NULL, NULL, NULL, process_free);
-	sampler->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	sampler->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
 	sampler->frames = g_array_sized_new(FALSE, FALSE, sizeof(struct sampled_frame), 256);
 	g_mutex_init(&sampler->lock);
 	find_process(sampler, pid);
@@ -286,7 +317,7 @@ void sampler_free(struct sampler *sampler)
 	while (sampler_peek(sampler))
 		sampler_pop(sampler);
 	g_hash_table_unref(sampler->processes);
-	g_hash_table_unref(sampler->names);
+	g_hash_table_unref(sampler->threads);
 	g_array_unref(sampler->frames);
 	g_mutex_clear(&sampler->lock);
 	g_free(sampler);

@@ -91,6 +91,11 @@ class EitherSource:
             charged = int(self.record(burn("brief-forks=400 charged", variant))[0])
             self.assertAlmostEqual(self.assert_adds_up(), charged, delta=charged / 20)
 
+    def test_children_whose_end_no_hook_sees_count_once(self):
+        command = f"system=exec {burn('', 'static')[0]} spin=30 >/dev/null"
+        charged = int(self.record([*burn(""), command, "charged"])[0])
+        self.assertAlmostEqual(self.assert_adds_up(), charged, delta=charged / 20)
+
     def test_time_from_before_the_recording_is_left_out(self):
         spend = 'i=0; while [ $i -lt 300000 ]; do i=$((i + 1)); done; exec "$@"'
         self.record(burn("spin=100"), wrapper=["sh", "-c", spend, "sh", *self.preloaded])
@@ -166,6 +171,15 @@ class Perf(EitherSource, Cpu):
             self.assertEqual(report["processes"][-1]["command"][1:], ["descend=3"])
             self.assertIsNone(report["processes"][-1]["totals"]["allocs"])
             self.assertEqual(self.capture.gaps(), ["static"])
+
+    def test_a_parent_that_works_briefly_between_forks_keeps_its_samples(self):
+        self.record(["taskset", "-c", min(os.sched_getaffinity(0)), *burn("between-forks=500")])
+        self.assertGreater(self.capture.figure("cpu", "main;between_forks"), 200 * MS)
+
+    def test_the_vdso_of_a_32_bit_program_gets_no_names_from_ours(self):
+        self.record([build("programs/narrow.c").path])
+        self.assertNotIn("__vdso", str(self.capture.folded("cpu")))
+        self.assertIn("linux-gate.so.1+0x", str(self.capture.folded("cpu")))
 
     def test_a_stack_beyond_the_copy_is_marked(self):
         self.record(burn("descend=1000"))

@@ -6,6 +6,7 @@ from harness import EndToEnd
 from program import build
 
 MS = 1_000_000
+KERNEL_FRAMES = r";(asm_|entry_|\[kernel).*"
 
 
 class Places:
@@ -21,9 +22,10 @@ class Places:
         self.profile(place, **settings)
         cpu, stacks = self.capture.json()["coverage"]["cpu"], self.capture.folded("cpu")
         self.assertEqual(cpu["truncated_stacks"], 0, stacks)
+        stacks = [(re.sub(KERNEL_FRAMES, "", stack), ns) for stack, ns in stacks]
         others = [(s, ns) for s, ns in stacks if not re.search(rf"(^|;){shape}$|^\[\w+\]$", s)]
         self.assertLess(sum(ns for s, ns in others if "thread_cpu_ns" not in s), 9 * MS, others)
-        self.assertGreater(cpu["sampled"], 200 * MS)
+        self.assertGreater(cpu["sampled"] + cpu["kernel"], 200 * MS)
 
     def test_prologues_and_epilogues(self):
         self.check_place("prologues", "main;prologues(;realigns(;saves_registers)?)?")

@@ -96,6 +96,21 @@ static void fork_briefly(long count)
 	}
 }
 
+NOINLINE void between_forks(long count)
+{
+	while (count--) {
+		FOR_CPU_US(600) SPIN(20000);
+		reap(fork() ?: (_exit(0), 0));
+	}
+}
+
+/* system() waits inside libc, where no hook sees it. */
+static void run_by_system(const char *command, int count)
+{
+	while (count--)
+		CHECK(system(command) == 0);
+}
+
 static void use_plugin(const char *path, const char *name)
 {
 #ifndef WITHOUT_LOADER
@@ -141,6 +156,10 @@ int main(int argc, char **argv)
 			reap(launch(argv[0], equals + 1));
 		else if (IS("brief-forks"))
 			fork_briefly(number);
+		else if (IS("between-forks"))
+			between_forks(number);
+		else if (IS("system"))
+			run_by_system(equals + 1, 15);
 		else if (IS("handler"))
 			signal(SIGUSR1, handle), raise(SIGUSR1);
 		else if (IS("clock"))
