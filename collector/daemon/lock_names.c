@@ -2,6 +2,8 @@
 
 /* An array of locks must not fill the capture: past this many, the rest are one, with no offset. */
 #define OFFSETS_MAX 1024
+/* The stack still names those in the heap, and an object has few locks of its own. */
+#define BLOCK_OFFSETS_MAX 16
 
 struct lock_place {
 	struct module *module;
@@ -71,7 +73,7 @@ static uint32_t cause_of(struct lock_names *names, struct lock_place place)
 
 	uint32_t count = find(names->families, family);
 
-	if (count >= OFFSETS_MAX)
+	if (count >= (place.node ? BLOCK_OFFSETS_MAX : OFFSETS_MAX))
 		return find(names->causes, family) ?: add_cause(names, family);
 	put(names->families, family, count + 1);
 	return add_cause(names, place);

@@ -27,7 +27,7 @@ extern "C" void *malloc(size_t size)
 using namespace std::chrono_literals;
 using std::this_thread::sleep_for;
 
-static constexpr auto HOLD = 150ms;
+static auto hold_time = 150ms;
 
 static long now(clockid_t clock = CLOCK_MONOTONIC)
 {
@@ -73,7 +73,7 @@ static void keep_waiter_out(void)
 {
 	stage = 1;
 	await(2);
-	sleep_for(HOLD);
+	sleep_for(hold_time);
 }
 
 /* hold_NAME() does `take`, keeps wait_NAME() out of `call` for a while, and does `give`. */
@@ -174,7 +174,7 @@ DUEL(std_shared, shop::shared.lock_shared(), shop::shared.unlock_shared(),
      (shop::shared.lock(), true), shop::shared.unlock())
 
 DUEL(timeout, LOCK(&plain), await(3);
-     UNLOCK(&plain), pthread_mutex_timedlock(&plain, after(HOLD / 2)) == ETIMEDOUT, )
+     UNLOCK(&plain), pthread_mutex_timedlock(&plain, after(hold_time / 2)) == ETIMEDOUT, )
 
 static NOINLINE void leave_inner()
 {
@@ -270,6 +270,15 @@ WAY(blocks)
 	contend_for(new_table() + 512 * KIB);
 }
 
+WAY(array)
+{
+	char *table = new_table();
+
+	hold_time = 5ms;
+	for (int i = 1; i <= 100; i++)
+		contend_for(table + i * sizeof(pthread_mutex_t));
+}
+
 WAY(local)
 {
 	pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -352,7 +361,7 @@ WAY(errors)
 	CHECK(pthread_mutex_trylock(&plain) == EBUSY);
 	CHECK(pthread_mutex_timedlock(&plain, &invalid) == EINVAL);
 	CHECK(pthread_rwlock_rdlock(&table_lock) == EDEADLK);
-	sleep_for(HOLD);
+	sleep_for(hold_time);
 }
 
 static sigjmp_buf way_out;
@@ -389,7 +398,7 @@ WAY(escapes)
 	std::thread jumper(wait_until_signal);
 
 	await(2);
-	sleep_for(HOLD);
+	sleep_for(hold_time);
 	pthread_kill(jumper.native_handle(), SIGUSR1);
 	jumper.join();
 	stage = 0;
@@ -397,11 +406,11 @@ WAY(escapes)
 	pthread_t cancelled = start(wait_until_cancelled, &start_ns, 0);
 
 	await(2);
-	sleep_for(HOLD);
+	sleep_for(hold_time);
 	pthread_cancel(cancelled);
 	CHECK(join(cancelled) == PTHREAD_CANCELED);
 	say("lock-wait wait_until_cancelled %ld", now() - start_ns);
-	sleep_for(HOLD);
+	sleep_for(hold_time);
 }
 
 static NOINLINE void cross(const char *name, pthread_mutex_t *first, pthread_mutex_t *second)
