@@ -23,12 +23,12 @@ def lock_overhead(bench: Bench) -> None:
     output(["cc", "-O2", "-g", "-pthread", WORKLOADS / "locking.c", "-o", "locking"])
     for kind in KINDS:
         for threads, process in enumerate(("without threads", "with threads")):
-            native, ours = map(min, pair_ns(bench, kind, threads, BEST_BATCH))
+            native, ours = (min(ns) for ns in pair_ns(bench, kind, threads, BEST_BATCH))
             name = f"free lock, {kind}, {process}: added to {native:.1f} ns"
             bench.check(name, ours - native, "ns", most=5)
     # The least time would be that of a run whose threads happened not to meet.
     for kind in KINDS:
-        native, ours = map(median, pair_ns(bench, kind, 4, WHOLE_RUN))
+        native, ours = (median(ns) for ns in pair_ns(bench, kind, 4, WHOLE_RUN))
         bench.check(f"4 threads contend, {kind}: over {native:.0f} ns", ours / native, "x", most=2)
 
 

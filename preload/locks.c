@@ -122,7 +122,7 @@ HOOK int pthread_mutex_unlock(pthread_mutex_t *mutex)
 
 /* In glibc, this is a plain or a recursive pthread mutex. */
 #define LOCK_C11_MUTEX(mutex, call)                                                \
-	(!can_wait_for(mutex) ? call :                                             \
+	(!can_wait_for(mutex) ? (call) :                                           \
 	 !try_mutex(mutex)    ? thrd_success :                                     \
 				WAIT(mutex_wait_begin, mutex, ARCH_CALLER(), call, \
 				     c11_outcome_of(result)))
@@ -145,7 +145,7 @@ HOOK int mtx_unlock(mtx_t *mutex)
 }
 
 #define LOCK_RWLOCK(rwlock, try, success, is_valid, call)                                     \
-	(!is_watching() || !(is_valid) ? call :                                               \
+	(!is_watching() || !(is_valid) ? (call) :                                             \
 	 likely(!next.try(rwlock))     ? 0 :                                                  \
 					 WAIT(rwlock_wait_begin, rwlock, ARCH_CALLER(), call, \
 					      outcome_of(result, success)))

@@ -48,14 +48,15 @@ static void *work(void *unused)
 static void fork_in_handler(int number)
 {
 	(void)number;
-	if (!(child = _Fork()))
+	child = _Fork();
+	if (child == 0)
 		pthread_mutex_init(&outer, NULL);
 }
 
 static NOINLINE void *wait_through_fork(void *unused)
 {
 	CHECK(pthread_mutex_lock(&outer) == 0 && pthread_mutex_unlock(&outer) == 0);
-	if (!child)
+	if (child == 0)
 		_exit(0);
 	return unused;
 }
