@@ -211,11 +211,27 @@ struct stack_end blame_sample_end(struct blame *blame, uint32_t node, bool fold)
 	return end;
 }
 
-uint32_t blame_named_caller(struct blame *blame, uint32_t node)
+static uint32_t named_function_from(struct blame *blame, uint32_t node)
 {
 	const struct capture *capture = blame->capture;
-	uint32_t caller = capture->nodes[run_top(blame, RUN_OF_NAMELESS, node) ?: node].parent;
+	uint32_t top = run_top(blame, RUN_OF_NAMELESS, node);
 
-	return caller ? capture->places[end_in_frame(blame, caller, ROLE_RUNTIME).place].function :
-			0;
+	node = top ? capture->nodes[top].parent : node;
+	return node ? capture->places[end_in_frame(blame, node, ROLE_RUNTIME).place].function : 0;
+}
+
+uint32_t blame_named_caller(struct blame *blame, uint32_t node)
+{
+	return named_function_from(blame, blame->capture->nodes[node].parent);
+}
+
+uint32_t blame_caller(struct blame *blame, struct stack_end end)
+{
+	const struct capture *capture = blame->capture;
+	uint32_t place = capture->places[end.place].caller;
+
+	while (place && blame_role(blame, place) >= ROLE_RUNTIME)
+		place = capture->places[place].caller;
+	return place ? capture->places[place].function :
+		       named_function_from(blame, capture->nodes[end.node].parent);
 }

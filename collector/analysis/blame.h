@@ -48,3 +48,5 @@ struct stack_end blame_sample_end(struct blame *blame, uint32_t node, bool fold)
 
 /* The nearest caller of `node` that has a name and is not the runtime's, or 0. */
 uint32_t blame_named_caller(struct blame *blame, uint32_t node);
+/* The same for the function in which a stack ends, which may have been inlined. */
+uint32_t blame_caller(struct blame *blame, struct stack_end end);

@@ -74,13 +74,9 @@ static void judge_waits(struct profile *profile)
 {
 	enum { SURELY_SEEN_NS = 50 * 1000 * 1000 };
 
-	for (uint32_t i = 1; i < profile->capture->process_count; i++) {
-		const struct capture_process *process = &profile->capture->processes[i];
-		uint64_t end_ns =
-			process->ended ? process->end_ns : profile->selection->duration_ns;
-
-		profile->watched_processes[i] |= end_ns >= process->start_ns + SURELY_SEEN_NS;
-	}
+	for (uint32_t i = 1; i < profile->capture->process_count; i++)
+		profile->watched_processes[i] |=
+			process_life_ns(profile->capture, i) >= SURELY_SEEN_NS;
 }
 
 static void judge_time(struct profile *profile)
@@ -133,6 +129,7 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 	result->levels = g_new0(struct heap_level, capture->slice_count);
 
 	find_extra_wrappers(result);
+	result->waits = wait_roles_judge(capture, result->blame);
 	heap_costs_add(result);
 	sample_costs_add(result);
 	for (uint32_t i = 0; i < capture->thread_count; i++)
@@ -157,6 +154,7 @@ void profile_free(struct profile *profile)
 	g_free(profile->timed_processes);
 	g_free(profile->watched_processes);
 	g_free(profile->hooked_images);
+	g_free(profile->waits);
 	g_free(profile->process_locks);
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		g_free(profile->samplings[metric].by_account);

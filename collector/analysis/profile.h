@@ -3,12 +3,23 @@
 
 #include "collector/analysis/selection.h"
 #include "collector/analysis/sites.h"
+#include "collector/analysis/wait_roles.h"
+
+/* What becomes of the waits of idle threads. */
+enum idle {
+	IDLE_KEPT,     /* in every figure; only the ranking of waits has them last */
+	IDLE_UNRANKED, /* in the totals of the profile, its processes and threads, but in no stack
+			*/
+	IDLE_RANKED,   /* like any other */
+	IDLE_DROPPED,
+};
 
 struct query {
 	struct filter filter;
 	enum metric metric;    /* ranks the rows, and is the one kept for each stack */
 	bool cpu_may_stand_in; /* for that metric, if CPU time was measured and it was not */
 	bool keep_wrappers;
+	enum idle idle;
 	char **wrappers; /* patterns of more functions to fold, or NULL */
 };
 
@@ -86,6 +97,10 @@ struct profile {
 	bool *hooked_images;	 /* their locks are known */
 	enum measured locks, *process_locks;
 	struct sampling samplings[METRIC_COUNT];
+
+	struct judged_wait *waits; /* by account */
+	int64_t idle_ns;	   /* of the selection, whatever becomes of it */
+	uint32_t idle_thread_count;
 
 	struct costs total;
 	GHashTable *sites;   /* of code only, so they may add up to less than a sampled total */

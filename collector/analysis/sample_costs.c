@@ -16,10 +16,12 @@ static void find_events(struct profile *profile)
 {
 	const struct capture *capture = profile->capture;
 
-	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-		for (uint32_t i = 1; i < capture->event_count && metric_is_sampled(metric); i++)
-			if (g_str_equal(capture->events[i].name, metrics[metric].name))
-				profile->samplings[metric].event = &capture->events[i];
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		uint32_t event = event_named(capture, metrics[metric].name);
+
+		if (event && metric_is_sampled(metric))
+			profile->samplings[metric].event = &capture->events[event];
+	}
 	profile->samplings[METRIC_WALL].event = sampling_ran(&profile->samplings[METRIC_CPU]) ?
 							profile->samplings[METRIC_WAIT].event :
 							NULL;
@@ -123,13 +125,22 @@ static void add_account(struct profile *profile, enum metric metric, uint32_t in
 	struct capture_account account = profile->capture->accounts[index];
 	enum capture_frame_kind kind = stack_kind(profile->capture, account.node);
 	struct sampling *sampling = &profile->samplings[metric];
+	enum idle idle = metrics[metric].source == METRIC_SOURCE_WAITS &&
+					 profile->waits[index].role == WAIT_IS_IDLE ?
+				 profile->query->idle :
+				 IDLE_KEPT;
 
-	cost_add(&sampling->by_kind[kind], tally.weight);
+	if (idle == IDLE_DROPPED)
+		return;
+	if (idle != IDLE_UNRANKED)
+		cost_add(&sampling->by_kind[kind], tally.weight);
 	if (kind == CAPTURE_FRAME_PROFILER)
 		return;
-	if (kind == CAPTURE_FRAME_CODE)
-		add_code(profile, metric, account.node, tally);
-	cost_add(&sampling->by_account[index], tally.weight);
+	if (idle != IDLE_UNRANKED) {
+		if (kind == CAPTURE_FRAME_CODE)
+			add_code(profile, metric, account.node, tally);
+		cost_add(&sampling->by_account[index], tally.weight);
+	}
 	cost_add(&profile->by_thread[profile->selection->last_threads[account.thread]].of[metric],
 		 tally.weight);
 	cost_add(&profile->total.of[metric], tally.weight);
@@ -152,6 +163,7 @@ static void add_metric(struct profile *profile, enum metric metric, const struct
 	const struct capture *capture = profile->capture;
 	bool is_part_of_wall = (metric == METRIC_CPU || metric == METRIC_WAIT) &&
 			       sampling_ran(&profile->samplings[METRIC_WALL]);
+	g_autofree bool *is_idle = g_new0(bool, capture->thread_count);
 
 	for (uint32_t i = 1; i < capture->account_count; i++) {
 		struct capture_account account = capture->accounts[i];
@@ -161,6 +173,11 @@ static void add_metric(struct profile *profile, enum metric metric, const struct
 		if (!(tallies[i].weight || tallies[i].count) ||
 		    !selection_has_account(profile->selection, account))
 			continue;
+		if (metric == METRIC_WAIT && profile->waits[i].role == WAIT_IS_IDLE) {
+			cost_add(&profile->idle_ns, tallies[i].weight);
+			profile->idle_thread_count += !is_idle[account.thread];
+			is_idle[account.thread] = true;
+		}
 		add_account(profile, metric, i, tallies[i]);
 		if (is_part_of_wall)
 			add_account(profile, METRIC_WALL, i, tallies[i]);

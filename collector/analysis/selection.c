@@ -13,7 +13,7 @@ static bool parse_id(const char *text, guint64 *id)
 	return g_ascii_string_to_unsigned(text, 10, 1, G_MAXUINT32, id, NULL);
 }
 
-static bool commands_equal(struct capture_command a, struct capture_command b)
+bool commands_equal(struct capture_command a, struct capture_command b)
 {
 	return a.size == b.size && (!a.size || memcmp(a.bytes, b.bytes, a.size) == 0);
 }
@@ -269,6 +269,15 @@ static bool select_times(struct selection *selection, GError **error)
 					     selection->to;
 	selection->has_live_border = filter->at.given || selection->to.ns < selection->duration_ns;
 	return true;
+}
+
+uint32_t event_named(const struct capture *capture, const char *name)
+{
+	uint32_t index = capture->event_count - 1;
+
+	while (index && !g_str_equal(capture->events[index].name, name))
+		index--;
+	return index;
 }
 
 uint64_t cost_before(uint64_t cost, uint64_t from_ns, uint64_t to_ns, uint64_t ns)

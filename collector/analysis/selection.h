@@ -84,6 +84,34 @@ static inline uint64_t stretch_end_ns(const struct capture_stretch *stretch)
 	return stretch->start_ns + MIN(stretch->length_ns, UINT64_MAX - stretch->start_ns);
 }
 
+static inline int64_t length_between(uint64_t from_ns, uint64_t to_ns)
+{
+	return (int64_t)MIN(to_ns - MIN(from_ns, to_ns), INT64_MAX);
+}
+
+static inline int64_t stall_length_ns(const struct capture_stall *stall)
+{
+	return length_between(stall->since_ns, stall->until_ns);
+}
+
+static inline int64_t process_life_ns(const struct capture *capture, uint32_t index)
+{
+	const struct capture_process *process = &capture->processes[index];
+
+	return length_between(process->start_ns,
+			      process->ended ? process->end_ns : capture->run->duration_ns);
+}
+
+static inline int64_t selection_span_ns(const struct selection *selection)
+{
+	return length_between(selection->exact_from_ns, selection->exact_to_ns);
+}
+
+/* Its index, or 0. */
+uint32_t event_named(const struct capture *capture, const char *name);
+
+bool commands_equal(struct capture_command a, struct capture_command b);
+
 static inline bool selection_has_account(const struct selection *selection,
 					 struct capture_account account)
 {

@@ -23,7 +23,23 @@ static const char *const *const runtime_scopes =
 static const char *const *const runtime_modules =
 	LIST("libc.so", "libc-2.", "ld-linux", "ld-2.", "libpthread", "libdl.so", "libstdc++",
 	     "libc++", "libgcc_s", "libstd-", "[vdso]", "linux-vdso");
-static const char *const *const runtime_sources = LIST("/include/c++/", "/rustc/");
+static const char *const *const runtime_sources = LIST(
+	"/include/c++/", "-linux-gnu/c++/", "-linux-gnu/bits/", "/usr/include/bits/", "/rustc/");
+/* In a static program only names tell libc: its private ones, and those of the calls that wait. */
+static const char *const *const libc_prefixes =
+	LIST("__libc_", "__GI_", "_IO_", "__pthread_", "___pthread_", "__futex_", "__lll_",
+	     "__new_sem_", "__syscall_cancel", "__internal_syscall_cancel", "__vfprintf",
+	     "__vfscanf", "__isoc99_", "__printf_buffer", "pthread_mutex_", "pthread_cond_",
+	     "pthread_rwlock_", "pthread_barrier_");
+static const char *const *const libc_names = LIST(
+	"start_thread", "clone", "clone3", "syscall", "read", "write", "pread", "pwrite", "pread64",
+	"pwrite64", "readv", "writev", "recv", "recvfrom", "recvmsg", "send", "sendto", "sendmsg",
+	"accept", "accept4", "connect", "fsync", "fdatasync", "open", "open64", "flock", "poll",
+	"ppoll", "select", "pselect", "epoll_wait", "epoll_pwait", "sleep", "usleep", "nanosleep",
+	"clock_nanosleep", "pause", "sigwait", "sigtimedwait", "sigsuspend", "wait", "wait4",
+	"waitpid", "waitid", "system", "do_system", "pthread_join", "sem_wait", "sem_timedwait",
+	"do_futex_wait", "fread", "fwrite", "fgets", "fputs", "puts", "getc", "fgetc", "getchar",
+	"getline", "getdelim", "fflush", "printf", "fprintf", "uflow", "underflow", "new_do_write");
 
 /* A word that ends like this means an allocator wherever it stands: zmalloc_usable. */
 static const char *const *const allocator_endings =
@@ -97,6 +113,14 @@ static bool is_named_like_allocator(const char *short_name)
 	return ends_in_verb;
 }
 
+static bool is_static_libc(const char *name)
+{
+	g_autofree char *plain = g_strndup(name, strcspn(name, ".@"));
+
+	return skip_any_prefix(plain, libc_prefixes) ||
+	       g_strv_contains(libc_names, plain + strspn(plain, "_"));
+}
+
 enum role wrappers_classify(const char *name, const char *module_path, const char *source_path)
 {
 	g_autofree char *short_name = name_shorten(name);
@@ -107,7 +131,7 @@ enum role wrappers_classify(const char *name, const char *module_path, const cha
 	if (g_strv_contains(runtime_names, short_name) ||
 	    skip_any_prefix(short_name, runtime_scopes) ||
 	    skip_any_prefix(text_basename(module_path), runtime_modules) ||
-	    contains_any(source_path, runtime_sources))
+	    contains_any(source_path, runtime_sources) || (!*source_path && is_static_libc(name)))
 		return ROLE_RUNTIME;
 	return is_named_like_allocator(short_name) ? ROLE_WRAPPER : ROLE_PROGRAM;
 }

@@ -71,6 +71,7 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 	struct filter *filter = &reading->query.filter;
 	g_autofree char *metric = NULL, *from = NULL, *to = NULL, *at = NULL;
 	g_auto(GStrv) paths = NULL;
+	gboolean idle = FALSE, no_idle = FALSE;
 	const GOptionEntry shared[] = {
 		OPTION_TEXT("metric", 'm', &metric, "METRIC", "what to count, from the list below"),
 		OPTION_LIST("process", &filter->processes, "PID|TEXT",
@@ -84,6 +85,8 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 			    "only from this time on, such as 1.5s or 200ms"),
 		OPTION_TEXT("to", 0, &to, "TIME", "only up to this time"),
 		OPTION_TEXT("at", 0, &at, "TIME", "what was live at this time"),
+		OPTION_FLAG("idle", 0, &idle, "rank the waits of idle threads with the others"),
+		OPTION_FLAG("no-idle", 0, &no_idle, "leave them out of totals and exports too"),
 		OPTION_LIST(G_OPTION_REMAINING, &paths, "[CAPTURE]", NULL),
 		G_OPTION_ENTRY_NULL,
 	};
@@ -96,6 +99,9 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 	if (paths && paths[1])
 		return error_set(error, "'%s' and '%s' were both given; name one capture", paths[0],
 				 paths[1]);
+	if (idle && no_idle)
+		return error_set(error, "--idle and --no-idle were both given; choose one");
+	reading->query.idle = idle ? IDLE_RANKED : no_idle ? IDLE_DROPPED : IDLE_KEPT;
 	reading->path = paths ? g_strdup(paths[0]) : NULL;
 	return parse_time("--from", from, &filter->from, error) &&
 	       parse_time("--to", to, &filter->to, error) &&

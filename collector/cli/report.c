@@ -10,8 +10,10 @@
 #include "collector/report/charts.h"
 #include "collector/report/json_report.h"
 #include "collector/report/overview.h"
+#include "collector/report/stall_findings.h"
 #include "collector/report/tables.h"
 #include "collector/report/trees.h"
+#include "collector/report/wait_findings.h"
 
 enum {
 	TABLE_ROWS = 10,
@@ -24,13 +26,14 @@ enum {
 #define TREE_MIN_PERCENT 1.0
 
 static const char about[] =
-	"Prints the summary, the top call sites and functions, the processes and threads,\n"
-	"the sizes, and the heap and CPU use over time. Naming sections prints those alone.";
+	"Prints the summary, the top waits, locks, call sites and functions, the processes and\n"
+	"threads, the sizes, and the heap and CPU use over time. Naming sections prints those alone.";
 
 static const char examples[] =
 	"  prof report app.prof\n"
 	"  prof report --metric cpu --top-down app.prof\n"
 	"  prof report --metric peak-bytes --bottom-up app.prof\n"
+	"  prof report --waits --locks app.prof\n"
 	"  prof report --callers parse_line app.prof\n"
 	"  prof report --process cc1plus --functions --sort total -n 50 make.prof\n"
 	"  prof report --at 1.5s --sites app.prof\n"
@@ -38,6 +41,7 @@ static const char examples[] =
 
 struct sections {
 	gboolean summary, sites, functions, processes, threads, sizes, timeline, activity, coverage;
+	gboolean waits, locks, stalls;
 	gboolean cpu_functions; /* beside the tables of a heap metric */
 };
 
@@ -78,6 +82,11 @@ static bool parse_arguments(struct reading *reading, struct report_options *opti
 	struct sections *sections = &options->sections;
 	const GOptionEntry entries[] = {
 		OPTION_FLAG("summary", 0, &sections->summary, "the screen that ends a run"),
+		OPTION_FLAG("waits", 0, &sections->waits, "what threads waited for, and where"),
+		OPTION_FLAG("locks", 0, &sections->locks,
+			    "each contended lock: who waited, who held it"),
+		OPTION_FLAG("stalls", 0, &sections->stalls,
+			    "where threads were still waiting at the end"),
 		OPTION_FLAG("sites", 0, &sections->sites, "the lines that allocate, or take time"),
 		OPTION_FLAG("functions", 0, &sections->functions,
 			    "functions, alone (self) and with callees (total)"),
@@ -87,7 +96,7 @@ static bool parse_arguments(struct reading *reading, struct report_options *opti
 		OPTION_FLAG("sizes", 0, &sections->sizes, "a histogram of allocation sizes"),
 		OPTION_FLAG("timeline", 0, &sections->timeline, "a chart of the heap over time"),
 		OPTION_FLAG("activity", 0, &sections->activity,
-			    "a chart of CPU use, or an event, over time"),
+			    "a chart of CPU use, waits or an event over time"),
 		OPTION_FLAG("coverage", 0, &sections->coverage, "all that could not be seen"),
 		OPTION_FLAG("bottom-up", 'g', &options->bottom_up,
 			    "a tree of the callers of each call site"),
@@ -120,6 +129,8 @@ static bool parse_arguments(struct reading *reading, struct report_options *opti
 	if (!reading_parse(reading, &syntax, arguments, error))
 		return false;
 	reading->query.keep_wrappers = options->keep_wrappers;
+	if (reading->query.idle == IDLE_KEPT && !options->json)
+		reading->query.idle = IDLE_UNRANKED;
 	return true;
 }
 
@@ -215,7 +226,8 @@ static bool add_outlines(GPtrArray *outlines, const struct profile *profile,
 }
 
 /* Those that have something to say. */
-static struct sections default_sections(const struct reading *reading)
+static struct sections default_sections(const struct reading *reading,
+					const struct wait_ranking *waits)
 {
 	const struct profile *profile = reading->profile;
 	const struct selection *selection = profile->selection;
@@ -225,9 +237,14 @@ static struct sections default_sections(const struct reading *reading)
 						   profile->total.of[metric]);
 	bool adds_cpu = !is_sampled && !reading->has_metric && !profile->query->filter.at.given;
 	int64_t samples = profile->samplings[activity_metric(profile)].samples;
+	bool has_waits = metric_is_of_waits(metric) ||
+			 (!reading->has_metric && !profile->query->filter.at.given &&
+			  wait_findings_matter(profile, waits));
 
 	return (struct sections){
 		.summary = true,
+		.waits = has_waits && waits->rows->len > 1,
+		.locks = has_waits && waits->locks->len,
 		.cpu_functions = adds_cpu && samples,
 		.sites = has_costs,
 		.functions = has_costs,
@@ -243,7 +260,8 @@ static struct sections default_sections(const struct reading *reading)
 }
 
 static void put_report(struct page *page, const struct profile *profile, struct sections sections,
-		       const struct plan *plan, const GPtrArray *outlines)
+		       const struct plan *plan, const GPtrArray *outlines,
+		       const struct wait_ranking *waits)
 {
 	G_GNUC_UNUSED g_autoptr(progress) progress = progress_begin("ranking");
 
@@ -251,6 +269,16 @@ static void put_report(struct page *page, const struct profile *profile, struct 
 		overview_put(page, profile);
 	else
 		overview_put_header(page, profile);
+	if (sections.stalls) {
+		g_autoptr(GArray) stalls = stalls_find(profile);
+
+		page_gap(page);
+		stall_findings_put(page, profile, stalls, true, plan->table_rows);
+	}
+	if (sections.waits)
+		wait_findings_put_table(page, profile, waits, plan->table_rows);
+	if (sections.locks)
+		wait_findings_put_locks(page, profile, waits, plan->table_rows);
 	if (sections.cpu_functions)
 		tables_put_functions(page, profile, METRIC_CPU, plan->table_rows, plan->by_total);
 	if (sections.sites)
@@ -278,6 +306,8 @@ static void put_report(struct page *page, const struct profile *profile, struct 
 		page_gap(page);
 		page_wrap(page, STYLE_DIM, 0,
 			  "More: --bottom-up, --callers FUNCTION, %s, -n ROWS, --help",
+			  sections.waits && !metric_is_of_waits(profile->query->metric) ?
+				  "--metric wall" :
 			  sections.cpu_functions	? "--metric cpu" :
 			  profile->heap != MEASURED_NOT ? "--metric peak-bytes" :
 							  "--top-down");
@@ -298,6 +328,9 @@ static bool require_metrics(const struct reading *reading, const struct report_o
 	return (!ranks || profile_require(profile, reading->query.metric, error)) &&
 	       (!(sections->sizes || sections->timeline) ||
 		profile_require(profile, METRIC_ALLOCS, error)) &&
+	       (!(sections->waits || sections->stalls) ||
+		profile_require(profile, METRIC_WAIT, error)) &&
+	       (!sections->locks || profile_require(profile, METRIC_LOCK_WAIT, error)) &&
 	       (!sections->activity || profile_require(profile, activity_metric(profile), error));
 }
 
@@ -327,10 +360,12 @@ bool command_report(char **arguments, GError **error)
 	}
 
 	g_auto(page) page = page_new(plan.terminal);
+	g_autoptr(wait_ranking) waits = wait_ranking_new(profile);
 
 	page.whole_names = options.wide;
-	put_report(&page, profile, plan.is_default ? default_sections(&reading) : options.sections,
-		   &plan, outlines);
+	put_report(&page, profile,
+		   plan.is_default ? default_sections(&reading, waits) : options.sections, &plan,
+		   outlines, waits);
 	fputs(page.text->str, stdout);
 	return true;
 }

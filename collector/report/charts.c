@@ -114,8 +114,9 @@ static void put_chart_row(struct page *page, const struct chart *chart, int row)
 	page_put(page, STYLE_DIM, axis);
 	for (unsigned i = 0; i < chart->count * chart->stretch; i++) {
 		int64_t height = chart->heights[i / chart->stretch];
-		double eighths =
-			ceil((double)height / (double)chart->top * CHART_ROWS * 8) - row * 8;
+		double level = (double)height / (double)chart->top * CHART_ROWS * 8;
+		/* A steady level must not flicker for a little jitter. */
+		double eighths = ceil(level > 1 ? level - 0.25 : level) - row * 8;
 
 		g_string_append(line,
 				(page->terminal.utf8 ? blocks : ascii)[(int)CLAMP(eighths, 0, 8)]);
@@ -238,4 +239,6 @@ void charts_put_activity(struct page *page, const struct profile *profile)
 		put_chart(page, &chart);
 	if (metric_is_of_cpu(metric))
 		sampled_findings_put_rest(page, profile, metric);
+	else
+		sampled_findings_put_idle(page, profile, metric);
 }

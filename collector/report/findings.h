@@ -4,6 +4,9 @@
 #include "collector/analysis/profile.h"
 #include "collector/report/page.h"
 
+/* How much room a section may take. */
+enum detail { DETAIL_LEAST, DETAIL_LESS, DETAIL_FULL, DETAILS };
+
 /* A function's short name, as the next word of the headline. */
 void findings_put_name(struct page *page, const struct capture *capture, uint32_t function);
 

@@ -81,7 +81,7 @@ static void put_leaders(struct page *page, const struct profile *profile)
 struct finding {
 	const char *title;
 	enum metric metric;
-	unsigned rows;
+	unsigned rows[DETAILS];
 	/* What follows the total. */
 	char *(*describe)(const struct profile *profile);
 	/* A site's second figure, or NULL. */
@@ -136,10 +136,10 @@ static struct figure live_blocks(const struct costs *costs)
 }
 
 static const struct finding findings[] = {
-	{ "ALLOCS", METRIC_ALLOCS, 3, describe_allocs, bytes_in_all },
-	{ "TEMPORARY", METRIC_TEMP_ALLOCS, 2, describe_temporary, NULL },
-	{ "PEAK", METRIC_PEAK_BYTES, 3, describe_peak, NULL },
-	{ "LIVE", METRIC_LIVE_BYTES, 2, describe_live, live_blocks },
+	{ "ALLOCS", METRIC_ALLOCS, { 1, 2, 3 }, describe_allocs, bytes_in_all },
+	{ "TEMPORARY", METRIC_TEMP_ALLOCS, { 0, 1, 2 }, describe_temporary, NULL },
+	{ "PEAK", METRIC_PEAK_BYTES, { 1, 2, 3 }, describe_peak, NULL },
+	{ "LIVE", METRIC_LIVE_BYTES, { 0, 1, 2 }, describe_live, live_blocks },
 };
 
 static void put_finding_row(struct page *page, const struct profile *profile,
@@ -153,7 +153,7 @@ static void put_finding_row(struct page *page, const struct profile *profile,
 }
 
 static void put_finding(struct page *page, const struct profile *profile,
-			const struct finding *finding)
+			const struct finding *finding, enum detail detail)
 {
 	int64_t total = profile->total.of[finding->metric];
 
@@ -166,7 +166,7 @@ static void put_finding(struct page *page, const struct profile *profile,
 	findings_begin_section(page, profile, finding->metric, finding->title);
 	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, " %s", description);
 	page_end_line(page);
-	for (guint i = 0; i < MIN(sites->len, finding->rows); i++) {
+	for (guint i = 0; i < MIN(sites->len, finding->rows[detail]); i++) {
 		const struct site_costs *entry = sites->pdata[i];
 
 		if (i == 0 ||
@@ -229,9 +229,9 @@ void heap_findings_put_headline(struct page *page, const struct profile *profile
 			  coverage_why_not_measured(profile, METRIC_ALLOCS));
 }
 
-void heap_findings_put(struct page *page, const struct profile *profile)
+void heap_findings_put(struct page *page, const struct profile *profile, enum detail detail)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(findings); i++)
-		put_finding(page, profile, &findings[i]);
+		put_finding(page, profile, &findings[i], detail);
 	put_rss(page, profile);
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "collector/analysis/profile.h"
-#include "collector/report/page.h"
+#include "collector/report/findings.h"
 
 /* Adds a sentence on who allocates and who holds to the line, or on why that is unknown. */
 void heap_findings_put_headline(struct page *page, const struct profile *profile);
 
 /* The sections on the heap and the RSS that have something to say. */
-void heap_findings_put(struct page *page, const struct profile *profile);
+void heap_findings_put(struct page *page, const struct profile *profile, enum detail detail);

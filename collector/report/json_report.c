@@ -3,16 +3,12 @@
 #include "collector/analysis/activity.h"
 #include "collector/analysis/coverage.h"
 #include "collector/analysis/function_tree.h"
-#include "collector/report/json_writer.h"
+#include "collector/report/json_sites.h"
+#include "collector/report/json_waits.h"
 #include "collector/report/labels.h"
 #include "collector/report/tables.h"
 
 enum { SCHEMA = 1, ACTIVITY_PARTS = 100 };
-
-static const char *or_null(const char *text)
-{
-	return *text ? text : NULL;
-}
 
 static void write_command(yajl_gen json, struct capture_command command)
 {
@@ -57,26 +53,6 @@ static void write_totals(yajl_gen json, const char *key, const struct profile *p
 					    profile_has(profile, metric),
 				      costs->of[metric]);
 	json_close_object(json);
-}
-
-static void write_function(yajl_gen json, const struct capture *capture, uint32_t function)
-{
-	json_string(json, "function", label_function(capture, function));
-	json_string(json, "module",
-		    or_null(capture->modules[capture->functions[function].module].path));
-}
-
-static void write_site(yajl_gen json, const struct capture *capture, struct site site)
-{
-	write_function(json, capture, site.function);
-	json_string(json, "file", or_null(capture->sources[site.source].path));
-	json_optional(json, "line", site.line, site.line);
-	if (site.via)
-		json_string(json, "via", label_function(capture, site.via));
-	if (site.caller)
-		json_string(json, "named_caller", label_function(capture, site.caller));
-	if (site.in_kernel)
-		json_bool(json, "in_kernel", true);
 }
 
 static void write_times(yajl_gen json, const struct profile *profile)
@@ -173,6 +149,7 @@ static void write_coverage(yajl_gen json, const struct profile *profile)
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		if (metric_is_of_cpu(metric) && !is_out_of_the_way(profile, metric))
 			write_sampling(json, profile, metric);
+	json_write_wait_coverage(json, profile);
 	write_gaps(json, profile);
 	json_open_array(json, "modules_without_symbols");
 	for (guint i = 0; i < modules->len; i++)
@@ -195,7 +172,7 @@ static void write_thread(yajl_gen json, const struct profile *profile, uint32_t 
 	if (thread->creator) {
 		json_open_object(json, "created_by");
 		json_integer(json, "tid", capture->threads[thread->creator].tid);
-		write_site(json, capture, profile_site(profile, thread->creation_node));
+		json_write_site(json, capture, profile_site(profile, thread->creation_node));
 		json_close_object(json);
 	} else {
 		json_null(json, "created_by");
@@ -275,7 +252,7 @@ static void write_sites(yajl_gen json, const struct profile *profile, unsigned l
 		const struct site_costs *entry = sites->pdata[i];
 
 		json_open_object(json, NULL);
-		write_site(json, profile->capture, entry->site);
+		json_write_site(json, profile->capture, entry->site);
 		json_open_object(json, "totals");
 		for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 			if (profile_shares_sites(profile, metric))
@@ -299,7 +276,7 @@ static void write_functions(yajl_gen json, const struct profile *profile, unsign
 			&g_array_index(functions, struct function_costs, i);
 
 		json_open_object(json, NULL);
-		write_function(json, profile->capture, entry->function);
+		json_write_function(json, profile->capture, entry->function);
 		json_integer(json, "self", entry->self);
 		json_integer(json, "total", entry->total);
 		json_close_object(json);
@@ -374,7 +351,7 @@ static void write_outline(yajl_gen json, const struct profile *profile,
 
 		json_open_object(json, NULL);
 		json_integer(json, "depth", row->depth);
-		write_site(json, profile->capture, row->site);
+		json_write_site(json, profile->capture, row->site);
 		json_integer(json, "total", row->total);
 		if (!outline->request.callers)
 			json_integer(json, "self", row->self);
@@ -402,6 +379,7 @@ void json_report_write(FILE *out, const struct profile *profile, unsigned limit,
 	write_totals(json, "totals", profile, &profile->total, NULL, 0);
 	write_coverage(json, profile);
 	write_processes(json, profile);
+	json_write_waits(json, profile, limit);
 	json_string(json, "metric", metrics[profile->query->metric].name);
 	if (profile_has(profile, profile->query->metric)) {
 		write_sites(json, profile, limit);

@@ -7,8 +7,10 @@
 #include "collector/report/labels.h"
 #include "collector/report/moments.h"
 #include "collector/report/sampled_findings.h"
+#include "collector/report/stall_findings.h"
+#include "collector/report/wait_findings.h"
 
-enum { MIN_COMMAND_WIDTH = 24 };
+enum { MIN_COMMAND_WIDTH = 24, WAIT_LINES = 6, FEW_WAIT_LINES = 2, STUCK_ROWS = 6 };
 
 static char *run_facts(const struct profile *profile)
 {
@@ -105,18 +107,46 @@ void overview_put_header(struct page *page, const struct profile *profile)
 	}
 }
 
+static void end_sentence(struct page *page)
+{
+	if (page->column)
+		page_end_line(page);
+}
+
 void overview_put(struct page *page, const struct profile *profile)
 {
+	g_autoptr(wait_ranking) waits = wait_ranking_new(profile);
+	g_autoptr(GArray) stalls = stalls_find(profile);
+	enum dominant dominant = wait_ranking_dominant(waits, profile);
+	bool waits_lead = dominant == DOMINANT_WAITING || dominant == DOMINANT_QUEUE;
+	bool has_waits = waits_lead || wait_findings_matter(profile, waits);
+	bool is_hung = stall_findings_matter(stalls);
+	/* What dominates gets its room from the other sections. */
+	enum detail detail = dominant == DOMINANT_WAITING || is_hung ? DETAIL_LEAST :
+			     has_waits				     ? DETAIL_LESS :
+								       DETAIL_FULL;
+
 	overview_put_header(page, profile);
-	sampled_findings_put_headline(page, profile);
-	if (page->column)
-		page_end_line(page);
+	if (!stall_findings_put_headline(page, profile, stalls)) {
+		if (waits_lead)
+			wait_findings_put_headline(page, profile, waits, dominant);
+		if (dominant != DOMINANT_WAITING)
+			sampled_findings_put_headline(page, profile, dominant == DOMINANT_CPU);
+	}
+	end_sentence(page);
 	heap_findings_put_headline(page, profile);
-	if (page->column)
-		page_end_line(page);
+	end_sentence(page);
 	page_gap(page);
-	sampled_findings_put(page, profile);
-	heap_findings_put(page, profile);
+	if (is_hung)
+		stall_findings_put(page, profile, stalls, false, STUCK_ROWS);
+	if (waits_lead)
+		wait_findings_put(page, profile, waits,
+				  is_hung || dominant == DOMINANT_QUEUE ? FEW_WAIT_LINES :
+									  WAIT_LINES);
+	sampled_findings_put(page, profile, detail);
+	if (has_waits && !waits_lead)
+		wait_findings_put(page, profile, waits, FEW_WAIT_LINES);
+	heap_findings_put(page, profile, detail);
 	page_gap(page);
 	blind_spots_put(page, profile, false);
 }

@@ -6,8 +6,6 @@
 #include "collector/report/labels.h"
 
 enum {
-	CPU_ROWS = 4,
-	CPU_ROWS_WITHOUT_HEAP = 10,
 	EVENT_ROWS = 3,
 	MIN_ROWS = 3,
 	MAX_PROGRAMS = 4,
@@ -35,10 +33,17 @@ static const char *space_within(const struct page *page)
 	return page->column ? " " : "";
 }
 
+/* Whether a sentence has begun, and waits for its point. */
+static bool is_opened(const struct page *page)
+{
+	return g_str_has_suffix(page->text->str, ":") || g_str_has_suffix(page->text->str, ";");
+}
+
+/* Without a record of waits, this much still shows. */
 static void put_idleness(struct page *page, const struct profile *profile)
 {
 	const struct selection *selection = profile->selection;
-	int64_t span_ns = (int64_t)(selection->exact_to_ns - selection->exact_from_ns);
+	int64_t span_ns = selection_span_ns(selection);
 	int64_t busy_ns = sampling_charged(&profile->samplings[METRIC_CPU]);
 
 	if (!filter_narrows(selection->filter) && profile->time == MEASURED_FULLY &&
@@ -60,24 +65,22 @@ static void put_leader(struct page *page, const struct profile *profile, struct 
 	bool thin = is_thin(profile, leader);
 
 	if (thin)
-		page_wrap(page, STYLE_PLAIN, 0,
-			  "%sThe CPU time is spread thin:", space_within(page));
+		page_wrap(page, STYLE_PLAIN, 0, "%s%s", space_within(page),
+			  is_opened(page) ? "no function stands out;" :
+					    "The CPU time is spread thin:");
 	if (leader.heaviest->site.in_kernel)
 		page_wrap(page, STYLE_PLAIN, 0, "%s%s kernel's work for", space_within(page),
-			  thin ? "the" : "The");
+			  is_opened(page) ? "the" : "The");
 	findings_put_name(page, profile->capture, leader.function);
 	page_wrap(page, STYLE_PLAIN, 0, thin ? " leads with %s." : " takes %s of the CPU time.",
 		  share.text);
 }
 
-void sampled_findings_put_headline(struct page *page, const struct profile *profile)
+static void put_main_use(struct page *page, const struct profile *profile)
 {
 	const struct sampling *cpu = &profile->samplings[METRIC_CPU];
 	int64_t total = profile->total.of[METRIC_CPU];
 
-	if (!profile_has(profile, METRIC_CPU))
-		return;
-	put_idleness(page, profile);
 	if (total <= 0 || (double)total * cpu->event->frequency < MIN_HEADLINE_SAMPLES * 1e9)
 		return;
 
@@ -96,6 +99,19 @@ void sampled_findings_put_headline(struct page *page, const struct profile *prof
 	}
 	if (hotspots->len && cpu->samples >= MIN_HEADLINE_SAMPLES)
 		put_leader(page, profile, g_array_index(hotspots, struct hotspot, 0));
+}
+
+void sampled_findings_put_headline(struct page *page, const struct profile *profile, bool dominates)
+{
+	if (!profile_has(profile, METRIC_CPU))
+		return;
+	if (!profile_has(profile, METRIC_WAIT))
+		put_idleness(page, profile);
+	if (dominates)
+		page_put(page, STYLE_PLAIN, "Mostly on a CPU:");
+	put_main_use(page, profile);
+	if (dominates && is_opened(page))
+		page->text->str[page->text->len - 1] = '.';
 }
 
 static void put_parts(struct page *page, const struct profile *profile, enum metric metric)
@@ -271,7 +287,8 @@ static void put_section(struct page *page, const struct profile *profile, enum m
 	put_parts(page, profile, metric);
 	put_profilers_part(page, profile, metric);
 	page_end_line(page);
-	put_programs(page, profile, metric);
+	if (rows)
+		put_programs(page, profile, metric);
 	for (guint i = 0; i < MIN(hotspots->len, rows); i++) {
 		const struct hotspot *hotspot = &g_array_index(hotspots, struct hotspot, i);
 
@@ -281,9 +298,15 @@ static void put_section(struct page *page, const struct profile *profile, enum m
 	}
 }
 
-void sampled_findings_put(struct page *page, const struct profile *profile)
+void sampled_findings_put(struct page *page, const struct profile *profile, enum detail detail)
 {
-	unsigned cpu_rows = profile->total.of[METRIC_ALLOCS] ? CPU_ROWS : CPU_ROWS_WITHOUT_HEAP;
+	static const unsigned rows_with_heap[DETAILS] = { 2, 4, 4 },
+			      rows_alone[DETAILS] = { 4, 8, 10 };
+	unsigned cpu_rows =
+		(profile->total.of[METRIC_ALLOCS] ? rows_with_heap : rows_alone)[detail];
+
+	if (detail == DETAIL_LEAST && profile->samplings[METRIC_CPU].samples < MIN_HEADLINE_SAMPLES)
+		cpu_rows = 0;
 
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		if (metric_is_of_cpu(metric) && profile_has(profile, metric))
@@ -308,4 +331,18 @@ void sampled_findings_put_rest(struct page *page, const struct profile *profile,
 	}
 	if (page->column)
 		page_end_line(page);
+	sampled_findings_put_idle(page, profile, metric);
+}
+
+void sampled_findings_put_idle(struct page *page, const struct profile *profile, enum metric metric)
+{
+	if (metrics[metric].source != METRIC_SOURCE_WAITS ||
+	    profile->query->idle != IDLE_UNRANKED || !profile->idle_ns)
+		return;
+	page_pad(page, PAGE_MARGIN);
+	page_wrap(page, STYLE_DIM, PAGE_MARGIN, "Hidden: %s (%s) in %s; --idle shows it",
+		  units_time(profile->idle_ns).text,
+		  units_share(profile->idle_ns, profile->total.of[metric]).text,
+		  units_counted(profile->idle_thread_count, "idle thread", "idle threads").text);
+	page_end_line(page);
 }

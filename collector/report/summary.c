@@ -7,7 +7,7 @@
 void summary_print_after_run(const struct capture *capture, const char *path, int fd,
 			     bool allow_color)
 {
-	static const struct query everything = { .metric = METRIC_ALLOCS };
+	static const struct query everything = { .metric = METRIC_ALLOCS, .idle = IDLE_UNRANKED };
 	g_autoptr(profile) profile = profile_new(capture, &everything, NULL);
 	g_auto(page) page = page_new(terminal_probe(fd, allow_color));
 	g_autofree char *word = text_shell_word(path);

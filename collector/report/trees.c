@@ -19,8 +19,9 @@ static void put_heading(struct page *page, const struct profile *profile,
 {
 	const struct outline_request *request = &outline->request;
 	g_autofree char *metric = moment_with_name(profile, profile->query->metric);
-	const char *ends = metric_is_sampled(profile->query->metric) ? "each function that ran" :
-								       "each call site";
+	const char *ends = metric_is_of_waits(profile->query->metric) ? "each innermost function" :
+			   metric_is_sampled(profile->query->metric)  ? "each function that ran" :
+									"each call site";
 
 	page_gap(page);
 	page_title(page, STYLE_HEADING, request->callers ? "CALLERS" : "CALLEES");
@@ -96,6 +97,8 @@ void trees_put(struct page *page, const struct profile *profile, const struct ou
 	}
 	if (!outline->request.function)
 		sampled_findings_put_rest(page, profile, profile->query->metric);
+	else
+		sampled_findings_put_idle(page, profile, profile->query->metric);
 	if (outline->is_cut) {
 		page_pad(page, PAGE_MARGIN);
 		page_wrap(page, STYLE_DIM, PAGE_MARGIN,

@@ -13,8 +13,10 @@
 #include "collector/report/folded.h"
 #include "collector/report/json_report.h"
 #include "collector/report/overview.h"
+#include "collector/report/stall_findings.h"
 #include "collector/report/tables.h"
 #include "collector/report/trees.h"
+#include "collector/report/wait_findings.h"
 #include "tests/unit/staged_run.h"
 #include "tests/unit/unit.h"
 
@@ -80,6 +82,14 @@ static GByteArray *sample_file(size_t chunk_ends[SAMPLE_SLICES])
 		stage_samples(stage, cpu, pseudo, i % 2 ? "[unsampled]" : "[profiler]", 10 * i, 1,
 			      MS);
 		stage_samples(stage, faults, 0, "[unsampled]", 10 * i, 1, 9);
+		stage_wait(stage, "wait", first, "main#1|read@libc.so.6",
+			   stage_cause(stage, CAPTURE_CAUSE_READ, "read", "a pipe"), 10 * i,
+			   10 * i + 5);
+		stage_wait(stage, i % 2 ? "lock-wait" : "lock-hold", worker, "work#7",
+			   stage_lock(stage, "mu"), 10 * i, 10 * i + 5);
+		capture_add_stall(stage->writer,
+				  &(struct capture_stall){ worker, 1, stage_lock(stage, "mu"), 0,
+							   200ull * MS, (uint32_t)i });
 		stage_slice(stage, 10 * i, 10 * i + 5);
 		assert_true(capture_writer_flush(stage->writer, NULL));
 		chunk_ends[i - 1] = (size_t)lseek(fd, 0, SEEK_CUR);
@@ -161,6 +171,13 @@ static const struct capture_sample extreme_samples[] = {
 	{ 5000, 1ull << 63, 2, 1 },
 };
 
+static const struct capture_stretch extreme_stretches[] = {
+	{ UINT64_MAX / 1000 * 1000, UINT64_MAX / 1000 * 1000, UINT64_MAX, 1ull << 63, 1ull << 62, 2,
+	  3 },
+	{ 0, 0, 1, 0, 0, 1, 4 },
+	{ 5000, 7000, 1ull << 62, UINT64_MAX, UINT64_MAX, 2, 4 },
+};
+
 /* No two fields of an entry are alike, so that a swap or an omission shows. */
 static struct capture *every_table(void)
 {
@@ -196,13 +213,21 @@ static struct capture *every_table(void)
 	capture_add_node(writer, (struct capture_node){ 1, 3 });
 	capture_add_node(writer, (struct capture_node){ 1, 4 });
 	ADD(thread, .image = 1);
-	ADD(thread, 2, 8, "\033[2J", 1ull << 44, 1, 3, 0);
+	ADD(thread, 2, 8, "\033[2J", 1ull << 44, 1, 3, 4);
 	ADD(gap, 2, "kind", "reason");
+	ADD(lock, 2, "\033mu", 1, 3, 1ull << 57);
+	ADD(cause, CAPTURE_CAUSE_LOCK, "futex", "\033[2J", 1);
+	ADD(thread, .image = 1);
+	ADD(stall, 2, 0, 1, 1ull << 58, UINT64_MAX, 3);
 	capture_add_account(writer, (struct capture_account){ 1, 0, 0 });
-	capture_add_account(writer, (struct capture_account){ 2, 3, 0 });
+	capture_add_account(writer, (struct capture_account){ 2, 3, 1 });
 	capture_add_account(writer, (struct capture_account){ 0, 2, 0 });
 	ADD(event, "cpu", CAPTURE_SAMPLER_TIMER, 999, 1, 65528, 1ull << 56, .problem = "problem");
 	ADD(event, "cycles", .sampler = CAPTURE_SAMPLER_PERF);
+	ADD(event, "wait", .sampler = CAPTURE_SAMPLER_PROC);
+	ADD(event, "lock-wait", .sampler = CAPTURE_SAMPLER_HOOKS);
+	for (size_t i = 0; i < G_N_ELEMENTS(extreme_stretches); i++)
+		capture_add_stretch(writer, &extreme_stretches[i]);
 	for (size_t i = 0; i < G_N_ELEMENTS(extreme_samples); i++)
 		capture_add_sample(writer, extreme_samples[i]);
 	for (size_t i = 0; i < G_N_ELEMENTS(extreme_rows); i++)
@@ -211,7 +236,7 @@ static struct capture *every_table(void)
 #undef ADD
 	capture_update_run(writer, 1,
 			   &(struct capture_run){ command, "label", "0.1", 1ull << 62, 1ull << 48,
-						  7, 2, 9, 1, 3, 1ull << 49, 0 });
+						  7, 2, 9, 1, 3, 1ull << 49, 5 });
 	assert_true(capture_writer_flush(writer, NULL));
 	capture_writer_free(writer);
 
@@ -469,7 +494,14 @@ static void print_everything(const struct capture *capture, const struct query *
 
 	if (!profile)
 		return;
+
+	g_autoptr(wait_ranking) waits = wait_ranking_new(profile);
+	g_autoptr(GArray) stalls = stalls_find(profile);
+
 	overview_put(&page, profile);
+	wait_findings_put_table(&page, profile, waits, 0);
+	wait_findings_put_locks(&page, profile, waits, 0);
+	stall_findings_put(&page, profile, stalls, true, 0);
 	tables_put_sites(&page, profile, 0);
 	tables_put_functions(&page, profile, profile->query->metric, 0, false);
 	tables_put_processes(&page, profile, 0);
@@ -698,6 +730,27 @@ static void test_samples_are_read_as_written(G_GNUC_UNUSED void **state)
 	assert_memory_equal(capture->samples + 1, extreme_samples, sizeof(extreme_samples));
 }
 
+static void test_waits_are_read_as_written(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture = every_table();
+	const struct capture_lock *lock = &capture->locks[1];
+	const struct capture_cause *cause = &capture->causes[1];
+	const struct capture_stall *stall = &capture->stalls[1];
+
+	assert_string_equal(lock->name, "\033mu");
+	assert_numbers(NUMBERS(2, 1, 3, 1ull << 57), lock->kind, lock->module, lock->node,
+		       lock->offset);
+	assert_string_equal(cause->call, "futex");
+	assert_string_equal(cause->object, "\033[2J");
+	assert_numbers(NUMBERS(CAPTURE_CAUSE_LOCK, 1, 1, 4, 5), cause->kind, cause->lock,
+		       capture->accounts[2].cause, capture->threads[2].is_main,
+		       capture->run->heap_off);
+	assert_numbers(NUMBERS(2, 0, 1, 1ull << 58, UINT64_MAX, 3), stall->thread, stall->node,
+		       stall->cause, stall->since_ns, stall->until_ns, stall->holder);
+	assert_int_equal(capture->stretch_count - 1, G_N_ELEMENTS(extreme_stretches));
+	assert_memory_equal(capture->stretches + 1, extreme_stretches, sizeof(extreme_stretches));
+}
+
 static void test_a_sample_needs_its_event_and_its_account(G_GNUC_UNUSED void **state)
 {
 	static const struct {
@@ -742,6 +795,7 @@ int main(void)
 		cmocka_unit_test(test_a_failed_write_fails_every_flush),
 		cmocka_unit_test(test_a_reader_waits_for_the_collector_to_finish),
 		cmocka_unit_test(test_samples_are_read_as_written),
+		cmocka_unit_test(test_waits_are_read_as_written),
 		cmocka_unit_test(test_a_sample_needs_its_event_and_its_account),
 	};
 

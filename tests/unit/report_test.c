@@ -480,6 +480,87 @@ static void test_the_rss_is_that_of_the_program_that_reached_it(G_GNUC_UNUSED vo
 	assert_contains(text, "RSS       3.00 MiB in big (pid 10)\n");
 }
 
+/* Main joins while three workers wait for work, and a fourth thread for an answer. */
+static struct capture *pool_and_request(bool main_computes)
+{
+	struct stage *stage = stage_new();
+	uint32_t first = stage_start(stage, 10, "app");
+	uint32_t cpu = stage_cpu(stage, CAPTURE_SAMPLER_PERF, true, "");
+	uint32_t futex = stage_cause(stage, CAPTURE_CAUSE_FUTEX, "futex", "");
+
+	stage_samples(stage, cpu, first, "main#1", 0, main_computes ? 900 : 1, MS);
+	if (!main_computes)
+		stage_wait(stage, "wait", first, "main#2",
+			   stage_cause(stage, CAPTURE_CAUSE_JOIN, "futex", ""), 1, 900);
+	for (uint32_t tid = 11; tid <= 14; tid++) {
+		uint32_t thread =
+			stage_thread(stage, (struct capture_thread){ 1, tid, .creator = first });
+
+		if (tid < 14)
+			stage_wait(stage, "wait", thread,
+				   "work#5|pthread_cond_wait@libc.so.6|?1f@libc.so.6", futex, 0,
+				   900);
+		else
+			stage_wait(stage, "wait", thread, "ask#9|poll@libc.so.6",
+				   stage_cause(stage, CAPTURE_CAUSE_POLL, "poll", ""), 0, 800);
+	}
+	return stage_finish(stage);
+}
+
+static void test_a_thread_that_main_waits_for_is_not_idle(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) joining = pool_and_request(false), computing = pool_and_request(true);
+	g_autofree char *waiting = summary(joining), *busy = summary(computing);
+
+	assert_contains(waiting, "\nMostly waiting: for input (poll) in ask.\n");
+	assert_contains(waiting, "3 idle threads hidden (2.70 s");
+	assert_contains(busy, "\nMostly on a CPU: main takes 100% of the CPU time.\n");
+	assert_null(strstr(busy, "WAITING"));
+}
+
+static void test_the_stack_tells_what_a_futex_is_for(G_GNUC_UNUSED void **state)
+{
+	static const char *const cases[][2] = {
+		{ "main|pthread_cond_wait@libc.so.6|?1f@libc.so.6", "on a condition variable" },
+		{ "main|fprintf@libc.so.6|__lll_lock_wait_private@libc.so.6",
+		  "on the lock of a stdio" },
+		{ "main|fputs@libc.so.6|malloc@libc.so.6|?2f@libc.so.6",
+		  "on the allocator's lock" },
+		{ "main|std::sync::barrier::Barrier::wait|std::sync::Condvar::wait",
+		  "at a barrier" },
+		{ "main|std::__atomic_semaphore::_M_acquire()|syscall", "on a semaphore" },
+		{ "barrier_test|syscall@libc.so.6", "on a futex in barrier_test" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		struct stage *stage = stage_new();
+
+		stage_wait(stage, "wait", stage_start(stage, 10, "app"), cases[i][0],
+			   stage_cause(stage, CAPTURE_CAUSE_FUTEX, "futex", ""), 0, 500);
+
+		g_autoptr(capture) capture = stage_finish(stage);
+		g_autofree char *text = summary(capture);
+
+		assert_contains(text, cases[i][1]);
+	}
+}
+
+static void test_a_full_machine_is_told_from_waiting(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t thread = stage_start(stage, 10, "app");
+
+	stage_samples(stage, stage_cpu(stage, CAPTURE_SAMPLER_PERF, true, ""), thread, "main#1", 0,
+		      100, MS);
+	stage_wait(stage, "wait", thread, "[runnable]", 0, 100, 500);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *text = summary(capture);
+
+	assert_contains(text, "\nMostly queued for a CPU: threads were ready for 400 ms");
+	assert_true(strstr(text, "\nWAITING ") < strstr(text, "\nCPU "));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -487,6 +568,9 @@ int main(void)
 		cmocka_unit_test(test_folded_names_cannot_break_their_line),
 		cmocka_unit_test(test_folded_cpu_has_all_but_the_profilers_time),
 		cmocka_unit_test(test_the_summary_answers_first),
+		cmocka_unit_test(test_a_thread_that_main_waits_for_is_not_idle),
+		cmocka_unit_test(test_the_stack_tells_what_a_futex_is_for),
+		cmocka_unit_test(test_a_full_machine_is_told_from_waiting),
 		cmocka_unit_test(test_many_gaps_with_one_reason_take_one_line),
 		cmocka_unit_test(test_a_part_of_a_run_is_not_called_its_wall_time),
 		cmocka_unit_test(test_a_long_command_keeps_its_file),

@@ -91,7 +91,8 @@ static inline uint32_t stage_place(struct stage *stage, const char *text, uint32
 
 static inline enum capture_frame_kind stage_frame_kind(const char *text)
 {
-	return g_str_equal(text, "[unsampled]") ? CAPTURE_FRAME_UNSAMPLED :
+	return g_str_equal(text, "[runnable]")	? CAPTURE_FRAME_RUNNABLE :
+	       g_str_equal(text, "[unsampled]") ? CAPTURE_FRAME_UNSAMPLED :
 	       g_str_equal(text, "[kernel]")	? CAPTURE_FRAME_KERNEL :
 	       g_str_equal(text, "[profiler]")	? CAPTURE_FRAME_PROFILER :
 						  CAPTURE_FRAME_CODE;
@@ -231,6 +232,40 @@ static inline void stage_samples(struct stage *stage, uint32_t event, uint32_t t
 		capture_add_sample(stage->writer,
 				   (struct capture_sample){ ms * MS, weight, account, event });
 	stage->run.duration_ns = MAX(stage->run.duration_ns, (start_ms + count) * MS);
+}
+
+static inline uint32_t stage_cause(struct stage *stage, enum capture_cause_kind kind,
+				   const char *call, const char *object)
+{
+	return STAGE_ONCE(stage_slot(stage, "cause %u %s %s", kind, call, object), cause, kind,
+			  call, .object = object);
+}
+
+/* The cause of waits for that mutex. */
+static inline uint32_t stage_lock(struct stage *stage, const char *name)
+{
+	uint32_t lock = STAGE_ONCE(stage_slot(stage, "lock %s", name), lock, .name = name);
+
+	return STAGE_ONCE(stage_slot(stage, "cause %u", lock), cause, CAPTURE_CAUSE_LOCK,
+			  .lock = lock);
+}
+
+/* One unbroken wait, of the event of that name. */
+static inline void stage_wait(struct stage *stage, const char *name, uint32_t thread,
+			      const char *stack, uint32_t cause, uint64_t from_ms, uint64_t to_ms)
+{
+	uint32_t event = STAGE_ONCE(stage_slot(stage, "event %s", name), event, name,
+				    .sampler = CAPTURE_SAMPLER_PROC);
+	uint32_t node = stage_stack(stage, stack);
+	uint32_t *account = stage_slot(stage, "account %u %u %u", thread, node, cause);
+	uint64_t ns = (to_ms - from_ms) * MS;
+
+	*account = *account ?:
+			      capture_add_account(stage->writer,
+						  (struct capture_account){ thread, node, cause });
+	capture_add_stretch(stage->writer, &(struct capture_stretch){ from_ms * MS, ns, ns, 1, ns,
+								      *account, event });
+	stage->run.duration_ns = MAX(stage->run.duration_ns, to_ms * MS);
 }
 
 /* Allocates `count` blocks, or frees them if `count` is negative. */

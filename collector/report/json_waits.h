@@ -1,0 +1,11 @@
+/* The keys of `prof report --json` that are about waits and locks. */
+#pragma once
+
+#include "collector/analysis/profile.h"
+#include "collector/report/json_writer.h"
+
+/* `coverage.wait`. */
+void json_write_wait_coverage(yajl_gen json, const struct profile *profile);
+
+/* `dominant`, `waits`, `locks`, `stalls` and `lock_cycles`. A `limit` of 0 gives every row. */
+void json_write_waits(yajl_gen json, const struct profile *profile, unsigned limit);
