@@ -15,7 +15,6 @@ struct section {
 	uint32_t lock;			/* 0 if only the stack shows that there is one */
 	uint32_t first_line, last_line; /* 0 where it is not known */
 	int64_t contention_ns, inside_ns;
-	bool has_release;
 };
 
 struct holder_search {
@@ -49,7 +48,6 @@ static void note_border(struct holder_search *search, struct capture_account acc
 			continue;
 		if (is_release) {
 			section->last_line = MAX(section->last_line, place->line);
-			section->has_release = true;
 		} else {
 			section->first_line = MIN(section->first_line ?: place->line, place->line);
 			cost_add(&section->contention_ns, contention_ns);
@@ -133,7 +131,7 @@ void wait_mirrors_find_holders(const struct capture *capture, struct blame *blam
 				   (!is_exclusive(capture, section) ||
 				    (uint64_t)section->inside_ns <= capture->run->duration_ns)) {
 				waits[i].role = WAIT_IS_HOLDING;
-				waits[i].held_lock = section->has_release ? section->lock : 0;
+				waits[i].held_lock = section->lock;
 			}
 		}
 	}

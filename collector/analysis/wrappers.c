@@ -115,8 +115,9 @@ static bool is_named_like_allocator(const char *short_name)
 
 static bool is_static_libc(const char *name)
 {
-	g_autofree char *plain = g_strndup(name, strcspn(name, ".@"));
+	char plain[64];
 
+	g_strlcpy(plain, name, MIN(sizeof(plain), strcspn(name, ".@") + 1));
 	return skip_any_prefix(plain, libc_prefixes) ||
 	       g_strv_contains(libc_names, plain + strspn(plain, "_"));
 }

@@ -163,11 +163,13 @@ static void put_delay(struct page *page, const struct profile *profile,
 	page_wrap(page, STYLE_PLAIN, WAIT_TEXT_COLUMN, "%s", text);
 	if (delay->site.function == holder->site.function && delay->site.line) {
 		page_wrap(page, STYLE_PLAIN, WAIT_TEXT_COLUMN, " at line %u", delay->site.line);
-	} else if (wait_label_place_fits(page, profile, delay,
-					 page_room(page) - MIN(page_room(page), 4))) {
-		page_put(page, STYLE_PLAIN, " in ");
-		wait_label_put_place(page, profile, delay);
+		return;
 	}
+	page_wrap(page, STYLE_PLAIN, WAIT_TEXT_COLUMN, " in");
+	if (!wait_label_place_fits(page, profile, delay, page_room(page) - MIN(page_room(page), 1)))
+		page_end_line(page);
+	page_pad(page, MAX(WAIT_TEXT_COLUMN, page->column + 1));
+	wait_label_put_place(page, profile, delay);
 }
 
 static void put_holder(struct page *page, const struct profile *profile,

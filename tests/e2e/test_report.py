@@ -21,7 +21,7 @@ class Report(EndToEnd):
         folder = cls.enterClassContext(tempfile.TemporaryDirectory(prefix="prof-test-"))
         cls.shop = Capture(Path(folder) / "shop.prof")
         command = [PROF_RUN, "-o", cls.shop.path, *cls.program.command]
-        with Process(command, env={"PROF_CPU": "off"}) as shop:
+        with Process(command, env={"PROF_CPU": "off", "PROF_WAITS": "off"}) as shop:
             # What has been written is over, so each phase gets slices of time of its own.
             for live_bytes in CACHE + IMAGE, CACHE:
                 shop.read_line()

@@ -545,6 +545,24 @@ static void test_the_stack_tells_what_a_futex_is_for(G_GNUC_UNUSED void **state)
 	}
 }
 
+static void test_a_release_by_a_tail_call_still_leads_to_the_sleep(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t first = stage_start(stage, 10, "app"), lock = stage_lock(stage, "mu");
+	uint32_t second = stage_thread(stage, (struct capture_thread){ 1, 11, .creator = first });
+	uint32_t sleep = stage_cause(stage, CAPTURE_CAUSE_SLEEP, "nanosleep", "");
+
+	stage_wait(stage, "wait", first, "work#11|refresh#7|usleep@libc.so.6", sleep, 0, 500);
+	stage_wait(stage, "wait", second, "work#11|refresh#6|?1f@libc.so.6", lock, 0, 500);
+	stage_wait(stage, "lock-wait", second, "work#11|refresh#6", lock, 0, 500);
+	stage_wait(stage, "lock-hold", first, "work#11", lock, 0, 500);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *text = summary(capture);
+
+	assert_contains(text, "held by work app.c:11, across 500 ms of sleep in refresh app.c:7");
+}
+
 static void test_a_full_machine_is_told_from_waiting(G_GNUC_UNUSED void **state)
 {
 	struct stage *stage = stage_new();
@@ -570,6 +588,7 @@ int main(void)
 		cmocka_unit_test(test_the_summary_answers_first),
 		cmocka_unit_test(test_a_thread_that_main_waits_for_is_not_idle),
 		cmocka_unit_test(test_the_stack_tells_what_a_futex_is_for),
+		cmocka_unit_test(test_a_release_by_a_tail_call_still_leads_to_the_sleep),
 		cmocka_unit_test(test_a_full_machine_is_told_from_waiting),
 		cmocka_unit_test(test_many_gaps_with_one_reason_take_one_line),
 		cmocka_unit_test(test_a_part_of_a_run_is_not_called_its_wall_time),
