@@ -1,10 +1,11 @@
 """Waits for locks go to the waiter and to the holder, and agree with what the program measures."""
 
+import re
 import shutil
 import signal
 from collections import Counter
 
-from harness import Capture, EndToEnd, wait_for
+from harness import Capture, EndToEnd, require, run, wait_for
 from program import build
 
 MS = 1_000_000
@@ -88,8 +89,51 @@ class Locks(EndToEnd):
         self.assertGreater(self.totals()[0], 0)
         self.assertLess(self.capture.path.stat().st_size, 100_000)
 
+    def locks(self, *command):
+        self.assertEqual(self.execute(*command).status, 0)
+        return self.capture.json()["locks"]
+
+    def test_a_lock_has_its_number_of_waits_and_the_worst(self):
+        [lock] = self.locks(*self.profiled, *contend("mutex timeout condition"))
+        waits = [self.capture.figure("lock-wait", f"wait_{way}") for way in ("mutex", "condition")]
+        waits.append(lock["ns"] - sum(waits))
+        self.assertEqual((lock["waits"], lock["worst_ns"]), (3, max(waits)))
+
+    def test_a_variable_names_its_lock(self):
+        locks = self.locks(*self.profiled, *contend("mutex std_mutex write"))
+        self.assertCountEqual(
+            [(lock["kind"], lock["symbol"], lock["offset"]) for lock in locks],
+            [("mutex", "plain", 0), ("mutex", "shop::cache", 8), ("rwlock", "table_lock", 0)],
+        )
+
+    def test_without_symbols_the_file_names_it(self):
+        require("nm")
+        address = re.search(r"(\w+) b plain$", run(["nm", "-C", *contend("")]).stdout, re.M)[1]
+        [lock] = self.locks(*self.profiled, *contend("mutex", "stripped"))
+        self.assertEqual(
+            (lock["symbol"], lock["module"], lock["offset"]),
+            (None, str(*contend("", "stripped")), int(address, 16)),
+        )
+
+    def test_the_stack_that_allocated_a_block_names_its_lock_even_if_the_address_is_reused(self):
+        locks = self.locks(*self.profiled, *contend("blocks"))
+        self.assertCountEqual(
+            [(lock["allocated_by"]["function"], lock["offset"], lock["waits"]) for lock in locks],
+            [("new_account()", 64, 3), ("new_order()", 64, 1), ("new_table()", 512 << 10, 1)],
+        )
+
+    def test_an_array_of_locks_takes_few_entries(self):
+        locks = self.locks(*self.profiled, *contend("array"))
+        self.assertEqual({lock["allocated_by"]["function"] for lock in locks}, {"new_table()"})
+        self.assertEqual(len(locks), 17)
+
+    def test_any_other_lock_has_its_address(self):
+        [lock] = self.locks(*self.profiled, *contend("local"))
+        self.assertEqual((lock["symbol"], lock["module"], lock["allocated_by"]), (None,) * 3)
+        self.assertGreater(lock["offset"], 1 << 40)
+
     def hang(self, way):
-        """Kills the program once the capture shows that it waits."""
+        """Returns the process once the capture shows that it waits."""
 
         def is_written():
             # A copy, since a reader may wait for the writer.
@@ -99,19 +143,27 @@ class Locks(EndToEnd):
         process = self.start(*self.preloaded, *contend(way))
         self.assertEqual(process.read_line(), "paused")
         wait_for(is_written, "the waits in progress")
+        return process
+
+    def kill(self, process):
         process.send_signal(signal.SIGKILL)
         self.assertEqual(process.finish().status, -signal.SIGKILL)
         self.assertEqual(*self.totals())
 
     def test_a_deadlock_shows_while_it_lasts_and_blames_each_thread_for_the_other(self):
-        self.hang("deadlock")
+        self.kill(self.hang("deadlock"))
         for one, other in ("left", "right"), ("right", "left"):
             waited = self.capture.figure("lock-wait", "cross", f"--thread={one}")
             held = self.capture.figure("lock-hold", "[unknown]", f"--thread={other}")
             self.assertEqual(waited, held)
             self.assertGreater(waited, 0)
 
+    def test_the_threads_of_a_deadlock_know_their_locks_and_holders(self):
+        self.assert_ended(self.hang("deadlock").finish("\n"), stdout="")
+        [cycle] = self.capture.json()["lock_cycles"]
+        self.assertCountEqual([link["lock"] for link in cycle], ["plain", "special"])
+
     def test_a_holder_that_took_the_lock_unseen_is_found(self):
-        self.hang("usurped")
+        self.kill(self.hang("usurped"))
         held = self.capture.figure("lock-hold", "[unknown]", "--thread=usurper")
         self.assertGreater(held, 0.5 * self.totals()[1])

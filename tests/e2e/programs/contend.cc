@@ -385,7 +385,8 @@ static NOINLINE void *wait_until_cancelled(void *start)
 	stage = 2;
 	*(long *)start = now();
 	/* Through a pointer, since the declaration says that nothing unwinds from it. */
-	opaque((int (*)(pthread_mutex_t *))pthread_mutex_lock)(&plain);
+	int (*volatile lock)(pthread_mutex_t *) = pthread_mutex_lock;
+	lock(&plain);
 	return NULL;
 }
 
@@ -411,6 +412,7 @@ WAY(escapes)
 	CHECK(join(cancelled) == PTHREAD_CANCELED);
 	say("lock-wait wait_until_cancelled %ld", now() - start_ns);
 	sleep_for(hold_time);
+	UNLOCK(&plain);
 }
 
 static NOINLINE void cross(const char *name, pthread_mutex_t *first, pthread_mutex_t *second)
