@@ -12,6 +12,8 @@
 #define INTERVAL_MAX_NS 10000000u
 #define INTERVAL_SHARE 500
 #define COST_SHARE 40
+/* A sleep this long is worth finding out whether death is what has ended it. */
+#define STALL_MIN_NS 10000000u
 /* A process that hides for less was probably in the middle of exec or exit. */
 #define HIDDEN_LOOKS_MAX 10
 
@@ -26,11 +28,11 @@ struct waits {
 struct watched_thread {
 	struct wait_books books;
 	struct thread *thread;
-	const struct roster *roster; /* of that thread */
-	uint64_t round;		     /* the latest that found it */
-	uint64_t sleeps;	     /* as last read */
-	uint32_t holder;
-	bool is_hidden;
+	const struct roster *roster;   /* of that thread */
+	uint64_t round;		       /* the latest that found it */
+	uint64_t sleeps;	       /* as last read */
+	uint32_t awaited_lock, holder; /* as of the latest look */
+	bool is_hidden, has_ended;
 };
 
 struct process_waits {
@@ -141,55 +143,84 @@ static void open_books(struct waits *waits, const struct process *process,
 			is_new);
 }
 
-static void look_at_thread(struct waits *waits, struct process *process, uint32_t tid)
+static void end_thread(struct process_waits *waits, struct watched_thread *watched,
+		       uint64_t time_ns)
+{
+	const struct wait_books *books = &watched->books;
+	/* Nothing tells when it went, since the latest look. */
+	uint64_t end_ns = (books->looked_ns + MAX(time_ns, books->looked_ns)) / 2;
+	struct capture_stall stall = { books->place.thread,
+				       books->place.node,
+				       books->place.cause,
+				       books->asleep_since_ns,
+				       end_ns,
+				       watched->holder };
+
+	if (watched->has_ended)
+		return;
+	watched->has_ended = true;
+	wait_books_close(&watched->books, end_ns);
+	if (stall.node)
+		g_array_append_val(waits->stalls, stall);
+}
+
+static bool look_again(struct waits *waits, struct process *process, uint32_t tid,
+		       struct watched_thread *watched, struct wait_look *look)
+{
+	const struct wait_books *books = &watched->books;
+	bool has_run = look->times.running_ns != books->times.running_ns ||
+		       look->times.turns != books->times.turns;
+	bool was_stalled =
+		books->place.node && look->time_ns - books->asleep_since_ns > STALL_MIN_NS;
+
+	/* One that has not run is where it was. If it is queued, that shows when it runs. */
+	look->place = books->place;
+	if (has_run || !look->place.node) {
+		if (!find_place(waits, process, tid, watched, look) ||
+		    (was_stalled && task_is_dying(process->outer_pid, tid)))
+			return false;
+	} else if (watched->thread->awaited_lock && !watched->awaited_lock) {
+		/* Its agent's word came after the look that found it asleep. */
+		look->place.cause = watched->thread->awaited_lock;
+	}
+	wait_books_add(&watched->books, look);
+	/* Not for one that is queued: that time is counted only once it gets a CPU. */
+	if (has_run && wait_books_are_behind(books, waits->interval_ns))
+		write_off(process, tid, watched);
+	return true;
+}
+
+/* Returns whether it lives. */
+static bool look_at_thread(struct waits *waits, struct process *process, uint32_t tid)
 {
 	struct watched_thread *watched =
 		g_hash_table_lookup(process->waits->threads, GUINT_TO_POINTER(tid));
 	struct watched_thread first = { 0 };
 	struct wait_look look;
 
-	if (!task_read_times(process->outer_pid, tid, &look.times))
-		return;
+	if (watched)
+		watched->round = waits->round;
+	if (watched && watched->has_ended)
+		return false;
+
+	bool is_there = task_read_times(process->outer_pid, tid, &look.times);
+
 	look.time_ns = now_ns(waits);
 	if (!watched) {
-		if (!find_place(waits, process, tid, &first, &look))
-			return;
+		if (!is_there || !find_place(waits, process, tid, &first, &look))
+			return false;
+		first.round = waits->round;
 		open_books(waits, process, &first, &look);
 		g_hash_table_insert(process->waits->threads, GUINT_TO_POINTER(tid),
 				    watched = g_memdup2(&first, sizeof(first)));
-	} else {
-		bool has_run = look.times.running_ns != watched->books.times.running_ns;
-
-		/* One that has not run is where it was. If it is queued, that shows when it runs.
-		 */
-		look.place = watched->books.place;
-		if ((has_run || !look.place.node) &&
-		    !find_place(waits, process, tid, watched, &look))
-			return;
-		wait_books_add(&watched->books, &look);
-		/* Not for one that is queued: that time is counted only once it gets a CPU. */
-		if (has_run && wait_books_are_behind(&watched->books, waits->interval_ns))
-			write_off(process, tid, watched);
+	} else if (!is_there || !look_again(waits, process, tid, watched, &look)) {
+		end_thread(process->waits, watched, look.time_ns);
+		return false;
 	}
-	watched->round = waits->round;
 	process->waits->hidden_looks += watched->is_hidden;
-	watched->holder = watched->thread->awaited_lock ? watched->thread->lock_holder : 0;
-}
-
-static void end_thread(struct process_waits *waits, struct watched_thread *watched,
-		       uint64_t time_ns)
-{
-	const struct wait_books *books = &watched->books;
-	struct capture_stall stall = { books->place.thread,
-				       books->place.node,
-				       books->place.cause,
-				       books->asleep_since_ns,
-				       MAX(time_ns, books->looked_ns),
-				       watched->holder };
-
-	wait_books_close(&watched->books, time_ns);
-	if (stall.node)
-		g_array_append_val(waits->stalls, stall);
+	watched->awaited_lock = watched->thread->awaited_lock;
+	watched->holder = watched->awaited_lock ? watched->thread->lock_holder : 0;
+	return true;
 }
 
 static void look_at_process(struct waits *waits, struct processes *processes,
@@ -197,7 +228,7 @@ static void look_at_process(struct waits *waits, struct processes *processes,
 {
 	g_autoptr(GArray) tids = task_list(process->outer_pid);
 	GHashTableIter iterator;
-	unsigned alive = 0;
+	uint32_t survivor = 0;
 
 	if (!process->waits) {
 		process->waits = g_new0(struct process_waits, 1);
@@ -206,21 +237,22 @@ static void look_at_process(struct waits *waits, struct processes *processes,
 	}
 	programs_roster(processes, process);
 	for (guint i = 0; i < tids->len; i++)
-		look_at_thread(waits, process, g_array_index(tids, uint32_t, i));
+		if (look_at_thread(waits, process, g_array_index(tids, uint32_t, i)))
+			survivor = g_array_index(tids, uint32_t, i);
 
 	uint64_t time_ns = now_ns(waits);
 
 	g_hash_table_iter_init(&iterator, process->waits->threads);
 	for (struct watched_thread *watched;
 	     g_hash_table_iter_next(&iterator, NULL, (void **)&watched);) {
-		if (watched->round == waits->round) {
-			alive++;
-			continue;
+		/* A thread that calls exec takes over the id of the first, which has ended. */
+		if (watched->round != waits->round ||
+		    (watched->has_ended && watched->roster != process->roster)) {
+			end_thread(process->waits, watched, time_ns);
+			g_hash_table_iter_remove(&iterator);
 		}
-		end_thread(process->waits, watched, (watched->books.looked_ns + time_ns) / 2);
-		g_hash_table_iter_remove(&iterator);
 	}
-	if (alive)
+	if (process->waits->stalls->len && survivor && !task_is_dying(process->outer_pid, survivor))
 		g_array_set_size(process->waits->stalls, 0);
 	if (process->waits->hidden_looks > HIDDEN_LOOKS_MAX)
 		process_add_gap(processes, process, OBSTACLE_UNTRACEABLE);
@@ -279,11 +311,7 @@ void waits_end_process(struct waits *waits, struct process *process, uint64_t ti
 	g_hash_table_iter_init(&iterator, own->threads);
 	for (struct watched_thread *watched;
 	     g_hash_table_iter_next(&iterator, NULL, (void **)&watched);) {
-		uint64_t end_ns = process->entry.ended ? process->entry.end_ns : time_ns;
-
-		/* It may have woken at any time since. */
-		end_thread(own, watched,
-			   (watched->books.looked_ns + MAX(end_ns, watched->books.looked_ns)) / 2);
+		end_thread(own, watched, process->entry.ended ? process->entry.end_ns : time_ns);
 	}
 	for (guint i = 0; i < own->stalls->len; i++)
 		capture_add_stall(waits->ledger->writer,

@@ -55,6 +55,20 @@ char task_read_letter(uint32_t pid, uint32_t tid)
 	return (char)(name_end && name_end[1] ? name_end[2] : 0);
 }
 
+bool task_is_dying(uint32_t pid, uint32_t tid)
+{
+	/* Fields are counted from the one after the name. */
+	enum { FLAGS = 6, PENDING = 28, FLAG_EXITING = 0x4, FLAG_SIGNALED = 0x400 };
+	char text[1024];
+	const char *name_end =
+		read_file(pid, tid, "stat", text, sizeof(text)) > 0 ? strrchr(text, ')') : NULL;
+	g_auto(GStrv) fields = g_strsplit(name_end && name_end[1] ? name_end + 2 : "", " ", -1);
+
+	return g_strv_length(fields) <= PENDING ||
+	       strtoull(fields[FLAGS], NULL, 10) & (FLAG_EXITING | FLAG_SIGNALED) ||
+	       strtoull(fields[PENDING], NULL, 10) & 1u << (SIGKILL - 1);
+}
+
 enum task_state task_read_call(uint32_t pid, uint32_t tid, struct task_call *call)
 {
 	char text[256], *next = text;

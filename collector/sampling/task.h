@@ -33,6 +33,8 @@ bool task_read_times(uint32_t pid, uint32_t tid, struct task_times *times);
 enum task_state task_read_call(uint32_t pid, uint32_t tid, struct task_call *call);
 /* The letter that ps shows, or 0. */
 char task_read_letter(uint32_t pid, uint32_t tid);
+/* Whether it is gone, on its way out, or about to be taken down with its process. */
+bool task_is_dying(uint32_t pid, uint32_t tid);
 /* How often it has gone to sleep. This one is slow. */
 uint64_t task_read_sleeps(uint32_t pid, uint32_t tid);
 /* Empty if unknown. */
