@@ -1,5 +1,6 @@
 #include "agent/heap.h"
 
+#include "agent/resident.h"
 #include "agent/unwind.h"
 
 /* More than any budget that counts frees, so the time is noted. */
@@ -88,6 +89,8 @@ static COLD void *send_slowly(void *block, size_t size, struct caller caller, st
 		send_known(writer, record, block, size, id);
 	else if (!id && send_walked(writer, WIRE_WORD(WIRE_ALLOC, block), size, caller))
 		remember_stack(writer, caller);
+	if (!id)
+		resident_declare_own(writer);
 	return finish(writer, block, size);
 }
 
@@ -125,6 +128,7 @@ bool heap_send_stack(struct writer *writer, struct caller caller)
 
 bool heap_send_frames(struct writer *writer, uint32_t count)
 {
+	resident_declare_own(writer);
 	return send_walk(writer, WIRE_STACK, 0, (struct stack_walk){ .count = count });
 }
 
@@ -132,6 +136,9 @@ void heap_send_release(enum wire_kind kind, void *block, bool is_from_allocator)
 {
 	struct writer *writer;
 
+	if (unlikely(heap_may_unmap(block)) && is_from_allocator && heap_block_size &&
+	    !agent.heap_muted)
+		resident_before_release(heap_block_size(block));
 	if (unlikely(!block || agent.heap_muted || !(writer = writer_take())))
 		return;
 	if (likely(!agent.heap_muted && writer_is_current(writer))) {

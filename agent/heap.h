@@ -15,6 +15,12 @@ void *heap_allocated(void *block, size_t size, struct caller caller);
 /* `is_from_allocator` is false for a block that heap_block_size() may not know. */
 void heap_send_release(enum wire_kind kind, void *block, bool is_from_allocator);
 
+/* glibc maps a large block by itself, just after a header, and unmaps it when it is freed. */
+static ALWAYS_INLINE bool heap_may_unmap(const void *block)
+{
+	return (uintptr_t)block % MACHINE_PAGE_SIZE == 2 * sizeof(size_t);
+}
+
 /* The usual case of that, without a call. Returns false, with nothing done, in any other. */
 static ALWAYS_INLINE bool heap_try_release(enum wire_kind kind, void *block)
 {
@@ -22,7 +28,7 @@ static ALWAYS_INLINE bool heap_try_release(enum wire_kind kind, void *block)
 
 	if (!block || unlikely(agent.heap_muted))
 		return true;
-	if (unlikely(!writer_try_take(writer)))
+	if (unlikely(heap_may_unmap(block) || !writer_try_take(writer)))
 		return false;
 
 	uint64_t *room = writer->weighs_frees ? NULL : writer_try_reserve(writer, sizeof(*room), 0);

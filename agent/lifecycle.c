@@ -160,7 +160,9 @@ static bool start(void)
 
 static bool start_in_child(void)
 {
-	struct wire_image wire = { .origin = agent.latest_image, .forked = 1 };
+	struct wire_image wire = { .origin = agent.latest_image,
+				   .forked = 1,
+				   .last_map_call = atomic_load(&agent.last_map_call) };
 
 	image.is_fork = true;
 	return begin_image(&wire, NULL);
@@ -211,6 +213,7 @@ void lifecycle_exiting(int code)
 	timer_change_holds(0, HOLD_ENDED);
 	sample_flush();
 	wire.peak_rss_bytes = is_vfork_child ? 0 : resident_peak();
+	resident_before_end(wire.peak_rss_bytes);
 	if (!agent.confined && sys(getrusage, RUSAGE_SELF, &usage) == 0)
 		wire.own = cpu_time_of(&usage);
 	message_post(MESSAGE_EXIT, &wire, sizeof(wire));

@@ -2,7 +2,13 @@
 
 #include <string.h>
 
-#include "agent/state.h"
+#include "agent/modules.h"
+
+/* getrusage() goes through all threads, and must cost little beside the release. */
+#define RELEASE_MIN (1u << 20)
+#define RELEASE_MIN_PER_THREAD (64u << 10)
+
+extern const char _end[] __attribute__((visibility("hidden")));
 
 uint64_t resident_peak(void)
 {
@@ -37,4 +43,78 @@ uint64_t resident_growth(void)
 	uint64_t mark = resident_mark();
 
 	return mark > image.first_resident_mark ? mark - image.first_resident_mark : 0;
+}
+
+static void await_scan(enum scan_wish wish)
+{
+	struct writer *writer = writer_take();
+
+	if (!writer)
+		return;
+	if (writer->ring.image == image.id && tree_is_recording(agent.header)) {
+		resident_declare_own(writer);
+		atomic_store(&writer->ring.control->scan_wish, wish);
+		tree_ring_doorbell(agent.header);
+		tree_wait(agent.header, &writer->ring.control->scan_wish, wish);
+	}
+	writer_put(writer);
+}
+
+void resident_before_release(size_t size)
+{
+	if (size < RELEASE_MIN || agent.heap_muted || !image.id ||
+	    size / RELEASE_MIN_PER_THREAD < atomic_load(&image.writer_count))
+		return;
+
+	uint64_t mark = resident_mark(), scanned = atomic_load(&image.scanned_mark);
+	uint64_t least = atomic_load(&agent.header->scan_min_bytes);
+
+	/* Below a mark that came with the process, the size at hand is all that is known. */
+	if (mark <= image.first_resident_mark)
+		mark = agent.confined ? 0 : size;
+	else if (image.is_fork)
+		scanned = scanned ?: image.first_resident_mark;
+	/* More may follow, unlike at the end, so each must be a good step above the last. */
+	if (mark > scanned + scanned / 16 && mark > least + least / 4) {
+		atomic_store(&image.scanned_mark, mark);
+		await_scan(SCAN_BEFORE_RELEASE);
+	}
+}
+
+void resident_before_end(uint64_t peak_bytes)
+{
+	if (!agent.heap_muted && peak_bytes &&
+	    (image.is_fork ? resident_growth() : peak_bytes) >
+		    atomic_load(&agent.header->scan_min_bytes))
+		await_scan(SCAN_BEFORE_END);
+}
+
+static struct address_range range_of(const void *start, size_t size)
+{
+	size_t whole_pages = (size + MACHINE_PAGE_SIZE - 1) & -(size_t)MACHINE_PAGE_SIZE;
+
+	return (struct address_range){ (uintptr_t)start,
+				       start ? (uintptr_t)start + whole_pages : 0 };
+}
+
+void resident_declare_own(struct writer *writer)
+{
+	const struct rule_table *rules = atomic_load(&agent.rules);
+	const struct memo *memo = &writer->memo;
+	const struct stack *stack = &writer->stack;
+	struct address_range *own = writer->ring.control->own;
+
+	if (writer->ring.image != image.id)
+		return;
+	own[OWN_LIBRARY] = range_of(__ehdr_start, (uintptr_t)_end - (uintptr_t)__ehdr_start);
+	own[OWN_WRITER] = range_of(writer, sizeof(*writer));
+	own[OWN_RULES] =
+		range_of(rules, (uintptr_t)&rules->entries[rules->mask + 1] - (uintptr_t)rules);
+	own[OWN_MEMO_ENTRIES] = range_of(memo->entries, (memo->mask + 1) * sizeof(*memo->entries));
+	own[OWN_MEMO_NODES] = range_of(memo->nodes, memo->nodes_capacity * sizeof(*memo->nodes));
+	own[OWN_TICK_STACK] = range_of(writer->timer.tick_stack, writer->timer.tick_stack_size);
+	if (stack->capacity > STACK_FIRST_CAPACITY)
+		own[OWN_FRAMES] = range_of(
+			stack->frames, (uintptr_t)&stack->words[STACK_WORDS_FOR(stack->capacity)] -
+					       (uintptr_t)stack->frames);
 }

@@ -1,6 +1,7 @@
 #include "agent/ring.h"
 
 #include "agent/resident.h"
+#include "agent/writer.h"
 
 /* How far the writer goes between two looks at the reader. */
 #define STRIDE (32u << 10)
@@ -78,6 +79,7 @@ bool ring_open(struct ring *ring)
 		note_peak_rss(ring);
 	else
 		atomic_fetch_add(&image.ring_bytes, ring->size);
+	resident_declare_own((struct writer *)((char *)ring - offsetof(struct writer, ring)));
 	atomic_store(&ring->control->tail, RING_START);
 	atomic_store(&ring->control->size, ring->size);
 	return true;

@@ -39,6 +39,7 @@ struct agent {
 	_Atomic(struct rule_table *) rules;
 	_Alignas(64) _Atomic uint32_t last_frame, last_module;
 	_Atomic uint32_t modules_used;
+	_Atomic uint64_t last_map_call;
 	char library[PATH_MAX];
 	struct known_module modules[MAX_MODULES];
 };
@@ -58,6 +59,7 @@ struct image_state {
 	_Atomic uint32_t last_birth;
 	_Atomic bool rules_locked;
 	uint64_t first_resident_mark;
+	_Atomic uint64_t scanned_mark; /* when it last waited for a scan of its pages */
 	_Atomic uint64_t ring_bytes;
 
 	_Atomic bool lacks_timer; /* and the collector has been told */

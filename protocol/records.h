@@ -117,6 +117,7 @@ struct wire_image {
 	uint32_t pid, ppid; /* as the process sees them */
 	uint32_t outer_pid; /* as the collector sees it; a fork child does not know */
 	uint32_t obstacle;
+	uint64_t last_map_call; /* before the fork: the parent may have gone on since */
 };
 
 /* The ring now belongs to this thread. A thread that a signal interrupts in a hook has several. */
@@ -227,8 +228,23 @@ struct wire_lock_release {
 	uint64_t others; /* the readers that hold it too */
 };
 
+/* After the call. It replaces whatever was there. Unless `is_allocators`, a WIRE_STACK says where.
+ */
+struct wire_map {
+	uint64_t start, size;
+	uint64_t call; /* maps and unmaps are numbered together, and a fork child counts on */
+	uint64_t is_allocators;
+};
+
+/* Before the call, and again after it if it has failed. */
+struct wire_unmap {
+	uint64_t start, size;
+	uint64_t call;
+	uint64_t has_failed;
+};
+
 #define WIRE_MESSAGES(X)                      \
-	X(1, IMAGE, image, 24)                \
+	X(1, IMAGE, image, 32)                \
 	X(2, THREAD, thread, 28)              \
 	X(3, THREAD_CREATE, thread_create, 4) \
 	X(4, THREAD_NAME, thread_name, 20)    \
@@ -242,7 +258,9 @@ struct wire_lock_release {
 	X(12, SAMPLE, sample, 16)             \
 	X(13, LOCK_WAIT, lock_wait, 32)       \
 	X(14, LOCK_DONE, lock_done, 16)       \
-	X(15, LOCK_RELEASE, lock_release, 24)
+	X(15, LOCK_RELEASE, lock_release, 24) \
+	X(16, MAP, map, 32)                   \
+	X(17, UNMAP, unmap, 32)
 
 enum wire_message_type {
 #define AS_TYPE(id, NAME, name, size) MESSAGE_##NAME = (id),

@@ -51,12 +51,32 @@ struct tree_header {
 	_Atomic uint32_t forks_begun, forks_reported;
 	_Atomic uint32_t grown_bytes; /* of all rings in use, up to TREE_GROWTH_MAX */
 	_Atomic uint64_t lost_events;
-	char failure[512]; /* why the collector closed the tree early, if it did */
+	_Atomic uint64_t scan_min_bytes; /* no smaller process waits for a scan of its pages */
+	char failure[512];		 /* why the collector closed the tree early, if it did */
 
 	_Atomic uint32_t rings_used; /* no ring at or above this index was ever claimed */
 	_Atomic uint32_t ring_owners[TREE_MAX_RINGS]; /* an image, or 0 for a free slot */
 };
 _Static_assert(sizeof(struct tree_header) <= TREE_SLOT_MIN, "the header takes the first slot");
+
+/* Why a thread waits for the collector to scan its process's pages. */
+enum scan_wish { SCAN_NOT_WISHED, SCAN_BEFORE_RELEASE, SCAN_BEFORE_END };
+
+struct address_range {
+	uint64_t start, end;
+};
+
+/* The agent's private memory in the host, as far as one writer uses it. */
+enum own_range {
+	OWN_LIBRARY,
+	OWN_WRITER,
+	OWN_RULES,
+	OWN_MEMO_ENTRIES,
+	OWN_MEMO_NODES,
+	OWN_FRAMES,
+	OWN_TICK_STACK,
+	OWN_RANGES
+};
 
 /*
  * The start of a slot. Positions are offsets from it, and the ring is empty when they are equal.
@@ -69,8 +89,10 @@ struct ring_control {
 		scratch_size; /* the writer's own tables, which are not the host's memory */
 	/* The process's highest RSS when this ring last grew, less the size of its rings. */
 	_Atomic uint64_t early_peak_rss;
+	_Atomic uint32_t scan_wish; /* the writer sleeps on it, until the collector clears it */
 	_Alignas(128) _Atomic uint32_t tail;
 	_Atomic uint32_t writer_waits;
+	_Alignas(128) struct address_range own[OWN_RANGES];
 };
 #define RING_START ((uint32_t)sizeof(struct ring_control))
 #define RING_FIRST_SIZE (64u << 10)

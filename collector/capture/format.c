@@ -185,6 +185,33 @@ static const struct format_field stall_fields[] = {
 	{ 0 },
 };
 
+static const struct format_field reading_fields[] = {
+	LINK(reading, process, INDEX, PROCESS),
+	VALUE(reading, time_ns, U64),
+	VALUE(reading, bytes, U64),
+	{ 0 },
+};
+
+static const struct format_field holding_fields[] = {
+	LINK(holding, image, OWNER, IMAGE),
+	VALUE(holding, kind, U32),
+	LINK(holding, account, INDEX, ACCOUNT),
+	VALUE(holding, bytes, U64),
+	VALUE(holding, count, U64),
+	VALUE(holding, size, U64),
+	{ 0 },
+};
+
+static const struct format_field snapshot_fields[] = {
+	VALUE(snapshot, subject, U32),
+	LINK(snapshot, image, INDEX, IMAGE),
+	VALUE(snapshot, time_ns, U64),
+	LINK(snapshot, first_holding, INDEX, HOLDING),
+	LINK(snapshot, last_holding, INDEX, HOLDING),
+	VALUE(snapshot, flags, U32),
+	{ 0 },
+};
+
 #define AS_TABLE(id, NAME, name, plural) [id] = { sizeof(struct capture_##name), name##_fields },
 const struct format_table format_tables[CAPTURE_KINDS] = {
 	[CAPTURE_NODE] = { sizeof(struct capture_node), NULL },

@@ -240,6 +240,51 @@ struct capture_stretch {
 	uint32_t account, event;
 };
 
+/* Resident memory at one time. It holds until the next reading of the same process. */
+struct capture_reading {
+	uint32_t process; /* 0 for the whole tree, in which a shared page counts once */
+	uint64_t time_ns, bytes;
+};
+
+enum capture_holding_kind {
+	CAPTURE_HOLDING_UNEXPLAINED,
+	CAPTURE_HOLDING_LIVE,	   /* the account's blocks, with the allocator's padding */
+	CAPTURE_HOLDING_MAPPED,	   /* the account's mappings */
+	CAPTURE_HOLDING_PINNED,	   /* free, and kept in place by the account's blocks */
+	CAPTURE_HOLDING_KEPT,	   /* the rest of the allocator's memory */
+	CAPTURE_HOLDING_INHERITED, /* from before a fork, so the child's books do not tell */
+	CAPTURE_HOLDING_FILES,	   /* with code and static data */
+	CAPTURE_HOLDING_STACKS,
+	CAPTURE_HOLDING_KINDS
+};
+
+/* One part of a snapshot. */
+struct capture_holding {
+	uint32_t image;
+	uint32_t kind; /* enum capture_holding_kind */
+	uint32_t account;
+	uint64_t bytes;
+	/* The account's blocks or mappings that are concerned: how many, and their own size. */
+	uint64_t count, size;
+};
+
+enum capture_subject { CAPTURE_SUBJECT_RESIDENT, CAPTURE_SUBJECT_MAPPED };
+
+enum capture_snapshot_flag {
+	CAPTURE_SNAPSHOT_SAMPLED = 1,	/* only some of the small blocks were looked at */
+	CAPTURE_SNAPSHOT_CUT_SHORT = 2, /* what there was no time for is unexplained */
+	CAPTURE_SNAPSHOT_REFUSED = 4,	/* so is a process that may not be looked into */
+};
+
+/* Memory at or near its highest. It replaces any earlier one of the same subject and image. */
+struct capture_snapshot {
+	uint32_t subject; /* enum capture_subject */
+	uint32_t image;	  /* 0 for the whole tree */
+	uint64_t time_ns;
+	uint32_t first_holding, last_holding; /* both 0 if it has none */
+	uint32_t flags;			      /* enum capture_snapshot_flag */
+};
+
 /* Size class N holds the sizes above the limit of N - 1, up to its own. */
 #define CAPTURE_SIZE_CLASSES 16
 extern const uint64_t capture_size_limits[CAPTURE_SIZE_CLASSES];
@@ -297,7 +342,10 @@ struct capture_slice {
 	X(11, EVENT, event, events)         \
 	X(16, LOCK, lock, locks)            \
 	X(17, CAUSE, cause, causes)         \
-	X(18, STALL, stall, stalls)
+	X(18, STALL, stall, stalls)         \
+	X(20, READING, reading, readings)   \
+	X(21, HOLDING, holding, holdings)   \
+	X(22, SNAPSHOT, snapshot, snapshots)
 
 enum capture_kind {
 #define AS_KIND(id, NAME, name, plural) CAPTURE_##NAME = (id),
@@ -309,5 +357,5 @@ enum capture_kind {
 	CAPTURE_SAMPLE = 14,
 	CAPTURE_SLICE = 15,
 	CAPTURE_STRETCH = 19,
-	CAPTURE_KINDS
+	CAPTURE_KINDS = CAPTURE_SNAPSHOT + 1
 };

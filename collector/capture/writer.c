@@ -189,7 +189,8 @@ static void put_field(GString *body, enum format_type type, const void *value)
 uint32_t capture_put(struct capture_writer *writer, enum capture_kind kind, uint32_t index,
 		     const void *entry)
 {
-	if (kind == CAPTURE_THREAD || kind == CAPTURE_LOCK || kind == CAPTURE_STALL)
+	if (kind == CAPTURE_THREAD || kind == CAPTURE_LOCK || kind == CAPTURE_STALL ||
+	    kind == CAPTURE_HOLDING)
 		put_batches(writer);
 	if (!index)
 		index = ++writer->last_index[kind];
@@ -249,6 +250,17 @@ void capture_add_stretch(struct capture_writer *writer, const struct capture_str
 	put_varint(bytes, stretch->worst_ns);
 	writer->stretches.count++;
 	writer->last_stretch_us = stretch->start_ns / 1000;
+}
+
+void capture_add_holdings(struct capture_writer *writer, struct capture_snapshot snapshot,
+			  const GArray *holdings)
+{
+	for (guint i = 0; i < holdings->len; i++) {
+		snapshot.last_holding = capture_add_holding(
+			writer, &g_array_index(holdings, struct capture_holding, i));
+		snapshot.first_holding = snapshot.last_holding - i;
+	}
+	capture_add_snapshot(writer, &snapshot);
 }
 
 void capture_add_row(struct capture_writer *writer, const struct capture_heap_row *row)

@@ -48,6 +48,10 @@ uint32_t capture_add_account(struct capture_writer *writer, struct capture_accou
 void capture_add_sample(struct capture_writer *writer, struct capture_sample sample);
 void capture_add_stretch(struct capture_writer *writer, const struct capture_stretch *stretch);
 
+/* An array of struct capture_holding, and then the snapshot that they make up. */
+void capture_add_holdings(struct capture_writer *writer, struct capture_snapshot snapshot,
+			  const GArray *holdings);
+
 /* A slice is its rows, then the rest. The writer ignores the row fields of `slice`. */
 void capture_add_row(struct capture_writer *writer, const struct capture_heap_row *row);
 void capture_add_slice(struct capture_writer *writer, const struct capture_slice *slice);

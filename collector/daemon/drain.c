@@ -11,6 +11,7 @@ struct ring {
 	uint32_t head, tail;		     /* as last read, and as last published */
 	uint32_t touched_size, scratch_size; /* the most that each has been */
 	bool is_damaged;
+	bool is_held; /* its writer waits for a scan */
 };
 
 struct drain {
@@ -21,6 +22,7 @@ struct drain {
 	GPtrArray *rings;
 	GPtrArray *queue; /* a binary heap of the rings that have records, the earliest first */
 	uint64_t lost_events;
+	bool has_held_rings;
 };
 
 static void ring_free(void *data)
@@ -286,6 +288,50 @@ struct drain_result drain_rings(struct drain *drain)
 	for (uint32_t i = 0; i < drain->rings->len; i++)
 		publish_tail(drain->rings->pdata[i], latest_ticks);
 	return result;
+}
+
+bool drain_take_wishes(struct drain *drain)
+{
+	for (uint32_t i = 0; i < drain->rings->len; i++) {
+		struct ring *ring = drain->rings->pdata[i];
+		struct image *image = ring->source.image;
+		uint32_t wish = image ? atomic_load(&ring->control->scan_wish) : SCAN_NOT_WISHED;
+
+		ring->is_held = wish && (ring->is_damaged ||
+					 atomic_load(&ring->control->head) == ring->tail);
+		if (ring->is_held)
+			image->scan_wish = MAX(image->scan_wish, MIN(wish, SCAN_BEFORE_END));
+		drain->has_held_rings |= ring->is_held;
+	}
+	return drain->has_held_rings;
+}
+
+void drain_grant_wishes(struct drain *drain)
+{
+	for (uint32_t i = 0; drain->has_held_rings && i < drain->rings->len; i++) {
+		struct ring *ring = drain->rings->pdata[i];
+
+		if (ring->is_held) {
+			ring->is_held = false;
+			ring->source.image->scan_wish = SCAN_NOT_WISHED;
+			atomic_store(&ring->control->scan_wish, SCAN_NOT_WISHED);
+			futex_wake(&ring->control->scan_wish);
+		}
+	}
+	drain->has_held_rings = false;
+}
+
+GArray *drain_own_ranges(const struct drain *drain, const struct image *image)
+{
+	GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct address_range));
+
+	for (uint32_t i = 0; image && i < drain->rings->len; i++) {
+		const struct ring *ring = drain->rings->pdata[i];
+
+		if (ring->source.image == image)
+			g_array_append_vals(ranges, ring->control->own, OWN_RANGES);
+	}
+	return ranges;
 }
 
 uint64_t drain_lost_events(const struct drain *drain)

@@ -24,4 +24,15 @@ void drain_free(struct drain *drain);
 
 struct drain_result drain_rings(struct drain *drain);
 
+/*
+ * A thread may wait for a scan of its process's pages. The first notes that in the image of each
+ * whose records have all been applied, and returns whether there is any. The second lets those
+ * threads go on.
+ */
+bool drain_take_wishes(struct drain *drain);
+void drain_grant_wishes(struct drain *drain);
+
+/* Of struct address_range: what the agent of `image`, which may be NULL, says is its own. */
+GArray *drain_own_ranges(const struct drain *drain, const struct image *image);
+
 uint64_t drain_lost_events(const struct drain *drain);

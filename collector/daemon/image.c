@@ -13,6 +13,7 @@ struct image *image_new(void)
 void image_free(struct image *image)
 {
 	image_stacks_deinit(&image->stacks);
+	mappings_deinit(&image->mappings);
 	g_clear_pointer(&image->modules, g_ptr_array_unref);
 	g_clear_pointer(&image->command, g_bytes_unref);
 	g_free(image);
@@ -25,7 +26,15 @@ void image_begin(struct image *image, struct ledger *ledger, struct roster *rost
 	image->roster = roster;
 	heap_image_begin(&ledger->heap, &image->heap, roster->index);
 	image_stacks_init(&image->stacks, parent ? &parent->stacks : NULL);
+	mappings_init(&image->mappings, ledger, roster);
 	image->modules = parent ? g_ptr_array_copy(parent->modules, NULL, NULL) : g_ptr_array_new();
+}
+
+void image_inherit_memory(struct image *image, const struct image *parent, uint64_t last_map_call,
+			  uint64_t time_ns)
+{
+	mappings_inherit(&image->mappings, &parent->mappings, last_map_call, time_ns);
+	image->inherited_heap_bytes = parent->inherited_heap_bytes + parent->heap.height.bytes;
 }
 
 void image_end(struct image *image, struct ledger *ledger)
@@ -34,6 +43,7 @@ void image_end(struct image *image, struct ledger *ledger)
 	if (ledger->locks)
 		locks_end_image(ledger->locks, image);
 	heap_image_end(&ledger->heap, &image->heap);
+	mappings_set_counted(&image->mappings, false, 0);
 	image_stacks_retire(&image->stacks);
 }
 

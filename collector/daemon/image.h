@@ -8,6 +8,7 @@ enum image_phase { IMAGE_UNREPORTED, IMAGE_RUNNING, IMAGE_OVER };
 struct image {
 	struct heap_image heap;
 	struct image_stacks stacks;
+	struct mappings mappings;
 	enum image_phase phase;
 	struct process *process;
 	GBytes *command;
@@ -16,6 +17,8 @@ struct image {
 	uint32_t offered_by; /* see modules_find() */
 	/* How much of its resident memory is the profiler's. */
 	uint64_t ring_bytes, scratch_bytes;
+	uint64_t inherited_heap_bytes; /* live in its forebears when they forked */
+	enum scan_wish scan_wish;      /* of a thread that waits now */
 
 	struct roster *roster;
 	GPtrArray *modules; /* by id */
@@ -28,6 +31,8 @@ void image_free(struct image *image);
 /* A fork child starts with its `parent`'s code. */
 void image_begin(struct image *image, struct ledger *ledger, struct roster *roster,
 		 const struct image *parent);
+void image_inherit_memory(struct image *image, const struct image *parent, uint64_t last_map_call,
+			  uint64_t time_ns);
 /* No more records will come. Keeps what the heap's rows and late fork children need. */
 void image_end(struct image *image, struct ledger *ledger);
 

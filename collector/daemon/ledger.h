@@ -1,11 +1,13 @@
 /* What all the processes of a tree add to. */
 #pragma once
 
+#include "collector/daemon/mappings.h"
 #include "collector/daemon/modules.h"
 #include "collector/daemon/samples.h"
 
 struct ledger {
 	struct heap heap;
+	struct tree_mappings mappings;
 	struct samples samples;
 	struct call_tree call_tree;
 	GArray *heap_nodes;  /* uint32_t: the stack of each of the heap's accounts */

@@ -5,6 +5,7 @@
 
 /* Three days, which no one sample stands for. */
 #define SAMPLE_BITS_MAX 48
+#define ADDRESS_BITS_MAX 57
 
 union body {
 #define AS_MEMBER(id, NAME, name, size) struct wire_##name name;
@@ -50,6 +51,48 @@ static bool add_timer_sample(struct source *source, struct ledger *ledger,
 	return true;
 }
 
+static void inherit_memory(struct processes *processes, struct image *image,
+			   const struct wire_image *wire, uint64_t time_ns)
+{
+	const struct image *parent =
+		g_hash_table_lookup(processes->images, GUINT_TO_POINTER(wire->origin));
+
+	if (parent && parent != image && parent->phase != IMAGE_UNREPORTED)
+		image_inherit_memory(image, parent, wire->last_map_call, time_ns);
+}
+
+static bool add_mapping(struct source *source, struct ledger *ledger, const struct wire_map *wire,
+			uint64_t time_ns)
+{
+	struct image *image = source->image;
+	struct address_range range = { wire->start, wire->start + wire->size };
+
+	if (!source->thread || (wire->start | wire->size) >> ADDRESS_BITS_MAX)
+		return false;
+	image->mappings.call = wire->call;
+	if (wire->is_allocators)
+		mappings_add(&image->mappings, range, 0, 0, time_ns);
+	else
+		mappings_add(&image->mappings, range, source->thread->heap.index,
+			     path_node(&source->path, &ledger->call_tree, &image->stacks), time_ns);
+	return true;
+}
+
+/* The range is the host's argument, so it may be anything. */
+static void remove_mapping(struct source *source, const struct wire_unmap *wire, uint64_t time_ns)
+{
+	struct mappings *mappings = &source->image->mappings;
+
+	mappings->call = wire->call;
+	if (wire->has_failed)
+		mappings_restore(mappings, source->unmapped, time_ns);
+	g_array_set_size(source->unmapped, 0);
+	if (!wire->has_failed)
+		mappings_remove(mappings,
+				(struct address_range){ wire->start, wire->start + wire->size },
+				source->unmapped);
+}
+
 static bool dispatch(struct source *source, struct ledger *ledger, struct processes *processes,
 		     enum wire_message_type type, const union body *body, char *text,
 		     size_t text_size)
@@ -61,6 +104,8 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 	case MESSAGE_IMAGE:
 		programs_on_image(processes, image, &body->image, message_command(text, text_size),
 				  ticks);
+		if (body->image.forked)
+			inherit_memory(processes, image, &body->image, time_ns);
 		break;
 	case MESSAGE_THREAD:
 		source->thread = roster_add_thread(image->roster, ledger, image->process->name.pid,
@@ -88,6 +133,7 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 		break;
 	case MESSAGE_EXEC_FAILED:
 		programs_on_exec_failed(processes, image, body->exec_failed.pid);
+		mappings_set_counted(&image->mappings, image->heap.is_counted, time_ns);
 		break;
 	case MESSAGE_EXIT:
 		processes_on_exit(processes, image, &body->exit, ticks);
@@ -100,6 +146,11 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 		break;
 	case MESSAGE_SAMPLE:
 		return add_timer_sample(source, ledger, &body->sample, time_ns);
+	case MESSAGE_MAP:
+		return add_mapping(source, ledger, &body->map, time_ns);
+	case MESSAGE_UNMAP:
+		remove_mapping(source, &body->unmap, time_ns);
+		break;
 	case MESSAGE_LOCK_WAIT:
 		return locks_on_wait(ledger->locks, source, &body->lock_wait, time_ns);
 	case MESSAGE_LOCK_DONE:

@@ -148,8 +148,10 @@ struct process *process_of_sender(struct processes *processes, const struct imag
 
 void process_leave_heap(struct processes *processes, const struct process *process)
 {
-	if (process->image && process->image->phase == IMAGE_RUNNING)
+	if (process->image && process->image->phase == IMAGE_RUNNING) {
 		heap_image_set_counted(&processes->ledger->heap, &process->image->heap, false);
+		mappings_set_counted(&process->image->mappings, false, 0);
+	}
 }
 
 /* The id by which the thread knows itself, and by which its agent reports it. */

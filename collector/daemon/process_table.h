@@ -81,7 +81,7 @@ void process_set_name(struct processes *processes, struct process *process, stru
 void process_set_outer_pid(struct processes *processes, struct process *process, uint32_t pid);
 void process_mark_dead(struct processes *processes, struct process *process);
 bool process_has_ended(const struct process *process);
-/* Its blocks are no longer part of the tree's heap. */
+/* Its blocks and mappings are no longer part of the tree's. */
 void process_leave_heap(struct processes *processes, const struct process *process);
 
 void process_save(const struct processes *processes, const struct process *process);

@@ -216,6 +216,10 @@ static void end_image(struct processes *processes, struct image *image)
 		process_add_gap(processes, image->process, OBSTACLE_UNSEEN_ALLOCS);
 	if (image->heap.unseen_frees)
 		process_add_gap(processes, image->process, OBSTACLE_UNSEEN_FREES);
+	/* What a fork child inherited says nothing about it if it merely went on to an exec. */
+	if ((image == image->process->image && !image->process->awaited_command) ||
+	    image->mappings.height.peak_bytes > image->mappings.inherited_bytes)
+		mappings_save(&image->mappings);
 	image_end(image, processes->ledger);
 	atomic_fetch_sub(&processes->header->live_images, 1);
 }

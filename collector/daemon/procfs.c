@@ -22,7 +22,9 @@ struct pidfd_facts {
 enum cpu_clock { CPU_CLOCK_TICKS, CPU_CLOCK_USER_TICKS, CPU_CLOCK_EXACT };
 
 /* In /proc/PID/stat, counted from the field after the name. */
-enum { STAT_STATE = 0, STAT_START_TIME = 19, STAT_EXIT_CODE = 49 };
+enum { STAT_STATE = 0, STAT_FLAGS = 6, STAT_START_TIME = 19, STAT_EXIT_CODE = 49 };
+/* The kernel's PF_FORKNOEXEC. */
+#define FLAG_FORKED 0x40
 
 /* Out of line, or gcc 12 takes the result for a pointer to `text` itself. */
 static __attribute__((noinline)) char *read_file(uint32_t pid, const char *name)
@@ -55,6 +57,19 @@ struct procfs_status procfs_read_status(uint32_t pid)
 			     g_ascii_strtoull(field(status, "\nThreads:"), NULL, 10) <= 1,
 		.peak_rss_bytes = g_ascii_strtoull(field(status, "\nVmHWM:"), NULL, 10) << 10,
 	};
+}
+
+struct procfs_resident procfs_read_resident(uint32_t pid)
+{
+	g_autofree char *text = read_file(pid, "statm");
+	char *next = text ? strchr(text, ' ') : NULL;
+	struct procfs_resident resident = { 0 };
+
+	if (next) {
+		resident.bytes = g_ascii_strtoull(next, &next, 10) * MACHINE_PAGE_SIZE;
+		resident.file_bytes = g_ascii_strtoull(next, NULL, 10) * MACHINE_PAGE_SIZE;
+	}
+	return resident;
 }
 
 static uint64_t read_cpu_clock(uint32_t pid, enum cpu_clock which)
@@ -131,6 +146,14 @@ static char **read_stat_fields(uint32_t pid)
 	const char *name_end = text ? strrchr(text, ')') : NULL;
 
 	return g_strsplit(name_end && name_end[1] ? name_end + 2 : "", " ", -1);
+}
+
+bool procfs_is_fork(uint32_t pid)
+{
+	g_auto(GStrv) fields = read_stat_fields(pid);
+
+	return g_strv_length(fields) > STAT_FLAGS &&
+	       g_ascii_strtoull(fields[STAT_FLAGS], NULL, 10) & FLAG_FORKED;
 }
 
 /* The kernel counts from boot, with the time that the machine was asleep. */

@@ -13,6 +13,16 @@ struct procfs_status {
 
 struct procfs_status procfs_read_status(uint32_t pid);
 
+/* Unlike the page map, this is open to every user. All 0 if the process has no memory. */
+struct procfs_resident {
+	uint64_t bytes, file_bytes;
+};
+
+struct procfs_resident procfs_read_resident(uint32_t pid);
+
+/* Whether it has not called exec since it was forked. */
+bool procfs_is_fork(uint32_t pid);
+
 /* UINT64_MAX if unknown. */
 uint64_t procfs_read_age_ns(uint32_t pid);
 

@@ -9,6 +9,7 @@
 #include "collector/daemon/drain.h"
 #include "collector/daemon/gaps.h"
 #include "collector/daemon/locks.h"
+#include "collector/daemon/memory_watch.h"
 #include "collector/daemon/waits.h"
 #include "protocol/output.h"
 
@@ -32,6 +33,7 @@ struct recording {
 	struct sampling_run *sampling;
 	struct waits *waits; /* NULL if they are not recorded */
 	struct drain *drain;
+	struct memory_watch *memory;
 	struct process *command;
 
 	struct capture_run run;
@@ -63,6 +65,7 @@ static void recording_clear(void *data)
 
 	g_clear_pointer(&recording->sampling, sampling_free);
 	if (recording->drain) {
+		memory_watch_free(recording->memory);
 		drain_free(recording->drain);
 		processes_free(recording->processes);
 		g_clear_pointer(&recording->waits, waits_free);
@@ -71,6 +74,7 @@ static void recording_clear(void *data)
 		modules_free(ledger->modules);
 		samples_deinit(&ledger->samples);
 		call_tree_deinit(&ledger->call_tree);
+		tree_mappings_deinit(&ledger->mappings);
 		heap_deinit(&ledger->heap);
 		capture_writer_free(ledger->writer);
 	}
@@ -139,6 +143,7 @@ struct recording *recording_start(const struct recording_request *request, GErro
 	capture_add_run(ledger->writer, &recording->run);
 	heap_init(&ledger->heap, ledger->writer, &ledger->clock);
 	ledger->heap_nodes = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+	tree_mappings_init(&ledger->mappings);
 	call_tree_init(&ledger->call_tree, ledger->writer);
 	samples_init(&ledger->samples, &ledger->call_tree);
 	ledger->modules = modules_new(ledger->writer, sampling_uses_perf(recording->sampling) ||
@@ -152,6 +157,7 @@ struct recording *recording_start(const struct recording_request *request, GErro
 		ledger->locks = locks_new(ledger, recording->processes);
 	recording->drain =
 		drain_new(&recording->shared, ledger, recording->processes, recording->sampling);
+	recording->memory = memory_watch_new(recording->processes, recording->drain);
 	recording->command =
 		processes_add_command(recording->processes, request->pid, request->ppid,
 				      request->command, request->obstacle);
@@ -202,6 +208,10 @@ static uint32_t run_round(struct recording *recording)
 
 	struct drain_result result = drain_rings(recording->drain);
 
+	if (!result.is_out_of_memory && memory_watch_poll(recording->memory)) {
+		result = drain_rings(recording->drain);
+		memory_watch_resume(recording->memory);
+	}
 	recording->ticks = result.ticks;
 	if (result.is_out_of_memory && !recording->failure)
 		error_set(&recording->failure, "the collector ran out of address space");
@@ -295,6 +305,7 @@ static void close_capture(struct recording *recording, enum wire_obstacle obstac
 		gap_add(ledger->writer, 0, OBSTACLE_LOST_EVENTS);
 	processes_finish(recording->processes, run->interrupted ? OBSTACLE_NONE : OBSTACLE_OUTLIVED,
 			 recording->ticks);
+	memory_watch_save(recording->memory);
 	heap_next_slice(&ledger->heap, recording->ticks);
 	while (!modules_collect_names(ledger->modules, HEARTBEAT_US))
 		shared_beat(&recording->shared);

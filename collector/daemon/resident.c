@@ -24,6 +24,11 @@ void resident_note_early(struct process *process, uint64_t bytes)
 	raise_to(process, bytes, process->image->scratch_bytes);
 }
 
+void resident_note_present(struct process *process, uint64_t bytes)
+{
+	raise_to(process, bytes, 0);
+}
+
 void resident_forget_fork(struct process *process)
 {
 	if (process->image && process->image->is_fork && !process->image->has_outgrown_parent) {

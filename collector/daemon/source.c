@@ -10,13 +10,16 @@
 void source_init(struct source *source, struct image *image)
 {
 	*source = (struct source){ .image = image,
-				   .known_accounts = g_array_new(FALSE, FALSE, sizeof(uint32_t)) };
+				   .known_accounts = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+				   .unmapped =
+					   g_array_new(FALSE, FALSE, sizeof(struct mapped_range)) };
 	path_init(&source->path);
 }
 
 void source_deinit(struct source *source)
 {
 	g_clear_pointer(&source->known_accounts, g_array_unref);
+	g_clear_pointer(&source->unmapped, g_array_unref);
 	path_deinit(&source->path);
 }
 

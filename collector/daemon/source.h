@@ -15,6 +15,7 @@ struct source {
 	/* The latest WIRE_RELEASE. */
 	uint64_t released_address;
 	struct heap_freed released;
+	GArray *unmapped; /* struct mapped_range: what the latest MESSAGE_UNMAP took */
 };
 
 enum source_stop {

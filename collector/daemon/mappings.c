@@ -1,0 +1,251 @@
+#include "collector/daemon/mappings.h"
+
+#include "collector/daemon/roster.h"
+
+#define REMEMBERED_REMOVALS 256
+
+void tree_mappings_init(struct tree_mappings *tree)
+{
+	/* Unsaved from the start: a snapshot without holdings says that nothing was mapped. */
+	*tree = (struct tree_mappings){ .height.saved_at = UINT64_MAX,
+					.sites = g_ptr_array_new_with_free_func(g_free) };
+}
+
+void tree_mappings_deinit(struct tree_mappings *tree)
+{
+	g_ptr_array_unref(tree->sites);
+}
+
+static uint64_t balance_at_peak(const struct mapped_balance *balance,
+				const struct mapped_height *height)
+{
+	return balance->changed_at <= height->peak_at ? balance->bytes : balance->at_peak;
+}
+
+static void book(struct tree_mappings *tree, struct mapped_height *height,
+		 struct mapped_balance *balance, uint64_t change, uint64_t time_ns)
+{
+	balance->at_peak = balance_at_peak(balance, height);
+	balance->changed_at = ++tree->sequence;
+	balance->bytes += change;
+	height->bytes += change;
+	if (height->bytes > height->peak_bytes) {
+		height->peak_bytes = height->bytes;
+		height->peak_at = tree->sequence;
+		height->peak_ns = time_ns;
+	}
+}
+
+static void change_site(struct mappings *mappings, struct mapping_site *site, uint64_t change,
+			uint64_t time_ns)
+{
+	struct tree_mappings *tree = &mappings->ledger->mappings;
+
+	if (site)
+		book(tree, &mappings->height, &site->in_image, change, time_ns);
+	if (site && site->thread && mappings->is_counted)
+		book(tree, &tree->height, &site->in_tree, change, time_ns);
+}
+
+static struct mapping_site *find_site(struct mappings *mappings, uint32_t thread, uint32_t node)
+{
+	void *key = GSIZE_TO_POINTER((uint64_t)thread << 32 | node);
+	struct mapping_site *site = g_hash_table_lookup(mappings->sites, key);
+
+	if (!site) {
+		site = g_new(struct mapping_site, 1);
+		*site = (struct mapping_site){ mappings->roster, thread, .node = node };
+		g_hash_table_insert(mappings->sites, key, site);
+		g_ptr_array_add(mappings->ledger->mappings.sites, site);
+	}
+	return site;
+}
+
+/* By their ends, so that the first above an address is the first that may hold it. */
+static int compare_ends(const void *left, const void *right, G_GNUC_UNUSED void *data)
+{
+	const struct mapped_range *a = left, *b = right;
+
+	return (a->end > b->end) - (a->end < b->end);
+}
+
+static void insert(struct mappings *mappings, struct mapped_range mapping)
+{
+	mapping.removed_by = 0;
+	g_tree_insert(mappings->ranges, g_memdup2(&mapping, sizeof(mapping)), NULL);
+}
+
+static void put(struct mappings *mappings, struct mapped_range mapping, uint64_t time_ns)
+{
+	mappings_remove(mappings, (struct address_range){ mapping.start, mapping.end }, NULL);
+	insert(mappings, mapping);
+	change_site(mappings, mapping.site, mapping.end - mapping.start, time_ns);
+}
+
+void mappings_init(struct mappings *mappings, struct ledger *ledger, struct roster *roster)
+{
+	*mappings = (struct mappings){
+		.ledger = ledger,
+		.roster = roster,
+		.ranges = g_tree_new_full(compare_ends, NULL, g_free, NULL),
+		.sites = g_hash_table_new(NULL, NULL),
+		.is_counted = true,
+	};
+}
+
+static void inherit(struct mappings *mappings, struct mapped_range mapping, uint64_t time_ns)
+{
+	if (mapping.added_by > mappings->call ||
+	    (mapping.removed_by && mapping.removed_by <= mappings->call))
+		return;
+	mapping.site = mapping.site ? find_site(mappings, 0, mapping.site->node) : NULL;
+	put(mappings, mapping, time_ns);
+}
+
+void mappings_inherit(struct mappings *mappings, const struct mappings *parent, uint64_t call,
+		      uint64_t time_ns)
+{
+	mappings->call = call;
+	for (GTreeNode *node = g_tree_node_first(parent->ranges); node;
+	     node = g_tree_node_next(node))
+		inherit(mappings, *(const struct mapped_range *)g_tree_node_key(node), time_ns);
+	for (const GList *link = parent->removed.head; link; link = link->next)
+		inherit(mappings, *(const struct mapped_range *)link->data, time_ns);
+	mappings->inherited_bytes = mappings->height.bytes;
+}
+
+void mappings_deinit(struct mappings *mappings)
+{
+	g_clear_pointer(&mappings->ranges, g_tree_unref);
+	g_queue_clear_full(&mappings->removed, g_free);
+	g_clear_pointer(&mappings->sites, g_hash_table_unref);
+}
+
+void mappings_add(struct mappings *mappings, struct address_range range, uint32_t thread,
+		  uint32_t node, uint64_t time_ns)
+{
+	if (range.start < range.end)
+		put(mappings,
+		    (struct mapped_range){ range.start, range.end,
+					   thread ? find_site(mappings, thread, node) : NULL,
+					   mappings->call, 0 },
+		    time_ns);
+}
+
+void mappings_remove(struct mappings *mappings, struct address_range range, GArray *removed)
+{
+	while (range.start < range.end) {
+		GTreeNode *node = g_tree_upper_bound(mappings->ranges,
+						     &(struct mapped_range){ .end = range.start });
+
+		if (!node || ((struct mapped_range *)g_tree_node_key(node))->start >= range.end)
+			return;
+
+		struct mapped_range old = *(struct mapped_range *)g_tree_node_key(node);
+		struct mapped_range cut = { MAX(old.start, range.start), MIN(old.end, range.end),
+					    old.site, old.added_by, mappings->call };
+
+		g_tree_remove(mappings->ranges, &old);
+		if (old.start < cut.start)
+			insert(mappings, (struct mapped_range){ old.start, cut.start, old.site,
+								old.added_by, 0 });
+		if (cut.end < old.end)
+			insert(mappings, (struct mapped_range){ cut.end, old.end, old.site,
+								old.added_by, 0 });
+		change_site(mappings, old.site, cut.start - cut.end, 0);
+		g_queue_push_tail(&mappings->removed, g_memdup2(&cut, sizeof(cut)));
+		if (mappings->removed.length > REMEMBERED_REMOVALS)
+			g_free(g_queue_pop_head(&mappings->removed));
+		if (removed)
+			g_array_append_val(removed, cut);
+		range.start = cut.end;
+	}
+}
+
+void mappings_restore(struct mappings *mappings, const GArray *removed, uint64_t time_ns)
+{
+	for (guint i = 0; i < removed->len; i++)
+		put(mappings, g_array_index(removed, struct mapped_range, i), time_ns);
+}
+
+void mappings_set_counted(struct mappings *mappings, bool is_counted, uint64_t time_ns)
+{
+	struct tree_mappings *tree = &mappings->ledger->mappings;
+	GHashTableIter iterator;
+
+	if (mappings->is_counted == is_counted)
+		return;
+	mappings->is_counted = is_counted;
+	g_hash_table_iter_init(&iterator, mappings->sites);
+	for (struct mapping_site *site; g_hash_table_iter_next(&iterator, NULL, (void **)&site);)
+		if (site->thread)
+			book(tree, &tree->height, &site->in_tree,
+			     is_counted ? site->in_image.bytes : -site->in_tree.bytes, time_ns);
+}
+
+GArray *mappings_list(const struct mappings *mappings)
+{
+	GArray *list = g_array_new(FALSE, FALSE, sizeof(struct mapped_range));
+
+	for (GTreeNode *node = g_tree_node_first(mappings->ranges); node;
+	     node = g_tree_node_next(node))
+		g_array_append_vals(list, g_tree_node_key(node), 1);
+	return list;
+}
+
+uint32_t mappings_account(struct ledger *ledger, const struct mapping_site *site)
+{
+	const struct thread *heir = site->roster->main_thread;
+	uint32_t thread = site->thread ?: heir ? heir->heap.index : 0;
+
+	return samples_account(&ledger->samples, (struct capture_account){ thread, site->node, 0 });
+}
+
+/* `image` is 0 for the tree. */
+static void save(struct ledger *ledger, struct mapped_height *height, const GPtrArray *sites,
+		 uint32_t image)
+{
+	g_autoptr(GArray) holdings = g_array_new(FALSE, FALSE, sizeof(struct capture_holding));
+
+	for (guint i = 0; i < sites->len; i++) {
+		const struct mapping_site *site = sites->pdata[i];
+		struct capture_holding holding = {
+			.image = site->roster->index,
+			.kind = CAPTURE_HOLDING_MAPPED,
+			.bytes = balance_at_peak(image ? &site->in_image : &site->in_tree, height),
+		};
+
+		if (holding.bytes) {
+			holding.account = mappings_account(ledger, site);
+			g_array_append_val(holdings, holding);
+		}
+	}
+	capture_add_holdings(ledger->writer,
+			     (struct capture_snapshot){ .subject = CAPTURE_SUBJECT_MAPPED,
+							.image = image,
+							.time_ns = height->peak_ns },
+			     holdings);
+	height->saved_at = height->peak_at;
+}
+
+void tree_mappings_save(struct ledger *ledger)
+{
+	struct tree_mappings *tree = &ledger->mappings;
+
+	if (tree->height.saved_at != tree->height.peak_at)
+		save(ledger, &tree->height, tree->sites, 0);
+}
+
+void mappings_save(struct mappings *mappings)
+{
+	if (mappings->height.saved_at == mappings->height.peak_at)
+		return;
+
+	g_autoptr(GPtrArray) sites = g_ptr_array_new();
+	GHashTableIter iterator;
+
+	g_hash_table_iter_init(&iterator, mappings->sites);
+	for (void *site; g_hash_table_iter_next(&iterator, NULL, &site);)
+		g_ptr_array_add(sites, site);
+	save(mappings->ledger, &mappings->height, sites, mappings->roster->index);
+}

@@ -1,0 +1,478 @@
+#include "collector/daemon/memory_watch.h"
+
+#include <linux/kcmp.h>
+
+#include "collector/daemon/page_map.h"
+#include "collector/daemon/peak_gauge.h"
+#include "collector/daemon/programs.h"
+#include "collector/daemon/resident.h"
+
+#define MS INT64_C(1000000)
+/* A reading takes about 10 us. */
+#define POLL_MIN_NS (2 * MS)
+#define POLL_MAX_NS (20 * MS)
+#define POLL_SHARE 256
+#define POLL_NS_PER_PROCESS (MS / 2)
+/* A younger program is not worth a look, unless it asks for one. */
+#define AGE_MIN_NS (10 * MS)
+/* Smaller changes are not written. */
+#define READING_SHARE 64
+/* Copying on write makes the tree larger, and none of its processes. */
+#define RECOUNT_NS (50 * MS)
+
+/* Scans may take this share of the time. They can save up, and a pressing one can borrow. */
+#define COST_SHARE 40
+#define CREDIT_FIRST_NS (4 * MS)
+#define CREDIT_MAX_NS (50 * MS)
+#define DEBT_NS (8 * MS)
+#define WISH_MIN_BYTES (8u << 20)
+
+#define SAVE_MIN_NS (1000 * MS)
+#define SAVE_SHARE 4
+
+/* One program in one process. */
+struct member {
+	struct process *process;
+	uint64_t program_ticks;
+	uint32_t image_index;
+	struct image *image; /* NULL if it has no agent */
+	uint32_t family;     /* the index of the process that it is a fork of, or else its own */
+	uint64_t poll;	     /* the latest that found it */
+
+	struct procfs_resident resident;
+	uint64_t forked_bytes, written_bytes;
+	int64_t unbooked_profiler_bytes; /* what a scan found beyond the image's own count */
+	uint64_t shared_bytes;		 /* which the tree counts for another */
+	struct peak_gauge gauge;
+	enum scan_urge urge;
+};
+
+struct memory_watch {
+	struct processes *processes;
+	struct ledger *ledger;
+	struct drain *drain;
+	GHashTable *members; /* by process */
+	GPtrArray *present;  /* the members at the latest poll, the oldest first */
+	uint64_t poll, polled_ns, next_poll_ns, next_save_ns;
+
+	struct peak_gauge gauge; /* of the tree */
+	enum scan_urge urge;
+	uint64_t written_bytes, counted_ns;
+	bool has_changed_members, has_juniors;
+
+	int64_t credit_ns, last_cost_ns;
+	uint64_t largest_scanned_bytes;
+	/* The scan in hand. */
+	struct page_scan scan;
+	GPtrArray *scanned; /* its members */
+};
+
+static void member_free(void *data)
+{
+	struct member *member = data;
+
+	page_split_clear(&member->gauge.best);
+	g_free(member);
+}
+
+struct memory_watch *memory_watch_new(struct processes *processes, struct drain *drain)
+{
+	struct memory_watch *watch = g_new(struct memory_watch, 1);
+
+	*watch = (struct memory_watch){
+		.processes = processes,
+		.ledger = processes->ledger,
+		.drain = drain,
+		.members = g_hash_table_new_full(NULL, NULL, NULL, member_free),
+		.present = g_ptr_array_new(),
+		.scanned = g_ptr_array_new(),
+		.credit_ns = CREDIT_FIRST_NS,
+		.next_save_ns = SAVE_MIN_NS,
+	};
+	atomic_store(&processes->header->scan_min_bytes, WISH_MIN_BYTES);
+	return watch;
+}
+
+void memory_watch_free(struct memory_watch *watch)
+{
+	g_hash_table_unref(watch->members);
+	g_ptr_array_unref(watch->present);
+	g_ptr_array_unref(watch->scanned);
+	page_split_clear(&watch->gauge.best);
+	g_free(watch);
+}
+
+static struct process *parent_of(const struct memory_watch *watch, const struct process *process)
+{
+	return process->entry.parent ? watch->processes->all->pdata[process->entry.parent - 1] :
+				       NULL;
+}
+
+static struct image *image_of(const struct process *process)
+{
+	return process->awaited_command ? NULL : process->image;
+}
+
+/* A vfork child has its parent's very memory, and a program on its way in has little. */
+static bool has_own_memory(const struct memory_watch *watch, const struct process *process)
+{
+	const struct process *parent = parent_of(watch, process);
+
+	if (image_of(process))
+		return true;
+	if (process->is_followed && !process->is_guessed && !process->awaited_obstacle)
+		return false;
+	if (!procfs_is_fork(process->outer_pid))
+		return true;
+	return !process->is_followed && parent &&
+	       sys(kcmp, process->outer_pid, parent->outer_pid, KCMP_VM) != 0;
+}
+
+static uint32_t family_of(const struct memory_watch *watch, const struct process *process)
+{
+	for (const struct process *parent; (parent = parent_of(watch, process)); process = parent)
+		if (!(image_of(process) ?
+			      image_of(process)->is_fork :
+			      !process->is_settled && procfs_is_fork(process->outer_pid)))
+			break;
+	return process->index;
+}
+
+static void remove_member(struct memory_watch *watch, struct member *member)
+{
+	peak_gauge_save(&member->gauge, watch->ledger->writer, member->image_index);
+	watch->has_changed_members = true;
+}
+
+/* NULL if the process is not to be looked at now. */
+static struct member *find_member(struct memory_watch *watch, struct process *process)
+{
+	struct member *member = g_hash_table_lookup(watch->members, process);
+	struct image *image = image_of(process);
+	uint64_t start_ns = process_table_ns(watch->processes, process->program_ticks);
+
+	if (!process->outer_pid || process->is_dead || process->entry.ended)
+		return NULL;
+	if (member && member->program_ticks == process->program_ticks && member->image == image)
+		return member;
+	if ((start_ns + AGE_MIN_NS > watch->polled_ns && !(image && image->scan_wish)) ||
+	    !has_own_memory(watch, process))
+		return NULL;
+	if (member)
+		remove_member(watch, member);
+	member = g_new(struct member, 1);
+	*member = (struct member){
+		.process = process,
+		.program_ticks = process->program_ticks,
+		.image_index = programs_roster(watch->processes, process)->index,
+		.image = image,
+		.family = family_of(watch, process),
+	};
+	g_hash_table_insert(watch->members, process, member);
+	watch->has_changed_members = true;
+	return member;
+}
+
+static int64_t booked_profiler_bytes(const struct member *member)
+{
+	return member->image ? (int64_t)(member->image->ring_bytes + member->image->scratch_bytes) :
+			       0;
+}
+
+static void write_reading(struct memory_watch *watch, uint32_t process, uint64_t *written_bytes,
+			  uint64_t bytes)
+{
+	if (MAX(bytes, *written_bytes) - MIN(bytes, *written_bytes) <= bytes / READING_SHARE)
+		return;
+	*written_bytes = bytes;
+	capture_add_reading(watch->ledger->writer,
+			    &(struct capture_reading){ process, watch->polled_ns, bytes });
+}
+
+/* Returns false if it has no memory any more. */
+static bool read_member(struct memory_watch *watch, struct member *member)
+{
+	const struct image *image = member->image;
+	bool is_first = !member->resident.bytes;
+
+	member->resident = procfs_read_resident(member->process->outer_pid);
+
+	int64_t bytes = (int64_t)member->resident.bytes - booked_profiler_bytes(member) -
+			member->unbooked_profiler_bytes;
+
+	if (!member->resident.bytes || bytes <= 0)
+		return false;
+	if (is_first && member->family != member->process->index)
+		member->shared_bytes = member->forked_bytes = (uint64_t)bytes;
+	member->urge = peak_gauge_read(
+		&member->gauge,
+		(struct gauge_reading){
+			.time_ns = watch->polled_ns,
+			.resident_bytes = (uint64_t)bytes,
+			.booked_bytes =
+				image ? image->heap.height.bytes + image->mappings.height.bytes : 0,
+			.live_bytes = image ? image->heap.height.bytes : 0,
+			.wish = image ? image->scan_wish : SCAN_NOT_WISHED,
+		});
+	resident_note_present(member->process, (uint64_t)bytes);
+	write_reading(watch, member->process->index, &member->written_bytes, (uint64_t)bytes);
+	return true;
+}
+
+static gboolean remove_if_gone(G_GNUC_UNUSED void *process, void *member, void *data)
+{
+	struct memory_watch *watch = data;
+	bool is_gone = ((struct member *)member)->poll != watch->poll;
+
+	if (is_gone)
+		remove_member(watch, member);
+	return is_gone;
+}
+
+/* Between two counts, the tree's size is a guess from those of its members. */
+static void read_members(struct memory_watch *watch)
+{
+	struct gauge_reading tree = { .time_ns = watch->polled_ns };
+	uint64_t largest_bytes = 0;
+
+	watch->poll++;
+	g_ptr_array_set_size(watch->present, 0);
+	for (const GList *link = watch->processes->unsettled.head; link; link = link->next) {
+		struct member *member = find_member(watch, link->data);
+
+		if (!member || !read_member(watch, member))
+			continue;
+
+		struct gauge_reading own = member->gauge.latest;
+
+		member->poll = watch->poll;
+		g_ptr_array_add(watch->present, member);
+		tree.resident_bytes +=
+			own.resident_bytes - MIN(member->shared_bytes, own.resident_bytes);
+		tree.booked_bytes += own.booked_bytes;
+		tree.live_bytes += own.live_bytes;
+		tree.wish = MAX(tree.wish, own.wish);
+		largest_bytes = MAX(largest_bytes, own.resident_bytes);
+	}
+	g_hash_table_foreach_remove(watch->members, remove_if_gone, watch);
+	tree.resident_bytes = MAX(tree.resident_bytes, largest_bytes);
+	watch->urge = peak_gauge_read(&watch->gauge, tree);
+	if (watch->present->len == 1)
+		write_reading(watch, 0, &watch->written_bytes, tree.resident_bytes);
+}
+
+static bool can_afford(const struct memory_watch *watch, enum scan_urge urge)
+{
+	int64_t debt_ns = urge == URGE_GROWING ? 0 :
+			  urge == URGE_RESTING ? DEBT_NS / 2 :
+						 DEBT_NS + 3 * watch->last_cost_ns;
+
+	return urge == URGE_WAITING || (urge && watch->credit_ns + debt_ns > 0);
+}
+
+/* Only a count shows how large a tree of several is. */
+static bool is_count_due(const struct memory_watch *watch)
+{
+	uint64_t guess = watch->gauge.latest.resident_bytes, known = watch->written_bytes;
+
+	return watch->present->len > 1 && watch->credit_ns > 0 &&
+	       (watch->has_changed_members ||
+		MAX(guess, known) - MIN(guess, known) > known / (READING_SHARE / 4) ||
+		(watch->has_juniors && watch->polled_ns > watch->counted_ns + RECOUNT_NS));
+}
+
+static void prepare_scan(struct memory_watch *watch, bool is_of_tree)
+{
+	g_autoptr(GHashTable) families = g_hash_table_new(NULL, NULL);
+	struct page_scan *scan = &watch->scan;
+
+	*scan = (struct page_scan){ watch->ledger, watch->drain, watch->processes->header,
+				    .time_ns = watch->polled_ns };
+	scan->first = scan->end = g_new(struct scanned_process, watch->present->len);
+	g_ptr_array_set_size(watch->scanned, 0);
+	for (guint i = 0; i < watch->present->len; i++) {
+		struct member *member = watch->present->pdata[i];
+
+		if (!is_of_tree && !can_afford(watch, member->urge))
+			continue;
+		g_ptr_array_add(watch->scanned, member);
+		*scan->end++ = (struct scanned_process){
+			.pid = member->process->outer_pid,
+			.image_index = member->image_index,
+			.image = member->image,
+			.resident = member->resident,
+			.forked_bytes = member->forked_bytes,
+			.is_junior = !g_hash_table_add(families, GUINT_TO_POINTER(member->family)),
+			.wants_split = can_afford(watch, member->urge),
+		};
+	}
+}
+
+/* Corrects the guess. A tree that turns out higher than thought is split at once. */
+static void note_count(struct memory_watch *watch)
+{
+	struct page_scan *scan = &watch->scan;
+	struct gauge_reading tree = watch->gauge.latest;
+	int64_t bytes = (int64_t)scan->bytes;
+
+	watch->has_juniors = false;
+	for (guint i = 0; i < watch->scanned->len; i++) {
+		struct member *member = watch->scanned->pdata[i];
+		uint64_t own_bytes = member->gauge.latest.resident_bytes;
+		uint64_t shared_bytes = member->resident.bytes -
+					MIN(scan->first[i].bytes_in_tree, member->resident.bytes);
+		uint64_t ring_bytes = member->image ? member->image->ring_bytes : 0;
+
+		member->shared_bytes = MIN(shared_bytes - MIN(ring_bytes, shared_bytes), own_bytes);
+		bytes -= (int64_t)(scan->first[i].bytes_in_tree -
+				   MIN(own_bytes - member->shared_bytes,
+				       scan->first[i].bytes_in_tree));
+		watch->has_juniors |= scan->first[i].is_junior;
+	}
+	watch->counted_ns = watch->polled_ns;
+	watch->has_changed_members = false;
+	tree.resident_bytes = (uint64_t)bytes;
+	if (watch->scanned->len > 1) {
+		write_reading(watch, 0, &watch->written_bytes, tree.resident_bytes);
+		watch->urge = peak_gauge_read(&watch->gauge, tree);
+		if (!watch->urge && tree.resident_bytes > watch->gauge.scanned_bytes +
+								  watch->gauge.scanned_bytes / 16)
+			watch->urge = URGE_GROWING;
+	}
+	scan->wants_split = watch->urge;
+}
+
+static void pay(struct memory_watch *watch, uint64_t cpu_before_ns)
+{
+	int64_t cost_ns = (int64_t)(page_map_cpu_ns() - cpu_before_ns);
+
+	watch->last_cost_ns += cost_ns;
+	watch->credit_ns -= cost_ns;
+}
+
+/* Returns the most pressing urge that it serves. */
+static enum scan_urge begin_scan(struct memory_watch *watch)
+{
+	bool is_of_tree = can_afford(watch, watch->urge) || is_count_due(watch);
+	enum scan_urge urge = is_of_tree ? MAX(watch->urge, URGE_GROWING) : URGE_NONE;
+
+	for (guint i = 0; i < watch->present->len; i++) {
+		const struct member *member = watch->present->pdata[i];
+
+		if (can_afford(watch, member->urge))
+			urge = MAX(urge, member->urge);
+	}
+	if (!urge)
+		return URGE_NONE;
+
+	uint64_t cpu_before_ns = page_map_cpu_ns();
+
+	prepare_scan(watch, is_of_tree);
+	page_scan_count(&watch->scan);
+	if (watch->scanned->len == watch->present->len && !watch->scan.is_torn)
+		note_count(watch);
+	page_scan_find(&watch->scan);
+	watch->last_cost_ns = 0;
+	pay(watch, cpu_before_ns);
+	return urge;
+}
+
+/* Pages that were found before much was given back do not go with the books of afterwards. */
+static bool has_moved_on(const struct member *member)
+{
+	const struct image *image = member->image;
+	struct gauge_reading before = member->gauge.latest;
+
+	return image_of(member->process) != image ||
+	       (image && image->heap.height.bytes + image->mappings.height.bytes +
+					 before.resident_bytes / 16 <
+				 before.booked_bytes);
+}
+
+static void finish_scan(struct memory_watch *watch)
+{
+	struct page_scan *scan = &watch->scan;
+	uint64_t cpu_before_ns = page_map_cpu_ns();
+
+	page_scan_split(scan);
+	for (guint i = 0; i < watch->scanned->len; i++) {
+		struct member *member = watch->scanned->pdata[i];
+		struct scanned_process *process = &scan->first[i];
+
+		if (process->has_shrunk || has_moved_on(member)) {
+			scan->wants_split &= process->bytes_in_tree < scan->bytes / 16;
+		} else if (process->wants_split) {
+			if (process->runs)
+				member->unbooked_profiler_bytes = (int64_t)process->profiler_bytes -
+								  booked_profiler_bytes(member);
+			watch->largest_scanned_bytes =
+				MAX(watch->largest_scanned_bytes, process->split.bytes);
+			peak_gauge_offer(&member->gauge, &process->split);
+		}
+	}
+	if (scan->wants_split)
+		peak_gauge_offer(&watch->gauge, &scan->split);
+	page_scan_clear(scan);
+	pay(watch, cpu_before_ns);
+}
+
+/* In debt, only a process that may be the largest of all is worth holding up. */
+static void let_go(struct memory_watch *watch)
+{
+	uint64_t rival_bytes = watch->largest_scanned_bytes - watch->largest_scanned_bytes / 16;
+	uint64_t least_bytes = watch->credit_ns + DEBT_NS > 0 ? WISH_MIN_BYTES :
+			       watch->credit_ns + 4 * (DEBT_NS + watch->last_cost_ns) > 0 ?
+								rival_bytes :
+								rival_bytes + rival_bytes / 8;
+
+	atomic_store(&watch->processes->header->scan_min_bytes, MAX(least_bytes, WISH_MIN_BYTES));
+	drain_grant_wishes(watch->drain);
+}
+
+bool memory_watch_poll(struct memory_watch *watch)
+{
+	uint64_t now_ns = monotonic_ns() - watch->ledger->clock.start_ns;
+
+	if (!drain_take_wishes(watch->drain) && now_ns < watch->next_poll_ns)
+		return false;
+	watch->credit_ns = MIN(watch->credit_ns + (int64_t)(now_ns - watch->polled_ns) / COST_SHARE,
+			       CREDIT_MAX_NS);
+	watch->polled_ns = now_ns;
+	read_members(watch);
+	watch->next_poll_ns = now_ns + MAX(CLAMP(now_ns / POLL_SHARE, POLL_MIN_NS, POLL_MAX_NS),
+					   watch->present->len * POLL_NS_PER_PROCESS);
+	if (now_ns >= watch->next_save_ns) {
+		memory_watch_save(watch);
+		watch->next_save_ns = now_ns + MAX(now_ns / SAVE_SHARE, SAVE_MIN_NS);
+	}
+
+	enum scan_urge urge = begin_scan(watch);
+
+	/* New pages need the books of afterwards, and pages that are being freed those of before.
+	 */
+	if (urge && urge != URGE_TURNING)
+		return true;
+	if (urge)
+		finish_scan(watch);
+	let_go(watch);
+	return false;
+}
+
+void memory_watch_resume(struct memory_watch *watch)
+{
+	finish_scan(watch);
+	let_go(watch);
+}
+
+void memory_watch_save(struct memory_watch *watch)
+{
+	for (guint i = 0; i < watch->present->len; i++) {
+		struct member *member = watch->present->pdata[i];
+
+		peak_gauge_save(&member->gauge, watch->ledger->writer, member->image_index);
+		if (member->image)
+			mappings_save(&member->image->mappings);
+	}
+	peak_gauge_save(&watch->gauge, watch->ledger->writer, 0);
+	tree_mappings_save(watch->ledger);
+}
