@@ -48,10 +48,25 @@ const char *coverage_heap_obstacle(const struct profile *profile)
 	return profile->capture->run->heap_off ? NULL : library_obstacle(profile);
 }
 
+const char *coverage_why_no_snapshot(const struct profile *profile, enum metric metric)
+{
+	const struct memory_view *view = memory_view_of(profile, metric);
+
+	if (view->is_outside_window)
+		return "it is known only at its peak, which lies outside the window";
+	if (view->snapshot && view->snapshot->flags & CAPTURE_SNAPSHOT_REFUSED)
+		return "the process may not be looked into";
+	if (view->snapshot && view->snapshot->flags & CAPTURE_SNAPSHOT_CUT_SHORT)
+		return "a scan of the process's pages would have taken too long";
+	return profile->capture->cut_reason ?: "the program ended before its pages were scanned";
+}
+
 const char *coverage_why_not_measured(const struct profile *profile, enum metric metric)
 {
 	const struct capture_event *event = profile->samplings[metric].event;
 
+	if (metrics[metric].source == METRIC_SOURCE_SNAPSHOTS && profile->heap != MEASURED_NOT)
+		return coverage_why_no_snapshot(profile, metric);
 	if (!metric_is_sampled(metric))
 		return coverage_heap_obstacle(profile) ?: "heap recording was off, or never began";
 	if (!event && metrics[metric].on_request)

@@ -9,6 +9,9 @@ char *coverage_why_incomplete(const struct capture *capture);
 /* Why the profile lacks a metric that prof can record, as a clause. */
 const char *coverage_why_not_measured(const struct profile *profile, enum metric metric);
 
+/* The same where the snapshot of `resident-bytes` or `mapped-bytes` is missing or says nothing. */
+const char *coverage_why_no_snapshot(const struct profile *profile, enum metric metric);
+
 /* What is known to have kept the heap from being measured, or NULL if it was only not asked for. */
 const char *coverage_heap_obstacle(const struct profile *profile);
 

@@ -33,6 +33,7 @@ enum metric {
 enum metric_source {
 	METRIC_SOURCE_NONE,
 	METRIC_SOURCE_HEAP,
+	METRIC_SOURCE_SNAPSHOTS,
 	METRIC_SOURCE_SAMPLES,
 	METRIC_SOURCE_WAITS, /* `wall` takes the samples of `cpu` too */
 	METRIC_SOURCE_LOCKS,

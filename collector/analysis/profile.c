@@ -131,6 +131,7 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 	find_extra_wrappers(result);
 	result->waits = wait_roles_judge(capture, result->blame);
 	heap_costs_add(result);
+	memory_costs_add(result);
 	sample_costs_add(result);
 	for (uint32_t i = 0; i < capture->thread_count; i++)
 		costs_add(&result->by_process[thread_process(capture, i)], &result->by_thread[i]);
@@ -158,6 +159,8 @@ void profile_free(struct profile *profile)
 	g_free(profile->process_locks);
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		g_free(profile->samplings[metric].by_account);
+	memory_view_clear(&profile->resident);
+	memory_view_clear(&profile->mapped);
 	g_free(profile->query);
 	g_free(profile->by_account);
 	g_free(profile->by_process);
@@ -170,6 +173,8 @@ enum measured profile_extent(const struct profile *profile, enum metric metric)
 {
 	if (metrics[metric].source == METRIC_SOURCE_HEAP)
 		return profile->heap;
+	if (metrics[metric].source == METRIC_SOURCE_SNAPSHOTS)
+		return memory_view_of(profile, metric)->is_known ? profile->heap : MEASURED_NOT;
 	if (!sampling_ran(&profile->samplings[metric]))
 		return MEASURED_NOT;
 	if (metrics[metric].source == METRIC_SOURCE_LOCKS)
@@ -190,6 +195,9 @@ bool profile_process_has(const struct profile *profile, uint32_t process, enum m
 {
 	if (metrics[metric].source == METRIC_SOURCE_HEAP)
 		return profile->process_heaps[process] != MEASURED_NOT;
+	if (metrics[metric].source == METRIC_SOURCE_SNAPSHOTS)
+		return profile->process_heaps[process] != MEASURED_NOT &&
+		       memory_process_has(profile, process, metric);
 	if (!sampling_ran(&profile->samplings[metric]))
 		return false;
 	if (metrics[metric].source == METRIC_SOURCE_LOCKS)

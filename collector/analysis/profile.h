@@ -1,6 +1,7 @@
 /* A profile: the costs of the selected part of a capture, summed in the ways that reports need. */
 #pragma once
 
+#include "collector/analysis/memory_costs.h"
 #include "collector/analysis/selection.h"
 #include "collector/analysis/sites.h"
 #include "collector/analysis/wait_roles.h"
@@ -111,6 +112,7 @@ struct profile {
 	 */
 	struct costs *by_process, *by_thread;
 
+	struct memory_view resident, mapped;
 	struct peak peak;
 	struct heap_level *levels; /* by slice */
 	int64_t allocs_by_size[CAPTURE_SIZE_CLASSES];

@@ -42,7 +42,8 @@ static void note_limits(const struct profile *profile)
 									"heap");
 	if (!profile->total.of[metric])
 		streams_note("warning: the export is empty, as no stack has any %s", exported);
-	else if (!metric_is_sampled(metric) && (filter_has_window(filter) || filter->at.given))
+	else if (metrics[metric].source == METRIC_SOURCE_HEAP &&
+		 (filter_has_window(filter) || filter->at.given))
 		streams_note("exported %s, going by whole time slices", exported);
 }
 

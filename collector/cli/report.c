@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "collector/analysis/activity.h"
+#include "collector/analysis/coverage.h"
 #include "collector/base/error.h"
 #include "collector/base/progress.h"
 #include "collector/cli/commands.h"
@@ -9,6 +10,7 @@
 #include "collector/report/blind_spots.h"
 #include "collector/report/charts.h"
 #include "collector/report/json_report.h"
+#include "collector/report/memory_findings.h"
 #include "collector/report/overview.h"
 #include "collector/report/stall_findings.h"
 #include "collector/report/tables.h"
@@ -26,14 +28,15 @@ enum {
 #define TREE_MIN_PERCENT 1.0
 
 static const char about[] =
-	"Prints the summary, the top waits, locks, call sites and functions, the processes and\n"
-	"threads, the sizes, and the heap and CPU use over time. Naming sections prints those alone.";
+	"Prints the summary, the top waits, locks, call sites and functions, resident memory, the\n"
+	"processes and threads, the sizes, and charts over time. Naming sections prints those alone.";
 
 static const char examples[] =
 	"  prof report app.prof\n"
 	"  prof report --metric cpu --top-down app.prof\n"
 	"  prof report --metric peak-bytes --bottom-up app.prof\n"
 	"  prof report --waits --locks app.prof\n"
+	"  prof report --memory --rss app.prof\n"
 	"  prof report --callers parse_line app.prof\n"
 	"  prof report --process cc1plus --functions --sort total -n 50 make.prof\n"
 	"  prof report --at 1.5s --sites app.prof\n"
@@ -41,7 +44,7 @@ static const char examples[] =
 
 struct sections {
 	gboolean summary, sites, functions, processes, threads, sizes, timeline, activity, coverage;
-	gboolean waits, locks, stalls;
+	gboolean waits, locks, stalls, memory, rss;
 	gboolean cpu_functions; /* beside the tables of a heap metric */
 };
 
@@ -87,6 +90,8 @@ static bool parse_arguments(struct reading *reading, struct report_options *opti
 			    "each contended lock: who waited, who held it"),
 		OPTION_FLAG("stalls", 0, &sections->stalls,
 			    "where threads were still waiting at the end"),
+		OPTION_FLAG("memory", 0, &sections->memory,
+			    "what resident memory held near its peak"),
 		OPTION_FLAG("sites", 0, &sections->sites, "the lines that allocate, or take time"),
 		OPTION_FLAG("functions", 0, &sections->functions,
 			    "functions, alone (self) and with callees (total)"),
@@ -95,6 +100,7 @@ static bool parse_arguments(struct reading *reading, struct report_options *opti
 			    "each thread, and where it was started"),
 		OPTION_FLAG("sizes", 0, &sections->sizes, "a histogram of allocation sizes"),
 		OPTION_FLAG("timeline", 0, &sections->timeline, "a chart of the heap over time"),
+		OPTION_FLAG("rss", 0, &sections->rss, "a chart of resident memory over time"),
 		OPTION_FLAG("activity", 0, &sections->activity,
 			    "a chart of CPU use, waits or an event over time"),
 		OPTION_FLAG("coverage", 0, &sections->coverage, "all that could not be seen"),
@@ -233,6 +239,7 @@ static struct sections default_sections(const struct reading *reading,
 	const struct selection *selection = profile->selection;
 	enum metric metric = profile->query->metric;
 	bool is_known = profile_has(profile, metric), is_sampled = metric_is_sampled(metric);
+	bool is_of_heap = metrics[metric].source == METRIC_SOURCE_HEAP;
 	bool has_costs = is_known && (is_sampled ? profile->samplings[metric].samples :
 						   profile->total.of[metric]);
 	bool adds_cpu = !is_sampled && !reading->has_metric && !profile->query->filter.at.given;
@@ -240,8 +247,14 @@ static struct sections default_sections(const struct reading *reading,
 	bool has_waits = metric_is_of_waits(metric) ||
 			 (!reading->has_metric && !profile->query->filter.at.given &&
 			  wait_findings_matter(profile, waits));
+	g_autoptr(memory_split) memory = memory_split_new(profile);
+	bool has_memory = memory_findings_matter(memory) &&
+			  (metric == METRIC_RESIDENT_BYTES ||
+			   (!reading->has_metric && !profile->query->filter.at.given));
 
 	return (struct sections){
+		.memory = has_memory,
+		.rss = has_memory,
 		.summary = true,
 		.waits = has_waits && waits->rows->len > 1,
 		.locks = has_waits && waits->locks->len,
@@ -250,8 +263,8 @@ static struct sections default_sections(const struct reading *reading,
 		.functions = has_costs,
 		.processes = selection->process_count > 1,
 		.threads = is_known && selection->thread_count > selection->process_count,
-		.sizes = !is_sampled && profile->total.of[METRIC_ALLOCS] > 0,
-		.timeline = !is_sampled && is_known &&
+		.sizes = is_of_heap && profile->total.of[METRIC_ALLOCS] > 0,
+		.timeline = is_of_heap && is_known &&
 			    selection->to.slice - selection->from.slice >= CHART_SLICES,
 		.activity = metric_is_of_waits(metric) ?
 				    has_costs :
@@ -279,6 +292,8 @@ static void put_report(struct page *page, const struct profile *profile, struct 
 		wait_findings_put_table(page, profile, waits, plan->table_rows);
 	if (sections.locks)
 		wait_findings_put_locks(page, profile, waits, plan->table_rows);
+	if (sections.memory)
+		memory_findings_put_table(page, profile, plan->table_rows);
 	if (sections.cpu_functions)
 		tables_put_functions(page, profile, METRIC_CPU, plan->table_rows, plan->by_total);
 	if (sections.sites)
@@ -296,6 +311,8 @@ static void put_report(struct page *page, const struct profile *profile, struct 
 		charts_put_sizes(page, profile);
 	if (sections.timeline)
 		charts_put_timeline(page, profile);
+	if (sections.rss)
+		charts_put_rss(page, profile);
 	if (sections.activity)
 		charts_put_activity(page, profile);
 	if (sections.coverage) {
@@ -315,6 +332,22 @@ static void put_report(struct page *page, const struct profile *profile, struct 
 	}
 }
 
+static bool require_split(const struct profile *profile, GError **error)
+{
+	const struct filter *filter = &profile->query->filter;
+
+	if (filter->threads || filter->focus || filter->ignore)
+		return error_set(
+			error,
+			"--memory splits whole processes; for threads or stacks, use --metric resident-bytes");
+
+	g_autoptr(memory_split) split = memory_split_new(profile);
+
+	return (split && split->snapshot) ||
+	       error_set(error, "resident memory was not split in this capture: %s",
+			 coverage_why_no_snapshot(profile, METRIC_RESIDENT_BYTES));
+}
+
 /* Asking for what was not measured is an error. */
 static bool require_metrics(const struct reading *reading, const struct report_options *options,
 			    GError **error)
@@ -330,6 +363,7 @@ static bool require_metrics(const struct reading *reading, const struct report_o
 		profile_require(profile, METRIC_ALLOCS, error)) &&
 	       (!(sections->waits || sections->stalls) ||
 		profile_require(profile, METRIC_WAIT, error)) &&
+	       (!sections->memory || require_split(profile, error)) &&
 	       (!sections->locks || profile_require(profile, METRIC_LOCK_WAIT, error)) &&
 	       (!sections->activity || profile_require(profile, activity_metric(profile), error));
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "collector/analysis/activity.h"
+#include "collector/analysis/memory_split.h"
 #include "collector/base/text.h"
 #include "collector/report/sampled_findings.h"
 
@@ -174,6 +175,29 @@ void charts_put_timeline(struct page *page, const struct profile *profile)
 		put_chart(page, &(struct chart){ highs, count, 1, top, units_bytes(top),
 						 units_bytes(top / 2), profile->selection->from.ns,
 						 profile->selection->to.ns });
+}
+
+void charts_put_rss(struct page *page, const struct profile *profile)
+{
+	const struct selection *selection = profile->selection;
+	unsigned count = chart_width(page);
+	g_autofree int64_t *highs = memory_over_time(profile, count);
+	int64_t top = highest_of(highs, count);
+
+	page_gap(page);
+	page_title(page, STYLE_HEADING, "RSS");
+	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s",
+		  !top ? "no process lived long enough to be read" :
+		  selection->process_count == 1 ?
+			 "bytes resident in the whole process" :
+		  memory_is_of_tree(profile) ?
+			 "bytes resident in the tree, each page once" :
+			 "bytes resident in the largest of the selected processes");
+	page_end_line(page);
+	if (top)
+		put_chart(page, &(struct chart){ highs, count, 1, top, units_bytes(top),
+						 units_bytes(top / 2), selection->exact_from_ns,
+						 selection->exact_to_ns });
 }
 
 static struct figure cpus_text(double cpus)

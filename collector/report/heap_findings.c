@@ -5,12 +5,7 @@
 #include "collector/report/labels.h"
 #include "collector/report/moments.h"
 
-enum {
-	MIN_ROW_PERCENT = 2,
-	/* An RSS this far above the heap needs explaining. */
-	FAR_ABOVE_FACTOR = 4,
-	FAR_ABOVE_BYTES = 64 << 20,
-};
+enum { MIN_ROW_PERCENT = 2 };
 
 /* Who has the most of a metric. Nameless functions are pooled under their named caller. */
 struct leader {
@@ -175,50 +170,6 @@ static void put_finding(struct page *page, const struct profile *profile,
 	}
 }
 
-static void explain_rss(struct page *page, const struct profile *profile, uint32_t process)
-{
-	uint64_t rss_bytes = profile->capture->processes[process].peak_rss_bytes;
-	int64_t heap_bytes = profile->by_process[process].of[METRIC_PEAK_BYTES];
-
-	if (profile->process_heaps[process] != MEASURED_FULLY || rss_bytes < FAR_ABOVE_BYTES ||
-	    rss_bytes / FAR_ABOVE_FACTOR < (uint64_t)heap_bytes)
-		return;
-	page_pad(page, PAGE_MARGIN);
-	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
-		  "Its heap peaked at only %s; the rest may be mmap, code or allocator overhead.",
-		  units_bytes(heap_bytes).text);
-	page_end_line(page);
-}
-
-static void put_rss(struct page *page, const struct profile *profile)
-{
-	const struct filter *filter = &profile->query->filter;
-	uint32_t index = profile_highest_rss(profile);
-	const struct capture_process *process = &profile->capture->processes[index];
-
-	/* It is known only for whole processes over their whole lives. */
-	if (!index || filter->threads || filter->focus || filter->ignore ||
-	    filter_has_window(filter))
-		return;
-	page_title(page, STYLE_HEADING, "RSS");
-	if (process->rss == CAPTURE_RSS_AT_LEAST)
-		page_put(page, STYLE_PLAIN, "at least ");
-	page_put(page, STYLE_BOLD, units_bytes((int64_t)process->peak_rss_bytes).text);
-
-	/* A program that the process ran before an exec may have reached it. */
-	uint32_t last = profile->selection->last_images[index], image = process->rss_image ?: last;
-
-	if (profile->capture->process_count > 2 || image != last) {
-		page_put(page, STYLE_PLAIN, " in ");
-		label_put_process(page, profile->capture->images[image].command, process->pid,
-				  page_room(page));
-	} else {
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, " resident at its highest");
-	}
-	page_end_line(page);
-	explain_rss(page, profile, index);
-}
-
 void heap_findings_put_headline(struct page *page, const struct profile *profile)
 {
 	if (profile->heap != MEASURED_NOT)
@@ -233,5 +184,4 @@ void heap_findings_put(struct page *page, const struct profile *profile, enum de
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(findings); i++)
 		put_finding(page, profile, &findings[i], detail);
-	put_rss(page, profile);
 }

@@ -6,6 +6,7 @@
 #include "collector/report/json_sites.h"
 #include "collector/report/json_waits.h"
 #include "collector/report/labels.h"
+#include "collector/report/memory_json.h"
 #include "collector/report/tables.h"
 
 enum { SCHEMA = 1, ACTIVITY_PARTS = 100 };
@@ -380,6 +381,7 @@ void json_report_write(FILE *out, const struct profile *profile, unsigned limit,
 	write_coverage(json, profile);
 	write_processes(json, profile);
 	json_write_waits(json, profile, limit);
+	memory_json_write(json, profile, limit);
 	json_string(json, "metric", metrics[profile->query->metric].name);
 	if (profile_has(profile, profile->query->metric)) {
 		write_sites(json, profile, limit);

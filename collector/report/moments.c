@@ -32,6 +32,20 @@ static char *peak_moment(const struct profile *profile)
 	return g_strdup_printf("at the %s peak (%s)", whose, time);
 }
 
+static char *snapshot_moment(const struct profile *profile, enum metric metric)
+{
+	const struct memory_view *view = memory_view_of(profile, metric);
+	const char *whose = profile->capture->process_count <= 2 ? "the" :
+			    view->process			 ? "one process's" :
+								   "the whole tree's";
+
+	if (!view->snapshot || !view->snapshot->first_holding)
+		return NULL;
+	return g_strdup_printf(metric == METRIC_MAPPED_BYTES ? "at %s highest (%s)" :
+							       "near %s highest RSS (%s)",
+			       whose, time_text(view->snapshot->time_ns).text);
+}
+
 static char *live_moment(const struct profile *profile)
 {
 	const struct selection *selection = profile->selection;
@@ -52,7 +66,9 @@ char *moment_of_metric(const struct profile *profile, enum metric metric)
 {
 	switch (metrics[metric].moment) {
 	case METRIC_AT_PEAK:
-		return peak_moment(profile);
+		return metrics[metric].source == METRIC_SOURCE_SNAPSHOTS ?
+			       snapshot_moment(profile, metric) :
+			       peak_moment(profile);
 	case METRIC_AT_END:
 		return live_moment(profile);
 	default:

@@ -5,6 +5,7 @@
 #include "collector/report/blind_spots.h"
 #include "collector/report/heap_findings.h"
 #include "collector/report/labels.h"
+#include "collector/report/memory_findings.h"
 #include "collector/report/moments.h"
 #include "collector/report/sampled_findings.h"
 #include "collector/report/stall_findings.h"
@@ -120,11 +121,13 @@ void overview_put(struct page *page, const struct profile *profile)
 	enum dominant dominant = wait_ranking_dominant(waits, profile);
 	bool waits_lead = dominant == DOMINANT_WAITING || dominant == DOMINANT_QUEUE;
 	bool has_waits = waits_lead || wait_findings_matter(profile, waits);
+	g_autoptr(memory_split) memory = memory_split_new(profile);
+	const char *memory_remark = memory_findings_remark(memory);
 	bool is_hung = stall_findings_matter(stalls);
 	/* What dominates gets its room from the other sections. */
-	enum detail detail = dominant == DOMINANT_WAITING || is_hung ? DETAIL_LEAST :
-			     has_waits				     ? DETAIL_LESS :
-								       DETAIL_FULL;
+	enum detail detail = dominant == DOMINANT_WAITING || is_hung	 ? DETAIL_LEAST :
+			     has_waits || memory_findings_matter(memory) ? DETAIL_LESS :
+									   DETAIL_FULL;
 
 	overview_put_header(page, profile);
 	if (!stall_findings_put_headline(page, profile, stalls)) {
@@ -133,6 +136,8 @@ void overview_put(struct page *page, const struct profile *profile)
 		if (dominant != DOMINANT_WAITING)
 			sampled_findings_put_headline(page, profile, dominant == DOMINANT_CPU);
 	}
+	if (memory_remark)
+		page_wrap(page, STYLE_PLAIN, 0, "%s%s", page->column ? " " : "", memory_remark);
 	end_sentence(page);
 	heap_findings_put_headline(page, profile);
 	end_sentence(page);
@@ -146,7 +151,11 @@ void overview_put(struct page *page, const struct profile *profile)
 	sampled_findings_put(page, profile, detail);
 	if (has_waits && !waits_lead)
 		wait_findings_put(page, profile, waits, FEW_WAIT_LINES);
-	heap_findings_put(page, profile, detail);
+	if (memory_remark)
+		memory_findings_put(page, profile, memory, detail);
+	heap_findings_put(page, profile, memory_remark ? DETAIL_LEAST : detail);
+	if (!memory_remark)
+		memory_findings_put(page, profile, memory, detail);
 	page_gap(page);
 	blind_spots_put(page, profile, false);
 }

@@ -66,7 +66,7 @@ class Report(EndToEnd):
 
     def test_the_default_report_has_each_main_section(self):
         headings = re.findall(r"^[A-Z]{3,}", self.shop.ask("report"), flags=re.M)
-        summary = "ALLOCS TEMPORARY PEAK LIVE RSS COVERAGE"
+        summary = "ALLOCS TEMPORARY PEAK LIVE MEMORY COVERAGE"
         # A run with few slices of time has no chart.
         self.assertRegex(
             " ".join(headings), f"^{summary} SITES FUNCTIONS PROCESSES THREADS SIZES( TIMELINE)?$"

@@ -12,6 +12,7 @@
 #include "collector/report/charts.h"
 #include "collector/report/folded.h"
 #include "collector/report/json_report.h"
+#include "collector/report/memory_findings.h"
 #include "collector/report/overview.h"
 #include "collector/report/stall_findings.h"
 #include "collector/report/tables.h"
@@ -90,6 +91,12 @@ static GByteArray *sample_file(size_t chunk_ends[SAMPLE_SLICES])
 		capture_add_stall(stage->writer,
 				  &(struct capture_stall){ worker, 1, stage_lock(stage, "mu"), 0,
 							   200ull * MS, (uint32_t)i });
+		stage_resident(
+			stage, (uint32_t)i % 2, 10 * i, 0,
+			(struct capture_holding[]){ { 1, CAPTURE_HOLDING_PINNED, 1, 90, 2, 16 },
+						    { 1, CAPTURE_HOLDING_MAPPED, 2, 40, 0, 99 },
+						    { 0 } });
+		capture_add_reading(stage->writer, &(struct capture_reading){ 1, 10 * i * MS, 99 });
 		stage_slice(stage, 10 * i, 10 * i + 5);
 		assert_true(capture_writer_flush(stage->writer, NULL));
 		chunk_ends[i - 1] = (size_t)lseek(fd, 0, SEEK_CUR);
@@ -222,6 +229,9 @@ static struct capture *every_table(void)
 	capture_add_account(writer, (struct capture_account){ 1, 0, 0 });
 	capture_add_account(writer, (struct capture_account){ 2, 3, 1 });
 	capture_add_account(writer, (struct capture_account){ 0, 2, 0 });
+	ADD(reading, 2, 1ull << 40, 1ull << 41);
+	ADD(holding, 2, CAPTURE_HOLDING_PINNED, 3, 1ull << 42, 1ull << 43, 1ull << 44);
+	ADD(snapshot, CAPTURE_SUBJECT_MAPPED, 2, 1ull << 45, 1, 1, 7);
 	ADD(event, "cpu", CAPTURE_SAMPLER_TIMER, 999, 1, 65528, 1ull << 56, .problem = "problem");
 	ADD(event, "cycles", .sampler = CAPTURE_SAMPLER_PERF);
 	ADD(event, "wait", .sampler = CAPTURE_SAMPLER_PROC);
@@ -497,8 +507,12 @@ static void print_everything(const struct capture *capture, const struct query *
 
 	g_autoptr(wait_ranking) waits = wait_ranking_new(profile);
 	g_autoptr(GArray) stalls = stalls_find(profile);
+	g_autoptr(memory_split) split = memory_split_new(profile);
 
 	overview_put(&page, profile);
+	if (split && split->snapshot)
+		memory_findings_put_table(&page, profile, 0);
+	charts_put_rss(&page, profile);
 	wait_findings_put_table(&page, profile, waits, 0);
 	wait_findings_put_locks(&page, profile, waits, 0);
 	stall_findings_put(&page, profile, stalls, true, 0);
@@ -751,6 +765,23 @@ static void test_waits_are_read_as_written(G_GNUC_UNUSED void **state)
 	assert_memory_equal(capture->stretches + 1, extreme_stretches, sizeof(extreme_stretches));
 }
 
+static void test_memory_is_read_as_written(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture = every_table();
+	const struct capture_reading *reading = &capture->readings[1];
+	const struct capture_holding *holding = &capture->holdings[1];
+	const struct capture_snapshot *snapshot = &capture->snapshots[1];
+
+	assert_numbers(NUMBERS(2, 1ull << 40, 1ull << 41), reading->process, reading->time_ns,
+		       reading->bytes);
+	assert_numbers(NUMBERS(2, CAPTURE_HOLDING_PINNED, 3, 1ull << 42, 1ull << 43, 1ull << 44),
+		       holding->image, holding->kind, holding->account, holding->bytes,
+		       holding->count, holding->size);
+	assert_numbers(NUMBERS(CAPTURE_SUBJECT_MAPPED, 2, 1ull << 45, 1, 1, 7), snapshot->subject,
+		       snapshot->image, snapshot->time_ns, snapshot->first_holding,
+		       snapshot->last_holding, snapshot->flags);
+}
+
 static void test_a_sample_needs_its_event_and_its_account(G_GNUC_UNUSED void **state)
 {
 	static const struct {
@@ -796,6 +827,7 @@ int main(void)
 		cmocka_unit_test(test_a_reader_waits_for_the_collector_to_finish),
 		cmocka_unit_test(test_samples_are_read_as_written),
 		cmocka_unit_test(test_waits_are_read_as_written),
+		cmocka_unit_test(test_memory_is_read_as_written),
 		cmocka_unit_test(test_a_sample_needs_its_event_and_its_account),
 	};
 

@@ -3,6 +3,7 @@
 #include "collector/report/charts.h"
 #include "collector/report/folded.h"
 #include "collector/report/labels.h"
+#include "collector/report/memory_findings.h"
 #include "collector/report/overview.h"
 #include "collector/report/tables.h"
 #include "collector/report/trees.h"
@@ -110,7 +111,7 @@ static void test_the_summary_answers_first(G_GNUC_UNUSED void **state)
 	assert_contains(text, "3,000   75%  kv_get app.c:25 via xdup");
 	assert_contains(text, "1000 KiB  100%  liblzma.so.5+0x15ae0 < load");
 	assert_contains(text, "(2.00 s to 2.10 s)");
-	assert_contains(text, "RSS       3.00 MiB");
+	assert_contains(text, "MEMORY    3.00 MiB");
 	assert_contains(text, "liblzma.so.5 is stripped");
 }
 
@@ -197,7 +198,7 @@ static void test_the_summary_explains_stripped_code_and_a_high_rss(G_GNUC_UNUSED
 
 	assert_contains(text,
 			"Unnamed code called by load makes 60% of the allocations; load holds 89%");
-	assert_contains(text, "Its heap peaked at only 448 B");
+	assert_contains(text, "Not split: that was over before its pages could be scanned.");
 	assert_contains(text, "a.so and b.so are stripped");
 }
 
@@ -252,6 +253,18 @@ static struct capture *run_with_hostile_names(void)
 	stage_samples(stage, cpu, first, in_runtime, 0, 400, MS);
 	stage_samples(stage, cpu, 0, "[unsampled]", 0, 1, MS);
 	stage_samples(stage, cpu, first, "[profiler]", 0, 1, MS);
+
+	uint32_t account = stage_account(stage, first, stack);
+
+	stage_resident(stage, 0, 1, CAPTURE_SNAPSHOT_CUT_SHORT,
+		       (struct capture_holding[]){
+			       { 1, CAPTURE_HOLDING_PINNED, account, 500, INT64_MAX, INT64_MAX },
+			       { 1, CAPTURE_HOLDING_MAPPED, account, 200, 0, INT64_MAX },
+			       { 1, CAPTURE_HOLDING_LIVE, account, 100, UINT64_MAX, UINT64_MAX },
+			       { 2, CAPTURE_HOLDING_KINDS, account, 100, 0, 0 },
+			       { 0 } });
+	capture_add_reading(stage->writer, &(struct capture_reading){ 0, 0, 900 << 20 });
+	capture_add_reading(stage->writer, &(struct capture_reading){ 2, UINT64_MAX, UINT64_MAX });
 	stage_slice(stage, 0, 1);
 	return stage_finish(stage);
 }
@@ -272,6 +285,8 @@ static void assert_lines_fit_and_stay_text(const struct capture *capture, enum m
 		tables_put_processes(&page, profile, 0);
 		tables_put_threads(&page, profile, 0);
 		trees_put(&page, profile, outline);
+		memory_findings_put_table(&page, profile, 0);
+		charts_put_rss(&page, profile);
 		charts_put_sizes(&page, profile);
 		charts_put_timeline(&page, profile);
 		charts_put_activity(&page, profile);
@@ -477,7 +492,7 @@ static void test_the_rss_is_that_of_the_program_that_reached_it(G_GNUC_UNUSED vo
 	g_autoptr(capture) capture = stage_finish(stage);
 	g_autofree char *text = summary(capture);
 
-	assert_contains(text, "RSS       3.00 MiB in big (pid 10)\n");
+	assert_contains(text, "MEMORY    3.00 MiB resident in big (pid 10)\n");
 }
 
 /* Main joins while three workers wait for work, and a fourth thread for an answer. */
@@ -579,6 +594,52 @@ static void test_a_full_machine_is_told_from_waiting(G_GNUC_UNUSED void **state)
 	assert_true(strstr(text, "\nWAITING ") < strstr(text, "\nCPU "));
 }
 
+/* Two compilers under make. The second is largest when the first has gone. */
+static struct capture *build_with_scans(uint64_t second_mib)
+{
+	struct stage *stage = stage_new();
+
+	stage_start(stage, 10, "make");
+
+	uint32_t a = stage_account(stage,
+				   stage_image(stage, stage_process(stage, 11, 0), "cc a.c", true),
+				   "main|pool#3");
+	uint32_t b = stage_account(stage,
+				   stage_image(stage, stage_process(stage, 12, 0), "cc b.c", true),
+				   "main|parse#7");
+
+	stage_resident(
+		stage, 0, 5, 0,
+		(struct capture_holding[]){ { 2, CAPTURE_HOLDING_LIVE, a, 9, 1, 1 }, { 0 } });
+	stage_resident(
+		stage, 0, 10, CAPTURE_SNAPSHOT_CUT_SHORT,
+		(struct capture_holding[]){ { 2, CAPTURE_HOLDING_MAPPED, a, 120, 0, 1 << 30 },
+					    { 3, CAPTURE_HOLDING_LIVE, b, 60, 1, 1 },
+					    { 3, CAPTURE_HOLDING_UNEXPLAINED, 0, 20, 0, 0 },
+					    { 0 } });
+	stage_resident(stage, 3, 20, 0,
+		       (struct capture_holding[]){ { 3, CAPTURE_HOLDING_LIVE, b, second_mib, 1, 1 },
+						   { 0 } });
+	stage_slice(stage, 0, 30);
+	return stage_finish(stage);
+}
+
+static void test_memory_is_split_at_the_highest_scan(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) together = build_with_scans(150), alone = build_with_scans(300);
+	g_autofree char *of_tree = summary(together), *of_one = summary(alone);
+	g_autofree char *stacks =
+		folded(together, METRIC_RESIDENT_BYTES, (struct export_options){ 0 });
+
+	assert_contains(of_tree, "MEMORY    200 MiB resident at 10.0 ms, 120 MiB of it in");
+	assert_contains(
+		of_tree,
+		"cc a.c (pid 11)\n      120 MiB   60%  mmap, of 1.00 GiB reserved  pool app.c:3\n");
+	assert_contains(of_tree, "The scan was cut short");
+	assert_string_equal(stacks, "main;pool 125829120\nmain;parse 62914560\n");
+	assert_contains(of_one, "MEMORY    300 MiB resident at 20.0 ms in cc b.c (pid 12)\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -602,6 +663,7 @@ int main(void)
 		cmocka_unit_test(test_the_activity_chart_is_in_cpus),
 		cmocka_unit_test(test_the_summary_says_what_limits_the_samples),
 		cmocka_unit_test(test_the_summary_of_a_build_names_its_programs),
+		cmocka_unit_test(test_memory_is_split_at_the_highest_scan),
 		cmocka_unit_test(test_the_rss_is_that_of_the_program_that_reached_it),
 	};
 

@@ -298,6 +298,22 @@ static inline struct capture_heap_row *stage_alloc(struct stage *stage, uint32_t
 }
 
 /* The thread's program exits or calls exec. */
+/* The holdings, in MiB, end with one of no bytes. `image` is 0 for the tree. */
+static inline void stage_resident(struct stage *stage, uint32_t image, uint64_t ms, uint32_t flags,
+				  const struct capture_holding *holdings)
+{
+	g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(*holdings));
+
+	for (; holdings->bytes; holdings++) {
+		g_array_append_vals(list, holdings, 1);
+		g_array_index(list, struct capture_holding, list->len - 1).bytes <<= 20;
+	}
+	capture_add_holdings(stage->writer,
+			     (struct capture_snapshot){ CAPTURE_SUBJECT_RESIDENT, image, ms * MS,
+							.flags = flags },
+			     list);
+}
+
 static inline void stage_leave(struct stage *stage, uint32_t thread)
 {
 	struct staged_image *image = &stage->images[stage->thread_images[thread]];
