@@ -4,9 +4,9 @@
 
 #include "agent/modules.h"
 
-/* getrusage() goes through all threads, and must cost little beside the release. */
+/* A look at the mark goes through all threads, and must cost little beside the release. */
 #define RELEASE_MIN (1u << 20)
-#define RELEASE_MIN_PER_THREAD (64u << 10)
+#define RELEASE_MIN_PER_LOOK (32u << 10)
 
 extern const char _end[] __attribute__((visibility("hidden")));
 
@@ -63,8 +63,10 @@ static void await_scan(enum scan_wish wish)
 void resident_before_release(size_t size)
 {
 	if (size < RELEASE_MIN || agent.heap_muted || !image.id ||
-	    size / RELEASE_MIN_PER_THREAD < atomic_load(&image.writer_count))
+	    size / RELEASE_MIN_PER_LOOK <
+		    atomic_load(&image.writer_count) + atomic_load(&image.vain_looks))
 		return;
+	atomic_fetch_add(&image.vain_looks, 1);
 
 	uint64_t mark = resident_mark(), scanned = atomic_load(&image.scanned_mark);
 	uint64_t least = atomic_load(&agent.header->scan_min_bytes);
@@ -77,6 +79,7 @@ void resident_before_release(size_t size)
 	/* More may follow, unlike at the end, so each must be a good step above the last. */
 	if (mark > scanned + scanned / 16 && mark > least + least / 4) {
 		atomic_store(&image.scanned_mark, mark);
+		atomic_store(&image.vain_looks, 0);
 		await_scan(SCAN_BEFORE_RELEASE);
 	}
 }

@@ -60,6 +60,7 @@ struct image_state {
 	_Atomic bool rules_locked;
 	uint64_t first_resident_mark;
 	_Atomic uint64_t scanned_mark; /* when it last waited for a scan of its pages */
+	_Atomic uint64_t vain_looks;   /* at the mark since then */
 	_Atomic uint64_t ring_bytes;
 
 	_Atomic bool lacks_timer; /* and the collector has been told */

@@ -1,26 +1,12 @@
 #include "collector/daemon/block_walk.h"
 
 /* A group is the unit of sampling, and large enough that the blocks at its edges do not matter. */
-#define GROUP_BITS 20
-#define CROWDED_ENTRIES 1024
-/* No allocator puts blocks closer. */
-#define SPACING 8
-#define PLACES ((1u << BLOCKS_REGION_BITS) / SPACING)
+#define GROUP_BITS 18
+#define CROWDED_ENTRIES 512
 
 struct group {
 	uint64_t number;
 	bool is_skipped;
-};
-
-struct block_walk {
-	const struct blocks *blocks;
-	GPtrArray *regions; /* those to visit, in order */
-	GArray *groups;	    /* the crowded ones, if they are sampled */
-	guint next_region, next_group;
-	/* The region in hand. */
-	uint64_t base;
-	uint32_t next_entry, entry_count;
-	struct block_entry entries[PLACES];
 };
 
 static uint32_t capacity_of(const struct block_region *region)
@@ -120,11 +106,11 @@ static void load_direct(struct block_walk *walk, const struct block_region *regi
 
 static void load_hashed(struct block_walk *walk, const struct block_region *region)
 {
-	uint64_t used[PLACES / 64] = { 0 };
+	uint64_t used[BLOCK_WALK_PLACES / 64] = { 0 };
 	uint32_t count = 0;
 
 	for (uint32_t i = 0, capacity = capacity_of(region); i < capacity; i++) {
-		uint32_t place = region->entries[i].offset / SPACING;
+		uint32_t place = region->entries[i].offset / BLOCK_WALK_SPACING;
 
 		if (blocks_is_live(region->entries[i])) {
 			walk->entries[place] = region->entries[i];
@@ -137,11 +123,11 @@ static void load_hashed(struct block_walk *walk, const struct block_region *regi
 	walk->entry_count = count;
 }
 
-struct walked_block block_walk_next(struct block_walk *walk)
+bool block_walk_load(struct block_walk *walk)
 {
 	while (walk->next_entry == walk->entry_count) {
 		if (walk->next_region == walk->regions->len)
-			return (struct walked_block){ UINT64_MAX, UINT64_MAX, 0 };
+			return false;
 
 		const struct block_region *region = walk->regions->pdata[walk->next_region++];
 
@@ -149,15 +135,7 @@ struct walked_block block_walk_next(struct block_walk *walk)
 		walk->next_entry = 0;
 		(region->freed_mark ? load_hashed : load_direct)(walk, region);
 	}
-
-	struct block_entry entry = walk->entries[walk->next_entry++];
-	uint64_t start = walk->base + entry.offset, size = entry.size;
-
-	if (size == BLOCKS_SIZE_LARGE)
-		size = GPOINTER_TO_SIZE(
-			g_hash_table_lookup(walk->blocks->large_sizes, GSIZE_TO_POINTER(start)));
-	return (struct walked_block){ start, start + CLAMP(size, 1, UINT64_MAX - start),
-				      entry.account };
+	return true;
 }
 
 enum block_coverage block_walk_coverage(struct block_walk *walk, uint64_t address, uint64_t *end)

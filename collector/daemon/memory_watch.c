@@ -58,6 +58,9 @@ struct memory_watch {
 	struct peak_gauge gauge; /* of the tree */
 	enum scan_urge urge;
 	uint64_t written_bytes, counted_ns;
+	/* What an agent added to a count beside its memo, on average, at a split of so many. */
+	uint64_t agent_bytes;
+	guint split_count;
 	bool has_changed_members, has_juniors;
 
 	int64_t credit_ns, last_cost_ns;
@@ -204,6 +207,8 @@ static bool read_member(struct memory_watch *watch, struct member *member)
 		return false;
 	if (is_first && member->family != member->process->index)
 		member->shared_bytes = member->forked_bytes = (uint64_t)bytes;
+	else if (is_first && watch->present->len)
+		member->shared_bytes = member->resident.file_bytes;
 	member->urge = peak_gauge_read(
 		&member->gauge,
 		(struct gauge_reading){
@@ -257,7 +262,9 @@ static void read_members(struct memory_watch *watch)
 	g_hash_table_foreach_remove(watch->members, remove_if_gone, watch);
 	tree.resident_bytes = MAX(tree.resident_bytes, largest_bytes);
 	watch->urge = peak_gauge_read(&watch->gauge, tree);
-	if (watch->present->len == 1)
+	/* The next count may be far off, and a large fall is certain without it. */
+	if (watch->present->len == 1 ||
+	    (watch->present->len && tree.resident_bytes < watch->written_bytes / 4 * 3))
 		write_reading(watch, 0, &watch->written_bytes, tree.resident_bytes);
 }
 
@@ -268,6 +275,16 @@ static bool can_afford(const struct memory_watch *watch, enum scan_urge urge)
 						 DEBT_NS + 3 * watch->last_cost_ns;
 
 	return urge == URGE_WAITING || (urge && watch->credit_ns + debt_ns > 0);
+}
+
+/* The tree has first call on credit, and its small processes are scanned only along with it. */
+static enum scan_urge own_urge(const struct memory_watch *watch, const struct member *member)
+{
+	bool matters = watch->present->len == 1 || member->urge == URGE_WAITING ||
+		       (member->gauge.latest.resident_bytes >= WISH_MIN_BYTES &&
+			(member->urge == URGE_TURNING || watch->credit_ns > 0));
+
+	return matters && can_afford(watch, member->urge) ? member->urge : URGE_NONE;
 }
 
 /* Only a count shows how large a tree of several is. */
@@ -293,7 +310,7 @@ static void prepare_scan(struct memory_watch *watch, bool is_of_tree)
 	for (guint i = 0; i < watch->present->len; i++) {
 		struct member *member = watch->present->pdata[i];
 
-		if (!is_of_tree && !can_afford(watch, member->urge))
+		if (!is_of_tree && !own_urge(watch, member))
 			continue;
 		g_ptr_array_add(watch->scanned, member);
 		*scan->end++ = (struct scanned_process){
@@ -303,9 +320,14 @@ static void prepare_scan(struct memory_watch *watch, bool is_of_tree)
 			.resident = member->resident,
 			.forked_bytes = member->forked_bytes,
 			.is_junior = !g_hash_table_add(families, GUINT_TO_POINTER(member->family)),
-			.wants_split = can_afford(watch, member->urge),
+			.wants_split = own_urge(watch, member),
 		};
 	}
+}
+
+static uint64_t scratch_bytes(const struct member *member)
+{
+	return member->image ? member->image->scratch_bytes : 0;
 }
 
 /* Corrects the guess. A tree that turns out higher than thought is split at once. */
@@ -313,33 +335,44 @@ static void note_count(struct memory_watch *watch)
 {
 	struct page_scan *scan = &watch->scan;
 	struct gauge_reading tree = watch->gauge.latest;
-	int64_t bytes = (int64_t)scan->bytes;
+	guint count = watch->scanned->len;
 
-	watch->has_juniors = false;
-	for (guint i = 0; i < watch->scanned->len; i++) {
+	tree.resident_bytes = scan->sibling_bytes;
+	watch->has_juniors = watch->has_changed_members = false;
+	watch->counted_ns = watch->polled_ns;
+	for (guint i = 0; i < count; i++) {
 		struct member *member = watch->scanned->pdata[i];
 		uint64_t own_bytes = member->gauge.latest.resident_bytes;
-		uint64_t shared_bytes = member->resident.bytes -
-					MIN(scan->first[i].bytes_in_tree, member->resident.bytes);
-		uint64_t ring_bytes = member->image ? member->image->ring_bytes : 0;
+		uint64_t bytes = scan->first[i].bytes_in_tree;
 
-		member->shared_bytes = MIN(shared_bytes - MIN(ring_bytes, shared_bytes), own_bytes);
-		bytes -= (int64_t)(scan->first[i].bytes_in_tree -
-				   MIN(own_bytes - member->shared_bytes,
-				       scan->first[i].bytes_in_tree));
+		bytes -= MIN(scratch_bytes(member) + watch->agent_bytes, bytes);
+		member->shared_bytes = count > 1 ? own_bytes - MIN(bytes, own_bytes) : 0;
+		tree.resident_bytes += bytes;
 		watch->has_juniors |= scan->first[i].is_junior;
 	}
-	watch->counted_ns = watch->polled_ns;
-	watch->has_changed_members = false;
-	tree.resident_bytes = (uint64_t)bytes;
-	if (watch->scanned->len > 1) {
-		write_reading(watch, 0, &watch->written_bytes, tree.resident_bytes);
+	if (count > 1)
 		watch->urge = peak_gauge_read(&watch->gauge, tree);
-		if (!watch->urge && tree.resident_bytes > watch->gauge.scanned_bytes +
-								  watch->gauge.scanned_bytes / 16)
-			watch->urge = URGE_GROWING;
-	}
-	scan->wants_split = watch->urge;
+	scan->wants_split =
+		watch->urge ||
+		(count > 1 && (tree.resident_bytes > watch->gauge.scanned_bytes +
+							     watch->gauge.scanned_bytes / 16 ||
+			       count >= 2 * watch->split_count || 2 * count < watch->split_count));
+	if (count > 1 && !scan->wants_split)
+		write_reading(watch, 0, &watch->written_bytes, tree.resident_bytes);
+}
+
+static void note_split(struct memory_watch *watch)
+{
+	struct page_scan *scan = &watch->scan;
+	uint64_t bytes = scan->bytes - MIN(scan->split.bytes, scan->bytes);
+
+	for (guint i = 0; i < watch->scanned->len; i++)
+		bytes -= MIN(scratch_bytes(watch->scanned->pdata[i]), bytes);
+	watch->split_count = watch->scanned->len;
+	watch->agent_bytes = bytes / MAX(watch->split_count, 1);
+	watch->gauge.latest.resident_bytes = scan->split.bytes;
+	write_reading(watch, 0, &watch->written_bytes, scan->split.bytes);
+	peak_gauge_offer(&watch->gauge, &scan->split);
 }
 
 static void pay(struct memory_watch *watch, uint64_t cpu_before_ns)
@@ -356,12 +389,8 @@ static enum scan_urge begin_scan(struct memory_watch *watch)
 	bool is_of_tree = can_afford(watch, watch->urge) || is_count_due(watch);
 	enum scan_urge urge = is_of_tree ? MAX(watch->urge, URGE_GROWING) : URGE_NONE;
 
-	for (guint i = 0; i < watch->present->len; i++) {
-		const struct member *member = watch->present->pdata[i];
-
-		if (can_afford(watch, member->urge))
-			urge = MAX(urge, member->urge);
-	}
+	for (guint i = 0; i < watch->present->len; i++)
+		urge = MAX(urge, own_urge(watch, watch->present->pdata[i]));
 	if (!urge)
 		return URGE_NONE;
 
@@ -401,7 +430,7 @@ static void finish_scan(struct memory_watch *watch)
 
 		if (process->has_shrunk || has_moved_on(member)) {
 			scan->wants_split &= process->bytes_in_tree < scan->bytes / 16;
-		} else if (process->wants_split) {
+		} else if (process->wants_split || (process->runs && member->urge)) {
 			if (process->runs)
 				member->unbooked_profiler_bytes = (int64_t)process->profiler_bytes -
 								  booked_profiler_bytes(member);
@@ -411,7 +440,7 @@ static void finish_scan(struct memory_watch *watch)
 		}
 	}
 	if (scan->wants_split)
-		peak_gauge_offer(&watch->gauge, &scan->split);
+		note_split(watch);
 	page_scan_clear(scan);
 	pay(watch, cpu_before_ns);
 }

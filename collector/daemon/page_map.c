@@ -121,7 +121,7 @@ enum page_map_outcome page_map_parse_areas(FILE *smaps, uint64_t deadline_ns, GA
 			return PAGE_MAP_LATE;
 	}
 	guess_kinds(areas);
-	return areas->len ? PAGE_MAP_READ : PAGE_MAP_REFUSED;
+	return areas->len ? PAGE_MAP_READ : PAGE_MAP_GONE;
 }
 
 enum page_map_outcome page_map_read_areas(uint32_t pid, uint64_t deadline_ns, GArray *areas)
@@ -182,7 +182,7 @@ static void read_range(struct run_reader *reader, uint64_t address, uint64_t end
 				     (off_t)(address / PAGE * sizeof(*entries)));
 
 		if (size <= 0)
-			reader->outcome = PAGE_MAP_REFUSED;
+			reader->outcome = PAGE_MAP_GONE;
 		else if (page_map_cpu_ns() > reader->request->deadline_ns)
 			reader->outcome = PAGE_MAP_LATE;
 		for (ssize_t i = 0; i < size / (ssize_t)sizeof(*entries); i++, address += PAGE)

@@ -33,7 +33,7 @@ struct page_run {
 	uint64_t start, end, bytes;
 };
 
-enum page_map_outcome { PAGE_MAP_READ, PAGE_MAP_REFUSED, PAGE_MAP_LATE };
+enum page_map_outcome { PAGE_MAP_READ, PAGE_MAP_REFUSED, PAGE_MAP_GONE, PAGE_MAP_LATE };
 
 uint64_t page_map_cpu_ns(void);
 

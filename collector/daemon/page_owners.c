@@ -61,8 +61,12 @@ static uint64_t bytes_below(const struct page_run *run, uint64_t address)
 
 static ALWAYS_INLINE uint64_t resident_in(struct overlay *overlay, uint64_t start, uint64_t end)
 {
+	const struct page_run *run = overlay->run;
 	uint64_t bytes = 0;
 
+	if (likely(run < overlay->runs_end && run->start <= start && end <= run->end &&
+		   run->bytes == run->end - run->start))
+		return end - start;
 	for (; overlay->run < overlay->runs_end && overlay->run->start < end; overlay->run++) {
 		bytes += bytes_below(overlay->run, end) - bytes_below(overlay->run, start);
 		if (overlay->run->end > end)

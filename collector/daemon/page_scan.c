@@ -6,11 +6,12 @@
 /* The CPU time that reading /proc may take, while the rings are not drained. */
 #define BUDGET_MIN_NS (60 * MS)
 #define BUDGET_NS_PER_GIB (40 * MS)
+#define BUDGET_NS_PER_PROCESS (MS / 2)
 #define BUDGET_MAX_NS (500 * MS)
 /* The kernel goes through a mapping in one go, and holds the host's mmap() up meanwhile. */
 #define SCANNED_BYTES_MAX (UINT64_C(32) << 30)
 /* The entries of the live table that are read: about 10 ms. */
-#define BLOCK_BUDGET (2u << 20)
+#define BLOCK_BUDGET (1u << 20)
 #define SOLID_MIN (16u << 20)
 #define TORN_SHARE 16
 
@@ -42,22 +43,24 @@ static uint64_t excess(uint64_t value, uint64_t over)
 	return value - MIN(value, over);
 }
 
-static uint32_t flag_of(enum page_map_outcome outcome)
+static void note_outcome(struct scanned_process *process, enum page_map_outcome outcome)
 {
-	return outcome == PAGE_MAP_LATE	   ? CAPTURE_SNAPSHOT_CUT_SHORT :
-	       outcome == PAGE_MAP_REFUSED ? CAPTURE_SNAPSHOT_REFUSED :
-					     0;
+	if (outcome == PAGE_MAP_LATE)
+		process->flags |= CAPTURE_SNAPSHOT_CUT_SHORT;
+	if (outcome == PAGE_MAP_REFUSED)
+		process->flags |= CAPTURE_SNAPSHOT_REFUSED;
+	process->has_shrunk |= outcome == PAGE_MAP_GONE;
 }
 
 static void read_areas(const struct page_scan *scan, struct scanned_process *process)
 {
+	enum page_map_outcome outcome = PAGE_MAP_LATE;
+
 	process->areas = g_array_new(FALSE, FALSE, sizeof(struct area));
-	process->flags = flag_of(
-		process->resident.bytes > SCANNED_BYTES_MAX ||
-				page_map_cpu_ns() > scan->deadline_ns ?
-			PAGE_MAP_LATE :
-			page_map_read_areas(process->pid, scan->deadline_ns, process->areas));
-	if (process->flags)
+	if (process->resident.bytes <= SCANNED_BYTES_MAX && page_map_cpu_ns() <= scan->deadline_ns)
+		outcome = page_map_read_areas(process->pid, scan->deadline_ns, process->areas);
+	note_outcome(process, outcome);
+	if (outcome)
 		g_clear_pointer(&process->areas, g_array_unref);
 	atomic_store(&scan->header->heartbeat_ms, tree_heartbeat_now());
 }
@@ -142,6 +145,11 @@ static uint64_t check_loss(struct scanned_process *process)
 {
 	uint64_t bytes = excess(process->resident.bytes, procfs_read_resident(process->pid).bytes);
 
+	/* One that has gone may look as if it had refused. */
+	if (bytes > process->resident.bytes / 2 && process->flags & CAPTURE_SNAPSHOT_REFUSED) {
+		process->flags &= ~(uint32_t)CAPTURE_SNAPSHOT_REFUSED;
+		process->bytes_in_tree = process->areas ? process->bytes_in_tree : 0;
+	}
 	process->has_shrunk |= bytes > process->resident.bytes / TORN_SHARE;
 	return bytes;
 }
@@ -154,7 +162,8 @@ void page_scan_count(struct page_scan *scan)
 	int64_t surplus = 0;
 
 	for (struct scanned_process *process = scan->first; process < scan->end; process++)
-		budget_ns += (process->resident.bytes >> 20) * BUDGET_NS_PER_GIB >> 10;
+		budget_ns += BUDGET_NS_PER_PROCESS +
+			     ((process->resident.bytes >> 20) * BUDGET_NS_PER_GIB >> 10);
 	scan->deadline_ns = page_map_cpu_ns() + MIN(budget_ns, BUDGET_MAX_NS);
 	for (struct scanned_process *process = scan->first; process < scan->end; process++) {
 		read_areas(scan, process);
@@ -166,8 +175,11 @@ void page_scan_count(struct page_scan *scan)
 			surplus += count_process(files, process);
 		else
 			process->bytes_in_tree = unread_bytes_in_tree(scan, process);
+
+		uint64_t loss = check_loss(process);
+
 		scan->bytes += process->bytes_in_tree;
-		lost_bytes += check_loss(process);
+		lost_bytes += MIN(process->bytes_in_tree, loss);
 	}
 	/* Pages that only juniors share are in nobody's count so far. */
 	scan->sibling_bytes = (uint64_t)MAX(surplus, 0);
@@ -220,7 +232,7 @@ static GArray *find_runs(const struct page_scan *scan, struct scanned_process *p
 	GArray *runs = runs_new();
 
 	if (blocks_of(process)) {
-		process->flags |= flag_of(page_map_read_runs(&request, runs));
+		note_outcome(process, page_map_read_runs(&request, runs));
 		return runs;
 	}
 	/* With no blocks and no mappings to tell apart, the areas say all. */

@@ -7,7 +7,7 @@
 #define NOISE_SHARE 128
 #define SAME_HEIGHT_SHARE 40
 #define OTHER_CONTENTS_SHARE 32
-#define REGROWTH_SHARE 8
+#define STEP_SHARE 8
 #define GROWTH_SHARE 4
 /* Holes this large on average are what is left when a program has freed everything. */
 #define BARE_HOLE_BYTES (1u << 20)
@@ -44,7 +44,8 @@ enum scan_urge peak_gauge_read(struct peak_gauge *gauge, struct gauge_reading re
 	if (reading.wish && (is_higher || (is_other && reading.wish == SCAN_BEFORE_END)))
 		return URGE_WAITING;
 	if (is_higher && gauge->booked_high_bytes - reading.booked_bytes > noise)
-		return URGE_TURNING;
+		return is_above(bytes, gauge->scanned_bytes, STEP_SHARE) ? URGE_TURNING :
+									   URGE_RESTING;
 	if ((is_higher && rest_ns >= REST_NS) || (is_other && rest_ns >= LONG_REST_NS))
 		return URGE_RESTING;
 	return is_above(bytes, gauge->scanned_bytes, GROWTH_SHARE) ? URGE_GROWING : URGE_NONE;
@@ -67,8 +68,7 @@ static bool is_torn_down(const struct peak_gauge *gauge, const struct page_split
 	}
 	return gauge->latest.wish == SCAN_BEFORE_END && free_bytes > split->bytes / 4 &&
 	       free_bytes / holes > BARE_HOLE_BYTES &&
-	       !is_above(gauge->latest.resident_bytes, gauge->resident_at_live_high,
-			 REGROWTH_SHARE);
+	       !is_above(gauge->latest.resident_bytes, gauge->resident_at_live_high, STEP_SHARE);
 }
 
 void peak_gauge_offer(struct peak_gauge *gauge, struct page_split *split)

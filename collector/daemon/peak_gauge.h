@@ -11,7 +11,7 @@ enum scan_urge {
 	URGE_NONE,
 	URGE_GROWING, /* it is well above the best scan */
 	URGE_RESTING, /* it has stopped growing, or has long been as high with other contents */
-	URGE_TURNING, /* its books have begun to fall */
+	URGE_TURNING, /* its books have begun to fall, a good step above the best scan */
 	URGE_WAITING, /* a thread waits to give memory back, or to end */
 };
 
