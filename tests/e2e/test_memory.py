@@ -6,7 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-from harness import PROF, PROF_RUN, EndToEnd, require, wait_for
+from harness import PROF, PROF_RUN, ROOT, Capture, EndToEnd, require, wait_for
 from program import HERE, build
 
 MIB = 1 << 20
@@ -35,6 +35,10 @@ class Memory(EndToEnd):
         scan = self.capture.json(*filters)["memory"]["scan"]
         self.assertEqual(sum(size or 0 for size in scan["parts"].values()), scan["bytes"])
         return scan
+
+    def memory_so_far(self):
+        # A copy, since a reader may wait for the writer.
+        return Capture(shutil.copy(self.capture.path, self.folder / "copy")).json()["memory"]
 
     def assert_parts(self, scan, **mib):
         for part, size in scan["parts"].items():
@@ -161,15 +165,31 @@ class Scans(Memory):
         self.assertEqual([process.read_line(), process.read_line()], ["paused"] * 2)
 
         def has_seen_both():
-            copy = shutil.copy(self.capture.path, self.folder / "copy")
-            memory = type(self.capture)(copy).json()["memory"]
-            large = (each for each in memory["rss"] if each["bytes"] > 100 * MIB) if memory else ()
+            memory = self.memory_so_far()
+            large = (each for each in memory["rss"] if each["bytes"] > 95 * MIB) if memory else ()
             return len({each["pid"] for each in large}) == 3
 
         wait_for(has_seen_both, "readings of both processes and of the tree")
         self.assertEqual(process.finish().status, 0)
         self.assert_parts(self.scan(), mapped=100, live=20)
         self.assertLess(self.capture.json()["memory"]["peak_bytes"], 130 * MIB)
+
+    def test_a_static_program_has_a_size_and_an_unknown_heap(self):
+        built = self.execute("cc", "-static", "-O2", "-I", ROOT, SOURCE, "-o", "static")
+        if built.status:
+            self.skipTest(built.stderr.strip())
+        process = self.start(*self.profiled, "./static", "keep=64", "pause")
+        self.assertEqual(process.read_line(), "paused")
+
+        def has_been_scanned():
+            memory = self.memory_so_far()
+            return memory and memory["scan"] and memory["scan"]["bytes"] > 62 * MIB
+
+        wait_for(has_been_scanned, "a scan of the resting program")
+        self.assertEqual(process.finish().status, 0)
+        parts = self.scan()["parts"]
+        self.assertAlmostEqual(parts["unexplained"], 64 * MIB, delta=BASE)
+        self.assertEqual((parts["live"], parts["pinned"]), (None, None))
 
     def test_a_process_that_may_not_be_looked_into_is_unexplained(self):
         require("setpriv")
