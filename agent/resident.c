@@ -87,8 +87,8 @@ void resident_before_release(size_t size)
 void resident_before_end(uint64_t peak_bytes)
 {
 	if (!agent.heap_muted && peak_bytes &&
-	    (image.is_fork ? resident_growth() : peak_bytes) >
-		    atomic_load(&agent.header->scan_min_bytes))
+	    peak_bytes > atomic_load(&agent.header->scan_min_bytes) &&
+	    (!image.is_fork || resident_growth() > SCAN_MIN_BYTES))
 		await_scan(SCAN_BEFORE_END);
 }
 

@@ -59,6 +59,9 @@ struct tree_header {
 };
 _Static_assert(sizeof(struct tree_header) <= TREE_SLOT_MIN, "the header takes the first slot");
 
+/* No process waits for a scan that is smaller, or has grown by less since it was forked. */
+#define SCAN_MIN_BYTES (8u << 20)
+
 /* Why a thread waits for the collector to scan its process's pages. */
 enum scan_wish { SCAN_NOT_WISHED, SCAN_BEFORE_RELEASE, SCAN_BEFORE_END };
 

@@ -25,7 +25,6 @@
 #define CREDIT_FIRST_NS (4 * MS)
 #define CREDIT_MAX_NS (50 * MS)
 #define DEBT_NS (8 * MS)
-#define WISH_MIN_BYTES (8u << 20)
 
 #define SAVE_MIN_NS (1000 * MS)
 #define SAVE_SHARE 4
@@ -92,7 +91,7 @@ struct memory_watch *memory_watch_new(struct processes *processes, struct drain 
 		.credit_ns = CREDIT_FIRST_NS,
 		.next_save_ns = SAVE_MIN_NS,
 	};
-	atomic_store(&processes->header->scan_min_bytes, WISH_MIN_BYTES);
+	atomic_store(&processes->header->scan_min_bytes, SCAN_MIN_BYTES);
 	return watch;
 }
 
@@ -281,7 +280,7 @@ static bool can_afford(const struct memory_watch *watch, enum scan_urge urge)
 static enum scan_urge own_urge(const struct memory_watch *watch, const struct member *member)
 {
 	bool matters = watch->present->len == 1 || member->urge == URGE_WAITING ||
-		       (member->gauge.latest.resident_bytes >= WISH_MIN_BYTES &&
+		       (member->gauge.latest.resident_bytes >= SCAN_MIN_BYTES &&
 			(member->urge == URGE_TURNING || watch->credit_ns > 0));
 
 	return matters && can_afford(watch, member->urge) ? member->urge : URGE_NONE;
@@ -383,10 +382,23 @@ static void pay(struct memory_watch *watch, uint64_t cpu_before_ns)
 	watch->credit_ns -= cost_ns;
 }
 
+/* How much of a fork child is its own cannot be guessed, and its last chance is now. */
+static bool has_waiting_fork(const struct memory_watch *watch)
+{
+	for (guint i = 0; i < watch->present->len; i++) {
+		const struct member *member = watch->present->pdata[i];
+
+		if (member->gauge.latest.wish && member->family != member->process->index)
+			return true;
+	}
+	return false;
+}
+
 /* Returns the most pressing urge that it serves. */
 static enum scan_urge begin_scan(struct memory_watch *watch)
 {
-	bool is_of_tree = can_afford(watch, watch->urge) || is_count_due(watch);
+	bool is_of_tree = can_afford(watch, watch->urge) || is_count_due(watch) ||
+			  (has_waiting_fork(watch) && can_afford(watch, URGE_TURNING));
 	enum scan_urge urge = is_of_tree ? MAX(watch->urge, URGE_GROWING) : URGE_NONE;
 
 	for (guint i = 0; i < watch->present->len; i++)
@@ -445,16 +457,25 @@ static void finish_scan(struct memory_watch *watch)
 	pay(watch, cpu_before_ns);
 }
 
-/* In debt, only a process that may be the largest of all is worth holding up. */
+/* In debt, a process is worth holding up only if it, or the tree, may be at its highest. */
+static uint64_t least_waiting_bytes(const struct memory_watch *watch)
+{
+	uint64_t largest_bytes = watch->largest_scanned_bytes;
+	bool is_tree_higher = watch->present->len > 1 &&
+			      watch->gauge.latest.resident_bytes > watch->gauge.scanned_bytes;
+
+	if (watch->credit_ns + 4 * (DEBT_NS + watch->last_cost_ns) <= 0)
+		return largest_bytes + largest_bytes / 16;
+	if (watch->credit_ns + DEBT_NS <= 0 && !is_tree_higher)
+		return largest_bytes - largest_bytes / 16;
+	return 0;
+}
+
 static void let_go(struct memory_watch *watch)
 {
-	uint64_t rival_bytes = watch->largest_scanned_bytes - watch->largest_scanned_bytes / 16;
-	uint64_t least_bytes = watch->credit_ns + DEBT_NS > 0 ? WISH_MIN_BYTES :
-			       watch->credit_ns + 4 * (DEBT_NS + watch->last_cost_ns) > 0 ?
-								rival_bytes :
-								rival_bytes + rival_bytes / 8;
+	uint64_t least_bytes = least_waiting_bytes(watch);
 
-	atomic_store(&watch->processes->header->scan_min_bytes, MAX(least_bytes, WISH_MIN_BYTES));
+	atomic_store(&watch->processes->header->scan_min_bytes, MAX(least_bytes, SCAN_MIN_BYTES));
 	drain_grant_wishes(watch->drain);
 }
 

@@ -9,6 +9,8 @@
 #define OTHER_CONTENTS_SHARE 32
 #define STEP_SHARE 8
 #define GROWTH_SHARE 4
+/* Only one scan comes at the end, so it is worth making for little. */
+#define LAST_STEP_SHARE 512
 /* Holes this large on average are what is left when a program has freed everything. */
 #define BARE_HOLE_BYTES (1u << 20)
 
@@ -40,8 +42,9 @@ enum scan_urge peak_gauge_read(struct peak_gauge *gauge, struct gauge_reading re
 	bool is_other =
 		!is_above(gauge->scanned_bytes, bytes, SAME_HEIGHT_SHARE) &&
 		differ(reading.live_bytes, gauge->scanned.live_bytes, bytes / OTHER_CONTENTS_SHARE);
+	bool is_last_due = is_other || is_above(bytes, gauge->scanned_bytes, LAST_STEP_SHARE);
 
-	if (reading.wish && (is_higher || (is_other && reading.wish == SCAN_BEFORE_END)))
+	if (reading.wish == SCAN_BEFORE_END ? is_last_due : reading.wish && is_higher)
 		return URGE_WAITING;
 	if (is_higher && gauge->booked_high_bytes - reading.booked_bytes > noise)
 		return is_above(bytes, gauge->scanned_bytes, STEP_SHARE) ? URGE_TURNING :

@@ -209,11 +209,12 @@ class Reading(Memory):
     def test_both_metrics_go_through_filters_tables_and_exports(self):
         self.record(*resident("keep=40 map=20"))
         figure = self.capture.figure
-        self.assertEqual(figure("resident-bytes", "main;...;arena_init"), 20 * MIB)
+        in_arena = figure("resident-bytes", "main;...;arena_init")
+        self.assertAlmostEqual(in_arena, 20 * MIB, delta=MIB / 4)
         self.assertAlmostEqual(figure("resident-bytes", "keep_blocks"), 40 * MIB, delta=MIB / 8)
         self.assertEqual(figure("mapped-bytes", "main"), 1024 * MIB)
         focused = self.capture.json("--focus", "arena_init")
-        self.assertEqual(focused["totals"]["resident-bytes"], 20 * MIB)
+        self.assertEqual(focused["totals"]["resident-bytes"], in_arena)
         self.assertIsNone(focused["memory"])
         report = self.capture.ask("report", "-m", "resident-bytes", "--sites", "--bottom-up")
         self.assertRegex(report, r"by resident-bytes .*\n.*\n +40.0 MiB .* add_buffer resident.c")

@@ -220,6 +220,8 @@ static void test_scans_are_due_at_growth_rest_and_turn(G_GNUC_UNUSED void **stat
 	assert_int_equal(read_mib(&gauge, 20, 110, 110, SCAN_NOT_WISHED), URGE_RESTING);
 	assert_int_equal(read_mib(&gauge, 21, 115, 105, SCAN_NOT_WISHED), URGE_TURNING);
 	assert_true(offer(&gauge, CAPTURE_HOLDING_LIVE, 1));
+	assert_int_equal(read_mib(&gauge, 22, 116, 105, SCAN_BEFORE_RELEASE), URGE_NONE);
+	assert_int_equal(read_mib(&gauge, 23, 116, 105, SCAN_BEFORE_END), URGE_WAITING);
 	assert_int_equal(read_mib(&gauge, 30, 115, 5, SCAN_NOT_WISHED), URGE_NONE);
 	assert_int_equal(read_mib(&gauge, 200, 115, 5, SCAN_NOT_WISHED), URGE_RESTING);
 	assert_int_equal(read_mib(&gauge, 201, 50, 5, SCAN_BEFORE_END), URGE_NONE);
