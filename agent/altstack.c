@@ -2,6 +2,7 @@
 
 #include <sys/auxv.h>
 
+#include "agent/memory.h"
 #include "agent/writer.h"
 
 /* What a handler uses before it moves to the tick stack. */
@@ -31,7 +32,8 @@ static size_t wanted_size(void)
 void altstack_allocate(struct timer *timer)
 {
 	size_t size = wanted_size();
-	char *guard = size > timer->tick_stack_size ? sys_allocate(MACHINE_PAGE_SIZE + size) : NULL;
+	char *guard =
+		size > timer->tick_stack_size ? memory_allocate(MACHINE_PAGE_SIZE + size) : NULL;
 
 	if (!guard)
 		return;

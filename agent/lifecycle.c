@@ -1,6 +1,7 @@
 #include "agent/lifecycle.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -10,6 +11,7 @@
 
 #include "agent/dynamic.h"
 #include "agent/locks.h"
+#include "agent/memory.h"
 #include "agent/modules.h"
 #include "agent/resident.h"
 #include "agent/sample.h"
@@ -20,6 +22,8 @@
 extern void *__libc_stack_end __attribute__((weak));
 extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
 			     void *module) __attribute__((weak));
+/* NOLINTNEXTLINE(cert-fio38-c,misc-non-copyable-objects): only its address is used. */
+extern FILE _IO_2_1_stdout_ __attribute__((weak));
 #pragma weak on_exit
 
 /* The kernel maps nothing unasked this close to the first thread's stack, whatever its limit. */
@@ -58,7 +62,7 @@ static enum wire_obstacle find_obstacle(bool can_unwind)
 	return can_unwind ? OBSTACLE_NONE : OBSTACLE_OLD_LIBC;
 }
 
-static bool begin_image(struct wire_image *wire, char *const argv[])
+static bool begin_image(struct wire_image *wire, char *const argv[], uint64_t start_ns)
 {
 	struct tree_header *header = agent.header;
 	struct writer *writer;
@@ -75,6 +79,7 @@ static bool begin_image(struct wire_image *wire, char *const argv[])
 	wire->pid = (uint32_t)image.pid;
 	wire->ppid = (uint32_t)sys(getppid);
 	wire->obstacle = agent.obstacle;
+	wire->watches_locks = agent.watches_locks;
 	agent.sees_collector =
 		wire->forked ? agent.sees_collector && wire->ppid : wire->pid == wire->outer_pid;
 	if (agent.sees_collector && !agent.confined)
@@ -87,6 +92,7 @@ static bool begin_image(struct wire_image *wire, char *const argv[])
 	struct wire_image *room = message_begin(writer, sizeof(*wire) + wire_command_size(argv));
 
 	if (room) {
+		wire->start_up_ns = agent.confined ? 0 : (uint32_t)(thread_cpu_ns() - start_ns);
 		*room = *wire;
 		message_end(writer, MESSAGE_IMAGE,
 			    sizeof(*wire) + wire_command_pack(argv, (char *)(room + 1)));
@@ -121,7 +127,7 @@ static bool reach_collector(struct client *client, char *const argv[], char *con
 	return false;
 }
 
-static bool start(void)
+static bool start(uint64_t start_ns)
 {
 	/* Another C library: the exec hooks keep out of such programs, but a user may preload us.
 	 */
@@ -155,26 +161,26 @@ static bool start(void)
 	atomic_store(&image.claimed, 1);
 	image.is_command = agent.tree.is_command;
 	wire.outer_pid = agent.tree.outer_pid;
-	return begin_image(&wire, argv);
+	return begin_image(&wire, argv, start_ns);
 }
 
-static bool start_in_child(void)
+static bool start_in_child(uint64_t start_ns)
 {
 	struct wire_image wire = { .origin = agent.latest_image,
 				   .forked = 1,
 				   .last_map_call = atomic_load(&agent.last_map_call) };
 
 	image.is_fork = true;
-	return begin_image(&wire, NULL);
+	return begin_image(&wire, NULL, start_ns);
 }
 
 /* With signals blocked, since a handler that allocates would find the work half done. */
-static void run_start(bool (*begin)(void))
+static void run_start(bool (*begin)(uint64_t start_ns))
 {
 	int saved_errno = errno;
 	uint64_t mask = signal_mask_change(SIG_SETMASK, ~0ull);
 
-	if (begin()) {
+	if (begin(agent.confined ? 0 : thread_cpu_ns())) {
 		atomic_store(&agent.status, AGENT_CONNECTED);
 		timers_init();
 	} else {
@@ -199,14 +205,26 @@ bool lifecycle_ensure_image(void)
 	return atomic_load(&agent.status) == AGENT_CONNECTED && atomic_load(&image.epoch);
 }
 
-void lifecycle_exiting(int code)
+void lifecycle_withdraw(enum wire_obstacle obstacle)
+{
+	message_post_gap(obstacle);
+	atomic_store(&agent.status, AGENT_OFF);
+	agent.heap_muted = true;
+	agent.watches_locks = false;
+	atomic_store(&image.epoch, atomic_fetch_add(&agent.latest_epoch, 1) + 1);
+}
+
+void lifecycle_exiting(int code, bool may_be_vfork_child)
 {
 	static char text[PROBLEM_MAX];
 
-	if (!lifecycle_ensure_image() || atomic_load(&image.exiting))
+	/* A filter may kill for asking which process this is. Its parent will tell how it ended. */
+	if (!lifecycle_ensure_image() || atomic_load(&image.exiting) ||
+	    (may_be_vfork_child && agent.confined))
 		return;
 
-	struct wire_exit wire = { .pid = (uint32_t)sys(getpid), .code = (uint32_t)code & 0xff };
+	struct wire_exit wire = { .pid = (uint32_t)(may_be_vfork_child ? sys(getpid) : image.pid),
+				  .code = (uint32_t)code & 0xff };
 	bool is_vfork_child = (int)wire.pid != image.pid;
 	struct rusage usage;
 
@@ -233,7 +251,13 @@ void lifecycle_exiting(int code)
 static void handle_exit(int code, void *unused)
 {
 	(void)unused;
-	lifecycle_exiting(code);
+	/* exit() does this next, which would put the program's last words after the summary. */
+	if (image.is_command && !(agent.tree.flags & OPEN_SUPERVISED) &&
+	    agent.tree.flags & OPEN_HAS_SUMMARY && !ftrylockfile(&_IO_2_1_stdout_)) {
+		(void)fflush(&_IO_2_1_stdout_);
+		funlockfile(&_IO_2_1_stdout_);
+	}
+	lifecycle_exiting(code, false);
 }
 
 static void before_fork(void)
@@ -267,7 +291,7 @@ static void hide_from_environment(void)
 		while (auxiliary[auxiliary_size / sizeof(*auxiliary) - 1].a_type != AT_NULL);
 
 	size_t arrays_size = (count + 1) * sizeof(char *) + auxiliary_size;
-	char **restored = sys_allocate(arrays_size + preload_size);
+	char **restored = memory_allocate(arrays_size + preload_size);
 
 	if (!restored)
 		return;

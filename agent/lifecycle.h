@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#include "protocol/records.h"
+
 /*
  * Returns whether the calling process has an image to record into. Libraries' constructors run
  * before ours, so any hook may be the first to call this.
@@ -10,4 +12,7 @@
 bool lifecycle_ensure_image(void);
 
 /* The process is about to end by exit() or _exit(). */
-void lifecycle_exiting(int code);
+void lifecycle_exiting(int code, bool may_be_vfork_child);
+
+/* From now on the hooks only forward, and the collector is told why. */
+void lifecycle_withdraw(enum wire_obstacle obstacle);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "agent/memory.h"
+
 #define WORD sizeof(uintptr_t)
 /* As far as an offset goes. */
 #define REACH ((uintptr_t)UINT16_MAX * WORD)
@@ -67,7 +69,7 @@ void memo_reset(struct memo *memo)
 
 static void *allocate_table(size_t size)
 {
-	void *table = sys_allocate(size);
+	void *table = memory_allocate(size);
 
 	if (!table || agent.confined)
 		return table;

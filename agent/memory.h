@@ -1,7 +1,24 @@
-/* Tests an address without risking a fault. */
+/* The agent's own memory, and tests of the host's that risk no fault. */
 #pragma once
 
-#include "protocol/sys.h"
+#include "agent/state.h"
+
+/* Takes the agent's memory out of what mlockall() has locked, and so out of the host's limit. */
+static inline void memory_unlock(const void *start, size_t size)
+{
+	if (start && agent.locks_memory && !agent.confined)
+		sys(munlock, start, size);
+}
+
+/* Zeroed private memory, or NULL. */
+static inline void *memory_allocate(size_t size)
+{
+	void *start = sys_address(sys(mmap, 0, size, PROT_READ | PROT_WRITE,
+				      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+
+	memory_unlock(start, size);
+	return start;
+}
 
 /*
  * Whether the page that holds `address` can be read. The kernel copies the signal set in before it

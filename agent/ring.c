@@ -1,5 +1,6 @@
 #include "agent/ring.h"
 
+#include "agent/memory.h"
 #include "agent/resident.h"
 #include "agent/writer.h"
 
@@ -66,6 +67,7 @@ bool ring_open(struct ring *ring)
 	/* A slot that could not be mapped goes back with the image's others. */
 	if (!start)
 		return false;
+	memory_unlock(start, RING_FIRST_SIZE);
 	*ring = (struct ring){
 		.cursor = start + RING_START,
 		.limit = start + RING_START,

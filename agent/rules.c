@@ -17,7 +17,7 @@ static size_t table_size(uint64_t capacity)
 
 static struct rule_table *table_new(uint64_t capacity)
 {
-	struct rule_table *table = sys_allocate(table_size(capacity));
+	struct rule_table *table = memory_allocate(table_size(capacity));
 
 	if (table)
 		table->mask = capacity - 1;

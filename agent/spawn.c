@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/lifecycle.h"
+#include "agent/memory.h"
 #include "agent/resident.h"
 #include "agent/sample.h"
 #include "agent/writer.h"
@@ -158,7 +159,7 @@ struct shell_command spawn_wrap_command(const char *command)
 		return (struct shell_command){ .text = command };
 
 	struct wire_gap gap = { program_inspect(AT_FDCWD, _PATH_BSHELL, environ, agent.library) };
-	char *buffer = gap.obstacle ? NULL : sys_allocate(ARGUMENT_MAX);
+	char *buffer = gap.obstacle ? NULL : memory_allocate(ARGUMENT_MAX);
 
 	if (buffer) {
 		struct line line = line_over(buffer, ARGUMENT_MAX);

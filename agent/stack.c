@@ -47,7 +47,7 @@ static bool grow_buffers(struct stack *stack)
 {
 	uint32_t capacity = stack->capacity * 8;
 	struct stack_frame *frames =
-		capacity <= WIRE_MAX_DEPTH ? sys_allocate(buffers_size(capacity)) : NULL;
+		capacity <= WIRE_MAX_DEPTH ? memory_allocate(buffers_size(capacity)) : NULL;
 
 	if (!frames)
 		return false;

@@ -24,6 +24,7 @@ struct agent {
 	bool confined;
 	bool watches_locks;  /* otherwise their hooks only forward */
 	bool is_timed;	     /* threads are sampled by their CPU timers */
+	bool locks_memory;   /* the host has called mlockall() */
 	bool sees_collector; /* they share a PID namespace */
 	_Atomic enum agent_status status;
 	struct tree_header *header;

@@ -41,8 +41,7 @@ static struct timespec timespec_of(uint64_t ns)
 void timers_report_gap(void)
 {
 	if (!atomic_exchange(&image.lacks_timer, true))
-		message_post(MESSAGE_GAP, &(struct wire_gap){ OBSTACLE_NO_TIMER },
-			     sizeof(struct wire_gap));
+		message_post_gap(OBSTACLE_NO_TIMER);
 }
 
 static void delete_timer(int id)

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include "agent/lifecycle.h"
+#include "agent/memory.h"
 
 /* How far one process's heap may drift from its last noted time while others run beside it. */
 #define SHARED_BUDGET (64 << 10)
@@ -116,7 +117,7 @@ static struct writer *claim_abandoned(void)
 
 static struct writer *create(void)
 {
-	struct writer *writer = sys_allocate(sizeof(*writer));
+	struct writer *writer = memory_allocate(sizeof(*writer));
 
 	if (!writer)
 		return NULL;
@@ -132,6 +133,17 @@ static struct writer *create(void)
 	if (atomic_fetch_add(&image.writer_count, 1) == 1)
 		tree_pulse(agent.header);
 	return writer;
+}
+
+void writers_unlock_memory(void)
+{
+	agent.locks_memory = true;
+	memory_unlock(agent.header, sizeof(*agent.header));
+	for (struct writer *writer = atomic_load(&image.writers); writer; writer = writer->next) {
+		memory_unlock(writer->ring.control, writer->ring.size);
+		memory_unlock(writer->timer.tick_stack, writer->timer.tick_stack_size);
+		memory_unlock(writer, sizeof(*writer));
+	}
 }
 
 struct writer *writer_claim(void)

@@ -131,6 +131,14 @@ bool message_send(struct writer *writer, enum wire_message_type type, const void
 /* Takes the thread's writer for one message. */
 void message_post(enum wire_message_type type, const void *body, size_t size);
 
+static inline void message_post_gap(enum wire_obstacle obstacle)
+{
+	message_post(MESSAGE_GAP, &(struct wire_gap){ obstacle }, sizeof(struct wire_gap));
+}
+
+/* The host has locked all its memory. The rings would grow until its own allocations fail. */
+void writers_unlock_memory(void);
+
 /* A writer that awaits a thread: that of a thread which has ended, or a new one. May be NULL. */
 struct writer *writer_claim(void);
 /* Gives it to the calling thread, without a word to the collector. */

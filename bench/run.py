@@ -8,12 +8,15 @@ from pathlib import Path
 
 import cpu
 import heap
+import locks
 import naming
 import waits
 from measure import Bench
 
 SECTIONS = {
-    section.__name__: section for part in (heap, cpu, naming, waits) for section in part.SECTIONS
+    section.__name__: section
+    for part in (heap, cpu, naming, waits, locks)
+    for section in part.SECTIONS
 }
 
 

@@ -5,8 +5,9 @@
 #include "agent/modules.h"
 #include "preload/next.h"
 
-/* Called by the dlopen hook, which then jumps to the function that this returns. */
+/* Called by the hooks, which then jump to the function that these return. */
 void *dlopen_prepare(const char *path, int flags);
+void *dlmopen_prepare(Lmid_t space);
 
 static bool overwrite(Elf64_Addr *word, Elf64_Addr value)
 {
@@ -58,7 +59,14 @@ void *dlopen_prepare(const char *path, int flags)
 #define REDIRECT(name) is_covered = is_covered && redirect(#name, next.name);
 	NEXT_HEAP_FUNCTIONS(REDIRECT)
 	if (!is_covered)
-		message_post(MESSAGE_GAP, &(struct wire_gap){ OBSTACLE_DEEPBIND },
-			     sizeof(struct wire_gap));
+		message_post_gap(OBSTACLE_DEEPBIND);
 	return next.dlopen;
+}
+
+/* Another namespace gets another libc, and no preloaded library. */
+void *dlmopen_prepare(Lmid_t space)
+{
+	if (space != LM_ID_BASE && !agent.heap_muted)
+		message_post_gap(OBSTACLE_DLMOPEN);
+	return NEXT(dlmopen);
 }

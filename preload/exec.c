@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "agent/spawn.h"
+#include "agent/writer.h"
 #include "preload/next.h"
 
 static FORWARDS int call_execve(const struct spawn *spawn, char *const envp[])
@@ -156,4 +157,12 @@ HOOK FILE *popen(const char *command, const char *mode)
 
 	spawn_release_command(&wrapped);
 	return stream;
+}
+
+/* libc starts a shell for each substitution, in the middle of words that it parses itself. */
+HOOK int wordexp(const char *words, wordexp_t *result, int flags)
+{
+	if (!(flags & WRDE_NOCMD) && (strstr(words, "$(") || strchr(words, '`')))
+		message_post_gap(OBSTACLE_SHELL_UNREACHED);
+	return NEXT(wordexp)(words, result, flags);
 }

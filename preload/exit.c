@@ -5,7 +5,7 @@
 
 HOOK void _exit(int code)
 {
-	lifecycle_exiting(code);
+	lifecycle_exiting(code, true);
 	NEXT(_exit)(code);
 	__builtin_unreachable();
 }

@@ -88,3 +88,12 @@ HOOK int brk(void *end)
 		note_break(before, next.sbrk(0), ARCH_CALLER());
 	return result;
 }
+
+HOOK int mlockall(int flags)
+{
+	int result = NEXT(mlockall)(flags);
+
+	if (result == 0)
+		writers_unlock_memory();
+	return result;
+}

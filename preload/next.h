@@ -15,6 +15,7 @@
 #include <threads.h>
 #include <ucontext.h>
 #include <unistd.h>
+#include <wordexp.h>
 
 #include "agent/dynamic.h"
 #include "protocol/sys.h"
@@ -38,7 +39,7 @@ void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
 	X(mtx_lock) X(mtx_timedlock) X(mtx_unlock) X(cnd_wait) X(cnd_timedwait)
 #define NEXT_FUNCTIONS(X)                                                                          \
 	NEXT_HEAP_FUNCTIONS(X) NEXT_LOCK_FUNCTIONS(X) X(strdup) X(strndup)                         \
-	X(mmap) X(mmap64) X(munmap) X(mremap) X(brk) X(sbrk)                                       \
+	X(mmap) X(mmap64) X(munmap) X(mremap) X(brk) X(sbrk) X(mlockall) X(dlmopen) X(wordexp)     \
 	X(pthread_create) X(pthread_setname_np) X(thrd_create) X(prctl)                            \
 	X(execve) X(execvpe) X(execveat) X(fexecve) X(posix_spawn) X(posix_spawnp)                 \
 	X(system) X(popen) X(_exit) X(wait4) X(waitpid) X(waitid) X(dlopen) X(dlclose)             \

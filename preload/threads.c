@@ -1,8 +1,10 @@
 /* The start and the naming of threads. */
 #include "agent/threads.h"
 
+#include <linux/seccomp.h>
 #include <stdarg.h>
 
+#include "agent/lifecycle.h"
 #include "agent/timer.h"
 #include "preload/next.h"
 
@@ -49,6 +51,11 @@ HOOK int prctl(int option, ...)
 	if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP) {
 		timers_give_up();
 		agent.confined = true;
+	}
+	if ((option == PR_SET_SECCOMP && arguments[0] == SECCOMP_MODE_STRICT) ||
+	    (option == PR_SET_TSC && arguments[0] == PR_TSC_SIGSEGV)) {
+		timers_give_up();
+		lifecycle_withdraw(OBSTACLE_CONFINED);
 	}
 
 	int result = NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);

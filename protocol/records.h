@@ -91,6 +91,8 @@ enum wire_obstacle {
 	OBSTACLE_DEEPBIND,
 	OBSTACLE_SHELL_UNREACHED,
 	OBSTACLE_NO_TIMER,
+	OBSTACLE_DLMOPEN,
+	OBSTACLE_CONFINED,
 	/* The collector finds these out by itself. */
 	OBSTACLE_SILENT,
 	OBSTACLE_UNANNOUNCED,
@@ -117,6 +119,8 @@ struct wire_image {
 	uint32_t pid, ppid; /* as the process sees them */
 	uint32_t outer_pid; /* as the collector sees it; a fork child does not know */
 	uint32_t obstacle;
+	uint32_t watches_locks;
+	uint32_t start_up_ns;	/* the CPU time that the agent has taken to get here */
 	uint64_t last_map_call; /* before the fork: the parent may have gone on since */
 };
 
@@ -244,7 +248,7 @@ struct wire_unmap {
 };
 
 #define WIRE_MESSAGES(X)                      \
-	X(1, IMAGE, image, 32)                \
+	X(1, IMAGE, image, 40)                \
 	X(2, THREAD, thread, 28)              \
 	X(3, THREAD_CREATE, thread_create, 4) \
 	X(4, THREAD_NAME, thread_name, 20)    \

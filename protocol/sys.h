@@ -51,13 +51,6 @@ static inline void *sys_address(long result)
 	return (unsigned long)result > -4096UL ? NULL : (void *)result;
 }
 
-/* Zeroed private memory, or NULL. */
-static inline void *sys_allocate(size_t size)
-{
-	return sys_address(sys(mmap, 0, size, PROT_READ | PROT_WRITE,
-			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
-}
-
 static inline int sys_open(const char *path, int flags)
 {
 	return (int)sys_retry(openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY, 0600);
@@ -82,4 +75,12 @@ static inline uint64_t monotonic_ns(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t thread_cpu_ns(void)
+{
+	struct timespec used = { 0 };
+
+	sys(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &used);
+	return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
 }

@@ -15,9 +15,6 @@ const char *coverage_why_no_snapshot(const struct profile *profile, enum metric 
 /* What is known to have kept the heap from being measured, or NULL if it was only not asked for. */
 const char *coverage_heap_obstacle(const struct profile *profile);
 
-/* Whether the gap is of a kind that keeps the library from recording in its process. */
-bool coverage_gap_bars_library(const struct capture_gap *gap);
-
 /* Whether the gap concerns the whole run or a selected process. */
 bool coverage_has_gap(const struct profile *profile, const struct capture_gap *gap);
 

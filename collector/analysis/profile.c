@@ -53,18 +53,10 @@ static void judge_heap(struct profile *profile)
 				     profile->process_heaps);
 }
 
-/* Locks are seen wherever the library got in. Without a heap, only a gap tells that it did not. */
 static void judge_locks(struct profile *profile)
 {
-	const struct capture *capture = profile->capture;
-	g_autofree bool *is_barred = g_new0(bool, capture->process_count);
-
-	for (uint32_t i = 1; i < capture->gap_count; i++)
-		is_barred[capture->gaps[i].process] |= coverage_gap_bars_library(&capture->gaps[i]);
-	for (uint32_t i = 1; i < capture->image_count; i++)
-		profile->hooked_images[i] |=
-			capture->images[i].heap_measured ||
-			(capture->run->heap_off && !is_barred[capture->images[i].process]);
+	for (uint32_t i = 1; i < profile->capture->image_count; i++)
+		profile->hooked_images[i] = profile->capture->images[i].locks_measured;
 	profile->locks = judge_images(profile, profile->hooked_images,
 				      profile->total.of[METRIC_LOCK_WAIT], profile->process_locks);
 }

@@ -154,8 +154,6 @@ static void note_seen(struct profile *profile, enum metric metric, uint32_t thre
 		profile->timed_processes[thread_process(capture, thread)] = true;
 	else if (metric == METRIC_WAIT)
 		profile->watched_processes[thread_process(capture, thread)] = true;
-	else if (thread)
-		profile->hooked_images[capture->threads[thread].image] = true;
 }
 
 static void add_metric(struct profile *profile, enum metric metric, const struct tally *tallies)

@@ -134,11 +134,9 @@ static const struct format_field process_fields[] = {
 };
 
 static const struct format_field image_fields[] = {
-	LINK(image, process, OWNER, PROCESS),
-	VALUE(image, command, COMMAND),
-	VALUE(image, start_ns, U64),
-	VALUE(image, heap_measured, U32),
-	{ 0 },
+	LINK(image, process, OWNER, PROCESS), VALUE(image, command, COMMAND),
+	VALUE(image, start_ns, U64),	      VALUE(image, heap_measured, U32),
+	VALUE(image, locks_measured, U32),    { 0 },
 };
 
 static const struct format_field thread_fields[] = {

@@ -130,6 +130,7 @@ struct capture_image {
 	struct capture_command command;
 	uint64_t start_ns;
 	uint32_t heap_measured; /* if not, its heap figures are unknown rather than zero */
+	uint32_t locks_measured;
 };
 
 struct capture_thread {

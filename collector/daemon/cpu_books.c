@@ -39,6 +39,12 @@ void cpu_books_add(struct cpu_books *books, struct capture_sample sample)
 	g_array_append_val(books->pending, sample);
 }
 
+void cpu_books_note_start_up(struct cpu_books *books, uint64_t ns)
+{
+	books->profiler_unsampled_ns += less(ns, books->profiler_sampled_ns);
+	books->profiler_sampled_ns = 0;
+}
+
 void cpu_books_note(struct cpu_books *books, struct cpu_time own, uint64_t time_ns)
 {
 	struct cpu_time charged = time_less(own, books->baseline);
@@ -123,19 +129,25 @@ static void write_rest(struct cpu_books *books, struct ledger *ledger, struct ro
 {
 	const struct capture_event *event = &ledger->samples.events[EVENT_CPU].entry;
 	uint64_t rest_ns = less(sum_of(books->charged), books->written_ns + reserve_ns);
-	uint64_t kernel_ns = 0;
+	uint64_t profiler_ns = MIN(rest_ns, books->profiler_unsampled_ns), kernel_ns = 0;
 
 	if (!rest_ns)
 		return;
+	books->profiler_unsampled_ns -= profiler_ns;
+	/* A start-up is nearly all system calls. */
+	books->kernel_written_ns += profiler_ns;
 	if (event->sampler == CAPTURE_SAMPLER_PERF && !event->sees_kernel)
-		kernel_ns = MIN(rest_ns, less(books->charged.system_ns, books->kernel_written_ns));
+		kernel_ns = MIN(rest_ns - profiler_ns,
+				less(books->charged.system_ns, books->kernel_written_ns));
 
 	uint32_t thread = roster_rest_thread(roster, ledger, pid);
 
 	samples_write_rest(&ledger->samples, EVENT_CPU, CAPTURE_FRAME_KERNEL, thread,
 			   books->charged_at_ns, kernel_ns);
 	samples_write_rest(&ledger->samples, EVENT_CPU, CAPTURE_FRAME_UNSAMPLED, thread,
-			   books->charged_at_ns, rest_ns - kernel_ns);
+			   books->charged_at_ns, rest_ns - profiler_ns - kernel_ns);
+	samples_write_rest(&ledger->samples, EVENT_CPU, CAPTURE_FRAME_PROFILER, thread,
+			   books->charged_at_ns, profiler_ns);
 	books->kernel_written_ns += kernel_ns;
 	books->written_ns += rest_ns;
 }

@@ -16,6 +16,8 @@ struct cpu_books {
 	struct cpu_time charged;  /* since then, at the latest reading */
 	uint64_t charged_at_ns;
 	uint64_t written_ns, kernel_written_ns;
+	/* The profiler's time: in samples since the latest start-up, and known to be in none. */
+	uint64_t profiler_sampled_ns, profiler_unsampled_ns;
 
 	/* A wait for a process gives one total, for it and the children that it has waited for. */
 	struct cpu_time total, children;
@@ -27,6 +29,8 @@ struct cpu_books {
 
 void cpu_books_add(struct cpu_books *books, struct capture_sample sample);
 
+/* An agent has started, which is mostly too brief for a sample. */
+void cpu_books_note_start_up(struct cpu_books *books, uint64_t ns);
 /* A reading of the process's own time. */
 void cpu_books_note(struct cpu_books *books, struct cpu_time own, uint64_t time_ns);
 /* The process has ended. `parent` and `reaper` may be NULL. */

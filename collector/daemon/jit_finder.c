@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "collector/daemon/procfs.h"
+#include "collector/sampling/maps.h"
 
 static char *in_proc(uint32_t pid, const char *name)
 {
@@ -62,6 +63,11 @@ void jit_finder_note_dump(struct jit_finder *finder, const char *path)
 	finder->dump_path = g_strdup(path);
 }
 
+static void note_mapping(void *finder, const struct maps_line *line)
+{
+	jit_finder_note_dump(finder, line->name);
+}
+
 /* Runtimes map their dump so that it can be found. Reading the list holds up the process's mmap. */
 static void scan_mappings(struct jit_finder *finder)
 {
@@ -70,16 +76,7 @@ static void scan_mappings(struct jit_finder *finder)
 	if (now_ns < finder->scan_at_ns)
 		return;
 	finder->scan_at_ns = now_ns + (now_ns - finder->start_ns);
-
-	g_autofree char *path = in_proc(finder->pid, "maps"), *line = NULL;
-	FILE *maps = fopen(path, "re");
-	size_t room = 0;
-
-	if (!maps)
-		return;
-	while (getline(&line, &room, maps) > 0)
-		jit_finder_note_dump(finder, strchrnul(g_strchomp(line), '/'));
-	fclose(maps);
+	maps_visit(finder->pid, note_mapping, finder);
 }
 
 /* A link could pass off any file of the owner's. Root may have made it before changing user. */

@@ -1,7 +1,6 @@
 #include "collector/daemon/lock_keys.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include "collector/sampling/maps.h"
 
 /* How long a reading serves for an address that it lists, and for one that it does not. */
 #define KNOWN_AGE_MAX_NS 250000000u
@@ -35,31 +34,23 @@ void lock_keys_deinit(struct lock_keys *keys)
 	g_hash_table_unref(keys->maps);
 }
 
+static void add_mapping(void *mappings, const struct maps_line *line)
+{
+	struct mapping mapping = { line->start, line->end, { .address = line->offset } };
+
+	/* Odd, unlike the address of an image. */
+	if (line->access[3] == 's')
+		mapping.key.space = stack_mix(stack_mix(line->device) + line->inode) | 1;
+	g_array_append_val(mappings, mapping);
+}
+
 /* Leaves the mappings as they were if the process is gone or hidden. */
 static void read_map(struct map *map, const struct process *process)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%u/maps", process->outer_pid), *text = NULL;
+	guint old_count = map->mappings->len;
 
-	if (!g_file_get_contents(path, &text, NULL, NULL) || !*text)
-		return;
-	g_array_set_size(map->mappings, 0);
-	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-		struct mapping mapping;
-		uint64_t major, minor, inode;
-		char sharing;
-
-		/* NOLINTNEXTLINE(cert-err34-c): the kernel's numbers fit. */
-		if (sscanf(line,
-			   "%" SCNx64 "-%" SCNx64 " %*3c%c %" SCNx64 " %" SCNx64 ":%" SCNx64
-			   " %" SCNu64,
-			   &mapping.start, &mapping.end, &sharing, &mapping.key.address, &major,
-			   &minor, &inode) != 7)
-			continue;
-		/* Odd, unlike the address of an image. */
-		mapping.key.space =
-			sharing == 's' ? stack_mix(stack_mix(major << 32 | minor) + inode) | 1 : 0;
-		g_array_append_val(map->mappings, mapping);
-	}
+	if (maps_visit(process->outer_pid, add_mapping, map->mappings))
+		g_array_remove_range(map->mappings, 0, old_count);
 }
 
 static int compare_address(const void *key, const void *element)

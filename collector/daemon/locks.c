@@ -7,10 +7,6 @@
 #include "collector/daemon/lock_names.h"
 #include "collector/sampling/task.h"
 
-/* A stretch is a share of the time so far, so short runs have detail and long ones stay small. */
-#define STRETCH_SHARE 32
-#define STRETCH_MIN_NS 10000000u
-#define STRETCH_MAX_NS 500000000u
 /* The holder of a lock is looked up if a wait lasts this long, and less often among many locks. */
 #define LOOK_INTERVAL_NS 2000000u
 #define LOOK_NS_PER_LOCK 100000u
@@ -387,8 +383,7 @@ static void end_stretch(struct locks *locks, uint64_t now_ns)
 		charge_wait(locks, wait, advance(wait->lock, alive_until(locks, wait->image)));
 	write_books(locks);
 	g_hash_table_foreach_remove(locks->by_key, is_idle, NULL);
-	locks->next_write_ns =
-		now_ns + CLAMP(now_ns / STRETCH_SHARE, STRETCH_MIN_NS, STRETCH_MAX_NS);
+	locks->next_write_ns = now_ns + samples_stretch_ns(now_ns);
 }
 
 void locks_poll(struct locks *locks, uint64_t ticks)

@@ -376,7 +376,7 @@ static void note_split(struct memory_watch *watch)
 
 static void pay(struct memory_watch *watch, uint64_t cpu_before_ns)
 {
-	int64_t cost_ns = (int64_t)(page_map_cpu_ns() - cpu_before_ns);
+	int64_t cost_ns = (int64_t)(thread_cpu_ns() - cpu_before_ns);
 
 	watch->last_cost_ns += cost_ns;
 	watch->credit_ns -= cost_ns;
@@ -406,7 +406,7 @@ static enum scan_urge begin_scan(struct memory_watch *watch)
 	if (!urge)
 		return URGE_NONE;
 
-	uint64_t cpu_before_ns = page_map_cpu_ns();
+	uint64_t cpu_before_ns = thread_cpu_ns();
 
 	prepare_scan(watch, is_of_tree);
 	page_scan_count(&watch->scan);
@@ -433,7 +433,7 @@ static bool has_moved_on(const struct member *member)
 static void finish_scan(struct memory_watch *watch)
 {
 	struct page_scan *scan = &watch->scan;
-	uint64_t cpu_before_ns = page_map_cpu_ns();
+	uint64_t cpu_before_ns = thread_cpu_ns();
 
 	page_scan_split(scan);
 	for (guint i = 0; i < watch->scanned->len; i++) {

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "collector/sampling/maps.h"
+
 #define PAGE ((uint64_t)MACHINE_PAGE_SIZE)
 #define ENTRY_PRESENT (UINT64_C(1) << 63)
 #define ENTRY_EXCLUSIVE (UINT64_C(1) << 56)
@@ -12,36 +14,23 @@
 #define ARENA_SIZE (UINT64_C(64) << 20)
 #define STACK_GUARD_MAX (64u << 10)
 
-uint64_t page_map_cpu_ns(void)
+static struct area parse_heading(char *text)
 {
-	struct timespec time;
+	struct maps_line line;
 
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
+	if (!maps_parse(text, &line))
+		return (struct area){ 0 };
 
-/* START-END ACCESS OFFSET MAJOR:MINOR INODE NAME */
-static struct area parse_heading(char *next)
-{
-	struct area area = { .start = g_ascii_strtoull(next, &next, 16) };
-	uint64_t numbers[4] = { 0 };
+	struct area area = { line.start, line.end, .file = line.device << 40 ^ line.inode };
 
-	area.end = g_ascii_strtoull(next + !!*next, &next, 16);
-	if (strnlen(next, sizeof(area.access) + 1) <= sizeof(area.access))
-		return area;
-	memcpy(area.access, next + 1, sizeof(area.access));
-	next += sizeof(area.access) + 1;
-	for (size_t i = 0; i < LENGTH(numbers) && *next; i++)
-		numbers[i] = g_ascii_strtoull(next + 1, &next, i < 3 ? 16 : 10);
-	area.file = numbers[1] << 52 ^ numbers[2] << 40 ^ numbers[3];
-	g_strstrip(next);
-	if (g_str_equal(next, "[heap]"))
+	memcpy(area.access, line.access, sizeof(area.access));
+	if (g_str_equal(line.name, "[heap]"))
 		area.kind = AREA_LIBC_HEAP;
-	else if (g_str_equal(next, "[stack]"))
+	else if (g_str_equal(line.name, "[stack]"))
 		area.kind = AREA_STACK;
-	else if (g_str_equal(next, "/memfd:prof (deleted)"))
+	else if (g_str_equal(line.name, "/memfd:prof (deleted)"))
 		area.kind = AREA_RINGS;
-	else if (area.file || g_str_equal(next, "[vdso]"))
+	else if (area.file || g_str_equal(line.name, "[vdso]"))
 		area.kind = AREA_FILE;
 	return area;
 }
@@ -117,7 +106,7 @@ enum page_map_outcome page_map_parse_areas(FILE *smaps, uint64_t deadline_ns, GA
 		       g_array_index(areas, struct area, areas->len - 1).end > area.start)
 			g_array_set_size(areas, areas->len - 1);
 		g_array_append_val(areas, area);
-		if (areas->len % AREAS_PER_CLOCK_READING == 0 && page_map_cpu_ns() > deadline_ns)
+		if (areas->len % AREAS_PER_CLOCK_READING == 0 && thread_cpu_ns() > deadline_ns)
 			return PAGE_MAP_LATE;
 	}
 	guess_kinds(areas);
@@ -183,7 +172,7 @@ static void read_range(struct run_reader *reader, uint64_t address, uint64_t end
 
 		if (size <= 0)
 			reader->outcome = PAGE_MAP_GONE;
-		else if (page_map_cpu_ns() > reader->request->deadline_ns)
+		else if (thread_cpu_ns() > reader->request->deadline_ns)
 			reader->outcome = PAGE_MAP_LATE;
 		for (ssize_t i = 0; i < size / (ssize_t)sizeof(*entries); i++, address += PAGE)
 			if (entries[i] & ENTRY_PRESENT && reader->missing_bytes >= PAGE)

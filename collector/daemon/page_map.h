@@ -35,8 +35,6 @@ struct page_run {
 
 enum page_map_outcome { PAGE_MAP_READ, PAGE_MAP_REFUSED, PAGE_MAP_GONE, PAGE_MAP_LATE };
 
-uint64_t page_map_cpu_ns(void);
-
 /* Appends each struct area to `areas`, in order of address. */
 enum page_map_outcome page_map_read_areas(uint32_t pid, uint64_t deadline_ns, GArray *areas);
 enum page_map_outcome page_map_parse_areas(FILE *smaps, uint64_t deadline_ns, GArray *areas);

@@ -57,7 +57,7 @@ static void read_areas(const struct page_scan *scan, struct scanned_process *pro
 	enum page_map_outcome outcome = PAGE_MAP_LATE;
 
 	process->areas = g_array_new(FALSE, FALSE, sizeof(struct area));
-	if (process->resident.bytes <= SCANNED_BYTES_MAX && page_map_cpu_ns() <= scan->deadline_ns)
+	if (process->resident.bytes <= SCANNED_BYTES_MAX && thread_cpu_ns() <= scan->deadline_ns)
 		outcome = page_map_read_areas(process->pid, scan->deadline_ns, process->areas);
 	note_outcome(process, outcome);
 	if (outcome)
@@ -164,7 +164,7 @@ void page_scan_count(struct page_scan *scan)
 	for (struct scanned_process *process = scan->first; process < scan->end; process++)
 		budget_ns += BUDGET_NS_PER_PROCESS +
 			     ((process->resident.bytes >> 20) * BUDGET_NS_PER_GIB >> 10);
-	scan->deadline_ns = page_map_cpu_ns() + MIN(budget_ns, BUDGET_MAX_NS);
+	scan->deadline_ns = thread_cpu_ns() + MIN(budget_ns, BUDGET_MAX_NS);
 	for (struct scanned_process *process = scan->first; process < scan->end; process++) {
 		read_areas(scan, process);
 		if (process->areas)
@@ -191,7 +191,7 @@ static const struct blocks *blocks_of(const struct scanned_process *process)
 {
 	const struct image *image = process->image;
 
-	return image && image->roster->heap_measured ? &image->heap.blocks : NULL;
+	return image && image->roster->measures.heap ? &image->heap.blocks : NULL;
 }
 
 static void add_solid(GArray *solids, uint64_t start, uint64_t size)

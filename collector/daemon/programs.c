@@ -49,7 +49,7 @@ static void leave_roster(struct process *process)
 
 /* Gives the process's program an image in the capture, or corrects the provisional one. */
 static struct roster *list_program(const struct processes *processes, struct process *process,
-				   GBytes *command, bool is_measured)
+				   GBytes *command, struct measures measures)
 {
 	if (!process->roster || !process->roster->is_provisional) {
 		struct roster *parent =
@@ -69,14 +69,15 @@ static struct roster *list_program(const struct processes *processes, struct pro
 	g_bytes_unref(process->command);
 	process->command = command;
 	roster->is_provisional = false;
-	roster->heap_measured = is_measured;
+	roster->measures = measures;
 	roster->index = capture_put(processes->ledger->writer, CAPTURE_IMAGE, roster->index,
 				    &(struct capture_image){
 					    .process = process->index,
 					    .command = { g_bytes_get_data(command, NULL),
 							 (uint32_t)g_bytes_get_size(command) },
 					    .start_ns = roster->start_ns,
-					    .heap_measured = is_measured,
+					    .heap_measured = measures.heap,
+					    .locks_measured = measures.locks,
 				    });
 	return roster;
 }
@@ -85,7 +86,7 @@ struct roster *programs_roster(struct processes *processes, struct process *proc
 {
 	if (!process->roster)
 		list_program(processes, process, process->awaited_command ?: process->command,
-			     false)
+			     (struct measures){ 0 })
 			->is_provisional = true;
 	return process->roster;
 }
@@ -98,7 +99,7 @@ static void give_up_awaiting(struct processes *processes, struct process *proces
 	/* What an unfollowed program starts is part of that one's gap. */
 	if (!cause && has_ended && (process->is_followed || !process->is_guessed))
 		cause = process->is_guessed ? OBSTACLE_UNANNOUNCED : OBSTACLE_SILENT;
-	list_program(processes, process, process->awaited_command, false);
+	list_program(processes, process, process->awaited_command, (struct measures){ 0 });
 	stop_awaiting(process);
 	process->is_followed = false;
 	process->has_unread_rss = true;
@@ -173,12 +174,14 @@ void programs_on_image(struct processes *processes, struct image *image,
 	image->process = process;
 	image->is_fork = wire->forked;
 	image->obstacle = wire->obstacle;
+	cpu_books_note_start_up(&process->cpu, wire->start_up_ns);
 	image->offered_by = inherits ? origin->offered_by : wire->outer_pid;
 	image->command =
 		inherits ? g_bytes_ref(origin->command) : g_bytes_new(command.bytes, command.size);
 	image_begin(image, processes->ledger,
 		    list_program(processes, process, image->command,
-				 processes->measures_heap && !wire->obstacle),
+				 (struct measures){ processes->measures_heap && !wire->obstacle,
+						    wire->watches_locks }),
 		    inherits ? origin : NULL);
 	/* A gap goes by a process's last program, and a fork child may yet run one that has none.
 	 */
@@ -274,7 +277,8 @@ void programs_settle(struct processes *processes, struct process *process)
 		/* A child that ran no program and never reported has used only its parent's heap.
 		 */
 		list_program(processes, process, process->command,
-			     process->forked_from && process->forked_from->heap_measured);
+			     process->forked_from ? process->forked_from->measures :
+						    (struct measures){ 0 });
 	} else if (image && image->is_fork && image->obstacle && processes->measures_heap) {
 		process_add_gap(processes, process, image->obstacle);
 	}

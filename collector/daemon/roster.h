@@ -18,11 +18,16 @@ struct thread {
 	uint32_t awaited_lock, lock_holder;
 };
 
+/* What the hooks see of a program. */
+struct measures {
+	bool heap, locks;
+};
+
 struct roster {
 	uint32_t index; /* in the capture */
 	uint64_t start_ns;
 	bool is_provisional; /* it was listed for a sample's sake, and its agent may yet report */
-	bool heap_measured;
+	struct measures measures;
 	struct generated *generated;
 
 	GPtrArray *threads;

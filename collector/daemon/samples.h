@@ -17,6 +17,12 @@ struct samples {
 	uint32_t nodes_of_kinds[CAPTURE_FRAME_KINDS];
 };
 
+/* A stretch is a share of the time so far, so short runs have detail and long ones stay small. */
+static inline uint64_t samples_stretch_ns(uint64_t time_ns)
+{
+	return CLAMP(time_ns / 32, 10000000, 500000000);
+}
+
 void samples_init(struct samples *samples, struct call_tree *call_tree);
 void samples_deinit(struct samples *samples);
 

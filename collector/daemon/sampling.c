@@ -176,6 +176,10 @@ static void apply_sample(struct sampling_run *run, struct process *process, stru
 		&ledger->samples, sighting->event, thread->heap.index,
 		roster_node(roster, ledger, stack, time_ns), time_ns, sighting->weight);
 
+	/* Before its agent has reported, that is its start-up. */
+	if (sighting->event == EVENT_CPU && sighting->outcome == STACK_OF_PROFILER &&
+	    roster->is_provisional)
+		process->cpu.profiler_sampled_ns += sample.weight;
 	if (sighting->event == EVENT_CPU)
 		cpu_books_add(&process->cpu, sample);
 	else

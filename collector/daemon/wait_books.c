@@ -1,9 +1,5 @@
 #include "collector/daemon/wait_books.h"
 
-/* A stretch is a share of the time so far, so short runs have detail and long ones stay small. */
-#define STRETCH_SHARE 32
-#define STRETCH_MIN_NS 10000000u
-#define STRETCH_MAX_NS 500000000u
 /* A running thread's counter lags by up to a tick. */
 #define TICK_MAX_NS 10000000
 #define BEHIND_INTERVALS 4
@@ -60,8 +56,7 @@ static void charge_kind(struct wait_books *books, enum capture_frame_kind kind, 
 
 static void write_old_stretches(struct wait_books *books)
 {
-	uint64_t longest_ns =
-		CLAMP(books->looked_ns / STRETCH_SHARE, STRETCH_MIN_NS, STRETCH_MAX_NS);
+	uint64_t longest_ns = samples_stretch_ns(books->looked_ns);
 
 	for (unsigned i = 0; i < WAIT_BOOKS_OPEN_MAX; i++)
 		if (books->looked_ns - books->open[i].start_ns >= longest_ns)

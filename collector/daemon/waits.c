@@ -268,14 +268,6 @@ static bool is_starting(const struct process *process)
 	return g_str_equal(name, "prof-run");
 }
 
-static uint64_t own_cpu_ns(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
 void waits_poll(struct waits *waits, struct processes *processes)
 {
 	uint64_t start_ns = now_ns(waits);
@@ -283,7 +275,7 @@ void waits_poll(struct waits *waits, struct processes *processes)
 	if (start_ns < waits->due_ns)
 		return;
 
-	uint64_t cpu_before_ns = own_cpu_ns();
+	uint64_t cpu_before_ns = thread_cpu_ns();
 
 	waits->round++;
 	for (const GList *link = processes->unsettled.head; link; link = link->next) {
@@ -295,7 +287,7 @@ void waits_poll(struct waits *waits, struct processes *processes)
 	}
 	/* One dear round, as when a program's tables are read, must not leave a long blind spell.
 	 */
-	waits->cost_ns += (own_cpu_ns() - cpu_before_ns) / 8 - waits->cost_ns / 8;
+	waits->cost_ns += (thread_cpu_ns() - cpu_before_ns) / 8 - waits->cost_ns / 8;
 	waits->interval_ns = MAX(CLAMP(start_ns / INTERVAL_SHARE, INTERVAL_MIN_NS, INTERVAL_MAX_NS),
 				 waits->cost_ns * COST_SHARE);
 	/* Uneven, so as not to keep step with a program's own rhythm. */

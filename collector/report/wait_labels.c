@@ -36,7 +36,8 @@ char *wait_label_lock(const struct profile *profile, uint32_t index)
 	} else if (lock->module) {
 		holder = g_strdup(text_basename(capture->modules[lock->module].path));
 	} else {
-		return g_strdup_printf("at 0x%" PRIx64, lock->offset);
+		return lock->offset ? g_strdup_printf("at 0x%" PRIx64, lock->offset) :
+				      g_strdup("among many others");
 	}
 	return lock->offset ? g_strdup_printf("%s+0x%" PRIx64, holder, lock->offset) :
 			      g_steal_pointer(&holder);

@@ -1,7 +1,6 @@
 #include "collector/sampling/address_space.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include "collector/sampling/maps.h"
 
 #define DELETED_SUFFIX " (deleted)"
 
@@ -114,27 +113,17 @@ void address_space_map(struct address_space *space, uint64_t start, uint64_t siz
 	g_rc_box_release(origin);
 }
 
+static void map_if_code(void *space, const struct maps_line *line)
+{
+	if (line->access[2] == 'x')
+		address_space_map(
+			space, line->start, line->end - line->start, line->offset,
+			&(struct mapped_file){ .inode = line->inode, .path = line->name });
+}
+
 void address_space_read_maps(struct address_space *space)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%u/maps", space->pid);
-	g_autofree char *text = NULL;
-	char *rest = NULL;
-
-	if (!g_file_get_contents(path, &text, NULL, NULL))
-		return;
-	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-		struct mapped_file file = { 0 };
-		uint64_t start, end, offset;
-		int path_start = 0;
-
-		/* NOLINTNEXTLINE(cert-err34-c): the kernel's numbers fit. */
-		if (sscanf(line,
-			   "%" SCNx64 "-%" SCNx64 " %*c%*cx%*c %" SCNx64 " %*s %" SCNu64 " %n",
-			   &start, &end, &offset, &file.inode, &path_start) != 4)
-			continue;
-		file.path = line + path_start;
-		address_space_map(space, start, end - start, offset, &file);
-	}
+	maps_visit(space->pid, map_if_code, space);
 }
 
 static void resolve(const struct address_space *space, struct origin *origin)

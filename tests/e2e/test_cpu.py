@@ -120,6 +120,10 @@ class EitherSource:
         self.assertNotRegex(str(self.capture.folded("cpu")), "heap_allocated|libprof|profiler")
         self.assert_adds_up()
 
+    def test_the_start_of_each_agent_is_the_profilers_time(self):
+        self.record(["sh", "-c", "for i in $(seq 200); do /bin/true; done"], "--heap=off")
+        self.assertGreater(self.coverage()["profiler"], 200 * 20_000)
+
     def test_the_frequency_sets_the_number_of_samples(self):
         self.record(burn("spin=600"), "--frequency=50")
         self.assertAlmostEqual(self.coverage()["samples"], 30, delta=6)

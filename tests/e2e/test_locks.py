@@ -159,7 +159,7 @@ class Locks(EndToEnd):
             self.assertGreater(waited, 0)
 
     def test_the_threads_of_a_deadlock_know_their_locks_and_holders(self):
-        self.assert_ended(self.hang("deadlock").finish("\n"), stdout="")
+        self.kill(self.hang("deadlock"))
         [cycle] = self.capture.json()["lock_cycles"]
         self.assertCountEqual([link["lock"] for link in cycle], ["plain", "special"])
 

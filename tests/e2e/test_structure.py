@@ -23,7 +23,7 @@ USES = {
 HOOKS = """
     malloc calloc realloc reallocarray free free_sized free_aligned_sized strdup strndup
     aligned_alloc memalign posix_memalign valloc pvalloc mallocx rallocx xallocx dallocx sdallocx
-    mmap mmap64 mremap munmap brk sbrk
+    mmap mmap64 mremap munmap brk sbrk mlockall dlmopen wordexp
     execl execle execlp execv execve execveat execvp execvpe fexecve posix_spawn posix_spawnp
     system popen _exit _Exit wait wait3 wait4 waitid waitpid
     pthread_create thrd_create pthread_setname_np prctl dlopen dlclose __asan_default_options

@@ -143,7 +143,9 @@ static inline uint32_t stage_image(struct stage *stage, uint32_t process, const 
 				   bool measured)
 {
 	g_autofree char *bytes = g_strdelimit(g_strdup(command), " ", '\0');
-	struct capture_image entry = { process, { bytes, strlen(command) + 1 }, 0, measured };
+	struct capture_image entry = {
+		process, { bytes, strlen(command) + 1 }, 0, measured, measured
+	};
 	uint32_t image = capture_add_image(stage->writer, &entry);
 
 	stage->images[image] = (struct staged_image){ .process = process,

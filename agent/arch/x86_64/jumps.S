@@ -12,10 +12,10 @@
 	.cfi_adjust_cfa_offset 8
 	push	%rsi
 	.cfi_adjust_cfa_offset 8
-	push	%rax
+	push	%rdx
 	.cfi_adjust_cfa_offset 8
 	call	\name\()_prepare
-	pop	%rsi
+	pop	%rdx
 	.cfi_adjust_cfa_offset -8
 	pop	%rsi
 	.cfi_adjust_cfa_offset -8
@@ -27,8 +27,9 @@
 	.endm
 
 	.text
-/* It searches on behalf of the code that it returns to. */
+/* They search on behalf of the code that they return to. */
 	jumping_hook dlopen
+	jumping_hook dlmopen
 /* The context that it saves may be resumed twice, by when a frame of ours would be gone. */
 	jumping_hook swapcontext
 
