@@ -15,6 +15,7 @@
 #include "agent/modules.h"
 #include "agent/resident.h"
 #include "agent/sample.h"
+#include "agent/threads.h"
 #include "protocol/client.h"
 #include "protocol/environment.h"
 
@@ -313,5 +314,6 @@ __attribute__((constructor)) static void construct(void)
 		return;
 	/* Registered before the loader's own handler, so it runs after every destructor. */
 	on_exit(handle_exit, NULL);
+	threads_init();
 	__register_atfork(before_fork, NULL, in_fork_child, NULL);
 }

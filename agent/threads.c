@@ -7,6 +7,10 @@
 /* Before glibc 2.34 these are in libpthread, which a host without threads does not load. */
 #pragma weak pthread_attr_getstacksize
 #pragma weak pthread_getcpuclockid
+#pragma weak pthread_key_create
+#pragma weak pthread_setspecific
+
+#define KEYS_WITHOUT_HEAP 32
 
 /* How much of the thread's stack is certain to lie below its control block. */
 static size_t stack_size_of(const pthread_attr_t *attributes)
@@ -20,6 +24,25 @@ static size_t stack_size_of(const pthread_attr_t *attributes)
 	return size > MACHINE_PAGE_SIZE ? size - MACHINE_PAGE_SIZE : 0;
 }
 
+static pthread_key_t ending_key;
+static bool has_ending_key;
+
+static void note_ending(void *unused)
+{
+	(void)unused;
+	if (!agent.confined)
+		message_post(MESSAGE_THREAD_END, &(struct wire_thread_end){ thread_cpu_ns() },
+			     sizeof(struct wire_thread_end));
+}
+
+/* Early, since libc allocates for the values of all but its first keys. */
+void threads_init(void)
+{
+	has_ending_key = !(agent.tree.flags & OPEN_WAITS_OFF) && pthread_key_create &&
+			 !pthread_key_create(&ending_key, note_ending) &&
+			 ending_key < KEYS_WITHOUT_HEAP;
+}
+
 static FORWARDS void *begin_thread(void *claimed)
 {
 	struct writer *writer = claimed;
@@ -27,6 +50,8 @@ static FORWARDS void *begin_thread(void *claimed)
 	writer_adopt(writer);
 	writer_introduce(writer);
 	timer_start();
+	if (has_ending_key)
+		pthread_setspecific(ending_key, writer);
 	return writer->start(writer->argument);
 }
 

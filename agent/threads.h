@@ -8,6 +8,9 @@
 typedef int thread_creator(pthread_t *thread, const pthread_attr_t *attributes,
 			   void *(*start)(void *), void *argument);
 
+/* Once the agent has started. */
+void threads_init(void);
+
 int threads_create(thread_creator *create, pthread_t *thread, const pthread_attr_t *attributes,
 		   void *(*start)(void *), void *argument, struct caller caller);
 

@@ -137,6 +137,11 @@ struct wire_thread_create {
 	uint32_t birth;
 };
 
+/* A thread that pthread_create() started has returned, or called pthread_exit(). */
+struct wire_thread_end {
+	uint64_t cpu_ns;
+};
+
 struct wire_thread_name {
 	uint32_t tid;
 	char name[WIRE_THREAD_NAME_SIZE];
@@ -264,7 +269,8 @@ struct wire_unmap {
 	X(14, LOCK_DONE, lock_done, 16)       \
 	X(15, LOCK_RELEASE, lock_release, 24) \
 	X(16, MAP, map, 32)                   \
-	X(17, UNMAP, unmap, 32)
+	X(17, UNMAP, unmap, 32)               \
+	X(18, THREAD_END, thread_end, 8)
 
 enum wire_message_type {
 #define AS_TYPE(id, NAME, name, size) MESSAGE_##NAME = (id),

@@ -1,9 +1,5 @@
 #include "collector/daemon/causes.h"
 
-#include <netdb.h>
-#include <sys/un.h>
-#include <unistd.h>
-
 struct known_call {
 	int number;
 	enum capture_cause_kind kind;
@@ -43,65 +39,20 @@ static const struct known_call known_calls[] = {
 };
 /* clang-format on */
 
-struct endpoint {
-	union {
-		struct sockaddr any;
-		struct sockaddr_un local;
-		struct sockaddr_in internet; /* its port is where IPv6 has it too */
-		struct sockaddr_storage storage;
-	};
-	socklen_t size;
-};
-
-/* The server's end, whose port is the lower: a client's is another for each connection. */
-static char *describe_internet(int socket, const struct endpoint *own, const struct endpoint *peer)
-{
-	const struct endpoint *server =
-		peer->internet.sin_port &&
-				ntohs(peer->internet.sin_port) < ntohs(own->internet.sin_port) ?
-			peer :
-			own;
-	char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
-	int type = 0;
-
-	getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) });
-	getnameinfo(&server->any, server->size, host, sizeof(host), port, sizeof(port),
-		    NI_NUMERICHOST | NI_NUMERICSERV);
-	return g_strdup_printf(strchr(host, ':') ? "%s [%s]:%s" : "%s %s:%s",
-			       type == SOCK_STREAM ? "TCP" : "UDP", host, port);
-}
-
-static char *describe_socket(const struct process *process, int fd)
-{
-	struct endpoint own = { .size = sizeof(own.storage) - 1 }, peer = own;
-	int socket = (int)sys(pidfd_getfd, process->pidfd, fd, 0);
-	char *text = NULL;
-
-	if (socket < 0)
-		return g_strdup("a socket");
-	getsockname(socket, &own.any, &own.size);
-	getpeername(socket, &peer.any, &peer.size);
-	if (own.any.sa_family == AF_INET || own.any.sa_family == AF_INET6)
-		text = describe_internet(socket, &own, &peer);
-	else if (own.any.sa_family == AF_UNIX && (*own.local.sun_path || *peer.local.sun_path))
-		text = g_strconcat("socket ", (*own.local.sun_path ? &own : &peer)->local.sun_path,
-				   NULL);
-	close(socket);
-	return text ?: g_strdup("a socket");
-}
-
-static char *describe_fd(const struct process *process, uint32_t tid, int fd)
+static char *describe_fd(struct sockets *sockets, const struct process *process, uint32_t tid,
+			 int fd)
 {
 	static const char *const streams[] = { " (stdin)", " (stdout)", " (stderr)" };
-	static const char anonymous[] = "anon_inode:";
+	static const char anonymous[] = "anon_inode:", socket[] = "socket:[";
 	g_autofree char *link =
 		g_strdup_printf("/proc/%u/task/%u/fd/%d", process->outer_pid, tid, fd);
 	g_autofree char *target = g_file_read_link(link, NULL);
 
 	if (!target || *target == '/')
 		return g_steal_pointer(&target);
-	if (g_str_has_prefix(target, "socket:"))
-		return describe_socket(process, fd);
+	if (g_str_has_prefix(target, socket))
+		return g_strdup(
+			sockets_name(sockets, tid, strtoull(target + strlen(socket), NULL, 10)));
 	if (g_str_has_prefix(target, "pipe:"))
 		return g_strconcat("a pipe", (size_t)fd < LENGTH(streams) ? streams[fd] : NULL,
 				   NULL);
@@ -126,8 +77,8 @@ static bool has_no_descriptors(const struct task_call *call)
 	       (is_select && !(uint32_t)call->arguments[0]);
 }
 
-uint32_t causes_find(struct samples *samples, const struct process *process, uint32_t tid,
-		     const struct task_call *call)
+uint32_t causes_find(struct samples *samples, struct sockets *sockets,
+		     const struct process *process, uint32_t tid, const struct task_call *call)
 {
 	const struct known_call *known = known_calls;
 
@@ -150,7 +101,8 @@ uint32_t causes_find(struct samples *samples, const struct process *process, uin
 	}
 
 	g_autofree char *object =
-		known->takes_fd ? describe_fd(process, tid, (int)call->arguments[0]) : NULL;
+		known->takes_fd ? describe_fd(sockets, process, tid, (int)call->arguments[0]) :
+				  NULL;
 
 	return samples_cause(samples,
 			     (struct capture_cause){

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "collector/daemon/process_table.h"
+#include "collector/daemon/sockets.h"
 #include "collector/sampling/task.h"
 
 /* An index in the capture. `tid` is as the collector sees it. */
-uint32_t causes_find(struct samples *samples, const struct process *process, uint32_t tid,
-		     const struct task_call *call);
+uint32_t causes_find(struct samples *samples, struct sockets *sockets,
+		     const struct process *process, uint32_t tid, const struct task_call *call);

@@ -119,6 +119,13 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 		roster_expect_thread(image->roster, body->thread_create.birth, source->thread,
 				     path_node(&source->path, &ledger->call_tree, &image->stacks));
 		break;
+	case MESSAGE_THREAD_END:
+		if (!source->thread || source->thread->end_ns)
+			return false;
+		source->thread->end_ns = MAX(time_ns, source->thread->entry.start_ns + 1);
+		source->thread->cpu_ns = body->thread_end.cpu_ns;
+		g_queue_push_tail(&image->process->ended_threads, source->thread);
+		break;
 	case MESSAGE_THREAD_NAME:
 		roster_name_thread(image->roster, ledger, &body->thread_name);
 		break;

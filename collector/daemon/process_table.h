@@ -30,6 +30,7 @@ struct process {
 	bool is_unclaimed; /* no agent has spoken of the process at all */
 	bool is_followed;  /* its parent had an agent, so it should get one */
 	struct cpu_books cpu;
+	GQueue ended_threads;	     /* whose waits are yet to be made up to their lives */
 	struct process_waits *waits; /* NULL until its threads are looked at */
 	uint64_t settled_ns;
 	bool is_dead, is_settled;

@@ -21,6 +21,7 @@ static void process_free(void *data)
 
 	g_clear_pointer(&process->awaited_command, g_bytes_unref);
 	g_bytes_unref(process->command);
+	g_queue_clear(&process->ended_threads);
 	g_slist_free_full(process->rosters, (GDestroyNotify)roster_free);
 	g_free(process);
 }

@@ -16,6 +16,8 @@ struct thread {
 	/* While a hook says that it waits for a lock: that cause, and the holder's index if known.
 	 */
 	uint32_t awaited_lock, lock_holder;
+	uint64_t end_ns, cpu_ns; /* once its agent has told of its end */
+	uint64_t booked_wait_ns;
 };
 
 /* What the hooks see of a program. */

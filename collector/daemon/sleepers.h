@@ -13,9 +13,14 @@ struct sleepers {
 	guint module_count;
 };
 
+struct sleeper {
+	uint32_t tid;
+	uint64_t turns; /* as read before the call */
+	const struct task_call *call;
+};
+
 void sleepers_deinit(struct sleepers *sleepers);
 
 /* Its node, or 0 if the thread woke before it could be had. The process must have a roster. */
 uint32_t sleepers_node(struct sleepers *sleepers, struct ledger *ledger,
-		       const struct process *process, uint32_t tid, const struct task_call *call,
-		       uint64_t time_ns);
+		       const struct process *process, struct sleeper sleeper, uint64_t time_ns);

@@ -42,6 +42,7 @@ static void charge(struct wait_books *books, struct capture_account account, uin
 	}
 	stretch->end_ns = end_ns;
 	stretch->weight += weight;
+	books->booked_ns += weight;
 }
 
 static void charge_kind(struct wait_books *books, enum capture_frame_kind kind, uint32_t thread,
@@ -66,12 +67,12 @@ static void write_old_stretches(struct wait_books *books)
 void wait_books_open(struct wait_books *books, struct samples *samples, uint32_t event,
 		     const struct wait_look *look, uint64_t since_ns, bool is_new_thread)
 {
-	*books = (struct wait_books){ samples,
-				      event,
-				      look->time_ns,
-				      look->times,
-				      look->place,
-				      since_ns,
+	*books = (struct wait_books){ .samples = samples,
+				      .event = event,
+				      .looked_ns = look->time_ns,
+				      .times = look->times,
+				      .place = look->place,
+				      .asleep_since_ns = since_ns,
 				      .unplaced_since_ns = look->time_ns };
 	if (is_new_thread)
 		charge_kind(books, CAPTURE_FRAME_RUNNABLE, look->place.thread,

@@ -18,7 +18,7 @@ struct open_stretch {
 struct wait_books {
 	struct samples *samples;
 	uint32_t event;
-	uint64_t looked_ns;
+	uint64_t looked_ns, booked_ns;
 	struct task_times times;
 	/* Where the latest look found it asleep. The node is 0 if it was running. */
 	struct capture_account place;

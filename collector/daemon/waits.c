@@ -12,6 +12,10 @@
 #define INTERVAL_MAX_NS 10000000u
 #define INTERVAL_SHARE 500
 #define COST_SHARE 40
+/* A burst of threads may be looked at more closely, for as long as this much more CPU time lasts.
+ */
+#define BURST_COST_SHARE 4
+#define BURST_NS 50000000u
 /* A sleep this long is worth finding out whether death is what has ended it. */
 #define STALL_MIN_NS 10000000u
 /* A process that hides for less was probably in the middle of exec or exit. */
@@ -22,16 +26,19 @@ struct waits {
 	uint32_t event;
 	uint64_t interval_ns, due_ns;
 	uint64_t round, cost_ns; /* the second is an average */
+	uint64_t spent_ns;	 /* beyond the share */
 	GRand *random;
+	struct sockets sockets;
 };
 
 struct watched_thread {
 	struct wait_books books;
 	struct thread *thread;
-	const struct roster *roster;   /* of that thread */
-	uint64_t round;		       /* the latest that found it */
-	uint64_t sleeps;	       /* as last read */
-	uint32_t awaited_lock, holder; /* as of the latest look */
+	const struct roster *roster;	  /* of that thread */
+	uint64_t round;			  /* the latest that found it */
+	uint64_t sleeps;		  /* as last read */
+	uint32_t awaited_lock, holder;	  /* as of the latest look */
+	uint32_t first_node, first_cause; /* of the first look that found its latest stack */
 	bool is_hidden, has_ended;
 };
 
@@ -65,6 +72,7 @@ struct waits *waits_new(struct ledger *ledger)
 
 void waits_free(struct waits *waits)
 {
+	sockets_deinit(&waits->sockets);
 	g_rand_free(waits->random);
 	g_free(waits);
 }
@@ -110,8 +118,18 @@ static bool find_place(struct waits *waits, struct process *process, uint32_t ti
 		return true;
 	if (state == TASK_ASLEEP) {
 		look->place.node = sleepers_node(&process->waits->sleepers, waits->ledger, process,
-						 tid, &call, look->time_ns);
-		look->place.cause = causes_find(samples, process, tid, &call);
+						 (struct sleeper){ tid, look->times.turns, &call },
+						 look->time_ns);
+		/* A call that a stop has interrupted goes on under that name. */
+		look->place.cause =
+			call.number == SYS_restart_syscall && watched->first_cause &&
+					look->place.node == watched->first_node ?
+				watched->first_cause :
+				causes_find(samples, &waits->sockets, process, tid, &call);
+		if (look->place.node != watched->first_node) {
+			watched->first_node = look->place.node;
+			watched->first_cause = look->place.cause;
+		}
 	}
 	if (state == TASK_HIDDEN || call.number == SYS_futex)
 		look->place.cause = watched->thread->awaited_lock ?: look->place.cause;
@@ -143,12 +161,45 @@ static void open_books(struct waits *waits, const struct process *process,
 			is_new);
 }
 
+/* For a thread whose agent has told of its end. */
+static uint64_t off_cpu_ns(const struct thread *thread)
+{
+	uint64_t life_ns = thread->end_ns - MIN(thread->end_ns, thread->entry.start_ns);
+
+	return life_ns - MIN(life_ns, thread->cpu_ns);
+}
+
+/* Threads come and go between two looks, and the time of those must not be lost. */
+static void book_ended_threads(struct waits *waits, struct process *process)
+{
+	struct samples *samples = &waits->ledger->samples;
+
+	for (const struct thread *thread; (thread = g_queue_pop_head(&process->ended_threads));) {
+		if (off_cpu_ns(thread) <= thread->booked_wait_ns)
+			continue;
+
+		struct capture_account account = {
+			thread->heap.index, samples_node_of_kind(samples, CAPTURE_FRAME_UNKNOWN), 0
+		};
+
+		capture_add_stretch(waits->ledger->writer,
+				    &(struct capture_stretch){
+					    .start_ns = thread->entry.start_ns,
+					    .length_ns = thread->end_ns - thread->entry.start_ns,
+					    .weight = off_cpu_ns(thread) - thread->booked_wait_ns,
+					    .account = samples_account(samples, account),
+					    .event = waits->event,
+				    });
+	}
+}
+
 static void end_thread(struct process_waits *waits, struct watched_thread *watched,
 		       uint64_t time_ns)
 {
 	const struct wait_books *books = &watched->books;
-	/* Nothing tells when it went, since the latest look. */
-	uint64_t end_ns = (books->looked_ns + MAX(time_ns, books->looked_ns)) / 2;
+	struct thread *thread = watched->thread;
+	/* Unless its agent has told, it went at some time since the latest look. */
+	uint64_t end_ns = thread->end_ns ?: (books->looked_ns + MAX(time_ns, books->looked_ns)) / 2;
 	struct capture_stall stall = { books->place.thread,
 				       books->place.node,
 				       books->place.cause,
@@ -159,8 +210,12 @@ static void end_thread(struct process_waits *waits, struct watched_thread *watch
 	if (watched->has_ended)
 		return;
 	watched->has_ended = true;
+	if (thread->end_ns)
+		end_ns = MIN(end_ns, books->looked_ns + off_cpu_ns(thread) -
+					     MIN(off_cpu_ns(thread), books->booked_ns));
 	wait_books_close(&watched->books, end_ns);
-	if (stall.node)
+	thread->booked_wait_ns += books->booked_ns;
+	if (stall.node && !thread->end_ns)
 		g_array_append_val(waits->stalls, stall);
 }
 
@@ -200,6 +255,8 @@ static bool look_at_thread(struct waits *waits, struct process *process, uint32_
 
 	if (watched)
 		watched->round = waits->round;
+	if (watched && watched->thread->end_ns)
+		end_thread(process->waits, watched, 0);
 	if (watched && watched->has_ended)
 		return false;
 
@@ -207,7 +264,8 @@ static bool look_at_thread(struct waits *waits, struct process *process, uint32_
 
 	look.time_ns = now_ns(waits);
 	if (!watched) {
-		if (!is_there || !find_place(waits, process, tid, &first, &look))
+		if (!is_there || !find_place(waits, process, tid, &first, &look) ||
+		    first.thread->end_ns)
 			return false;
 		first.round = waits->round;
 		open_books(waits, process, &first, &look);
@@ -252,6 +310,7 @@ static void look_at_process(struct waits *waits, struct processes *processes,
 			g_hash_table_iter_remove(&iterator);
 		}
 	}
+	book_ended_threads(waits, process);
 	if (process->waits->stalls->len && survivor && !task_is_dying(process->outer_pid, survivor))
 		g_array_set_size(process->waits->stalls, 0);
 	if (process->waits->hidden_looks > HIDDEN_LOOKS_MAX)
@@ -285,11 +344,17 @@ void waits_poll(struct waits *waits, struct processes *processes)
 		    !is_starting(process))
 			look_at_process(waits, processes, process);
 	}
+
+	uint64_t cost_ns = thread_cpu_ns() - cpu_before_ns;
+
+	waits->spent_ns += cost_ns;
+	waits->spent_ns -= MIN(waits->spent_ns, waits->interval_ns / COST_SHARE);
 	/* One dear round, as when a program's tables are read, must not leave a long blind spell.
 	 */
-	waits->cost_ns += (thread_cpu_ns() - cpu_before_ns) / 8 - waits->cost_ns / 8;
-	waits->interval_ns = MAX(CLAMP(start_ns / INTERVAL_SHARE, INTERVAL_MIN_NS, INTERVAL_MAX_NS),
-				 waits->cost_ns * COST_SHARE);
+	waits->cost_ns += cost_ns / 8 - waits->cost_ns / 8;
+	waits->interval_ns =
+		MAX(CLAMP(start_ns / INTERVAL_SHARE, INTERVAL_MIN_NS, INTERVAL_MAX_NS),
+		    waits->cost_ns * (waits->spent_ns < BURST_NS ? BURST_COST_SHARE : COST_SHARE));
 	/* Uneven, so as not to keep step with a program's own rhythm. */
 	waits->due_ns = now_ns(waits) + (uint64_t)((double)waits->interval_ns *
 						   g_rand_double_range(waits->random, 0.5, 1.5));
@@ -305,6 +370,7 @@ void waits_end_process(struct waits *waits, struct process *process, uint64_t ti
 	     g_hash_table_iter_next(&iterator, NULL, (void **)&watched);) {
 		end_thread(own, watched, process->entry.ended ? process->entry.end_ns : time_ns);
 	}
+	book_ended_threads(waits, process);
 	for (guint i = 0; i < own->stalls->len; i++)
 		capture_add_stall(waits->ledger->writer,
 				  &g_array_index(own->stalls, struct capture_stall, i));

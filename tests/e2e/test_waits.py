@@ -65,6 +65,15 @@ class Waits(EndToEnd):
             placed + self.capture.figure("wait", "[unknown]"), truth, delta=truth / 5
         )
 
+    def test_threads_that_come_and_go_between_looks_keep_their_time(self):
+        truth = self.record(*self.profiled, *sleeper("in_brief_threads"))["brief"]
+        threads = self.capture.json()["processes"][0]["threads"][1:]
+        self.assertAlmostEqual(sum(t["totals"]["wait"] for t in threads), truth, delta=truth / 4)
+
+    def test_stacks_are_found_after_the_first_thread_has_ended(self):
+        self.record(*self.profiled, *sleeper("in_orphan"))
+        self.assertGreater(self.capture.figure("wait", "outlive_main;usleep"), 250 * MS)
+
     def test_waiting_for_a_cpu_is_told_apart(self):
         asleep = self.record(*self.profiled, *sleeper("in_queue"))["in_queue"]
         self.assertGreater(self.capture.figure("wait", "[runnable]"), 450 * MS - asleep)

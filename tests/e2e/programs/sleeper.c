@@ -187,6 +187,36 @@ NOINLINE void in_queue(void)
 	join(other);
 }
 
+static _Atomic int64_t brief_threads_ns;
+
+static void *sleep_briefly(void *unused)
+{
+	int64_t before_ns = read_ns(CLOCK_MONOTONIC) - read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	usleep(1000);
+	brief_threads_ns += read_ns(CLOCK_MONOTONIC) - read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+	return unused;
+}
+
+NOINLINE void in_brief_threads(void)
+{
+	for (int i = 0; i < 400; i++)
+		join(start(sleep_briefly, NULL, 0));
+	say("brief %ld", brief_threads_ns);
+}
+
+NOINLINE void *outlive_main(void *unused)
+{
+	usleep(WAIT_US);
+	return unused;
+}
+
+NOINLINE void in_orphan(void)
+{
+	start(outlive_main, NULL, 0);
+	pthread_exit(NULL);
+}
+
 NOINLINE void in_hiding(void)
 {
 	prctl(PR_SET_DUMPABLE, 0);
@@ -213,6 +243,8 @@ int main(int argc, char **argv)
 		WAY(in_waitpid);
 		WAY(in_depth);
 		WAY(in_queue);
+		WAY(in_brief_threads);
+		WAY(in_orphan);
 		WAY(in_hiding);
 		say("%s %ld", argv[i], asleep_ns() - before_ns);
 	}
