@@ -13,7 +13,7 @@ extern const char _end[] __attribute__((visibility("hidden")));
 uint64_t resident_peak(void)
 {
 	char text[2048];
-	int fd = agent.confined ? -1 : sys_open("/proc/self/status", O_RDONLY);
+	int fd = agent.confined ? -1 : sys_open("/proc/thread-self/status", O_RDONLY);
 	uint64_t kib = 0;
 
 	if (fd < 0)
@@ -29,13 +29,18 @@ uint64_t resident_peak(void)
 	return kib << 10;
 }
 
-uint64_t resident_mark(void)
+static struct rusage read_usage(void)
 {
 	struct rusage usage = { 0 };
 
 	if (!agent.confined)
 		sys(getrusage, RUSAGE_SELF, &usage);
-	return (uint64_t)usage.ru_maxrss << 10;
+	return usage;
+}
+
+uint64_t resident_mark(void)
+{
+	return (uint64_t)read_usage().ru_maxrss << 10;
 }
 
 uint64_t resident_growth(void)
@@ -84,11 +89,18 @@ void resident_before_release(size_t size)
 	}
 }
 
+/* A page that is copied on write adds nothing to the mark, but takes a fault. */
+static bool has_outgrown_fork(void)
+{
+	return resident_growth() > SCAN_MIN_BYTES ||
+	       (uint64_t)read_usage().ru_minflt * MACHINE_PAGE_SIZE > SCAN_MIN_BYTES;
+}
+
 void resident_before_end(uint64_t peak_bytes)
 {
 	if (!agent.heap_muted && peak_bytes &&
 	    peak_bytes > atomic_load(&agent.header->scan_min_bytes) &&
-	    (!image.is_fork || resident_growth() > SCAN_MIN_BYTES))
+	    (!image.is_fork || has_outgrown_fork()))
 		await_scan(SCAN_BEFORE_END);
 }
 

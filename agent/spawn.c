@@ -53,6 +53,9 @@ static int call_announced(const struct spawn *spawn, char *const envp[],
 		if ((int)wire.pid == image.pid &&
 		    (!image.is_fork || resident_growth() > FORK_GROWTH_MIN))
 			wire.peak_rss_bytes = resident_peak();
+		resident_before_end(wire.peak_rss_bytes);
+		/* The wait is the old program's time. */
+		wire.start_ticks = tree_ticks(&agent.tree.layout);
 		sample_flush();
 		announce(spawn, wire);
 	}

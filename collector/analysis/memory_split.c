@@ -1,5 +1,7 @@
 #include "collector/analysis/memory_split.h"
 
+#include "protocol/tree.h"
+
 bool memory_is_of_tree(const struct profile *profile)
 {
 	return !profile->peak.process &&
@@ -20,11 +22,21 @@ static void raise_peak(struct memory_split *split, int64_t bytes, uint32_t proce
 	}
 }
 
+static bool may_miss_peak(const struct capture *capture)
+{
+	for (uint32_t i = capture->snapshot_count; i-- > 1;)
+		if (capture->snapshots[i].subject == CAPTURE_SUBJECT_RESIDENT &&
+		    !capture->snapshots[i].image)
+			return capture->snapshots[i].flags & SCAN_MAY_MISS_PEAK;
+	return false;
+}
+
 static void find_peak(struct memory_split *split, const struct profile *profile)
 {
 	const struct capture *capture = profile->capture;
 	uint32_t highest = profile_highest_rss(profile);
 
+	split->is_lower_bound = memory_is_of_tree(profile) && may_miss_peak(capture);
 	raise_peak(split, split->bytes, profile->resident.process);
 	/* The kernel's mark has no time. */
 	if (highest && !filter_has_window(&profile->query->filter))

@@ -24,6 +24,7 @@ struct memory_split {
 	/* The highest figure that is known, whether or not a scan was near it. */
 	int64_t peak_bytes;
 	uint32_t peak_process; /* 0 if it is the tree's */
+	bool is_lower_bound;   /* pages were copied on write that no scan counted */
 
 	const struct capture_snapshot *snapshot; /* NULL if there is none; then the rest is zero */
 	int64_t bytes;

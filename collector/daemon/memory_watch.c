@@ -19,6 +19,8 @@
 #define READING_SHARE 64
 /* Copying on write makes the tree larger, and none of its processes. */
 #define RECOUNT_NS (50 * MS)
+/* Copies matter if they may have taken the tree above its highest scan by this share. */
+#define COPIED_SHARE 32
 
 /* Scans may take this share of the time. They can save up, and a pressing one can borrow. */
 #define COST_SHARE 40
@@ -38,7 +40,10 @@ struct member {
 	uint32_t family;     /* the index of the process that it is a fork of, or else its own */
 	uint64_t poll;	     /* the latest that found it */
 
+	uint32_t reader; /* the thread through which /proc shows its memory */
 	struct procfs_resident resident;
+	/* Followed only while it has kin by fork. */
+	uint64_t kin_poll, faults, counted_faults, counted_bytes;
 	uint64_t forked_bytes, written_bytes;
 	int64_t unbooked_profiler_bytes; /* what a scan found beyond the image's own count */
 	uint64_t shared_bytes;		 /* which the tree counts for another */
@@ -61,6 +66,12 @@ struct memory_watch {
 	uint64_t agent_bytes;
 	guint split_count;
 	bool has_changed_members, has_juniors;
+	/* The most that may have been copied on write since the last count. */
+	uint64_t copied_bytes;
+	bool is_copying;
+	uint64_t
+		uncounted_bytes; /* the most that the tree may have had since then, if it matters */
+	uint64_t missed_bytes;	 /* the highest such that no count can make up for */
 
 	int64_t credit_ns, last_cost_ns;
 	uint64_t largest_scanned_bytes;
@@ -169,6 +180,7 @@ static struct member *find_member(struct memory_watch *watch, struct process *pr
 		.image_index = programs_roster(watch->processes, process)->index,
 		.image = image,
 		.family = family_of(watch, process),
+		.reader = process->outer_pid,
 	};
 	g_hash_table_insert(watch->members, process, member);
 	watch->has_changed_members = true;
@@ -191,21 +203,39 @@ static void write_reading(struct memory_watch *watch, uint32_t process, uint64_t
 			    &(struct capture_reading){ process, watch->polled_ns, bytes });
 }
 
+static void read_resident(struct member *member)
+{
+	member->resident = procfs_read_resident(member->reader);
+	if (member->resident.bytes)
+		return;
+
+	uint32_t thread = procfs_find_live_thread(member->process->outer_pid);
+
+	if (thread)
+		member->resident = procfs_read_resident(member->reader = thread);
+}
+
+static bool is_fork(const struct member *member)
+{
+	return member->family != member->process->index;
+}
+
 /* Returns false if it has no memory any more. */
 static bool read_member(struct memory_watch *watch, struct member *member)
 {
 	const struct image *image = member->image;
 	bool is_first = !member->resident.bytes;
 
-	member->resident = procfs_read_resident(member->process->outer_pid);
+	read_resident(member);
 
 	int64_t bytes = (int64_t)member->resident.bytes - booked_profiler_bytes(member) -
 			member->unbooked_profiler_bytes;
 
 	if (!member->resident.bytes || bytes <= 0)
 		return false;
-	if (is_first && member->family != member->process->index)
-		member->shared_bytes = member->forked_bytes = (uint64_t)bytes;
+	if (is_first && is_fork(member))
+		member->counted_bytes = member->shared_bytes = member->forked_bytes =
+			(uint64_t)bytes;
 	else if (is_first && watch->present->len)
 		member->shared_bytes = member->resident.file_bytes;
 	member->urge = peak_gauge_read(
@@ -231,6 +261,61 @@ static gboolean remove_if_gone(G_GNUC_UNUSED void *process, void *member, void *
 	if (is_gone)
 		remove_member(watch, member);
 	return is_gone;
+}
+
+/* A fault that did not make the process larger may have copied a page that it shared. */
+static uint64_t read_copies(struct memory_watch *watch, struct member *member)
+{
+	uint64_t bytes = member->gauge.latest.resident_bytes;
+
+	if (member->kin_poll == watch->poll)
+		return 0;
+	member->faults = MAX(member->faults, procfs_read_faults(member->process->outer_pid));
+	if (!is_fork(member) && member->kin_poll + 1 != watch->poll) {
+		member->counted_faults = member->faults;
+		member->counted_bytes = bytes;
+	}
+	member->kin_poll = watch->poll;
+
+	uint64_t faulted = (member->faults - member->counted_faults) * MACHINE_PAGE_SIZE;
+	uint64_t grown = bytes - MIN(member->counted_bytes, bytes);
+
+	return MIN(faulted - MIN(grown, faulted), is_fork(member) ? member->shared_bytes : bytes);
+}
+
+static uint64_t read_all_copies(struct memory_watch *watch)
+{
+	uint64_t bytes = 0;
+
+	for (guint i = 0; watch->present->len > 1 && i < watch->present->len; i++) {
+		struct member *member = watch->present->pdata[i];
+
+		if (!is_fork(member) || member->shared_bytes < SCAN_MIN_BYTES)
+			continue;
+
+		struct member *founder = g_hash_table_lookup(
+			watch->members, watch->processes->all->pdata[member->family - 1]);
+
+		bytes += read_copies(watch, member) + (founder ? read_copies(watch, founder) : 0);
+	}
+	return bytes;
+}
+
+static bool is_above_scans(const struct memory_watch *watch, uint64_t bytes)
+{
+	return bytes > watch->gauge.scanned_bytes + watch->gauge.scanned_bytes / COPIED_SHARE;
+}
+
+static void follow_copies(struct memory_watch *watch)
+{
+	uint64_t copied = read_all_copies(watch), guess = watch->gauge.latest.resident_bytes;
+	uint64_t most = copied > guess / COPIED_SHARE ? guess + copied : 0;
+
+	if (most + most / COPIED_SHARE < watch->uncounted_bytes)
+		watch->missed_bytes = MAX(watch->missed_bytes, watch->uncounted_bytes);
+	watch->uncounted_bytes = is_above_scans(watch, most) ? most : 0;
+	watch->is_copying = copied > watch->copied_bytes;
+	watch->copied_bytes = copied;
 }
 
 /* Between two counts, the tree's size is a guess from those of its members. */
@@ -261,6 +346,7 @@ static void read_members(struct memory_watch *watch)
 	g_hash_table_foreach_remove(watch->members, remove_if_gone, watch);
 	tree.resident_bytes = MAX(tree.resident_bytes, largest_bytes);
 	watch->urge = peak_gauge_read(&watch->gauge, tree);
+	follow_copies(watch);
 	/* The next count may be far off, and a large fall is certain without it. */
 	if (watch->present->len == 1 ||
 	    (watch->present->len && tree.resident_bytes < watch->written_bytes / 4 * 3))
@@ -297,6 +383,13 @@ static bool is_count_due(const struct memory_watch *watch)
 		(watch->has_juniors && watch->polled_ns > watch->counted_ns + RECOUNT_NS));
 }
 
+/* A count of copies may borrow once they have stopped, and more before a process ends. */
+static bool are_copies_due(const struct memory_watch *watch)
+{
+	return watch->uncounted_bytes && (watch->gauge.latest.wish ||
+					  (!watch->is_copying && can_afford(watch, URGE_TURNING)));
+}
+
 static void prepare_scan(struct memory_watch *watch, bool is_of_tree)
 {
 	g_autoptr(GHashTable) families = g_hash_table_new(NULL, NULL);
@@ -313,7 +406,7 @@ static void prepare_scan(struct memory_watch *watch, bool is_of_tree)
 			continue;
 		g_ptr_array_add(watch->scanned, member);
 		*scan->end++ = (struct scanned_process){
-			.pid = member->process->outer_pid,
+			.pid = member->reader,
 			.image_index = member->image_index,
 			.image = member->image,
 			.resident = member->resident,
@@ -339,6 +432,7 @@ static void note_count(struct memory_watch *watch)
 	tree.resident_bytes = scan->sibling_bytes;
 	watch->has_juniors = watch->has_changed_members = false;
 	watch->counted_ns = watch->polled_ns;
+	watch->copied_bytes = watch->uncounted_bytes = 0;
 	for (guint i = 0; i < count; i++) {
 		struct member *member = watch->scanned->pdata[i];
 		uint64_t own_bytes = member->gauge.latest.resident_bytes;
@@ -346,6 +440,8 @@ static void note_count(struct memory_watch *watch)
 
 		bytes -= MIN(scratch_bytes(member) + watch->agent_bytes, bytes);
 		member->shared_bytes = count > 1 ? own_bytes - MIN(bytes, own_bytes) : 0;
+		member->counted_faults = member->faults;
+		member->counted_bytes = own_bytes;
 		tree.resident_bytes += bytes;
 		watch->has_juniors |= scan->first[i].is_junior;
 	}
@@ -388,7 +484,7 @@ static bool has_waiting_fork(const struct memory_watch *watch)
 	for (guint i = 0; i < watch->present->len; i++) {
 		const struct member *member = watch->present->pdata[i];
 
-		if (member->gauge.latest.wish && member->family != member->process->index)
+		if (member->gauge.latest.wish && is_fork(member))
 			return true;
 	}
 	return false;
@@ -398,6 +494,7 @@ static bool has_waiting_fork(const struct memory_watch *watch)
 static enum scan_urge begin_scan(struct memory_watch *watch)
 {
 	bool is_of_tree = can_afford(watch, watch->urge) || is_count_due(watch) ||
+			  are_copies_due(watch) ||
 			  (has_waiting_fork(watch) && can_afford(watch, URGE_TURNING));
 	enum scan_urge urge = is_of_tree ? MAX(watch->urge, URGE_GROWING) : URGE_NONE;
 
@@ -462,7 +559,8 @@ static uint64_t least_waiting_bytes(const struct memory_watch *watch)
 {
 	uint64_t largest_bytes = watch->largest_scanned_bytes;
 	bool is_tree_higher = watch->present->len > 1 &&
-			      watch->gauge.latest.resident_bytes > watch->gauge.scanned_bytes;
+			      watch->gauge.latest.resident_bytes + watch->copied_bytes >
+				      watch->gauge.scanned_bytes;
 
 	if (watch->credit_ns + 4 * (DEBT_NS + watch->last_cost_ns) <= 0)
 		return largest_bytes + largest_bytes / 16;
@@ -523,6 +621,8 @@ void memory_watch_save(struct memory_watch *watch)
 		if (member->image)
 			mappings_save(&member->image->mappings);
 	}
+	peak_gauge_doubt(&watch->gauge,
+			 is_above_scans(watch, MAX(watch->missed_bytes, watch->uncounted_bytes)));
 	peak_gauge_save(&watch->gauge, watch->ledger->writer, 0);
 	tree_mappings_save(watch->ledger);
 }

@@ -25,6 +25,7 @@ struct stretch {
 	uint64_t start, end, area_end;
 	enum ground ground;
 	uint32_t account;
+	bool is_repeat;
 };
 
 struct tally {
@@ -200,8 +201,9 @@ static struct stretch stretch_at(struct overlay *overlay, const struct area *are
 	static const enum ground grounds[] = { [CLAIM_PROGRAM] = GROUND_PROGRAM,
 					       [CLAIM_ALLOCATOR] = GROUND_ALLOCATOR,
 					       [CLAIM_PROFILER] = GROUND_PROFILER };
-	struct stretch stretch = { address, area->end, area->end,
-				   ground_of_area(overlay->evidence, area), 0 };
+	struct stretch stretch = { address,   area->end,
+				   area->end, ground_of_area(overlay->evidence, area),
+				   0,	      false };
 
 	while (overlay->claim < overlay->claims_end && overlay->claim->end <= address)
 		overlay->claim++;
@@ -213,6 +215,7 @@ static struct stretch stretch_at(struct overlay *overlay, const struct area *are
 		stretch.end = MIN(stretch.end, overlay->claim->end);
 		stretch.ground = grounds[overlay->claim->owner];
 		stretch.account = overlay->claim->account;
+		stretch.is_repeat = overlay->claim->is_repeat && overlay->evidence->is_of_tree;
 	}
 	return stretch;
 }
@@ -225,7 +228,7 @@ static void charge_area(struct overlay *overlay, const struct area *area)
 			block_walk_coverage(overlay->walk, address, &stretch.end);
 
 		overlay->tally = coverage == BLOCKS_SAMPLED ? &overlay->sampled : &overlay->exact;
-		if (stretch.ground == GROUND_PROGRAM)
+		if (stretch.ground == GROUND_PROGRAM && !stretch.is_repeat)
 			charge(overlay, CAPTURE_HOLDING_MAPPED, stretch.account, 0)->size +=
 				stretch.end - address;
 		if (coverage == BLOCKS_SKIPPED)

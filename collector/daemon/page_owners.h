@@ -9,12 +9,14 @@ struct claim {
 	uint64_t start, end;
 	enum { CLAIM_PROGRAM, CLAIM_ALLOCATOR, CLAIM_PROFILER } owner;
 	uint32_t account; /* of the program's */
+	bool is_repeat;	  /* inherited from a process that the tree counts it for */
 };
 
 struct page_evidence {
 	uint32_t image;
 	const GArray *areas, *runs;
 	bool of_files;		     /* which of the areas the runs are of */
+	bool is_of_tree;	     /* so a repeated mapping adds nothing to what is reserved */
 	const GArray *claims;	     /* in order of address, and none overlaps another */
 	const struct blocks *blocks; /* NULL if the heap is not followed */
 	uint32_t account_count;

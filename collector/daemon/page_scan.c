@@ -272,7 +272,19 @@ static void add_claim(GArray *claims, struct claim claim)
 		g_array_append_val(claims, claim);
 }
 
-static GArray *list_claims(const struct page_scan *scan, const struct image *image)
+/* Whether the mapping is inherited, and an older process of the scan has it too. */
+static bool note_mapping(GHashTable *seen, struct mapped_range mapping)
+{
+	if (!seen || !mapping.site)
+		return false;
+
+	uint64_t key = mapping.start / MACHINE_PAGE_SIZE ^ (uint64_t)mapping.site->node << 36;
+
+	return !g_hash_table_add(seen, GSIZE_TO_POINTER(key)) && !mapping.site->thread;
+}
+
+static GArray *list_claims(const struct page_scan *scan, const struct image *image,
+			   GHashTable *seen)
 {
 	g_autoptr(GArray) own = drain_own_ranges(scan->drain, image);
 	g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct claim));
@@ -282,16 +294,17 @@ static GArray *list_claims(const struct page_scan *scan, const struct image *ima
 	for (guint i = 0; mappings && i < mappings->len; i++) {
 		struct mapped_range mapping = g_array_index(mappings, struct mapped_range, i);
 
-		add_claim(all, (struct claim){
-				       mapping.start, mapping.end,
-				       mapping.site ? CLAIM_PROGRAM : CLAIM_ALLOCATOR,
-				       mapping.site ? mappings_account(scan->ledger, mapping.site) :
-						      0 });
+		add_claim(all,
+			  (struct claim){
+				  mapping.start, mapping.end,
+				  mapping.site ? CLAIM_PROGRAM : CLAIM_ALLOCATOR,
+				  mapping.site ? mappings_account(scan->ledger, mapping.site) : 0,
+				  note_mapping(seen, mapping) });
 	}
 	for (guint i = 0; i < own->len; i++) {
 		struct address_range range = g_array_index(own, struct address_range, i);
 
-		add_claim(all, (struct claim){ range.start, range.end, CLAIM_PROFILER, 0 });
+		add_claim(all, (struct claim){ range.start, range.end, CLAIM_PROFILER, 0, false });
 	}
 	g_array_sort(all, compare_claims);
 	for (uint64_t i = 0, end = 0; i < all->len; i++) {
@@ -356,9 +369,10 @@ static GArray *all_file_runs(const GArray *areas)
 	return runs;
 }
 
-static void split_process(struct page_scan *scan, struct scanned_process *process)
+static void split_process(struct page_scan *scan, struct scanned_process *process,
+			  GHashTable *seen_mappings)
 {
-	g_autoptr(GArray) claims = list_claims(scan, process->image);
+	g_autoptr(GArray) claims = list_claims(scan, process->image, seen_mappings);
 	g_autoptr(GArray) file_runs = all_file_runs(process->areas);
 	struct page_split *own = &process->split, *tree = &scan->split;
 	struct page_evidence evidence = {
@@ -370,12 +384,14 @@ static void split_process(struct page_scan *scan, struct scanned_process *proces
 		.block_budget = BLOCK_BUDGET,
 		.inherited_bytes = process->image ? process->image->inherited_heap_bytes : 0,
 	};
+	struct page_evidence in_tree = evidence;
 
+	in_tree.is_of_tree = true;
 	if (process->runs)
 		process->profiler_bytes = add_owners(own, evidence, process->runs, false,
 						     anonymous_bytes(process->areas, false));
 	if (process->private_runs) {
-		add_owners(tree, evidence, process->private_runs, false,
+		add_owners(tree, in_tree, process->private_runs, false,
 			   anonymous_bytes(process->areas, true));
 	} else if (scan->wants_split) {
 		g_array_append_vals(tree->holdings, own->holdings->data, own->holdings->len);
@@ -383,12 +399,14 @@ static void split_process(struct page_scan *scan, struct scanned_process *proces
 		tree->flags |= own->flags;
 	}
 	if (scan->wants_split)
-		add_owners(tree, evidence, process->file_runs_in_tree, true, 0);
+		add_owners(tree, in_tree, process->file_runs_in_tree, true, 0);
 	process->profiler_bytes += add_owners(own, evidence, file_runs, true, 0);
 }
 
 void page_scan_split(struct page_scan *scan)
 {
+	g_autoptr(GHashTable) seen_mappings =
+		scan->end - scan->first > 1 ? g_hash_table_new(NULL, NULL) : NULL;
 	uint32_t junior = 0;
 
 	scan->split = (struct page_split){ holdings_new(), .time_ns = scan->time_ns };
@@ -399,7 +417,7 @@ void page_scan_split(struct page_scan *scan)
 		if (process->is_junior)
 			junior = process->image_index;
 		if (process->runs || process->private_runs) {
-			split_process(scan, process);
+			split_process(scan, process, seen_mappings);
 		} else if (!process->areas) {
 			add_rest(&process->split, process->image_index, CAPTURE_HOLDING_UNEXPLAINED,
 				 process->resident.bytes);

@@ -74,6 +74,26 @@ static bool is_torn_down(const struct peak_gauge *gauge, const struct page_split
 	       !is_above(gauge->latest.resident_bytes, gauge->resident_at_live_high, STEP_SHARE);
 }
 
+static uint64_t pinned_bytes(const struct page_split *split)
+{
+	uint64_t bytes = 0;
+
+	for (guint i = 0; split->holdings && i < split->holdings->len; i++)
+		if (g_array_index(split->holdings, struct capture_holding, i).kind ==
+		    CAPTURE_HOLDING_PINNED)
+			bytes += g_array_index(split->holdings, struct capture_holding, i).bytes;
+	return bytes;
+}
+
+/* Nor does one that frees the blocks that pinned its memory, if a scan nearly as high has them. */
+static bool has_lost_pins(const struct peak_gauge *gauge, const struct page_split *split)
+{
+	return gauge->latest.wish == SCAN_BEFORE_END &&
+	       gauge->latest.live_bytes < gauge->best_live_bytes / 2 &&
+	       !is_above(split->bytes, gauge->best.bytes, GROWTH_SHARE) &&
+	       pinned_bytes(&gauge->best) > pinned_bytes(split) + split->bytes / 4;
+}
+
 void peak_gauge_offer(struct peak_gauge *gauge, struct page_split *split)
 {
 	bool has_fair_one = gauge->best.bytes >= split->bytes / 2;
@@ -82,13 +102,22 @@ void peak_gauge_offer(struct peak_gauge *gauge, struct page_split *split)
 	gauge->scanned_bytes = MAX(gauge->scanned_bytes, gauge->latest.resident_bytes);
 	gauge->booked_high_bytes = gauge->latest.booked_bytes;
 	if (is_above(gauge->highest_bytes, split->bytes, SAME_HEIGHT_SHARE) ||
-	    (has_fair_one && is_torn_down(gauge, split)))
+	    (has_fair_one && is_torn_down(gauge, split)) || has_lost_pins(gauge, split))
 		return;
 	page_split_clear(&gauge->best);
 	gauge->best = *split;
+	gauge->best_live_bytes = gauge->latest.live_bytes;
 	gauge->highest_bytes = MAX(gauge->highest_bytes, split->bytes);
 	gauge->is_saved = false;
 	split->holdings = NULL;
+}
+
+void peak_gauge_doubt(struct peak_gauge *gauge, bool may_miss_peak)
+{
+	if (may_miss_peak == !(gauge->best.flags & SCAN_MAY_MISS_PEAK)) {
+		gauge->best.flags ^= SCAN_MAY_MISS_PEAK;
+		gauge->is_saved = false;
+	}
 }
 
 void peak_gauge_save(struct peak_gauge *gauge, struct capture_writer *writer, uint32_t image)

@@ -33,6 +33,7 @@ struct peak_gauge {
 	struct gauge_reading scanned;
 
 	struct page_split best;
+	uint64_t best_live_bytes;
 	uint64_t highest_bytes; /* of any split */
 	bool is_saved;
 };
@@ -41,6 +42,9 @@ enum scan_urge peak_gauge_read(struct peak_gauge *gauge, struct gauge_reading re
 
 /* Takes over the split of the latest reading, and keeps it if it is the best. */
 void peak_gauge_offer(struct peak_gauge *gauge, struct page_split *split);
+
+/* Says whether the peak may have been above the best split, and all readings. */
+void peak_gauge_doubt(struct peak_gauge *gauge, bool may_miss_peak);
 
 /* `image` is 0 for the tree. */
 void peak_gauge_save(struct peak_gauge *gauge, struct capture_writer *writer, uint32_t image);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "collector/base/files.h"
+#include "collector/sampling/task.h"
 #include "protocol/sys.h"
 
 /* Linux 6.15's struct pidfd_info, which older headers lack. */
@@ -22,7 +23,13 @@ struct pidfd_facts {
 enum cpu_clock { CPU_CLOCK_TICKS, CPU_CLOCK_USER_TICKS, CPU_CLOCK_EXACT };
 
 /* In /proc/PID/stat, counted from the field after the name. */
-enum { STAT_STATE = 0, STAT_FLAGS = 6, STAT_START_TIME = 19, STAT_EXIT_CODE = 49 };
+enum {
+	STAT_STATE = 0,
+	STAT_FLAGS = 6,
+	STAT_MINOR_FAULTS = 7,
+	STAT_START_TIME = 19,
+	STAT_EXIT_CODE = 49
+};
 /* The kernel's PF_FORKNOEXEC. */
 #define FLAG_FORKED 0x40
 
@@ -70,6 +77,16 @@ struct procfs_resident procfs_read_resident(uint32_t pid)
 		resident.file_bytes = g_ascii_strtoull(next, NULL, 10) * MACHINE_PAGE_SIZE;
 	}
 	return resident;
+}
+
+uint32_t procfs_find_live_thread(uint32_t pid)
+{
+	g_autoptr(GArray) tids = task_list(pid);
+
+	for (guint i = 0; i < tids->len; i++)
+		if (procfs_read_resident(g_array_index(tids, uint32_t, i)).bytes)
+			return g_array_index(tids, uint32_t, i);
+	return 0;
 }
 
 static uint64_t read_cpu_clock(uint32_t pid, enum cpu_clock which)
@@ -154,6 +171,15 @@ bool procfs_is_fork(uint32_t pid)
 
 	return g_strv_length(fields) > STAT_FLAGS &&
 	       g_ascii_strtoull(fields[STAT_FLAGS], NULL, 10) & FLAG_FORKED;
+}
+
+uint64_t procfs_read_faults(uint32_t pid)
+{
+	g_auto(GStrv) fields = read_stat_fields(pid);
+
+	return g_strv_length(fields) > STAT_MINOR_FAULTS ?
+		       g_ascii_strtoull(fields[STAT_MINOR_FAULTS], NULL, 10) :
+		       0;
 }
 
 /* The kernel counts from boot, with the time that the machine was asleep. */

@@ -20,6 +20,12 @@ struct procfs_resident {
 
 struct procfs_resident procfs_read_resident(uint32_t pid);
 
+/* An id that leads to its memory, as its own does not once the first thread has ended; or 0. */
+uint32_t procfs_find_live_thread(uint32_t pid);
+
+/* The minor page faults of all its threads, since it was forked. */
+uint64_t procfs_read_faults(uint32_t pid);
+
 /* Whether it has not called exec since it was forked. */
 bool procfs_is_fork(uint32_t pid);
 

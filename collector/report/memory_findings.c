@@ -89,7 +89,8 @@ static void put_unsplit(struct page *page, const struct profile *profile,
 	const struct capture_process *process = &profile->capture->processes[split->peak_process];
 	uint32_t image = process->rss_image ?: profile->selection->last_images[split->peak_process];
 
-	if (process->rss != CAPTURE_RSS_FINAL || filter_has_window(&profile->query->filter))
+	if (process->rss != CAPTURE_RSS_FINAL || split->is_lower_bound ||
+	    filter_has_window(&profile->query->filter))
 		page_put(page, STYLE_PLAIN, "at least ");
 	page_put(page, STYLE_BOLD, units_bytes(split->peak_bytes).text);
 	if (split->peak_process && needs_naming(profile, image)) {
@@ -117,8 +118,11 @@ static void put_total(struct page *page, const struct profile *profile,
 	page_put(page, STYLE_BOLD, units_bytes(split->bytes).text);
 	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, " resident at %s",
 		  units_time((int64_t)split->snapshot->time_ns).text);
-	if (!cost_reaches(split->bytes, split->peak_bytes, SAME_HEIGHT_PERCENT) &&
-	    cost_difference(split->peak_bytes, split->bytes) > PEAK_SLACK_BYTES)
+	if (split->is_lower_bound)
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, " (peak at least %s)",
+			  units_bytes(split->peak_bytes).text);
+	else if (!cost_reaches(split->bytes, split->peak_bytes, SAME_HEIGHT_PERCENT) &&
+		 cost_difference(split->peak_bytes, split->bytes) > PEAK_SLACK_BYTES)
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, " (peak %s)",
 			  units_bytes(split->peak_bytes).text);
 	if (split->members->len > 1)
@@ -131,7 +135,18 @@ static void put_total(struct page *page, const struct profile *profile,
 	page_end_line(page);
 }
 
-static void put_caveat(struct page *page, const struct memory_split *split)
+/* Much is kept, and next to nothing is left of a heap that was as large. */
+static bool is_after_teardown(const struct profile *profile, const struct memory_split *split)
+{
+	int64_t kept = split->parts[CAPTURE_HOLDING_KEPT].bytes;
+
+	return cost_reaches(kept, split->bytes, 25) &&
+	       cost_reaches(profile->total.of[METRIC_PEAK_BYTES], kept, 50) &&
+	       !cost_reaches(split->parts[CAPTURE_HOLDING_LIVE].bytes, kept, MIN_ROW_PERCENT);
+}
+
+static void put_caveat(struct page *page, const struct profile *profile,
+		       const struct memory_split *split)
 {
 	uint32_t flags = split->snapshot->flags;
 	const char *text =
@@ -141,6 +156,8 @@ static void put_caveat(struct page *page, const struct memory_split *split)
 			"The scan was cut short; what it did not reach is unexplained." :
 		flags & CAPTURE_SNAPSHOT_SAMPLED ?
 			"Estimated: the scan had time for only a sample of the small blocks." :
+		is_after_teardown(profile, split) ?
+			"The heap was freed before the scan, so earlier pinning is not seen." :
 			NULL;
 
 	if (text) {
@@ -330,7 +347,7 @@ void memory_findings_put(struct page *page, const struct profile *profile,
 									      NOTABLE_ROWS));
 	put_rows(page, profile, split, rows);
 	if (rows->len)
-		put_caveat(page, split);
+		put_caveat(page, profile, split);
 }
 
 static void put_members(struct page *page, const struct profile *profile,
@@ -381,7 +398,7 @@ void memory_findings_put_table(struct page *page, const struct profile *profile,
 		}
 	}
 	put_rows(page, profile, split, rows);
-	put_caveat(page, split);
+	put_caveat(page, profile, split);
 	if (split->members->len > 1)
 		put_members(page, profile, split, limit);
 }

@@ -113,6 +113,7 @@ void memory_json_write(yajl_gen json, const struct profile *profile, unsigned li
 	}
 	json_open_object(json, "memory");
 	json_integer(json, "peak_bytes", split->peak_bytes);
+	json_bool(json, "peak_is_lower_bound", split->is_lower_bound);
 	if (split->snapshot)
 		write_scan(json, profile, split, limit);
 	else

@@ -75,6 +75,22 @@ class Findings(Memory):
     def test_when_the_blocks_are_freed_just_before_the_exit(self):
         self.assert_pinned_and_mapped("map=100 pin=200")
 
+    def test_pins_that_are_freed_on_the_way_out_are_still_named(self):
+        process = self.start(*self.profiled, *resident("pin=200 pause map=20 unpin"))
+        self.assertEqual(process.read_line(), "paused")
+
+        def has_seen_pins():
+            memory = self.memory_so_far()
+            return memory and memory["scan"] and memory["scan"]["parts"]["pinned"] > 190 * MIB
+
+        wait_for(has_seen_pins, "a scan of the pinned memory")
+        self.assertEqual(process.finish().status, 0)
+        self.assertAlmostEqual(self.scan()["parts"]["pinned"], 200 * MIB, delta=10 * MIB)
+
+    def test_a_scan_after_the_heap_was_freed_says_so(self):
+        summary = self.record(*resident("pin=80 unpin map=100"))
+        self.assertIn("The heap was freed before the scan", summary)
+
     def test_in_the_arenas_of_threads(self):
         self.assert_pinned_and_mapped("pin-in-threads=200 map=100")
 
@@ -159,6 +175,28 @@ class Scans(Memory):
         self.assertLess(report["memory"]["peak_bytes"], 190 * MIB)
         child = self.scan("--process", report["processes"][1]["pid"])
         self.assert_parts(child, live=50, inherited=100, mapped=30)
+
+    def test_pages_copied_on_write_count(self):
+        self.record(*resident("copy-on-write=100"))
+        memory = self.capture.json()["memory"]
+        self.assertLess(memory["peak_bytes"], 260 * MIB)
+        if not memory["peak_is_lower_bound"]:
+            self.assertGreater(memory["peak_bytes"], 240 * MIB)
+
+    def test_an_inherited_mapping_is_reserved_once(self):
+        self.record(*resident("map=30 fork keep=50"))
+        child = self.capture.json()["processes"][1]["pid"]
+        for scan in self.scan(), self.scan("--process", child):
+            sizes = [site["size"] for site in scan["sites"] if site["part"] == "mapped"]
+            self.assertEqual(sizes, [1024 * MIB])
+
+    def test_after_the_first_thread_has_ended(self):
+        self.record(*resident("outlive-main=100"))
+        self.assert_parts(self.scan(), live=100)
+
+    def test_a_program_is_scanned_before_it_calls_exec(self):
+        self.record(*resident("keep=100 exec"))
+        self.assertAlmostEqual(self.scan()["parts"]["live"], 100 * MIB, delta=MIB)
 
     def test_shared_memory_counts_once(self):
         process = self.start(*self.profiled, *resident("map-shared=100 pause keep=20"))

@@ -137,7 +137,13 @@ static bool split_heap(const struct blocks *blocks, uint64_t size, uint64_t budg
 	g_autoptr(GArray) holdings = g_array_new(FALSE, FALSE, sizeof(struct capture_holding));
 	struct page_run resident[] = { { HEAP, HEAP + PAGE, PAGE },
 				       { HEAP + 2 * PAGE, HEAP + size, size - 2 * PAGE } };
-	struct page_evidence evidence = { 1, areas, runs, false, claims, blocks, 3, budget, 0 };
+	struct page_evidence evidence = { 1,
+					  areas,
+					  runs,
+					  .claims = claims,
+					  .blocks = blocks,
+					  .account_count = 3,
+					  .block_budget = budget };
 	uint64_t profiler_bytes = 0, total = 0;
 
 	g_array_append_vals(areas, &(struct area){ HEAP, HEAP + size, .kind = AREA_LIBC_HEAP }, 1);

@@ -38,15 +38,27 @@ static void free_list(void **list)
 	}
 }
 
+static _Thread_local void **notes;
+
 static void pin(size_t size)
 {
 	void **list = NULL;
 
 	for (size_t i = 0; i < size / BUFFER_SIZE; i++) {
 		list = add_buffer(list, BUFFER_SIZE);
-		escape(session_note(NOTE_SIZE));
+
+		void **note = session_note(NOTE_SIZE);
+
+		*note = notes;
+		notes = note;
 	}
 	free_list(list);
+}
+
+static void unpin(size_t unused)
+{
+	(void)unused;
+	free_list(notes);
 }
 
 static void pin_slabs(size_t size)
@@ -189,6 +201,50 @@ static void fork_rest(size_t unused)
 	}
 }
 
+/* Each of three children writes to half of a block, and they end once all have. */
+static void copy_on_write(size_t size)
+{
+	char *block = ALLOC(size);
+	pthread_barrier_t *all_have_copied = (void *)arena_init(PAGE, MAP_SHARED);
+	pthread_barrierattr_t shared;
+	pid_t children[3];
+
+	pthread_barrierattr_init(&shared);
+	pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
+	pthread_barrier_init(all_have_copied, &shared, 3);
+	touch(block, size);
+	for (int i = 0; i < 3; i++)
+		if (!(children[i] = fork())) {
+			touch(block, size / 2);
+			pthread_barrier_wait(all_have_copied);
+			_exit(0);
+		}
+	for (int i = 0; i < 3; i++)
+		reap(children[i]);
+}
+
+static pthread_t first_thread;
+
+static void *keep_blocks_alone(void *size)
+{
+	join(first_thread);
+	keep_blocks((size_t)size);
+	exit(ok());
+}
+
+static void outlive_main(size_t size)
+{
+	first_thread = pthread_self();
+	start(keep_blocks_alone, (void *)size, 0);
+	pthread_exit(NULL);
+}
+
+static void exec_true(size_t unused)
+{
+	(void)unused;
+	CHECK(execlp("true", "true", NULL) == 0);
+}
+
 static void hide(size_t unused)
 {
 	(void)unused;
@@ -219,6 +275,10 @@ static const struct {
 	{ "use-mapping", use_mapping },
 	{ "end-on-stack", end_on_stack },
 	{ "fork", fork_rest },
+	{ "copy-on-write", copy_on_write },
+	{ "outlive-main", outlive_main },
+	{ "exec", exec_true },
+	{ "unpin", unpin },
 	{ "hide", hide },
 	{ "pause", wait_for_line },
 };
