@@ -113,10 +113,13 @@ static bool is_named_like_allocator(const char *short_name)
 	return ends_in_verb;
 }
 
-static bool is_static_libc(const char *name)
+static bool is_static_libc(const char *name, const char *module_path)
 {
 	char plain[64];
 
+	/* A shared library's function of such a name is its own. */
+	if (g_str_has_suffix(module_path, ".so") || strstr(text_basename(module_path), ".so."))
+		return false;
 	g_strlcpy(plain, name, MIN(sizeof(plain), strcspn(name, ".@") + 1));
 	return skip_any_prefix(plain, libc_prefixes) ||
 	       g_strv_contains(libc_names, plain + strspn(plain, "_"));
@@ -132,7 +135,8 @@ enum role wrappers_classify(const char *name, const char *module_path, const cha
 	if (g_strv_contains(runtime_names, short_name) ||
 	    skip_any_prefix(short_name, runtime_scopes) ||
 	    skip_any_prefix(text_basename(module_path), runtime_modules) ||
-	    contains_any(source_path, runtime_sources) || (!*source_path && is_static_libc(name)))
+	    contains_any(source_path, runtime_sources) ||
+	    (!*source_path && is_static_libc(name, module_path)))
 		return ROLE_RUNTIME;
 	return is_named_like_allocator(short_name) ? ROLE_WRAPPER : ROLE_PROGRAM;
 }

@@ -215,7 +215,7 @@ static struct capture *every_table(void)
 	ADD(image, .process = 1);
 	ADD(process, 8, 7, 1, 1ull << 40, 1ull << 41, 3, 2, 9, 1ull << 42, 4, 1ull << 54,
 	    1ull << 55, .rss_image = 1);
-	ADD(image, 2, command, 1ull << 43, 1);
+	ADD(image, 2, command, 1ull << 43, 1, 3);
 	capture_add_node(writer, (struct capture_node){ 0, 2 });
 	capture_add_node(writer, (struct capture_node){ 1, 3 });
 	capture_add_node(writer, (struct capture_node){ 1, 4 });
@@ -325,8 +325,8 @@ static void test_tasks_are_read_as_last_written(G_GNUC_UNUSED void **state)
 	assert_numbers(NUMBERS(1ull << 54, 1ull << 55, 1), process->user_ns, process->system_ns,
 		       process->rss_image);
 	assert_command(image->command);
-	assert_numbers(NUMBERS(2, 1ull << 43, 1), image->process, image->start_ns,
-		       image->heap_measured);
+	assert_numbers(NUMBERS(2, 1ull << 43, 1, 3), image->process, image->start_ns,
+		       image->heap_measured, image->locks_measured);
 	assert_string_equal(thread->name, "\033[2J");
 	assert_numbers(NUMBERS(2, 8, 1ull << 44, 1, 3), thread->image, thread->tid,
 		       thread->start_ns, thread->creator, thread->creation_node);

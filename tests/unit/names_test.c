@@ -70,6 +70,8 @@ static void test_the_runtime_is_known_by_scope_module_or_source(G_GNUC_UNUSED vo
 	assert_int_equal(wrappers_classify("push_back", "app", "/usr/include/c++/12/vector"),
 			 ROLE_RUNTIME);
 	assert_int_equal(wrappers_classify("open", "/lib/libcurl.so.4", ""), ROLE_PROGRAM);
+	assert_int_equal(wrappers_classify("open", "/bin/static", ""), ROLE_RUNTIME);
+	assert_int_equal(wrappers_classify("open", "/bin/static", "door.c"), ROLE_PROGRAM);
 }
 
 static void test_allocation_functions_are_known_under_their_aliases(G_GNUC_UNUSED void **state)
