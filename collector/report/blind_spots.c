@@ -9,6 +9,7 @@ enum {
 	BRIEF_PROGRAMS = 2,
 	BRIEF_MODULES = 2,
 	BRIEF_REST_PERCENT = 20,
+	TRUNCATED_PERCENT = 1,
 	BRIEF_REST_NS = 20 * 1000 * 1000,
 };
 #define BRIEF_MODULE_SHARE 0.05
@@ -52,7 +53,10 @@ static void put_stack_counts(struct page *page, const struct profile *profile)
 		kinds[1].truncated += profile->samplings[metric].truncated_samples;
 	}
 	if (!kinds[0].truncated && !kinds[1].truncated && (kinds[0].count || kinds[1].count))
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "; all stacks complete");
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "; all %sstacks complete",
+			  kinds[1].count || !sampling_ran(&profile->samplings[METRIC_CPU]) ?
+				  "" :
+				  kinds[0].kind);
 	for (const struct stacks *stacks = kinds; stacks < kinds + G_N_ELEMENTS(kinds); stacks++)
 		if (stacks->truncated)
 			page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
@@ -141,6 +145,18 @@ static bool is_worth_a_note(const struct profile *profile, enum capture_frame_ki
 								BRIEF_REST_PERCENT);
 }
 
+static void put_truncation_advice(struct page *page, const struct sampling *cpu)
+{
+	if (!sampling_ran(cpu) || cpu->event->sampler != CAPTURE_SAMPLER_PERF ||
+	    !cpu->event->stack_bytes ||
+	    (double)cpu->truncated_samples * 100 <= (double)cpu->samples * TRUNCATED_PERCENT)
+		return;
+	put_note(
+		page, STYLE_HEADING, "TRUNCATED",
+		"stacks are likely deeper than the %s that perf copies; --cpu=timer has no such limit",
+		units_bytes(cpu->event->stack_bytes).text);
+}
+
 /* What limits the samples, and what would make them say more. */
 static void put_sample_advice(struct page *page, const struct profile *profile, bool everything)
 {
@@ -148,6 +164,7 @@ static void put_sample_advice(struct page *page, const struct profile *profile, 
 	struct unnamed_samples unnamed = coverage_unnamed_samples(profile);
 	double least_share = everything ? 0 : BRIEF_MODULE_SHARE;
 
+	put_truncation_advice(page, cpu);
 	if (is_worth_a_note(profile, CAPTURE_FRAME_UNSAMPLED, everything))
 		put_note(
 			page, STYLE_HEADING, "UNSAMPLED", "time is that of %s",

@@ -58,11 +58,12 @@ static void put_leaders(struct page *page, const struct profile *profile)
 			  is_same ? " and" :
 				    ";");
 	} else {
-		page_wrap(page, STYLE_PLAIN, 0, "Nothing was allocated%s%s",
+		page_wrap(page, STYLE_PLAIN, 0, "Nothing was allocated%s%s%s",
 			  filter_narrows(&profile->query->filter) ||
 					  filter_has_window(&profile->query->filter) ?
 				  " that matches the filters" :
 				  "",
+			  profile->heap == MEASURED_PARTLY ? " where the heap was measured" : "",
 			  held ? ";" : ".");
 	}
 	if (held && !is_same)

@@ -129,7 +129,8 @@ class Report(EndToEnd):
         self.assertIn("4.29 MiB", self.shop.ask("report", "--timeline"))
 
     def test_coverage_counts_the_processes(self):
-        self.assert_shows("--coverage", "2 of 2 processes; all stacks complete")
+        coverage = self.shop.ask("report", "--coverage")
+        self.assertRegex(coverage, "2 of 2 processes; all (heap )?stacks complete")
 
     def test_trees_follow_the_calls(self):
         self.assert_shows("--top-down", "6,001 .* main", "5,300 .* set_up", "5,000 .* parse")
