@@ -7,14 +7,25 @@ enum {
 	/* Below this share of a holder's wait, the contention is the smaller matter. */
 	MIN_CONTENTION_PERCENT = 25,
 	MAX_PAIRED = 256, /* of the longest reads and sleeps, since each pair is tried */
-	SAME_INSTANT_NS = 30 * 1000 * 1000,
 };
 
-/* The lines of one function between which a contended lock is held. */
+/* A line that takes or releases a lock. */
+struct lock_line {
+	uint32_t line; /* 0 where it is not known */
+	bool is_release;
+};
+
+/* Where one function holds a contended lock. */
 struct section {
-	uint32_t lock;			/* 0 if only the stack shows that there is one */
-	uint32_t first_line, last_line; /* 0 where it is not known */
+	uint32_t lock; /* 0 if only the stack shows that there is one */
+	GArray *borders;
+	uint64_t from_ns, to_ns; /* the first start and last end of the waits for it */
 	int64_t contention_ns, inside_ns;
+};
+
+/* The waits of all threads on one stack within a section. */
+struct stay {
+	int64_t ns, contended_ns;
 };
 
 struct holder_search {
@@ -31,9 +42,31 @@ static bool next_of_program(const struct holder_search *search, struct call_walk
 	return false;
 }
 
-/* The second call counts too, since many programs take their locks through a wrapper. */
+static void add_border(struct section *section, struct lock_line border)
+{
+	if (!section->borders)
+		section->borders = g_array_new(FALSE, FALSE, sizeof(border));
+	for (guint i = 0; i < section->borders->len; i++) {
+		struct lock_line known = g_array_index(section->borders, struct lock_line, i);
+
+		if (known.line == border.line && known.is_release == border.is_release)
+			return;
+	}
+	g_array_append_val(section->borders, border);
+}
+
+static void clear_section(struct section *section)
+{
+	g_clear_pointer(&section->borders, g_array_unref);
+	*section = (struct section){ 0 };
+}
+
+/*
+ * `wait` is NULL for a release. The second call counts too, since many programs take their locks
+ * through a wrapper.
+ */
 static void note_border(struct holder_search *search, struct capture_account account,
-			int64_t contention_ns, bool is_release)
+			const struct judged_wait *wait)
 {
 	struct call_walk walk = { search->capture, .node = account.node };
 	uint32_t lock = search->capture->causes[account.cause].lock;
@@ -42,17 +75,36 @@ static void note_border(struct holder_search *search, struct capture_account acc
 		const struct capture_place *place = &search->capture->places[walk.place];
 		struct section *section = &search->sections[place->function];
 
-		if (!is_release && section->lock != lock && contention_ns > section->contention_ns)
-			*section = (struct section){ .lock = lock };
+		if (wait && section->lock != lock && wait->ns > section->contention_ns) {
+			clear_section(section);
+			section->lock = lock;
+		}
 		if (section->lock != lock)
 			continue;
-		if (is_release) {
-			section->last_line = MAX(section->last_line, place->line);
-		} else {
-			section->first_line = MIN(section->first_line ?: place->line, place->line);
-			cost_add(&section->contention_ns, contention_ns);
-		}
+		add_border(section, (struct lock_line){ place->line, !wait });
+		if (!wait)
+			continue;
+		section->from_ns = section->contention_ns ? MIN(section->from_ns, wait->from_ns) :
+							    wait->from_ns;
+		section->to_ns = MAX(section->to_ns, wait->to_ns);
+		cost_add(&section->contention_ns, wait->ns);
 	}
+}
+
+/* A lock is held up to the next release, or to the end: a tail call leaves no trace of one. */
+static bool is_held_at(const struct section *section, uint32_t line)
+{
+	int64_t taken = -1, released = -1;
+
+	for (guint i = 0; i < section->borders->len; i++) {
+		struct lock_line border = g_array_index(section->borders, struct lock_line, i);
+
+		if (!border.is_release && border.line <= line)
+			taken = MAX(taken, border.line);
+		else if (border.is_release && border.line && border.line < line)
+			released = MAX(released, border.line);
+	}
+	return taken > released;
 }
 
 /* The innermost function that the stack shares with a section decides. */
@@ -64,14 +116,8 @@ static struct section *section_around(const struct holder_search *search, uint32
 		const struct capture_place *place = &search->capture->places[walk.place];
 		struct section *section = &search->sections[place->function];
 
-		if (!section->contention_ns)
-			continue;
-
-		/* A release by a tail call has left no trace in its function. */
-		bool is_inside = place->line >= section->first_line &&
-				 (!section->last_line || place->line <= section->last_line);
-
-		return is_inside ? section : NULL;
+		if (section->contention_ns)
+			return is_held_at(section, place->line) ? section : NULL;
 	}
 	return NULL;
 }
@@ -98,43 +144,67 @@ static void note_releases(struct holder_search *search)
 		uint32_t account = capture->stretches[i].account;
 
 		if (capture->stretches[i].event == event && !is_noted[account]) {
-			note_border(search, capture->accounts[account], 0, true);
+			note_border(search, capture->accounts[account], NULL);
 			is_noted[account] = true;
 		}
 	}
+}
+
+static void add_stay(struct stay *stay, const struct section *section,
+		     const struct judged_wait *wait)
+{
+	int64_t overlap_ns = length_between(MAX(wait->from_ns, section->from_ns),
+					    MIN(wait->to_ns, section->to_ns));
+
+	cost_add(&stay->ns, wait->ns);
+	cost_add(&stay->contended_ns, MIN(overlap_ns, wait->ns));
+}
+
+static bool explains_contention(const struct capture *capture, const struct section *section)
+{
+	/* Threads hold a mutex one at a time. */
+	return cost_reaches(section->contention_ns, section->inside_ns, MIN_CONTENTION_PERCENT) &&
+	       (!is_exclusive(capture, section) ||
+		(uint64_t)section->inside_ns <= capture->run->duration_ns);
 }
 
 void wait_mirrors_find_holders(const struct capture *capture, struct blame *blame,
 			       struct judged_wait *waits)
 {
 	g_autofree struct section *sections = g_new0(struct section, capture->function_count);
+	g_autofree struct section **around = g_new0(struct section *, capture->account_count);
+	g_autofree struct stay *stays = g_new0(struct stay, capture->node_count);
 	struct holder_search search = { capture, blame, sections };
 
 	for (uint32_t i = 1; i < capture->account_count; i++)
 		if (waits[i].kind == WAIT_LOCK || waits[i].kind == WAIT_MUTEX ||
 		    waits[i].kind == WAIT_RWLOCK)
-			note_border(&search, capture->accounts[i], waits[i].ns, false);
+			note_border(&search, capture->accounts[i], &waits[i]);
 	note_releases(&search);
-	for (int is_judging = 0; is_judging < 2; is_judging++) {
-		for (uint32_t i = 1; i < capture->account_count; i++) {
-			struct section *section =
-				may_be_holding(&waits[i]) ?
-					section_around(&search, capture->accounts[i].node) :
-					NULL;
+	for (uint32_t i = 1; i < capture->account_count; i++) {
+		uint32_t node = capture->accounts[i].node;
 
-			if (section && !is_judging) {
-				cost_add(&section->inside_ns, waits[i].ns);
-			} else if (section &&
-				   cost_reaches(section->contention_ns, section->inside_ns,
-						MIN_CONTENTION_PERCENT) &&
-				   /* Threads hold a mutex one at a time. */
-				   (!is_exclusive(capture, section) ||
-				    (uint64_t)section->inside_ns <= capture->run->duration_ns)) {
-				waits[i].role = WAIT_IS_HOLDING;
-				waits[i].held_lock = section->lock;
-			}
+		around[i] = may_be_holding(&waits[i]) ? section_around(&search, node) : NULL;
+		if (around[i])
+			add_stay(&stays[node], around[i], &waits[i]);
+	}
+	/* Only contended releases are seen, so lines alone do not prove that a lock was held. */
+	for (uint32_t i = 1; i < capture->account_count; i++) {
+		const struct stay *stay = &stays[capture->accounts[i].node];
+
+		if (!cost_reaches(stay->contended_ns, stay->ns, MIN_CONTENTION_PERCENT))
+			around[i] = NULL;
+		if (around[i])
+			cost_add(&around[i]->inside_ns, waits[i].ns);
+	}
+	for (uint32_t i = 1; i < capture->account_count; i++) {
+		if (around[i] && explains_contention(capture, around[i])) {
+			waits[i].role = WAIT_IS_HOLDING;
+			waits[i].held_lock = around[i]->lock;
 		}
 	}
+	for (uint32_t i = 0; i < capture->function_count; i++)
+		clear_section(&sections[i]);
 }
 
 static int compare_waits(const void *left, const void *right)

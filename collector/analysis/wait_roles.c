@@ -2,15 +2,17 @@
 
 #include "collector/analysis/metric.h"
 #include "collector/analysis/selection.h"
+#include "collector/analysis/wait_bystanders.h"
 #include "collector/analysis/wait_mirrors.h"
 
-enum { MOSTLY_PERCENT = 50, NEARLY_ALL_PERCENT = 90, NOTABLE_PERCENT = 25 };
+enum { MOSTLY_PERCENT = 50, NOTABLE_PERCENT = 25 };
+/* An unbroken wait fills its stretch, but for the rounding of its ends. */
+enum { ROUNDING_NS = 2000 };
 
 struct thread_facts {
-	int64_t wait_ns, join_ns;
+	int64_t join_ns;
 	int64_t active_ns; /* running, queued, or in a wait that is a cause */
 	uint32_t started_count;
-	bool leads; /* the program gets no further unless this thread does */
 };
 
 struct process_facts {
@@ -27,12 +29,18 @@ struct court {
 	struct judged_wait *waits;
 	struct thread_facts *threads;
 	struct process_facts *processes;
+	bool *leads; /* by thread: the program gets no further unless it does */
 	bool knows_cpu;
 };
 
 static struct thread_facts *thread_of(const struct court *court, uint32_t account)
 {
 	return &court->threads[court->capture->accounts[account].thread];
+}
+
+static bool is_of_leader(const struct court *court, uint32_t account)
+{
+	return court->leads[court->capture->accounts[account].thread];
 }
 
 static uint32_t process_of(const struct court *court, uint32_t account)
@@ -54,6 +62,8 @@ static void sum_waits(struct court *court, struct blame *blame, uint32_t event)
 		wait->from_ns =
 			wait->ns ? MIN(wait->from_ns, stretch->start_ns) : stretch->start_ns;
 		wait->to_ns = MAX(wait->to_ns, stretch_end_ns(stretch));
+		wait->broken_stretches +=
+			length_between(stretch->weight, stretch->length_ns) > ROUNDING_NS;
 		cost_add(&wait->ns, (int64_t)stretch->weight);
 	}
 	for (uint32_t i = 1; i < capture->account_count; i++) {
@@ -65,7 +75,6 @@ static void sum_waits(struct court *court, struct blame *blame, uint32_t event)
 			continue;
 		wait->kind = wait_sorter_kind(sorter, capture->accounts[i].node,
 					      capture->accounts[i].cause);
-		cost_add(&thread_of(court, i)->wait_ns, wait->kind == WAIT_QUEUED ? 0 : wait->ns);
 		cost_add(&thread_of(court, i)->join_ns, wait->kind == WAIT_JOIN ? wait->ns : 0);
 	}
 	wait_sorter_free(sorter);
@@ -122,13 +131,13 @@ static void find_leaders(struct court *court)
 		bool is_pooled = court->processes[index].is_copy &&
 				 court->processes[capture->processes[index].parent].copy_count > 1;
 
-		court->threads[i].leads =
-			capture->threads[i].is_main ?
-				!is_pooled :
-				creator->leads && creator->started_count == 1 &&
-					cost_reaches(creator->join_ns,
-						     process_life_ns(capture, index),
-						     MOSTLY_PERCENT);
+		court->leads[i] = capture->threads[i].is_main ?
+					  !is_pooled :
+					  court->leads[capture->threads[i].creator] &&
+						  creator->started_count == 1 &&
+						  cost_reaches(creator->join_ns,
+							       process_life_ns(capture, index),
+							       MOSTLY_PERCENT);
 	}
 }
 
@@ -137,28 +146,13 @@ static bool is_open_ended(enum wait_kind kind)
 	return wait_kinds[kind].is_for_peers || wait_kinds[kind].is_for_outside;
 }
 
-/* A thread that only ever sleeps, or sits in one read, and that the program does not wait for. */
-static bool is_left_behind(const struct court *court, uint32_t account)
-{
-	const struct judged_wait *wait = &court->waits[account];
-	const struct capture_stall *stall = &court->capture->stalls[wait->stall];
-
-	if (!wait->stall ||
-	    court->capture->processes[process_of(court, account)].ending != CAPTURE_ENDING_EXIT ||
-	    !cost_reaches(wait->ns, thread_of(court, account)->wait_ns, NEARLY_ALL_PERCENT))
-		return false;
-	return wait->kind == WAIT_SLEEP ||
-	       (wait->kind == WAIT_READ &&
-		cost_reaches(stall_length_ns(stall), wait->ns, NEARLY_ALL_PERCENT));
-}
-
 static void find_idlers(struct court *court)
 {
 	for (uint32_t i = 1; i < court->capture->account_count; i++) {
 		struct judged_wait *wait = &court->waits[i];
 
-		if (wait->role == WAIT_IS_CAUSE && !thread_of(court, i)->leads &&
-		    (is_open_ended(wait->kind) || is_left_behind(court, i)))
+		if (wait->role == WAIT_IS_CAUSE && !is_of_leader(court, i) &&
+		    is_open_ended(wait->kind))
 			wait->role = WAIT_IS_IDLE;
 	}
 }
@@ -232,7 +226,7 @@ static void find_followers(struct court *court)
 		if (is_explained || wait->kind == WAIT_JOIN ||
 		    (wait->kind == WAIT_CHILD && process->child_count))
 			wait->role = WAIT_IS_FOLLOWING;
-		if (!is_explained && wait->kind == WAIT_JOIN && thread_of(court, i)->leads &&
+		if (!is_explained && wait->kind == WAIT_JOIN && is_of_leader(court, i) &&
 		    court->knows_cpu)
 			cost_add(&process->unexplained_ns, wait->ns);
 	}
@@ -285,7 +279,8 @@ struct judged_wait *wait_roles_judge(const struct capture *capture, struct blame
 		g_new0(struct thread_facts, capture->thread_count);
 	g_autofree struct process_facts *processes =
 		g_new0(struct process_facts, capture->process_count);
-	struct court court = { capture, waits, threads, processes, false };
+	g_autofree bool *leads = g_new0(bool, capture->thread_count);
+	struct court court = { capture, waits, threads, processes, leads, false };
 
 	sum_waits(&court, blame, event);
 	find_stalls(&court);
@@ -293,6 +288,7 @@ struct judged_wait *wait_roles_judge(const struct capture *capture, struct blame
 	find_leaders(&court);
 	wait_mirrors_find_holders(capture, blame, waits);
 	find_idlers(&court);
+	wait_bystanders_find(capture, waits, leads);
 	sum_activity(&court);
 	find_followers(&court);
 	find_awaited(&court);

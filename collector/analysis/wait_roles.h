@@ -16,14 +16,18 @@ enum wait_role {
 	WAIT_ROLES
 };
 
+/* Looks place the end of a wait no more exactly than this. */
+enum { SAME_INSTANT_NS = 30 * 1000 * 1000 };
+
 /* What is known of one account's `wait`, in the whole run. */
 struct judged_wait {
 	int64_t ns;
 	uint64_t from_ns, to_ns; /* its first start and last end */
 	enum wait_kind kind;
 	enum wait_role role;
-	uint32_t held_lock; /* if it is holding one that the capture knows */
-	uint32_t stall;	    /* if its thread was still there at the end */
+	uint32_t broken_stretches; /* those in which it woke and came back */
+	uint32_t held_lock;	   /* if it is holding one that the capture knows */
+	uint32_t stall;		   /* if its thread was still there at the end */
 };
 
 /* By account. Free with g_free(). */

@@ -28,7 +28,7 @@ struct wait_row wait_row_of(const struct profile *profile, struct capture_accoun
 /* One account's part in a row. */
 struct part {
 	struct wait_row row;
-	uint32_t object; /* its cause, unless that is a file */
+	uint32_t object; /* its cause, if that sets its label apart */
 	uint32_t thread;
 };
 
@@ -52,6 +52,13 @@ static int compare_parts(const void *left, const void *right)
 	return compare_rows_of_parts(a, b) ?: cost_order(a->row.ns, b->row.ns);
 }
 
+/* The other kinds have one label, whichever call or cause showed them. */
+static bool is_named_by_cause(enum wait_kind kind)
+{
+	return kind == WAIT_READ || kind == WAIT_WRITE || kind == WAIT_CALL || kind == WAIT_POLL ||
+	       kind == WAIT_EVENTS;
+}
+
 static GArray *sorted_parts(const struct profile *profile, enum metric metric)
 {
 	const struct capture *capture = profile->capture;
@@ -65,10 +72,11 @@ static GArray *sorted_parts(const struct profile *profile, enum metric metric)
 		if (costs[i] <= 0)
 			continue;
 
+		enum wait_kind kind = metric == METRIC_WAIT ? wait->kind : WAIT_LOCK;
+		bool is_of_file = *capture->causes[account.cause].object == '/';
 		struct part part = {
-			wait_row_of(profile, account,
-				    metric == METRIC_WAIT ? wait->kind : WAIT_LOCK),
-			*capture->causes[account.cause].object == '/' ? 0 : account.cause,
+			wait_row_of(profile, account, kind),
+			is_named_by_cause(kind) && !is_of_file ? account.cause : 0,
 			profile->selection->last_threads[account.thread],
 		};
 
@@ -110,7 +118,8 @@ static GPtrArray *merge_rows(const struct profile *profile, enum metric metric, 
 		} else {
 			cost_add(&row->ns, part->row.ns);
 			row->thread_count += threads[part->thread] != rows->len;
-			row->cause_count += causes[part->row.cause] != rows->len;
+			row->cause_count += is_named_by_cause(row->kind) &&
+					    causes[part->row.cause] != rows->len;
 			row->caller = row->caller == part->row.caller ? row->caller : 0;
 			row->image = is_same_program(capture, row->image, part->row.image) ?
 					     row->image :

@@ -55,6 +55,9 @@ class Findings(EndToEnd):
     def test_with_a_child_that_feeds_and_a_semaphore(self):
         self.assert_lock_then_read("cc -O0 -DFEEDER=CHILD -DIDLE=SEMAPHORE -DHOLD_MS=40")
 
+    def test_with_workers_that_nap_until_they_are_joined(self):
+        self.assert_lock_then_read("cc -O2 -DIDLE=NAP")
+
     def test_in_cxx_with_workers_in_pause_and_without_perf(self):
         self.assert_lock_then_read("c++ -x c++ -O2 -DIDLE=PAUSE -DHOLD_MS=4", ["--cpu=timer"])
 

@@ -578,6 +578,201 @@ static void test_a_release_by_a_tail_call_still_leads_to_the_sleep(G_GNUC_UNUSED
 	assert_contains(text, "held by work app.c:11, across 500 ms of sleep in refresh app.c:7");
 }
 
+/* A process that exits by itself. Returns its main thread. */
+static uint32_t start_until(struct stage *stage, uint32_t pid, uint64_t end_ms)
+{
+	uint32_t first = stage_start(stage, pid, "app");
+	uint32_t process = stage->images[stage->thread_images[first]].process;
+
+	capture_update_process(stage->writer, process,
+			       &(struct capture_process){ .pid = pid,
+							  .parent = process > 1,
+							  .end_ns = end_ms * MS,
+							  .ended = true,
+							  .ending = CAPTURE_ENDING_EXIT });
+	return first;
+}
+
+static uint32_t new_thread(struct stage *stage, uint32_t tid)
+{
+	return stage_thread(stage, (struct capture_thread){ 1, tid, .creator = 1 });
+}
+
+static uint32_t sleeping(struct stage *stage)
+{
+	return stage_cause(stage, CAPTURE_CAUSE_SLEEP, "nanosleep", "");
+}
+
+static void sleep_to_the_end(struct stage *stage, uint32_t thread, const char *stack, uint64_t ms)
+{
+	stage_wait(stage, "wait", thread, stack, sleeping(stage), 0, ms);
+	capture_add_stall(stage->writer,
+			  &(struct capture_stall){ thread, stage_stack(stage, stack),
+						   sleeping(stage), .until_ns = ms * MS });
+}
+
+static void join_until(struct stage *stage, uint32_t thread, uint64_t ms)
+{
+	stage_wait(stage, "wait", thread, "main#2",
+		   stage_cause(stage, CAPTURE_CAUSE_JOIN, "futex", ""), 0, ms);
+}
+
+static char *final_summary(struct stage *stage)
+{
+	g_autoptr(capture) capture = stage_finish(stage);
+
+	return summary(capture);
+}
+
+/* Main joins for 500 ms. One thread sleeps as long, and another for `other_ms`. */
+static char *join_beside(const char *other_stack, uint64_t other_ms)
+{
+	struct stage *stage = stage_new();
+
+	join_until(stage, start_until(stage, 10, 500), 500);
+	sleep_to_the_end(stage, new_thread(stage, 11), "slow#6", 500);
+	stage_wait(stage, "wait", new_thread(stage, 12), other_stack, sleeping(stage), 0, other_ms);
+	return final_summary(stage);
+}
+
+static void test_a_joined_sleeper_is_not_left_behind(G_GNUC_UNUSED void **state)
+{
+	g_autofree char *joined = join_beside("quick#7", 300), *left = join_beside("quick#7", 500);
+	g_autofree char *alike = join_beside("slow#6", 500);
+
+	assert_contains(joined, "500 ms  sleep");
+	assert_null(strstr(joined, "idle"));
+	assert_contains(left, "1 idle thread hidden");
+	assert_contains(alike, "1.00 s  sleep");
+	assert_null(strstr(alike, "idle"));
+}
+
+static void test_a_process_does_not_leave_its_main_thread_behind(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+
+	start_until(stage, 10, 300);
+	for (uint32_t pid = 11; pid <= 13; pid++)
+		sleep_to_the_end(stage, start_until(stage, pid, 300), "main#4", 300);
+
+	g_autofree char *text = final_summary(stage);
+
+	assert_contains(text, "900 ms  sleep");
+	assert_null(strstr(text, "idle"));
+}
+
+/* Main joins for 800 ms, while two threads nap and a third sleeps once. */
+static char *naps_beside(uint64_t sleep_ms)
+{
+	struct stage *stage = stage_new();
+
+	join_until(stage, start_until(stage, 10, 800), 800);
+	stage_wait(stage, "wait", new_thread(stage, 11), "work#3", sleeping(stage), 0, sleep_ms);
+	for (uint32_t tid = 12; tid <= 13; tid++) {
+		uint32_t thread = new_thread(stage, tid);
+
+		for (uint64_t ms = 0; ms < 800; ms += 20)
+			stage_waits(stage, "wait", thread, "nap#5", sleeping(stage), ms, ms + 20,
+				    MS / 50);
+	}
+	return final_summary(stage);
+}
+
+static void test_naps_are_idle_only_beside_other_work(G_GNUC_UNUSED void **state)
+{
+	g_autofree char *beside = naps_beside(790), *alone = naps_beside(200);
+
+	assert_contains(beside, "2 idle threads hidden");
+	assert_contains(beside, "790 ms  sleep");
+	assert_contains(alone, "1.60 s  sleep");
+	assert_null(strstr(alone, "idle"));
+}
+
+/* The lock is held from line 4 to 6 and from 8 to 10. The sleep on line 7 lies between. */
+static char *sleep_between_sections(bool sees_first_release, uint64_t contended_ms)
+{
+	struct stage *stage = stage_new();
+	uint32_t first = stage_start(stage, 10, "app"), lock = stage_lock(stage, "mu");
+	uint32_t holder = new_thread(stage, 11), waiter = new_thread(stage, 12);
+
+	stage_wait(stage, "wait", holder, "two#9", sleeping(stage), 0, contended_ms);
+	stage_wait(stage, "wait", waiter, "two#4", lock, 0, contended_ms);
+	stage_wait(stage, "lock-wait", waiter, "two#4", lock, 0, contended_ms);
+	stage_wait(stage, "lock-hold", holder, "two#10", lock, 1, contended_ms);
+	stage_wait(stage, "lock-hold", holder, sees_first_release ? "two#6" : "two#10", lock, 0, 1);
+	if (sees_first_release)
+		stage_wait(stage, "wait", first, "two#8", lock, 0, 1);
+	stage_wait(stage, "wait", first, "two#7", sleeping(stage), 200, 700);
+	stage->run.duration_ns = 2000ull * MS;
+	return final_summary(stage);
+}
+
+static void test_a_sleep_between_two_sections_is_under_no_lock(G_GNUC_UNUSED void **state)
+{
+	g_autofree char *by_lines = sleep_between_sections(true, 600);
+	g_autofree char *by_time = sleep_between_sections(false, 250);
+
+	assert_contains(by_lines, "across 600 ms of sleep at line 9");
+	assert_contains(by_lines, "500 ms  sleep  ");
+	assert_contains(by_time, "across 250 ms of sleep at line 9");
+	assert_contains(by_time, "500 ms  sleep  ");
+}
+
+static void test_joins_share_a_row_however_they_were_told(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t first = stage_start(stage, 10, "app");
+	const char *stack = "main#2|pthread_join@libc.so.6";
+
+	stage_wait(stage, "wait", first, "main#1", sleeping(stage), 0, 100);
+	stage_wait(stage, "wait", first, stack, stage_cause(stage, CAPTURE_CAUSE_JOIN, "futex", ""),
+		   100, 400);
+	stage_wait(stage, "wait", first, stack,
+		   stage_cause(stage, CAPTURE_CAUSE_FUTEX, "futex", ""), 400, 600);
+
+	g_autofree char *text = final_summary(stage);
+
+	assert_contains(text, "500 ms  join of a thread");
+}
+
+static void test_an_unmeasured_heap_is_not_called_empty(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+
+	stage_start(stage, 10, "time tool");
+	stage_image(stage, stage_process(stage, 11, 0), "tool", false);
+	stage_slice(stage, 0, 1);
+
+	g_autofree char *text = final_summary(stage);
+
+	assert_contains(text, "Nothing was allocated where the heap was measured.");
+}
+
+static char *with_samples(uint64_t whole, uint64_t truncated)
+{
+	struct stage *stage = stage_new();
+	uint32_t first = stage_start(stage, 10, "app");
+	uint32_t cpu = stage_event(stage, (struct capture_event){ "cpu", CAPTURE_SAMPLER_PERF, 1000,
+								  .stack_bytes = 16384 });
+
+	stage_alloc(stage, first, "main#1", 1, 8);
+	stage_samples(stage, cpu, first, "main#2", 0, whole, MS);
+	stage_samples(stage, cpu, first, "[truncated]|deep#3", whole, truncated, MS);
+	stage_slice(stage, 0, 100);
+	return final_summary(stage);
+}
+
+static void test_coverage_says_why_stacks_are_truncated(G_GNUC_UNUSED void **state)
+{
+	g_autofree char *many = with_samples(98, 2), *few = with_samples(99, 1);
+	g_autofree char *none = with_samples(0, 0);
+
+	assert_contains(many, "deeper than the 16.0 KiB that perf copies");
+	assert_contains(many, "--cpu=timer");
+	assert_null(strstr(few, "TRUNCATED"));
+	assert_contains(none, "all heap stacks complete");
+}
+
 static void test_a_full_machine_is_told_from_waiting(G_GNUC_UNUSED void **state)
 {
 	struct stage *stage = stage_new();
@@ -650,6 +845,13 @@ int main(void)
 		cmocka_unit_test(test_a_thread_that_main_waits_for_is_not_idle),
 		cmocka_unit_test(test_the_stack_tells_what_a_futex_is_for),
 		cmocka_unit_test(test_a_release_by_a_tail_call_still_leads_to_the_sleep),
+		cmocka_unit_test(test_a_joined_sleeper_is_not_left_behind),
+		cmocka_unit_test(test_a_process_does_not_leave_its_main_thread_behind),
+		cmocka_unit_test(test_naps_are_idle_only_beside_other_work),
+		cmocka_unit_test(test_a_sleep_between_two_sections_is_under_no_lock),
+		cmocka_unit_test(test_joins_share_a_row_however_they_were_told),
+		cmocka_unit_test(test_an_unmeasured_heap_is_not_called_empty),
+		cmocka_unit_test(test_coverage_says_why_stacks_are_truncated),
 		cmocka_unit_test(test_a_full_machine_is_told_from_waiting),
 		cmocka_unit_test(test_many_gaps_with_one_reason_take_one_line),
 		cmocka_unit_test(test_a_part_of_a_run_is_not_called_its_wall_time),

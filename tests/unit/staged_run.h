@@ -252,9 +252,10 @@ static inline uint32_t stage_lock(struct stage *stage, const char *name)
 			  .lock = lock);
 }
 
-/* One unbroken wait, of the event of that name. */
-static inline void stage_wait(struct stage *stage, const char *name, uint32_t thread,
-			      const char *stack, uint32_t cause, uint64_t from_ms, uint64_t to_ms)
+/* Waits of the event of that name, between which it was awake for `awake_ns`. */
+static inline void stage_waits(struct stage *stage, const char *name, uint32_t thread,
+			       const char *stack, uint32_t cause, uint64_t from_ms, uint64_t to_ms,
+			       uint64_t awake_ns)
 {
 	uint32_t event = STAGE_ONCE(stage_slot(stage, "event %s", name), event, name,
 				    .sampler = CAPTURE_SAMPLER_PROC);
@@ -265,9 +266,17 @@ static inline void stage_wait(struct stage *stage, const char *name, uint32_t th
 	*account = *account ?:
 			      capture_add_account(stage->writer,
 						  (struct capture_account){ thread, node, cause });
-	capture_add_stretch(stage->writer, &(struct capture_stretch){ from_ms * MS, ns, ns, 1, ns,
-								      *account, event });
+	capture_add_stretch(stage->writer,
+			    &(struct capture_stretch){ from_ms * MS, ns, ns - awake_ns, 1, ns,
+						       *account, event });
 	stage->run.duration_ns = MAX(stage->run.duration_ns, to_ms * MS);
+}
+
+/* One unbroken wait. */
+static inline void stage_wait(struct stage *stage, const char *name, uint32_t thread,
+			      const char *stack, uint32_t cause, uint64_t from_ms, uint64_t to_ms)
+{
+	stage_waits(stage, name, thread, stack, cause, from_ms, to_ms, 0);
 }
 
 /* Allocates `count` blocks, or frees them if `count` is negative. */

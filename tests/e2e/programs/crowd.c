@@ -18,6 +18,7 @@
 #define CONDITION 1
 #define SEMAPHORE 2
 #define PAUSE 3
+#define NAP 4
 #ifndef FEEDER
 #define FEEDER THREAD
 #endif
@@ -86,6 +87,8 @@ NAMED void *idler(void *result)
 {
 	while (IDLE == PAUSE)
 		pause();
+	while (IDLE == NAP && !__atomic_load_n(&is_over, __ATOMIC_RELAXED))
+		usleep(20000);
 	while (IDLE == SEMAPHORE && sem_wait(&jobs))
 		continue;
 	pthread_mutex_lock(&jobs_mu);
@@ -131,7 +134,7 @@ int main(void)
 	if (FEEDER == CHILD)
 		wait(NULL);
 	pthread_mutex_lock(&jobs_mu);
-	is_over = 1;
+	__atomic_store_n(&is_over, 1, __ATOMIC_RELAXED);
 	pthread_cond_broadcast(&jobs_ready);
 	pthread_mutex_unlock(&jobs_mu);
 	for (int i = 0; i < WORKERS; i++)
