@@ -25,6 +25,7 @@ struct scene {
 	struct judged_wait *waits;
 	struct thread_times *threads;
 	struct process_times *processes;
+	uint32_t *crowds; /* by node: the threads that wait nowhere else */
 };
 
 static struct thread_times *thread_of(const struct scene *scene, uint32_t account)
@@ -101,17 +102,23 @@ static bool lasts_to_the_exit(const struct scene *scene, uint32_t account)
 		cost_reaches(stall_length_ns(stall), wait->ns, NEARLY_ALL_PERCENT));
 }
 
-/* As `while (!done) usleep()` does. */
-static bool sleeps_over_and_over(const struct scene *scene, uint32_t account)
+/* As in `while (!done) usleep()`, or in a pool that reads its jobs from a pipe and gets none. */
+static bool marks_time(const struct scene *scene, uint32_t account)
 {
 	const struct judged_wait *wait = &scene->waits[account];
+	struct capture_account place = scene->capture->accounts[account];
 	int64_t cpu_ns = thread_of(scene, account)->cpu_ns;
+	int64_t life_ns = process_life_ns(scene->capture, process_of(scene, account));
+	int64_t span_ns = length_between(wait->from_ns, wait->to_ns);
+	bool repeats = wait->broken_stretches >= MIN_BROKEN_STRETCHES;
 
-	return wait->kind == WAIT_SLEEP && wait->broken_stretches >= MIN_BROKEN_STRETCHES &&
-	       cost_reaches(wait->ns, cost_sum(wait->ns, cpu_ns), NEARLY_ALL_PERCENT) &&
-	       cost_reaches(length_between(wait->from_ns, wait->to_ns),
-			    process_life_ns(scene->capture, process_of(scene, account)),
-			    100 - NOTABLE_PERCENT);
+	if (!cost_reaches(wait->ns, cost_sum(wait->ns, cpu_ns), NEARLY_ALL_PERCENT))
+		return false;
+	if (wait->kind == WAIT_SLEEP)
+		return repeats && cost_reaches(span_ns, life_ns, 100 - NOTABLE_PERCENT);
+	return wait->kind == WAIT_READ && !repeats && scene->crowds[place.node] > 1 &&
+	       *scene->capture->causes[place.cause].object != '/' &&
+	       cost_reaches(span_ns, life_ns, NEARLY_ALL_PERCENT);
 }
 
 static void find_ends_of_work(struct scene *scene)
@@ -138,7 +145,7 @@ static bool stands_by(const struct scene *scene, uint32_t account)
 	int64_t past_work_ns = length_between(process->work_end_ns, wait->to_ns);
 	bool is_beside_work = !cost_reaches(past_work_ns, wait->ns, 100 - NEARLY_ALL_PERCENT);
 
-	if (is_beside_work && sleeps_over_and_over(scene, account))
+	if (is_beside_work && marks_time(scene, account))
 		return true;
 
 	/*
@@ -174,12 +181,15 @@ void wait_bystanders_find(const struct capture *capture, struct judged_wait *wai
 	g_autofree struct process_times *processes =
 		g_new0(struct process_times, capture->process_count);
 	g_autoptr(GHashTable) needed = g_hash_table_new(hash_place, is_same_place);
-	struct scene scene = { capture, waits, threads, processes };
+	g_autofree uint32_t *crowds = g_new0(uint32_t, capture->node_count);
+	struct scene scene = { capture, waits, threads, processes, crowds };
 
 	sum_times(&scene, leads);
 	for (uint32_t i = 1; i < capture->account_count; i++)
+		crowds[capture->accounts[i].node] += is_only_wait(&scene, i, leads);
+	for (uint32_t i = 1; i < capture->account_count; i++)
 		if (is_only_wait(&scene, i, leads) &&
-		    (lasts_to_the_exit(&scene, i) || sleeps_over_and_over(&scene, i)))
+		    (lasts_to_the_exit(&scene, i) || marks_time(&scene, i)))
 			thread_of(&scene, i)->may_stand_by = true;
 	find_ends_of_work(&scene);
 	/* Threads that wait alike share their role, and a doubt leaves them in view. */

@@ -688,6 +688,29 @@ static void test_naps_are_idle_only_beside_other_work(G_GNUC_UNUSED void **state
 	assert_null(strstr(alone, "idle"));
 }
 
+/* Main joins for 800 ms, while `readers` threads read as long and another sleeps. */
+static char *reads_beside(uint32_t readers, uint64_t sleep_ms)
+{
+	struct stage *stage = stage_new();
+
+	join_until(stage, start_until(stage, 10, 800), 800);
+	stage_wait(stage, "wait", new_thread(stage, 11), "work#3", sleeping(stage), 0, sleep_ms);
+	for (uint32_t i = 0; i < readers; i++)
+		stage_wait(stage, "wait", new_thread(stage, 12 + i), "take#5",
+			   stage_cause(stage, CAPTURE_CAUSE_READ, "read", "a pipe"), 0, 800);
+	return final_summary(stage);
+}
+
+static void test_a_pool_in_one_read_is_idle_beside_other_work(G_GNUC_UNUSED void **state)
+{
+	g_autofree char *pool = reads_beside(3, 790), *one = reads_beside(1, 790);
+	g_autofree char *awaited = reads_beside(3, 500);
+
+	assert_contains(pool, "3 idle threads hidden");
+	assert_contains(one, "800 ms  read of a pipe");
+	assert_contains(awaited, "2.40 s  read of a pipe");
+}
+
 /* The lock is held from line 4 to 6 and from 8 to 10. The sleep on line 7 lies between. */
 static char *sleep_between_sections(bool sees_first_release, uint64_t contended_ms)
 {
@@ -847,6 +870,7 @@ int main(void)
 		cmocka_unit_test(test_a_release_by_a_tail_call_still_leads_to_the_sleep),
 		cmocka_unit_test(test_a_joined_sleeper_is_not_left_behind),
 		cmocka_unit_test(test_a_process_does_not_leave_its_main_thread_behind),
+		cmocka_unit_test(test_a_pool_in_one_read_is_idle_beside_other_work),
 		cmocka_unit_test(test_naps_are_idle_only_beside_other_work),
 		cmocka_unit_test(test_a_sleep_between_two_sections_is_under_no_lock),
 		cmocka_unit_test(test_joins_share_a_row_however_they_were_told),
