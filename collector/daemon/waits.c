@@ -93,7 +93,7 @@ static void identify(struct waits *waits, struct process *process, uint32_t tid,
 	char name[WIRE_THREAD_NAME_SIZE];
 
 	/* One that the agent has reported is kept up to date by that. */
-	if (watched->roster == process->roster && watched->thread->is_reported)
+	if (watched->thread && watched->roster == process->roster && watched->thread->is_reported)
 		return;
 	task_read_name(process->outer_pid, tid, name, sizeof(name));
 	watched->thread = process_seen_thread(process, waits->ledger, tid, name, time_ns);
@@ -110,7 +110,7 @@ static bool find_place(struct waits *waits, struct process *process, uint32_t ti
 
 	if (state == TASK_GONE)
 		return false;
-	if (state != TASK_RUNNING || watched->roster != process->roster)
+	if (state != TASK_RUNNING || !watched->thread || watched->roster != process->roster)
 		identify(waits, process, tid, watched, look->time_ns);
 	look->place = (struct capture_account){ .thread = watched->thread->heap.index };
 	watched->is_hidden = state == TASK_HIDDEN;
