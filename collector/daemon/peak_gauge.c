@@ -27,6 +27,11 @@ static bool is_above(uint64_t bytes, uint64_t other_bytes, unsigned share)
 enum scan_urge peak_gauge_read(struct peak_gauge *gauge, struct gauge_reading reading)
 {
 	uint64_t bytes = reading.resident_bytes, noise = bytes / NOISE_SHARE;
+	/* Much was freed and stays resident, so what pins it may be part of the coming peak. */
+	bool has_settled =
+		reading.live_bytes == gauge->latest.live_bytes &&
+		gauge->live_high_bytes > reading.live_bytes + bytes / 2 &&
+		gauge->scanned.live_bytes > reading.live_bytes + bytes / OTHER_CONTENTS_SHARE;
 
 	gauge->latest = reading;
 	if (differ(bytes, gauge->steady.resident_bytes, noise) ||
@@ -36,6 +41,8 @@ enum scan_urge peak_gauge_read(struct peak_gauge *gauge, struct gauge_reading re
 	gauge->live_high_bytes = MAX(gauge->live_high_bytes, reading.live_bytes);
 	if (!is_above(gauge->live_high_bytes, reading.live_bytes, SAME_HEIGHT_SHARE))
 		gauge->resident_at_live_high = bytes;
+	if (!differ(reading.live_bytes, gauge->best_live_bytes, gauge->best_live_bytes / 4))
+		gauge->resident_with_best_heap = bytes;
 
 	uint64_t rest_ns = reading.time_ns - gauge->steady.time_ns;
 	bool is_higher = is_above(bytes, gauge->scanned_bytes, SAME_HEIGHT_SHARE);
@@ -46,6 +53,8 @@ enum scan_urge peak_gauge_read(struct peak_gauge *gauge, struct gauge_reading re
 
 	if (reading.wish == SCAN_BEFORE_END ? is_last_due : reading.wish && is_higher)
 		return URGE_WAITING;
+	if (is_higher && has_settled)
+		return URGE_TURNING;
 	if (is_higher && gauge->booked_high_bytes - reading.booked_bytes > noise)
 		return is_above(bytes, gauge->scanned_bytes, STEP_SHARE) ? URGE_TURNING :
 									   URGE_RESTING;
@@ -85,13 +94,36 @@ static uint64_t pinned_bytes(const struct page_split *split)
 	return bytes;
 }
 
-/* Nor does one that frees the blocks that pinned its memory, if a scan nearly as high has them. */
+/* The blocks that pinned memory at the best scan were live up to this height, and are now freed. */
 static bool has_lost_pins(const struct peak_gauge *gauge, const struct page_split *split)
 {
 	return gauge->latest.wish == SCAN_BEFORE_END &&
 	       gauge->latest.live_bytes < gauge->best_live_bytes / 2 &&
-	       !is_above(split->bytes, gauge->best.bytes, GROWTH_SHARE) &&
-	       pinned_bytes(&gauge->best) > pinned_bytes(split) + split->bytes / 4;
+	       !is_above(gauge->latest.resident_bytes, gauge->resident_with_best_heap,
+			 STEP_SHARE) &&
+	       pinned_bytes(&gauge->best) > split->bytes / 4 &&
+	       pinned_bytes(split) < split->bytes / SAME_HEIGHT_SHARE;
+}
+
+/* Gives what is now merely kept back to the sites that pinned it. */
+static void restore_pins(const GArray *earlier, GArray *holdings)
+{
+	for (guint i = 0, count = holdings->len; i < count; i++) {
+		struct capture_holding kept = g_array_index(holdings, struct capture_holding, i);
+
+		for (guint j = 0; kept.kind == CAPTURE_HOLDING_KEPT && j < earlier->len; j++) {
+			struct capture_holding pin =
+				g_array_index(earlier, struct capture_holding, j);
+
+			if (pin.kind != CAPTURE_HOLDING_PINNED || pin.image != kept.image ||
+			    !kept.bytes)
+				continue;
+			pin.bytes = MIN(pin.bytes, kept.bytes);
+			kept.bytes -= pin.bytes;
+			g_array_append_val(holdings, pin);
+		}
+		g_array_index(holdings, struct capture_holding, i) = kept;
+	}
 }
 
 void peak_gauge_offer(struct peak_gauge *gauge, struct page_split *split)
@@ -101,12 +133,15 @@ void peak_gauge_offer(struct peak_gauge *gauge, struct page_split *split)
 	gauge->scanned = gauge->latest;
 	gauge->scanned_bytes = MAX(gauge->scanned_bytes, gauge->latest.resident_bytes);
 	gauge->booked_high_bytes = gauge->latest.booked_bytes;
+	if (has_lost_pins(gauge, split))
+		restore_pins(gauge->best.holdings, split->holdings);
 	if (is_above(gauge->highest_bytes, split->bytes, SAME_HEIGHT_SHARE) ||
-	    (has_fair_one && is_torn_down(gauge, split)) || has_lost_pins(gauge, split))
+	    (has_fair_one && is_torn_down(gauge, split)))
 		return;
 	page_split_clear(&gauge->best);
 	gauge->best = *split;
 	gauge->best_live_bytes = gauge->latest.live_bytes;
+	gauge->resident_with_best_heap = gauge->latest.resident_bytes;
 	gauge->highest_bytes = MAX(gauge->highest_bytes, split->bytes);
 	gauge->is_saved = false;
 	split->holdings = NULL;

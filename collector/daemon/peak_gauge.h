@@ -33,7 +33,7 @@ struct peak_gauge {
 	struct gauge_reading scanned;
 
 	struct page_split best;
-	uint64_t best_live_bytes;
+	uint64_t best_live_bytes, resident_with_best_heap;
 	uint64_t highest_bytes; /* of any split */
 	bool is_saved;
 };

@@ -248,6 +248,36 @@ static void test_a_heap_freed_on_the_way_out_is_not_the_answer(G_GNUC_UNUSED voi
 	page_split_clear(&gauge.best);
 }
 
+/* Returns how much is pinned in the end, if the pins are last seen live at that size. */
+static uint64_t pinned_at_exit(uint64_t resident_with_pins)
+{
+	struct peak_gauge gauge = { 0 };
+	uint64_t bytes = 0;
+
+	read_mib(&gauge, 1, 200, 200, SCAN_NOT_WISHED);
+	offer(&gauge, CAPTURE_HOLDING_LIVE, 1);
+	read_mib(&gauge, 2, 200, 2, SCAN_NOT_WISHED);
+	assert_int_equal(read_mib(&gauge, 3, 210, 2, SCAN_NOT_WISHED), URGE_TURNING);
+	offer(&gauge, CAPTURE_HOLDING_PINNED, 50000);
+	read_mib(&gauge, 4, resident_with_pins, 2, SCAN_NOT_WISHED);
+	read_mib(&gauge, 5, 300, 0, SCAN_BEFORE_END);
+	assert_true(offer(&gauge, CAPTURE_HOLDING_KEPT, 0));
+	for (guint i = 0; i < gauge.best.holdings->len; i++) {
+		struct capture_holding holding =
+			g_array_index(gauge.best.holdings, struct capture_holding, i);
+
+		bytes += holding.kind == CAPTURE_HOLDING_PINNED ? holding.bytes : 0;
+	}
+	page_split_clear(&gauge.best);
+	return bytes;
+}
+
+static void test_pins_that_lasted_until_the_peak_are_kept(G_GNUC_UNUSED void **state)
+{
+	assert_int_equal(pinned_at_exit(295), 210 * MIB);
+	assert_int_equal(pinned_at_exit(220), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -259,6 +289,7 @@ int main(void)
 		cmocka_unit_test(test_a_sample_of_the_blocks_stands_for_all),
 		cmocka_unit_test(test_scans_are_due_at_growth_rest_and_turn),
 		cmocka_unit_test(test_a_heap_freed_on_the_way_out_is_not_the_answer),
+		cmocka_unit_test(test_pins_that_lasted_until_the_peak_are_kept),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
