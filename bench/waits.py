@@ -6,23 +6,17 @@ from measure import WORKLOADS, Bench, Command, output
 
 
 def waits(bench: Bench) -> None:
-    output(["cc", "-O2", "-pthread", WORKLOADS / "pingpong.c", "-o", "pingpong"])
+    output(["cc", "-O2", "-D_GNU_SOURCE", "-pthread", WORKLOADS / "pingpong.c", "-o", "pingpong"])
+    cpus = os.sched_getaffinity(0)
     # Left to itself, the scheduler picks one of these at random, and they differ tenfold.
-    one_cpu: Command = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
-    commands: dict[str, Command] = {
-        "on one CPU": [*one_cpu, "./pingpong"],
-        "on any CPU": ["./pingpong"],
-    }
-    for name, command in commands.items():
-        native, alone, default = bench.best(
-            command, bench.profiled(command, "--cpu=off"), bench.profiled(command)
-        )
-        bench.check(
-            f"pipe ping-pong {name}, with --cpu=off", (alone / native - 1) * 100, "%", most=15
-        )
-        bench.check(
-            f"pipe ping-pong {name}, with all defaults", (default / native - 1) * 100, "%", most=15
-        )
+    for place, other in ("one CPU", min(cpus)), ("two CPUs", max(cpus)):
+        command: Command = ["./pingpong", str(min(cpus)), str(other)]
+        sources = "off", "timer", "auto"
+        runs = [bench.profiled(command, f"--cpu={source}") for source in sources]
+        native, *times = bench.best(command, *runs)
+        for source, time in zip(sources, times):
+            added = (time / native - 1) * 100
+            bench.check(f"pipe ping-pong on {place}, --cpu={source}", added, "%", most=15)
 
 
 SECTIONS = [waits]

@@ -62,9 +62,6 @@ _Static_assert(sizeof(struct tree_header) <= TREE_SLOT_MIN, "the header takes th
 /* No process waits for a scan that is smaller, or has gained or copied less since a fork. */
 #define SCAN_MIN_BYTES (8u << 20)
 
-/* Beside enum capture_snapshot_flag: the tree may have been higher while it was not counted. */
-#define SCAN_MAY_MISS_PEAK 8u
-
 /* Why a thread waits for the collector to scan its process's pages. */
 enum scan_wish { SCAN_NOT_WISHED, SCAN_BEFORE_RELEASE, SCAN_BEFORE_END };
 

@@ -1,7 +1,5 @@
 #include "collector/analysis/memory_split.h"
 
-#include "protocol/tree.h"
-
 bool memory_is_of_tree(const struct profile *profile)
 {
 	return !profile->peak.process &&
@@ -27,7 +25,7 @@ static bool may_miss_peak(const struct capture *capture)
 	for (uint32_t i = capture->snapshot_count; i-- > 1;)
 		if (capture->snapshots[i].subject == CAPTURE_SUBJECT_RESIDENT &&
 		    !capture->snapshots[i].image)
-			return capture->snapshots[i].flags & SCAN_MAY_MISS_PEAK;
+			return capture->snapshots[i].flags & CAPTURE_SNAPSHOT_MAY_MISS_PEAK;
 	return false;
 }
 

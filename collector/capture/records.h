@@ -272,9 +272,10 @@ struct capture_holding {
 enum capture_subject { CAPTURE_SUBJECT_RESIDENT, CAPTURE_SUBJECT_MAPPED };
 
 enum capture_snapshot_flag {
-	CAPTURE_SNAPSHOT_SAMPLED = 1,	/* only some of the small blocks were looked at */
-	CAPTURE_SNAPSHOT_CUT_SHORT = 2, /* what there was no time for is unexplained */
-	CAPTURE_SNAPSHOT_REFUSED = 4,	/* so is a process that may not be looked into */
+	CAPTURE_SNAPSHOT_SAMPLED = 1,	    /* only some of the small blocks were looked at */
+	CAPTURE_SNAPSHOT_CUT_SHORT = 2,	    /* what there was no time for is unexplained */
+	CAPTURE_SNAPSHOT_REFUSED = 4,	    /* so is a process that may not be looked into */
+	CAPTURE_SNAPSHOT_MAY_MISS_PEAK = 8, /* the tree may have been higher between counts */
 };
 
 /* Memory at or near its highest. It replaces any earlier one of the same subject and image. */

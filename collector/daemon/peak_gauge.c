@@ -149,8 +149,8 @@ void peak_gauge_offer(struct peak_gauge *gauge, struct page_split *split)
 
 void peak_gauge_doubt(struct peak_gauge *gauge, bool may_miss_peak)
 {
-	if (may_miss_peak == !(gauge->best.flags & SCAN_MAY_MISS_PEAK)) {
-		gauge->best.flags ^= SCAN_MAY_MISS_PEAK;
+	if (may_miss_peak == !(gauge->best.flags & CAPTURE_SNAPSHOT_MAY_MISS_PEAK)) {
+		gauge->best.flags ^= CAPTURE_SNAPSHOT_MAY_MISS_PEAK;
 		gauge->is_saved = false;
 	}
 }
