@@ -182,3 +182,10 @@ struct thread *process_seen_thread(const struct process *process, struct ledger 
 	return roster_seen_thread(process->roster, ledger, process->name.pid,
 				  inner_tid(process, tid), name, time_ns);
 }
+
+bool process_knows_thread(const struct process *process, uint32_t tid)
+{
+	return tid == process->outer_pid ||
+	       g_hash_table_contains(process->roster->by_tid,
+				     GUINT_TO_POINTER(inner_tid(process, tid)));
+}

@@ -78,6 +78,8 @@ struct process *process_add_child(struct processes *processes, const struct proc
 struct thread *process_seen_thread(const struct process *process, struct ledger *ledger,
 				   uint32_t tid, const char *name, uint64_t time_ns);
 
+bool process_knows_thread(const struct process *process, uint32_t tid);
+
 void process_set_name(struct processes *processes, struct process *process, struct pid_name name);
 void process_set_outer_pid(struct processes *processes, struct process *process, uint32_t pid);
 void process_mark_dead(struct processes *processes, struct process *process);

@@ -44,6 +44,7 @@ struct watched_thread {
 
 struct process_waits {
 	GHashTable *threads; /* by tid */
+	GArray *listed;	     /* the tids of the previous round */
 	struct sleepers sleepers;
 	GArray *stalls; /* of threads that went while asleep, and may have been the last */
 	unsigned hidden_looks;
@@ -245,6 +246,19 @@ static bool look_again(struct waits *waits, struct process *process, uint32_t ti
 	return true;
 }
 
+/* It may be that of a program which has started since the drain. The next drain tells. */
+static bool is_too_new(const struct process *process, uint32_t tid)
+{
+	const GArray *listed = process->waits->listed;
+
+	if (!process->image || process_knows_thread(process, tid))
+		return false;
+	for (guint i = 0; listed && i < listed->len; i++)
+		if (g_array_index(listed, uint32_t, i) == tid)
+			return false;
+	return true;
+}
+
 /* Returns whether it lives. */
 static bool look_at_thread(struct waits *waits, struct process *process, uint32_t tid)
 {
@@ -257,7 +271,7 @@ static bool look_at_thread(struct waits *waits, struct process *process, uint32_
 		watched->round = waits->round;
 	if (watched && watched->thread->end_ns)
 		end_thread(process->waits, watched, 0);
-	if (watched && watched->has_ended)
+	if (watched ? watched->has_ended : is_too_new(process, tid))
 		return false;
 
 	bool is_there = task_read_times(process->outer_pid, tid, &look.times);
@@ -310,6 +324,8 @@ static void look_at_process(struct waits *waits, struct processes *processes,
 			g_hash_table_iter_remove(&iterator);
 		}
 	}
+	g_clear_pointer(&process->waits->listed, g_array_unref);
+	process->waits->listed = g_steal_pointer(&tids);
 	book_ended_threads(waits, process);
 	if (process->waits->stalls->len && survivor && !task_is_dying(process->outer_pid, survivor))
 		g_array_set_size(process->waits->stalls, 0);
@@ -375,6 +391,7 @@ void waits_end_process(struct waits *waits, struct process *process, uint64_t ti
 		capture_add_stall(waits->ledger->writer,
 				  &g_array_index(own->stalls, struct capture_stall, i));
 	g_array_unref(own->stalls);
+	g_array_unref(own->listed);
 	g_hash_table_unref(own->threads);
 	sleepers_deinit(&own->sleepers);
 }

@@ -61,7 +61,8 @@ class Hosts(EndToEnd):
     def assert_figures(self, host, endings):
         report = self.capture.json()
         self.assertTrue(report["complete"], report["coverage"])
-        self.assertIn(report["exit"], endings)
+        # An agent that has withdrawn does not tell how its program ended.
+        self.assertIn(report["exit"], endings + [None] * ("confined" in self.capture.gaps()))
         gaps = set(self.capture.gaps()) - set(host.directives["allow-gap"])
         self.assertEqual(gaps, set(host.directives["expect-gap"]))
         wrong = []
