@@ -25,7 +25,7 @@ static bool refresh(struct sleepers *sleepers, struct ledger *ledger, const stru
 	sleepers_deinit(sleepers);
 	*sleepers =
 		(struct sleepers){ address_space_new(tid, NULL, modules_finder(ledger->modules)),
-				   time_ns, process->roster, module_count };
+				   time_ns, process->roster, module_count, false };
 	address_space_read_maps(sleepers->space);
 	return true;
 }
@@ -69,6 +69,7 @@ uint32_t sleepers_node(struct sleepers *sleepers, struct ledger *ledger,
 		    frames->len ? SPACE_AGE_DOUBTED_NS : 1) &&
 	    !unwind(sleepers->space, sleeper, frames, &outcome))
 		return 0;
+	sleepers->was_whole = outcome != STACK_CUT;
 	if (outcome == STACK_CUT && !frames->len)
 		return 0;
 	return roster_node(process->roster, ledger,

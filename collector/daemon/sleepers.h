@@ -11,6 +11,7 @@ struct sleepers {
 	uint64_t read_ns;
 	const struct roster *roster;
 	guint module_count;
+	bool was_whole; /* the latest stack */
 };
 
 struct sleeper {

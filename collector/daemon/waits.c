@@ -18,6 +18,8 @@
 #define BURST_NS 50000000u
 /* A sleep this long is worth finding out whether death is what has ended it. */
 #define STALL_MIN_NS 10000000u
+/* By then, a stack that leads out of the known mappings makes them be read again. */
+#define SECOND_LOOK_NS 25000000u
 /* A process that hides for less was probably in the middle of exec or exit. */
 #define HIDDEN_LOOKS_MAX 10
 
@@ -39,6 +41,7 @@ struct watched_thread {
 	uint64_t sleeps;		  /* as last read */
 	uint32_t awaited_lock, holder;	  /* as of the latest look */
 	uint32_t first_node, first_cause; /* of the first look that found its latest stack */
+	bool is_doubtful; /* its stack was cut, perhaps only since the mappings were out of date */
 	bool is_hidden, has_ended;
 };
 
@@ -121,6 +124,7 @@ static bool find_place(struct waits *waits, struct process *process, uint32_t ti
 		look->place.node = sleepers_node(&process->waits->sleepers, waits->ledger, process,
 						 (struct sleeper){ tid, look->times.turns, &call },
 						 look->time_ns);
+		watched->is_doubtful = !look->place.node || !process->waits->sleepers.was_whole;
 		/* A call that a stop has interrupted goes on under that name. */
 		look->place.cause =
 			call.number == SYS_restart_syscall && watched->first_cause &&
@@ -231,10 +235,16 @@ static bool look_again(struct waits *waits, struct process *process, uint32_t ti
 
 	/* One that has not run is where it was. If it is queued, that shows when it runs. */
 	look->place = books->place;
-	if (has_run || !look->place.node) {
+	if (has_run || !look->place.node || watched->roster != process->roster) {
 		if (!find_place(waits, process, tid, watched, look) ||
 		    (was_stalled && task_is_dying(process->outer_pid, tid)))
 			return false;
+	} else if (watched->is_doubtful &&
+		   look->time_ns - books->asleep_since_ns > SECOND_LOOK_NS) {
+		if (!find_place(waits, process, tid, watched, look) ||
+		    task_is_dying(process->outer_pid, tid))
+			return false;
+		watched->is_doubtful = false;
 	} else if (watched->thread->awaited_lock && !watched->awaited_lock) {
 		/* Its agent's word came after the look that found it asleep. */
 		look->place.cause = watched->thread->awaited_lock;
