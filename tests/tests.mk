@@ -11,6 +11,11 @@ PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 deps: ## install the Debian packages that the build needs
 	@scripts/install-packages build
 
+# A prerequisite of whatever runs a package from package.json.
+NPM_PACKAGES := node_modules/.package-lock.json
+$(NPM_PACKAGES): package-lock.json
+	npm ci --silent
+
 # Each tests/unit/NAME_test.c is one cmocka program.
 UNIT_OBJS := $(call objects,tests/unit/*_test.c)
 UNIT_TESTS := $(patsubst $(BUILD)/obj/%.o,$(BUILD)/%,$(UNIT_OBJS))
