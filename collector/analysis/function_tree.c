@@ -190,14 +190,20 @@ static uint32_t merge_leaf(struct builder *builder, uint32_t stack)
 struct function_tree *function_tree_new(const struct profile *profile, enum metric metric,
 					enum tree_key key, bool fold)
 {
+	return function_tree_of_costs(profile, profile_by_account(profile, metric),
+				      metric_is_sampled(metric), key, fold);
+}
+
+struct function_tree *function_tree_of_costs(const struct profile *profile, const int64_t *costs,
+					     bool of_samples, enum tree_key key, bool fold)
+{
 	const struct capture *capture = profile->capture;
-	const int64_t *costs = profile_by_account(profile, metric);
 	struct function_tree *tree = g_new0(struct function_tree, 1);
 	struct builder builder = {
 		.tree = tree,
 		.blame = profile->blame,
 		.fold = fold,
-		.of_samples = metric_is_sampled(metric),
+		.of_samples = of_samples,
 		.capacity = capture->node_count,
 		.keys = find_keys(capture, profile->blame, key),
 		.merged = g_new0(uint32_t, capture->node_count),

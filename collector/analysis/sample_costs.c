@@ -27,6 +27,24 @@ static void find_events(struct profile *profile)
 							NULL;
 }
 
+struct capture_stretch sample_rest_stretch(const struct selection *selection,
+					   const struct capture_sample *sample, uint64_t *booked_ns)
+{
+	const struct capture *capture = selection->capture;
+	uint32_t thread = capture->accounts[sample->account].thread;
+	uint64_t to_ns = MIN(sample->time_ns, selection->duration_ns);
+	uint64_t from_ns =
+		MAX(*booked_ns, capture->images[capture->threads[thread].image].start_ns);
+
+	/* That of the whole tree is booked once, at the end. */
+	if (thread && to_ns > BOOKING_INTERVAL_NS)
+		from_ns = MAX(from_ns, to_ns - BOOKING_INTERVAL_NS);
+	*booked_ns = to_ns;
+	from_ns = MIN(from_ns, to_ns);
+	return (struct capture_stretch){ from_ns, to_ns - from_ns, sample->weight,
+					 .account = sample->account, .event = sample->event };
+}
+
 /*
  * A window gets its share of the stretch in which a sum built up. Going by the time of booking
  * would give a short window more CPU time than it has room for, and the windows before it none.
@@ -34,30 +52,18 @@ static void find_events(struct profile *profile)
 static void count_rest(const struct selection *selection, const struct capture_sample *sample,
 		       struct tally *tally)
 {
-	const struct capture *capture = selection->capture;
-	uint32_t thread = capture->accounts[sample->account].thread;
-	uint64_t to_ns = MIN(sample->time_ns, selection->duration_ns);
-	uint64_t from_ns =
-		MAX(tally->booked_ns, capture->images[capture->threads[thread].image].start_ns);
+	struct capture_stretch rest = sample_rest_stretch(selection, sample, &tally->booked_ns);
 
-	/* That of the whole tree is booked once, at the end. */
-	if (thread && to_ns > BOOKING_INTERVAL_NS)
-		from_ns = MAX(from_ns, to_ns - BOOKING_INTERVAL_NS);
-	tally->booked_ns = to_ns;
 	cost_add(&tally->weight,
-		 selection_share(selection, sample->weight, MIN(from_ns, to_ns), to_ns));
+		 selection_share(selection, rest.weight, rest.start_ns, stretch_end_ns(&rest)));
 }
 
 static struct tally *tallies_new(const struct capture *capture)
 {
 	struct tally *tallies = g_new0(struct tally, capture->account_count);
 
-	for (uint32_t i = 1; i < capture->account_count; i++) {
-		enum capture_frame_kind kind = stack_kind(capture, capture->accounts[i].node);
-
-		tallies[i].is_rest =
-			kind == CAPTURE_FRAME_UNSAMPLED || kind == CAPTURE_FRAME_KERNEL;
-	}
+	for (uint32_t i = 1; i < capture->account_count; i++)
+		tallies[i].is_rest = sample_account_is_rest(capture, i);
 	return tallies;
 }
 

@@ -29,7 +29,7 @@ struct wait_row wait_row_of(const struct profile *profile, struct capture_accoun
 struct part {
 	struct wait_row row;
 	uint32_t object; /* its cause, if that sets its label apart */
-	uint32_t thread;
+	uint32_t thread, account;
 };
 
 static int compare_rows_of_parts(const struct part *a, const struct part *b)
@@ -78,6 +78,7 @@ static GArray *sorted_parts(const struct profile *profile, enum metric metric)
 			wait_row_of(profile, account, kind),
 			is_named_by_cause(kind) && !is_of_file ? account.cause : 0,
 			profile->selection->last_threads[account.thread],
+			i,
 		};
 
 		part.row.ns = costs[i];
@@ -97,8 +98,9 @@ static bool is_same_program(const struct capture *capture, uint32_t a, uint32_t 
 	return a == b || (first.size && second.size && g_str_equal(first.bytes, second.bytes));
 }
 
-/* Of struct wait_row, which `owner` frees. */
-static GPtrArray *merge_rows(const struct profile *profile, enum metric metric, GPtrArray *owner)
+/* Of struct wait_row, which `ranking` owns. */
+static GPtrArray *merge_rows(const struct profile *profile, enum metric metric,
+			     struct wait_ranking *ranking)
 {
 	const struct capture *capture = profile->capture;
 	g_autoptr(GArray) parts = sorted_parts(profile, metric);
@@ -113,7 +115,7 @@ static GPtrArray *merge_rows(const struct profile *profile, enum metric metric, 
 
 		if (!row || compare_rows_of_parts(part - 1, part)) {
 			row = g_memdup2(&part->row, sizeof(*row));
-			g_ptr_array_add(owner, row);
+			g_ptr_array_add(ranking->owned, row);
 			g_ptr_array_add(rows, row);
 		} else {
 			cost_add(&row->ns, part->row.ns);
@@ -126,6 +128,8 @@ static GPtrArray *merge_rows(const struct profile *profile, enum metric metric, 
 					     0;
 		}
 		threads[part->thread] = causes[part->row.cause] = rows->len;
+		g_array_append_vals(ranking->members,
+				    &(struct wait_member){ row, part->account, metric }, 1);
 	}
 	return rows;
 }
@@ -199,8 +203,8 @@ static void count_lock_waits(const struct profile *profile, struct lock_row **by
 static void rank_locks(struct wait_ranking *ranking, const struct profile *profile,
 		       struct lock_row **by_lock)
 {
-	g_autoptr(GPtrArray) waiters = merge_rows(profile, METRIC_LOCK_WAIT, ranking->owned);
-	g_autoptr(GPtrArray) holders = merge_rows(profile, METRIC_LOCK_HOLD, ranking->owned);
+	g_autoptr(GPtrArray) waiters = merge_rows(profile, METRIC_LOCK_WAIT, ranking);
+	g_autoptr(GPtrArray) holders = merge_rows(profile, METRIC_LOCK_HOLD, ranking);
 
 	g_ptr_array_sort_with_data(waiters, compare_rows, profile->query);
 	g_ptr_array_sort_with_data(holders, compare_rows, profile->query);
@@ -256,11 +260,12 @@ struct wait_ranking *wait_ranking_new(const struct profile *profile)
 
 	ranking->rows = g_ptr_array_new();
 	ranking->locks = g_ptr_array_new_with_free_func(lock_row_free);
+	ranking->members = g_array_new(FALSE, FALSE, sizeof(struct wait_member));
 	ranking->owned = g_ptr_array_new_with_free_func(g_free);
 	rank_locks(ranking, profile, by_lock);
 
 	g_autoptr(GHashTable) lock_sites = find_lock_sites(ranking);
-	g_autoptr(GPtrArray) rows = merge_rows(profile, METRIC_WAIT, ranking->owned);
+	g_autoptr(GPtrArray) rows = merge_rows(profile, METRIC_WAIT, ranking);
 
 	g_ptr_array_sort_with_data(rows, compare_rows, profile->query);
 	for (guint i = 0; i < rows->len; i++) {
@@ -292,6 +297,7 @@ void wait_ranking_free(struct wait_ranking *ranking)
 {
 	g_ptr_array_unref(ranking->rows);
 	g_ptr_array_unref(ranking->locks);
+	g_array_unref(ranking->members);
 	g_ptr_array_unref(ranking->owned);
 	g_free(ranking);
 }

@@ -23,11 +23,19 @@ struct lock_row {
 	GPtrArray *waiters, *holders, *delays;
 };
 
+/* One account's `wait`, `lock-wait` or `lock-hold`, and the row that it went into. */
+struct wait_member {
+	const struct wait_row *row;
+	uint32_t account;
+	enum metric metric;
+};
+
 struct wait_ranking {
 	/* Of struct wait_row: the causes, the waits that mirror others, the idle ones. */
 	GPtrArray *rows;
 	GPtrArray *locks;  /* of struct lock_row, longest first */
 	int64_t queued_ns; /* it is in no row */
+	GArray *members;   /* of struct wait_member */
 	GPtrArray *owned;
 };
 

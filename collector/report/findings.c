@@ -13,7 +13,9 @@ void findings_put_name(struct page *page, const struct capture *capture, uint32_
 	g_autofree char *fitted =
 		text_fit(escaped, MAX_HEADLINE_NAME, TEXT_KEEP_END, page->terminal.utf8);
 
+	page->link.function = function;
 	page_wrap(page, STYLE_BOLD, 0, "%s%s", page->column ? " " : "", fitted);
+	page->link.function = 0;
 }
 
 void findings_begin_section(struct page *page, const struct profile *profile, enum metric metric,

@@ -101,7 +101,9 @@ void label_put_callee(struct page *page, const struct capture *capture, uint32_t
 	g_autofree char *fitted = text_fit(without_outer_scopes(name, width), width, TEXT_KEEP_END,
 					   page->terminal.utf8);
 
+	page->link.function = function;
 	page_put(page, STYLE_PLAIN, fitted);
+	page->link.function = 0;
 }
 
 void label_put_site(struct page *page, const struct capture *capture, struct site site,
@@ -133,6 +135,7 @@ void label_put_site(struct page *page, const struct capture *capture, struct sit
 		site.line || site.caller ? MAX(less(width, context), MIN(width, MIN_NAME)) : width;
 	g_autofree char *fitted = text_fit(name, name_width, TEXT_KEEP_END, page->terminal.utf8);
 
+	page->link = (struct page_link){ site.function, site.source, site.line };
 	page_put(page, STYLE_PLAIN, fitted);
 	if (site.line)
 		put_part(page, STYLE_PLACE, " ", location, less(end, page->column));
@@ -141,6 +144,7 @@ void label_put_site(struct page *page, const struct capture *capture, struct sit
 	put_part(page, STYLE_PLAIN, " < ", caller, less(end, page->column));
 	via = without_outer_scopes(via, less(end, page->column + text_width(" via ")));
 	put_part(page, STYLE_DIM, " via ", via, less(end, page->column));
+	page->link = (struct page_link){ 0 };
 }
 
 char *label_program(struct capture_command command)

@@ -30,15 +30,25 @@ unsigned page_room(const struct page *page)
 	return page->whole_names ? G_MAXINT : columns_left(page);
 }
 
-void page_put(struct page *page, enum style style, const char *text)
+static void put_span(struct page *page, enum style style, enum span_role role, const char *text)
 {
 	g_autofree char *escaped = text_escape(text, page->terminal.utf8);
+	size_t start = page->text->len;
 
 	if (page->terminal.color && style != STYLE_PLAIN && *escaped)
 		g_string_append_printf(page->text, "\033[%sm%s\033[m", style_codes[style], escaped);
 	else
 		g_string_append(page->text, escaped);
 	page->column += text_width(escaped);
+	if (page->spans)
+		g_array_append_vals(
+			page->spans,
+			&(struct page_span){ start, page->text->len, style, role, page->link }, 1);
+}
+
+void page_put(struct page *page, enum style style, const char *text)
+{
+	put_span(page, style, SPAN_WORDS, text);
 }
 
 void page_printf(struct page *page, enum style style, const char *format, ...)
@@ -60,7 +70,7 @@ void page_pad(struct page *page, unsigned column)
 void page_right(struct page *page, enum style style, unsigned width, const char *text)
 {
 	page_pad(page, page->column + width - MIN(width, text_width(text)));
-	page_put(page, style, text);
+	put_span(page, style, SPAN_FIGURE, text);
 }
 
 void page_end_line(struct page *page)
@@ -113,7 +123,7 @@ void page_wrap(struct page *page, enum style style, unsigned indent, const char 
 
 void page_title(struct page *page, enum style style, const char *title)
 {
-	page_put(page, style, title);
+	put_span(page, style, SPAN_TITLE, title);
 	page_pad(page, MAX(PAGE_MARGIN, page->column + 1));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdint.h>
 
 #include "collector/base/terminal.h"
 
@@ -15,11 +16,28 @@ enum style {
 	STYLE_WARNING
 };
 
+/* The code that some text names. */
+struct page_link {
+	uint32_t function, source, line;
+};
+
+enum span_role { SPAN_WORDS, SPAN_TITLE, SPAN_FIGURE };
+
+/* A piece of a page's text. Only spaces and ends of lines lie between two. */
+struct page_span {
+	size_t start, end;
+	enum style style;
+	enum span_role role;
+	struct page_link link;
+};
+
 struct page {
 	GString *text;
 	struct terminal terminal;
 	bool whole_names; /* however long that makes a line */
 	unsigned column;
+	GArray *spans;	       /* of struct page_span, for another layout of the text; or NULL */
+	struct page_link link; /* of what is put next */
 };
 
 /* Where the text after a heading's title starts. */
