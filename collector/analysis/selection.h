@@ -98,8 +98,9 @@ static inline int64_t process_life_ns(const struct capture *capture, uint32_t in
 {
 	const struct capture_process *process = &capture->processes[index];
 
-	return length_between(process->start_ns,
-			      process->ended ? process->end_ns : capture->run->duration_ns);
+	return length_between(process->start_ns, process->ended || process->end_ns ?
+							 process->end_ns :
+							 capture->run->duration_ns);
 }
 
 static inline int64_t selection_span_ns(const struct selection *selection)

@@ -2,21 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "collector/base/error.h"
 #include "collector/base/files.h"
 #include "collector/base/io.h"
-
-/* A collector holds an exclusive lock. This one lasts, so that no run starts to write the file. */
-static bool keep_collectors_out(int fd)
-{
-	return flock(fd, LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-}
+#include "collector/capture/replacement.h"
 
 static bool read_original(struct amendment *amendment, const char *path, GError **error)
 {
@@ -27,9 +19,9 @@ static bool read_original(struct amendment *amendment, const char *path, GError 
 		return error_set(error, "%s: %s", path,
 				 errno == EINVAL ? "not a regular file" : g_strerror(errno));
 	/* Opening waits for a collector that is only finishing. */
-	if (!keep_collectors_out(fd))
+	if (!replacement_keep_collectors_out(fd))
 		capture_free(capture_open(path, NULL));
-	if (!keep_collectors_out(fd))
+	if (!replacement_keep_collectors_out(fd))
 		return error_set(error, "%s is still being written; wait until its run has ended",
 				 path);
 	amendment->capture = capture_open_fd(fd, path, error);
@@ -39,8 +31,7 @@ static bool read_original(struct amendment *amendment, const char *path, GError 
 	if (amendment->addition_fd < 0)
 		return error_set(error, "cannot add to %s: %s", path, g_strerror(errno));
 	amendment->writer = capture_writer_resume(amendment->addition_fd, amendment->capture);
-	return amendment->writer ||
-	       error_set(error, "%s: the capture's frames are damaged; record it again", path);
+	return true;
 }
 
 struct amendment *amendment_begin(const char *path, GError **error)
@@ -90,47 +81,19 @@ static int write_result(const struct amendment *amendment, int fd)
 	if (fchown(fd, original.st_uid, original.st_gid) != 0 &&
 	    fchown(fd, (uid_t)-1, original.st_gid) != 0)
 		original.st_mode &= ~(mode_t)S_IRWXG;
-	return fchmod(fd, original.st_mode & ACCESSPERMS) == 0 && fsync(fd) == 0 ? 0 : errno;
-}
-
-static bool may_replace(const char *path, GError **error)
-{
-	struct stat status;
-	int fd = files_open_regular(path, &status);
-
-	if (fd < 0)
-		return errno != EINVAL || error_set(error, "it is not a regular file");
-
-	bool is_free = keep_collectors_out(fd);
-
-	close(fd);
-	return is_free || error_set(error, "a run is writing it");
-}
-
-static bool replace(const struct amendment *amendment, const char *path, GError **error)
-{
-	g_autofree char *folder = g_path_get_dirname(path);
-	g_autofree char *temporary = g_build_filename(folder, ".prof-XXXXXX", NULL);
-	int fd = g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, 0600);
-
-	if (fd < 0)
-		return error_set(error, "%s", g_strerror(errno));
-
-	int failure = write_result(amendment, fd);
-
-	close(fd);
-	if (!failure && rename(temporary, path) == 0)
-		return true;
-	error_set(error, "%s", g_strerror(failure ?: errno));
-	unlink(temporary);
-	return false;
+	return fchmod(fd, original.st_mode & ACCESSPERMS) == 0 ? 0 : errno;
 }
 
 bool amendment_save(struct amendment *amendment, const char *path, GError **error)
 {
-	/* A link to the file stays one. */
-	g_autofree char *target = realpath(path, NULL);
+	g_auto(replacement) replacement = { 0 };
 
-	return capture_writer_flush(amendment->writer, error) && may_replace(path, error) &&
-	       replace(amendment, target ?: path, error);
+	if (!capture_writer_flush(amendment->writer, error) ||
+	    !replacement_begin(&replacement, path, error))
+		return false;
+
+	int failure = write_result(amendment, replacement.fd);
+
+	return failure ? error_set(error, "%s", g_strerror(failure)) :
+			 replacement_commit(&replacement, error);
 }

@@ -55,6 +55,7 @@ static void decode_fields(struct capture_storage *storage, enum capture_kind kin
 
 		switch (field->type) {
 		case FORMAT_U64:
+		case FORMAT_TIME:
 			*(uint64_t *)value = cursor_varint(from);
 			break;
 		case FORMAT_STRING:
@@ -285,7 +286,8 @@ struct capture_storage *storage_new(void)
 
 	storage->blocks = g_ptr_array_new_with_free_func(g_free);
 	for (enum capture_kind kind = CAPTURE_RUN; kind < CAPTURE_KINDS; kind++)
-		storage->tables[kind] = g_array_new(FALSE, TRUE, format_tables[kind].entry_size);
+		storage->tables[kind] =
+			g_array_new(FALSE, TRUE, format_tables[kind].entry_size ?: 1);
 	/* Only now, since an entry's links are checked against the other tables. */
 	for (enum capture_kind kind = CAPTURE_RUN; kind < CAPTURE_KINDS; kind++)
 		if (kind != CAPTURE_SLICE)
@@ -324,6 +326,7 @@ static void name_frame(struct capture_storage *storage, uint32_t index)
 
 void storage_publish(struct capture_storage *storage, struct capture *capture)
 {
+	capture->stored_place_count = count_of(storage, CAPTURE_PLACE);
 	for (uint32_t i = 1; i < count_of(storage, CAPTURE_FRAME); i++)
 		if (!ENTRY(storage, FRAME, frame, i)->place)
 			name_frame(storage, i);

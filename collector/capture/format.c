@@ -74,6 +74,11 @@ static const struct format_field run_fields[] = {
 	{ 0 },
 };
 
+static const struct format_field part_fields[] = {
+	VALUE(part, command, COMMAND), VALUE(part, start_unix_ns, U64), VALUE(part, start_ns, TIME),
+	VALUE(part, duration_ns, U64), VALUE(part, pid, U32),		{ 0 },
+};
+
 static const struct format_field module_fields[] = {
 	VALUE(module, path, STRING),
 	VALUE(module, build_id, STRING),
@@ -120,8 +125,8 @@ static const struct format_field process_fields[] = {
 	VALUE(process, pid, U32),
 	VALUE(process, ppid, U32),
 	VALUE(process, parent, EARLIER),
-	VALUE(process, start_ns, U64),
-	VALUE(process, end_ns, U64),
+	VALUE(process, start_ns, TIME),
+	VALUE(process, end_ns, TIME),
 	VALUE(process, ended, U32),
 	VALUE(process, ending, U32),
 	VALUE(process, ending_code, U32),
@@ -135,13 +140,13 @@ static const struct format_field process_fields[] = {
 
 static const struct format_field image_fields[] = {
 	LINK(image, process, OWNER, PROCESS), VALUE(image, command, COMMAND),
-	VALUE(image, start_ns, U64),	      VALUE(image, heap_measured, U32),
+	VALUE(image, start_ns, TIME),	      VALUE(image, heap_measured, U32),
 	VALUE(image, locks_measured, U32),    { 0 },
 };
 
 static const struct format_field thread_fields[] = {
 	LINK(thread, image, OWNER, IMAGE), VALUE(thread, tid, U32),
-	VALUE(thread, name, STRING),	   VALUE(thread, start_ns, U64),
+	VALUE(thread, name, STRING),	   VALUE(thread, start_ns, TIME),
 	VALUE(thread, creator, EARLIER),   LINK(thread, creation_node, INDEX, NODE),
 	VALUE(thread, is_main, U32),	   { 0 },
 };
@@ -177,15 +182,15 @@ static const struct format_field stall_fields[] = {
 	LINK(stall, thread, OWNER, THREAD),
 	LINK(stall, node, INDEX, NODE),
 	LINK(stall, cause, INDEX, CAUSE),
-	VALUE(stall, since_ns, U64),
-	VALUE(stall, until_ns, U64),
+	VALUE(stall, since_ns, TIME),
+	VALUE(stall, until_ns, TIME),
 	LINK(stall, holder, INDEX, THREAD),
 	{ 0 },
 };
 
 static const struct format_field reading_fields[] = {
 	LINK(reading, process, INDEX, PROCESS),
-	VALUE(reading, time_ns, U64),
+	VALUE(reading, time_ns, TIME),
 	VALUE(reading, bytes, U64),
 	{ 0 },
 };
@@ -203,7 +208,7 @@ static const struct format_field holding_fields[] = {
 static const struct format_field snapshot_fields[] = {
 	VALUE(snapshot, subject, U32),
 	LINK(snapshot, image, INDEX, IMAGE),
-	VALUE(snapshot, time_ns, U64),
+	VALUE(snapshot, time_ns, TIME),
 	LINK(snapshot, first_holding, INDEX, HOLDING),
 	LINK(snapshot, last_holding, INDEX, HOLDING),
 	VALUE(snapshot, flags, U32),

@@ -40,6 +40,7 @@ enum format_type {
 	FORMAT_END,
 	FORMAT_U32,
 	FORMAT_U64,
+	FORMAT_TIME, /* 64 bits too: an instant of the run, which a merge moves */
 	FORMAT_STRING,
 	FORMAT_COMMAND,
 	FORMAT_INDEX,	/* of an entry in the table `target`, or 0 */

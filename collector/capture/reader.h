@@ -32,6 +32,8 @@ struct capture {
 	const struct capture_slice *slices;
 	uint32_t slice_count;
 
+	/* The places from here on, and as many functions, were made up for frames without one. */
+	uint32_t stored_place_count;
 	struct capture_storage *storage;
 };
 

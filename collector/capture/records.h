@@ -38,6 +38,14 @@ struct capture_run {
 	uint32_t heap_off; /* the user asked for none */
 };
 
+/* One of the runs that a merged capture has laid end to end. */
+struct capture_part {
+	struct capture_command command;
+	uint64_t start_unix_ns;
+	uint64_t start_ns, duration_ns;
+	uint32_t pid;
+};
+
 enum capture_symbols {
 	CAPTURE_SYMBOLS_PENDING,    /* not looked at before the capture ended */
 	CAPTURE_SYMBOLS_UNREADABLE, /* the file was gone or had changed */
@@ -115,7 +123,7 @@ struct capture_process {
 	uint32_t pid, ppid;
 	uint32_t parent; /* a lower index; 0 if outside the tree or unknown */
 	uint64_t start_ns, end_ns;
-	uint32_t ended; /* whether `end_ns` holds */
+	uint32_t ended; /* if not, `end_ns` is 0, or when its part of a merged capture ends */
 	uint32_t ending, ending_code;
 	uint64_t peak_rss_bytes;
 	uint32_t rss; /* enum capture_rss */
@@ -332,6 +340,7 @@ struct capture_slice {
 /* The tables whose entries are written one at a time, and may be written again to update them. */
 #define CAPTURE_TABLES(X)                   \
 	X(1, RUN, run, runs)                \
+	X(54, PART, part, parts)            \
 	X(2, MODULE, module, modules)       \
 	X(3, SOURCE, source, sources)       \
 	X(4, FUNCTION, function, functions) \
@@ -359,5 +368,5 @@ enum capture_kind {
 	CAPTURE_SAMPLE = 14,
 	CAPTURE_SLICE = 15,
 	CAPTURE_STRETCH = 19,
-	CAPTURE_KINDS = CAPTURE_SNAPSHOT + 1
+	CAPTURE_KINDS = 64 /* not all are in use */
 };

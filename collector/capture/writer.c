@@ -109,34 +109,9 @@ struct capture_writer *capture_writer_new(int fd)
 	return writer;
 }
 
-/*
- * For each frame without a place the reader appends a function and a place that the file lacks.
- * Returns the first such place, which is that of the frame for truncated stacks, or 0.
- */
-static uint32_t first_made_up_place(const struct capture *capture)
-{
-	if (capture->frame_count <= CAPTURE_FRAME_TRUNCATED)
-		return capture->place_count;
-
-	uint32_t first = capture->frames[CAPTURE_FRAME_TRUNCATED].place;
-
-	for (uint32_t i = first; i < capture->place_count; i++) {
-		uint32_t function = capture->places[i].function;
-
-		if (capture->function_count - function != capture->place_count - i ||
-		    capture->functions[function].named)
-			return 0;
-	}
-	return first;
-}
-
 struct capture_writer *capture_writer_resume(int fd, const struct capture *capture)
 {
-	uint32_t first_made_up = first_made_up_place(capture);
-
-	if (!first_made_up)
-		return NULL;
-
+	uint32_t made_up = capture->place_count - capture->stored_place_count;
 	struct capture_writer *writer = capture_writer_new(fd);
 
 	writer->file_size = capture->file_size;
@@ -146,8 +121,8 @@ struct capture_writer *capture_writer_resume(int fd, const struct capture *captu
 	RESUME(0, NODE, node, nodes)
 	RESUME(0, ACCOUNT, account, accounts)
 #undef RESUME
-	writer->last_index[CAPTURE_FUNCTION] -= capture->place_count - first_made_up;
-	writer->last_index[CAPTURE_PLACE] -= capture->place_count - first_made_up;
+	writer->last_index[CAPTURE_FUNCTION] -= made_up;
+	writer->last_index[CAPTURE_PLACE] -= made_up;
 	return writer;
 }
 
@@ -180,23 +155,29 @@ static void put_field(GString *body, enum format_type type, const void *value)
 
 		put_varint(body, command->size);
 		g_string_append_len(body, command->bytes, command->size);
+	} else if (type == FORMAT_U64 || type == FORMAT_TIME) {
+		put_varint(body, *(const uint64_t *)value);
 	} else {
-		put_varint(body, type == FORMAT_U64 ? *(const uint64_t *)value :
-						      *(const uint32_t *)value);
+		put_varint(body, *(const uint32_t *)value);
 	}
+}
+
+void capture_encode_entry(GString *body, enum capture_kind kind, const void *entry)
+{
+	for (const struct format_field *field = format_tables[kind].fields; field->type; field++)
+		put_field(body, field->type, (const char *)entry + field->offset);
 }
 
 uint32_t capture_put(struct capture_writer *writer, enum capture_kind kind, uint32_t index,
 		     const void *entry)
 {
-	if (kind == CAPTURE_THREAD || kind == CAPTURE_LOCK || kind == CAPTURE_STALL ||
-	    kind == CAPTURE_HOLDING)
-		put_batches(writer);
+	for (const struct format_field *field = format_tables[kind].fields; field->type; field++)
+		if (field->target == CAPTURE_NODE || field->target == CAPTURE_ACCOUNT)
+			put_batches(writer);
 	if (!index)
 		index = ++writer->last_index[kind];
 	put_varint(writer->body, index);
-	for (const struct format_field *field = format_tables[kind].fields; field->type; field++)
-		put_field(writer->body, field->type, (const char *)entry + field->offset);
+	capture_encode_entry(writer->body, kind, entry);
 	put_record(writer, kind, writer->body);
 	flush_if_large(writer);
 	return index;

@@ -12,12 +12,15 @@ struct capture_writer;
 
 /* Does not own `fd`. The file header goes out with the first chunk. */
 struct capture_writer *capture_writer_new(int fd);
-/*
- * Writes to `fd` what is to follow the first `capture->file_size` bytes of that capture's file.
- * NULL if the capture is not laid out as a collector does it.
- */
+/* Writes to `fd` what is to follow the first `capture->file_size` bytes of that capture's file. */
 struct capture_writer *capture_writer_resume(int fd, const struct capture *capture);
 void capture_writer_free(struct capture_writer *writer);
+
+typedef struct capture_writer capture_writer;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(capture_writer, capture_writer_free)
+
+/* Appends an entry's fields as the file would have them. */
+void capture_encode_entry(GString *body, enum capture_kind kind, const void *entry);
 
 /* The entries that the file has of a table, without the blank one. */
 uint32_t capture_writer_count(const struct capture_writer *writer, enum capture_kind kind);

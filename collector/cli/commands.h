@@ -7,5 +7,6 @@
 bool command_report(char **arguments, GError **error);
 bool command_annotate(char **arguments, GError **error);
 bool command_export(char **arguments, GError **error);
+bool command_merge(char **arguments, GError **error);
 bool command_symbolize(char **arguments, GError **error);
 bool command_doctor(char **arguments, GError **error);

@@ -38,6 +38,9 @@ static char *run_facts(const struct profile *profile)
 	if (selection->thread_count > selection->process_count)
 		g_string_append_printf(facts, "%s%s threads", processes > 1 ? ", " : "   ",
 				       units_count(selection->thread_count).text);
+	if (profile->capture->part_count > 2)
+		g_string_append_printf(facts, "   %s runs merged",
+				       units_count(profile->capture->part_count - 1).text);
 	if (*run->label)
 		g_string_append_printf(facts, "   label %s", run->label);
 	return g_string_free(facts, FALSE);
