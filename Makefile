@@ -13,7 +13,7 @@ override CFLAGS += -std=gnu11 -Wall -Wextra -Wstrict-prototypes -MMD -MP
 # library lacks, and exceptions pass through its frames.
 GUEST_CFLAGS := -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -fno-stack-protector \
 	-U_FORTIFY_SOURCE -fno-builtin -fno-plt
-PACKAGES := glib-2.0 libdw libelf liblz4 yajl
+PACKAGES := glib-2.0 libdw libelf liblz4 yajl zlib
 HOST_CPPFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 HOST_LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -liberty -lm -pthread
 

@@ -64,7 +64,11 @@ static void add_row(struct pass *pass, uint32_t slice, const struct capture_heap
 		pass->sites[row->account] =
 			sites_intern(profile->sites, profile_site(profile, account.node));
 	costs_add(&pass->sites[row->account]->costs, &costs);
-	cost_add(&profile->by_account[row->account], costs.of[profile->query->metric]);
+	if (profile->query->all_metrics)
+		for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+			profile_charge(profile, metric, row->account, costs.of[metric]);
+	else
+		cost_add(&profile->by_account[row->account], costs.of[profile->query->metric]);
 
 	costs.of[METRIC_PEAK_BYTES] = bytes_before(cuts->own_peak, slice, row);
 	costs_add(&profile->by_thread[selection->last_threads[account.thread]], &costs);

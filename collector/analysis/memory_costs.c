@@ -135,8 +135,7 @@ static void add_stacks(struct profile *profile, enum metric metric,
 
 		cost_add(&sites_intern(profile->sites, site)->costs.of[metric], bytes);
 		cost_add(&profile->total.of[metric], bytes);
-		if (metric == profile->query->metric)
-			cost_add(&profile->by_account[holding->account], bytes);
+		profile_charge(profile, metric, holding->account, bytes);
 	}
 }
 

@@ -119,6 +119,9 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 	result->by_process = g_new0(struct costs, capture->process_count);
 	result->by_thread = g_new0(struct costs, capture->thread_count);
 	result->levels = g_new0(struct heap_level, capture->slice_count);
+	for (enum metric metric = 0; query->all_metrics && metric < METRIC_COUNT; metric++)
+		if (!metric_is_sampled(metric))
+			result->others_by_account[metric] = g_new0(int64_t, capture->account_count);
 
 	find_extra_wrappers(result);
 	result->waits = wait_roles_judge(capture, result->blame);
@@ -149,8 +152,10 @@ void profile_free(struct profile *profile)
 	g_free(profile->hooked_images);
 	g_free(profile->waits);
 	g_free(profile->process_locks);
-	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
 		g_free(profile->samplings[metric].by_account);
+		g_free(profile->others_by_account[metric]);
+	}
 	memory_view_clear(&profile->resident);
 	memory_view_clear(&profile->mapped);
 	g_free(profile->query);
@@ -210,7 +215,8 @@ bool profile_thread_has(const struct profile *profile, uint32_t thread, enum met
 const int64_t *profile_by_account(const struct profile *profile, enum metric metric)
 {
 	return metric == profile->query->metric ? profile->by_account :
-						  profile->samplings[metric].by_account;
+	       metric_is_sampled(metric)	? profile->samplings[metric].by_account :
+						  profile->others_by_account[metric];
 }
 
 bool profile_require(const struct profile *profile, enum metric metric, GError **error)

@@ -19,6 +19,7 @@ struct query {
 	struct filter filter;
 	enum metric metric;    /* ranks the rows, and is the one kept for each stack */
 	bool cpu_may_stand_in; /* for that metric, if CPU time was measured and it was not */
+	bool all_metrics;      /* are kept for each stack */
 	bool keep_wrappers;
 	enum idle idle;
 	char **wrappers; /* patterns of more functions to fold, or NULL */
@@ -106,6 +107,8 @@ struct profile {
 	struct costs total;
 	GHashTable *sites;   /* of code only, so they may add up to less than a sampled total */
 	int64_t *by_account; /* the query's metric only */
+	int64_t *
+		others_by_account[METRIC_COUNT]; /* if the query asks: those that are not sampled */
 	/*
 	 * In these two, peak-bytes is taken at the process's own peak, and entry 0 has the costs
 	 * that are known only of the whole tree.
@@ -135,8 +138,20 @@ bool profile_thread_has(const struct profile *profile, uint32_t thread, enum met
 /* How much of the selection the metric covers. */
 enum measured profile_extent(const struct profile *profile, enum metric metric);
 
-/* The costs by account of the query's metric, or of a sampled one that was measured. */
+/* The costs by account of the query's metric, of a sampled one that was measured, or of any that
+ * was if the query has `all_metrics`. */
 const int64_t *profile_by_account(const struct profile *profile, enum metric metric);
+
+/* Adds to those costs, for a metric that is not sampled. Pages of zeros stay untouched. */
+static inline void profile_charge(struct profile *profile, enum metric metric, uint32_t account,
+				  int64_t cost)
+{
+	int64_t *costs = metric == profile->query->metric ? profile->by_account :
+							    profile->others_by_account[metric];
+
+	if (costs && cost)
+		cost_add(&costs[account], cost);
+}
 
 /* Whether the metric is known, and goes by the same sites as the query's. */
 static inline bool profile_shares_sites(const struct profile *profile, enum metric metric)

@@ -58,3 +58,15 @@ bool command_line_terminal(const char *color, struct terminal *terminal, GError 
 	return terminal->color || g_str_equal(color, "never") ||
 	       error_set(error, "--color takes auto, always or never, not '%s'", color);
 }
+
+bool command_line_percent(const char *text, double *percent, GError **error)
+{
+	char *end;
+
+	if (!text)
+		return true;
+	*percent = g_ascii_strtod(text, &end);
+	return (end > text && !end[*end == '%'] && *percent >= 0 && *percent <= 100) ||
+	       error_set(error, "--min-percent '%s' is not a percentage; give one from 0 to 100",
+			 text);
+}

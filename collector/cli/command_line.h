@@ -41,3 +41,6 @@ bool command_line_parse(const struct command_syntax *syntax, const struct shared
 
 /* Standard output, coloured as the value of --color says, which may be NULL. */
 bool command_line_terminal(const char *color, struct terminal *terminal, GError **error);
+
+/* Reads the value of --min-percent, unless that is NULL. */
+bool command_line_percent(const char *text, double *percent, GError **error);

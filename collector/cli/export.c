@@ -2,11 +2,13 @@
 #include <unistd.h>
 
 #include "collector/analysis/coverage.h"
+#include "collector/base/error.h"
+#include "collector/base/gzip.h"
 #include "collector/base/progress.h"
 #include "collector/cli/commands.h"
 #include "collector/cli/reading.h"
 #include "collector/cli/streams.h"
-#include "collector/report/formats.h"
+#include "collector/export/formats.h"
 #include "collector/report/moments.h"
 
 static const char examples[] =
@@ -20,7 +22,8 @@ static char *describe_formats(void)
 	GString *text = g_string_new("Converts a capture for other tools. Formats:");
 
 	for (const struct export_format *format = export_formats; format->name; format++)
-		g_string_append_printf(text, "\n  %-8s %s", format->name, format->help);
+		g_string_append_printf(text, "\n  %-10s %s (%s)", format->name, format->help,
+				       format->endings);
 	return g_string_free(text, FALSE);
 }
 
@@ -34,40 +37,78 @@ static void note_limits(const struct profile *profile)
 
 	if (why_incomplete)
 		streams_note("warning: the capture is incomplete: %s", why_incomplete);
+	if (!profile_has(profile, metric))
+		return;
 	if (profile_extent(profile, metric) == MEASURED_PARTLY)
 		streams_note(
 			"warning: the %s of some processes is missing; `prof report --coverage` says why",
 			metrics[metric].source == METRIC_SOURCE_LOCKS ? "time waiting for locks" :
 			metric_is_sampled(metric)		      ? "CPU time" :
 									"heap");
-	if (!profile->total.of[metric])
+	if (!profile->total.of[metric] && !profile->query->all_metrics)
 		streams_note("warning: the export is empty, as no stack has any %s", exported);
 	else if (metrics[metric].source == METRIC_SOURCE_HEAP &&
 		 (filter_has_window(filter) || filter->at.given))
 		streams_note("exported %s, going by whole time slices", exported);
 }
 
-static void write_export(FILE *out, const struct export_format *format,
+static void write_export(FILE *out, bool gzipped, const struct export_format *format,
 			 const struct profile *profile, const struct export_options *options)
 {
 	G_GNUC_UNUSED g_autoptr(progress) progress =
 		isatty(fileno(out)) ? NULL : progress_begin("exporting");
+	FILE *stream = gzipped ? gzip_open(out) : out;
 
-	format->write(out, profile, options);
+	format->write(stream, profile, options);
+	if (gzipped)
+		fclose(stream);
+}
+
+static bool check_options(const struct export_format *format, struct export_options *options,
+			  const char *min_percent, GError **error)
+{
+	const char *misplaced = min_percent && !format->min_percent  ? "--min-percent" :
+				format->traits & EXPORT_OWNER_FRAMES ? NULL :
+				options->process_frames		     ? "--process-frames" :
+				options->thread_frames		     ? "--thread-frames" :
+								       NULL;
+
+	if (misplaced)
+		return error_set(error, "%s does not apply to the format %s; leave it out",
+				 misplaced, format->name);
+	options->min_percent = format->min_percent;
+	return command_line_percent(min_percent, &options->min_percent, error);
+}
+
+static bool load(struct reading *reading, const struct export_format *format, GError **error)
+{
+	reading->query.all_metrics = format->traits & EXPORT_ALL_METRICS;
+	if (!reading_load(reading, error))
+		return false;
+
+	/* A format that holds them all does without any that the user has not named. */
+	bool needs_metric = reading->has_metric || !reading->query.all_metrics;
+
+	return (!needs_metric || profile_require(reading->profile, reading->query.metric, error)) &&
+	       (!format->check || format->check(reading->profile, error));
 }
 
 bool command_export(char **arguments, GError **error)
 {
 	g_auto(reading) reading = { 0 };
-	g_autofree char *format_name = NULL, *path = NULL, *summary = describe_formats();
+	g_autofree char *format_name = NULL, *output = NULL, *min_percent = NULL;
+	g_autofree char *summary = describe_formats();
 	gboolean process_frames = FALSE, thread_frames = FALSE;
 	const GOptionEntry entries[] = {
-		OPTION_TEXT("format", 'f', &format_name, "FORMAT", "the format to write"),
-		OPTION_TEXT("output", 'o', &path, "FILE",
-			    "where to write (default: standard output)"),
+		OPTION_TEXT("format", 'f', &format_name, "FORMAT",
+			    "the format to write (default: by the ending of FILE)"),
+		OPTION_TEXT("output", 'o', &output, "FILE",
+			    "where to write (default: standard output); *.gz is compressed"),
 		OPTION_FLAG("process-frames", 0, &process_frames,
 			    "start each stack with its process"),
 		OPTION_FLAG("thread-frames", 0, &thread_frames, "start each stack with its thread"),
+		OPTION_TEXT("min-percent", 0, &min_percent, "N",
+			    "the smallest part that svg, dot and massif show"),
 		G_OPTION_ENTRY_NULL,
 	};
 	struct command_syntax syntax = { "prof export", summary, entries, examples };
@@ -77,19 +118,28 @@ bool command_export(char **arguments, GError **error)
 	if (reading.showed_help)
 		return true;
 
-	const struct export_format *format = export_format_find(format_name, error);
+	const char *path = g_strcmp0(output, "-") == 0 ? NULL : output;
+	const struct export_format *format = export_format_find(format_name, path, error);
+	struct export_options options = { .process_frames = process_frames,
+					  .thread_frames = thread_frames };
 
-	if (!format || !reading_load(&reading, error) ||
-	    !profile_require(reading.profile, reading.query.metric, error))
+	if (!format || !check_options(format, &options, min_percent, error))
 		return false;
 
-	FILE *out = path && !g_str_equal(path, "-") ? streams_create(path, reading.path, error) :
-						      stdout;
+	bool gzipped = export_is_gzipped(format, path);
+
+	if (gzipped && !path && isatty(STDOUT_FILENO))
+		return error_set(error,
+				 "%s is a binary format; give -o FILE, or redirect the output",
+				 format->name);
+	if (!load(&reading, format, error))
+		return false;
+
+	FILE *out = path ? streams_create(path, reading.path, error) : stdout;
 
 	if (!out)
 		return false;
 	note_limits(reading.profile);
-	write_export(out, format, reading.profile,
-		     &(struct export_options){ process_frames, thread_frames });
+	write_export(out, gzipped, format, reading.profile, &options);
 	return out == stdout || streams_close(out, path, error);
 }

@@ -152,18 +152,6 @@ static bool parse_count(const char *option, const char *text, unsigned *count, G
 	return true;
 }
 
-static bool parse_percent(const char *text, double *percent, GError **error)
-{
-	char *end;
-
-	if (!text)
-		return true;
-	*percent = g_ascii_strtod(text, &end);
-	return (end > text && !end[*end == '%'] && *percent >= 0 && *percent <= 100) ||
-	       error_set(error, "--min-percent '%s' is not a percentage; give one from 0 to 100",
-			 text);
-}
-
 static bool parse_sort(const char *text, bool *by_total, GError **error)
 {
 	*by_total = g_strcmp0(text, "total") == 0;
@@ -193,7 +181,7 @@ static bool make_plan(const struct report_options *options, struct plan *plan, G
 	       parse_count("--limit", options->limit, &plan->tree_rows, error) &&
 	       parse_count("--depth", options->depth, &plan->caller_depth, error) &&
 	       parse_count("--depth", options->depth, &plan->callee_depth, error) &&
-	       parse_percent(options->min_percent, &plan->min_percent, error) &&
+	       command_line_percent(options->min_percent, &plan->min_percent, error) &&
 	       parse_sort(options->sort, &plan->by_total, error) &&
 	       command_line_terminal(options->color, &plan->terminal, error);
 }

@@ -18,7 +18,8 @@ USES = {
     "collector/analysis": ["collector/capture", "collector/symbols"],
     "collector/report": ["collector/analysis"],
     "collector/viewer": ["collector/analysis"],
-    "collector/cli": ["collector/daemon", "collector/report", "collector/viewer"],
+    "collector/export": ["collector/report", "collector/viewer"],
+    "collector/cli": ["collector/daemon", "collector/export"],
 }
 HOOKS = """
     malloc calloc realloc reallocarray free free_sized free_aligned_sized strdup strndup

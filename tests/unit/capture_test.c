@@ -9,8 +9,8 @@
 #include "collector/analysis/activity.h"
 #include "collector/base/io.h"
 #include "collector/capture/format.h"
+#include "collector/export/folded.h"
 #include "collector/report/charts.h"
-#include "collector/report/folded.h"
 #include "collector/report/json_report.h"
 #include "collector/report/memory_findings.h"
 #include "collector/report/overview.h"
@@ -532,7 +532,8 @@ static void print_everything(const struct capture *capture, const struct query *
 		charts_put_activity(&page, profile);
 	assert_true(g_str_is_ascii(page.text->str));
 	json_report_write(out, profile, 0, false, outlines);
-	folded_write(out, profile, &(struct export_options){ true, true });
+	folded_write(out, profile,
+		     &(struct export_options){ .process_frames = true, .thread_frames = true });
 }
 
 static void mutate(GByteArray *records, GRand *random)

@@ -1,7 +1,7 @@
 /* What the summary, the tables and the folded export print. */
 #include "collector/base/text.h"
+#include "collector/export/folded.h"
 #include "collector/report/charts.h"
-#include "collector/report/folded.h"
 #include "collector/report/labels.h"
 #include "collector/report/memory_findings.h"
 #include "collector/report/overview.h"
@@ -50,7 +50,8 @@ static void test_folded_lines_are_merged_and_keep_wrappers(G_GNUC_UNUSED void **
 	g_autoptr(capture) capture = stage_finish(stage);
 	g_autofree char *plain = folded(capture, METRIC_LIVE_BYTES, (struct export_options){ 0 });
 	g_autofree char *owned =
-		folded(capture, METRIC_LIVE_ALLOCS, (struct export_options){ true, true });
+		folded(capture, METRIC_LIVE_ALLOCS,
+		       (struct export_options){ .process_frames = true, .thread_frames = true });
 
 	assert_string_equal(plain, "main;get;xmalloc 40\n");
 	assert_string_equal(owned, "app (pid 10);thread (tid 10);main;get;xmalloc 2\n"
@@ -86,7 +87,9 @@ static void test_folded_cpu_has_all_but_the_profilers_time(G_GNUC_UNUSED void **
 
 	g_autoptr(capture) capture = stage_finish(stage);
 	g_autofree char *plain = folded(capture, METRIC_CPU, (struct export_options){ 0 });
-	g_autofree char *owned = folded(capture, METRIC_CPU, (struct export_options){ true, true });
+	g_autofree char *owned =
+		folded(capture, METRIC_CPU,
+		       (struct export_options){ .process_frames = true, .thread_frames = true });
 
 	assert_string_equal(plain, "_start;main;get;malloc 300\n[kernel] 20\n[unsampled] 7\n");
 	assert_string_equal(owned, "app (pid 10);thread (tid 10);_start;main;get;malloc 300\n"

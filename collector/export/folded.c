@@ -1,4 +1,4 @@
-#include "collector/report/folded.h"
+#include "collector/export/folded.h"
 
 #include <inttypes.h>
 

@@ -1,0 +1,39 @@
+/* The one table of export formats. */
+#pragma once
+
+#include <stdio.h>
+
+#include "collector/analysis/profile.h"
+
+struct export_options {
+	bool process_frames, thread_frames;
+	double min_percent; /* of the total: the smallest part that is drawn */
+};
+
+enum export_trait {
+	EXPORT_GZIPPED = 1,	 /* always, and not only where the file's name asks for that */
+	EXPORT_ALL_METRICS = 2,	 /* profile_by_account() has every one that was measured */
+	EXPORT_OWNER_FRAMES = 4, /* it takes --process-frames and --thread-frames */
+};
+
+struct export_format {
+	const char *name;
+	const char *help;
+	const char *endings; /* of the file names that imply it, with spaces between */
+	unsigned traits;     /* enum export_trait */
+	double min_percent;  /* the default of --min-percent; 0 if it does not take that */
+	/* Fails if the format cannot be written, before a file is touched. May be NULL. */
+	bool (*check)(const struct profile *profile, GError **error);
+	/* Write errors are left in `out`. */
+	void (*write)(FILE *out, const struct profile *profile,
+		      const struct export_options *options);
+};
+
+/* Ends with an entry whose name is NULL. */
+extern const struct export_format export_formats[];
+
+/* By `name`, or else by the ending of `path`. Either may be NULL. */
+const struct export_format *export_format_find(const char *name, const char *path, GError **error);
+
+/* `path` may be NULL. */
+bool export_is_gzipped(const struct export_format *format, const char *path);
