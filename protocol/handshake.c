@@ -67,8 +67,7 @@ static int receive_all(int socket, void *buffer, size_t size, struct packet_fds 
 	return 0;
 }
 
-int packet_receive(int socket, struct packet_header *header, void *body, size_t capacity,
-		   struct packet_fds *fds)
+int packet_receive_header(int socket, struct packet_header *header, struct packet_fds *fds)
 {
 	fds->count = 0;
 
@@ -78,8 +77,16 @@ int packet_receive(int socket, struct packet_header *header, void *body, size_t 
 		return result;
 	if (header->magic != HANDSHAKE_MAGIC)
 		return -EPROTO;
-	if (header->version != WIRE_VERSION)
-		return -EPROTONOSUPPORT;
+	return header->version == WIRE_VERSION ? 0 : -EPROTONOSUPPORT;
+}
+
+int packet_receive(int socket, struct packet_header *header, void *body, size_t capacity,
+		   struct packet_fds *fds)
+{
+	int result = packet_receive_header(socket, header, fds);
+
+	if (result < 0)
+		return result;
 	return header->size > capacity ? -EPROTO : receive_all(socket, body, header->size, fds);
 }
 

@@ -24,6 +24,9 @@ enum packet_type {
 	PACKET_MODULE, /* a struct wire_module and its path, with the open file */
 	PACKET_READY,
 	PACKET_WELCOME, /* with the tree's memory */
+	PACKET_CONTROL, /* these three are in control.h */
+	PACKET_ANSWER,
+	PACKET_NOT_HERE,
 };
 
 /* Leads every packet, in every version, so that any two versions can refuse each other. */
@@ -89,6 +92,8 @@ int packet_send(int socket, enum packet_type type, const void *body, size_t size
  */
 int packet_receive(int socket, struct packet_header *header, void *body, size_t capacity,
 		   struct packet_fds *fds);
+/* The same, leaving the body in the socket. */
+int packet_receive_header(int socket, struct packet_header *header, struct packet_fds *fds);
 void packet_fds_close(struct packet_fds *fds);
 
 /* Makes each call on the socket give up after TREE_STALL_SECONDS. */

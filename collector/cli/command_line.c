@@ -14,7 +14,7 @@ static void print_help(GOptionContext *context, const struct command_syntax *syn
 	g_string_replace(help, "…", "...", 0);
 	g_string_replace(help, "Application Options:", "Options:", 1);
 	printf("%s\n\n", g_strchomp(help->str));
-	if (shared)
+	if (shared && shared->print_help)
 		shared->print_help();
 	printf("Examples:\n%s", syntax->examples);
 }

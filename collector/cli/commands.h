@@ -9,4 +9,5 @@ bool command_annotate(char **arguments, GError **error);
 bool command_export(char **arguments, GError **error);
 bool command_merge(char **arguments, GError **error);
 bool command_symbolize(char **arguments, GError **error);
+bool command_status(char **arguments, GError **error);
 bool command_doctor(char **arguments, GError **error);

@@ -19,6 +19,8 @@ static const struct command {
 	{ "export", "convert a capture for other tools", command_export },
 	{ "merge", "join captures, such as those of a test suite's shards", command_merge },
 	{ "symbolize", "add names to a capture, once debug files turn up", command_symbolize },
+	{ "status", "say what a profd is recording, or where a process is recorded",
+	  command_status },
 	{ "doctor", "say what works on this machine, and how to fix the rest", command_doctor },
 };
 

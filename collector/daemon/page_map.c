@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "collector/sampling/maps.h"
+#include "protocol/control.h"
 
 #define PAGE ((uint64_t)MACHINE_PAGE_SIZE)
 #define ENTRY_PRESENT (UINT64_C(1) << 63)
@@ -28,7 +29,7 @@ static struct area parse_heading(char *text)
 		area.kind = AREA_LIBC_HEAP;
 	else if (g_str_equal(line.name, "[stack]"))
 		area.kind = AREA_STACK;
-	else if (g_str_equal(line.name, "/memfd:prof (deleted)"))
+	else if (g_str_has_prefix(line.name, "/memfd:" CONTROL_MEMORY_PREFIX))
 		area.kind = AREA_RINGS;
 	else if (area.file || g_str_equal(line.name, "[vdso]"))
 		area.kind = AREA_FILE;

@@ -66,6 +66,33 @@ struct procfs_status procfs_read_status(uint32_t pid)
 	};
 }
 
+struct procfs_identity procfs_read_identity(uint32_t id)
+{
+	g_autofree char *status = read_file(id, "status");
+
+	return (struct procfs_identity){
+		(uint32_t)g_ascii_strtoull(field(status, "\nTgid:"), NULL, 10),
+		(uint32_t)g_ascii_strtoull(field(status, "\nPPid:"), NULL, 10),
+		(uint32_t)g_ascii_strtoull(field(status, "\nUid:"), NULL, 10),
+	};
+}
+
+bool procfs_has_name(uint32_t pid, const char *name)
+{
+	g_autofree char *found = read_file(pid, "comm");
+
+	return found && g_str_equal(g_strchomp(found), name);
+}
+
+uint32_t procfs_pid_of_pidfd(uint32_t holder, int pidfd)
+{
+	g_autofree char *name = g_strdup_printf("fdinfo/%d", pidfd);
+	g_autofree char *facts = read_file(holder, name);
+	int64_t pid = g_ascii_strtoll(field(facts, "\nPid:"), NULL, 10);
+
+	return (uint32_t)MAX(pid, 0);
+}
+
 struct procfs_resident procfs_read_resident(uint32_t pid)
 {
 	g_autofree char *text = read_file(pid, "statm");
@@ -119,10 +146,7 @@ GBytes *procfs_read_command(uint32_t pid, const char *name)
 	size_t size = 0;
 
 	g_file_get_contents(path, &arguments, &size, NULL);
-
-	g_autofree char *name_now = read_file(pid, "comm");
-
-	if (!size || !name_now || !g_str_equal(g_strchomp(name_now), name))
+	if (!size || !procfs_has_name(pid, name))
 		return g_bytes_new(name, strlen(name) + 1);
 	size = MIN(size, WIRE_COMMAND_MAX);
 	arguments[size - 1] = 0;

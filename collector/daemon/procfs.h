@@ -13,6 +13,17 @@ struct procfs_status {
 
 struct procfs_status procfs_read_status(uint32_t pid);
 
+/* All 0 if there is no such process or thread. */
+struct procfs_identity {
+	uint32_t pid, ppid, uid;
+};
+
+struct procfs_identity procfs_read_identity(uint32_t id);
+bool procfs_has_name(uint32_t pid, const char *name);
+
+/* The process that a descriptor of `holder` stands for, or 0. */
+uint32_t procfs_pid_of_pidfd(uint32_t holder, int pidfd);
+
 /* Unlike the page map, this is open to every user. All 0 if the process has no memory. */
 struct procfs_resident {
 	uint64_t bytes, file_bytes;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "collector/base/error.h"
+#include "collector/daemon/control.h"
 #include "collector/daemon/drain.h"
 #include "collector/daemon/gaps.h"
 #include "collector/daemon/locks.h"
@@ -35,10 +36,11 @@ struct recording {
 	struct drain *drain;
 	struct memory_watch *memory;
 	struct process *command;
+	struct control_queue control;
 
 	struct capture_run run;
 	char *path;
-	uint32_t flags;
+	uint32_t flags, owner;
 	int output_fd, summary_fd;
 	struct tree_address address;
 	summary_printer *print_summary;
@@ -119,14 +121,16 @@ struct recording *recording_start(const struct recording_request *request, GErro
 	recording->summary_fd = request->summary_fd;
 	recording->path = g_strdup(request->path);
 	recording->flags = request->flags;
+	recording->owner = request->owner;
 	recording->address = request->address;
 	recording->print_summary = request->print_summary;
 	recording->shared.fd = -1;
 	recording->sampling =
 		sampling_open(request->sampling, request->pid, request->flags & OPEN_SUPERVISED,
 			      request->is_shared, error);
-	if (!recording->sampling || !shared_create(&recording->shared, error))
+	if (!recording->sampling || !shared_create(&recording->shared, &request->address, error))
 		return NULL;
+	control_queue_init(&recording->control, recording->shared.header, request->ppid);
 	recording->timer_period_ns = sampling_timer_period_ns(recording->sampling);
 	output_empty(recording->output_fd);
 	recording->run = (struct capture_run){
@@ -172,6 +176,21 @@ const struct tree_address *recording_address(const struct recording *recording)
 	return &recording->address;
 }
 
+const char *recording_path(const struct recording *recording)
+{
+	return recording->path;
+}
+
+uint32_t recording_owner(const struct recording *recording)
+{
+	return recording->owner;
+}
+
+struct control_queue *recording_control(struct recording *recording)
+{
+	return &recording->control;
+}
+
 void recording_offer_module(struct recording *recording, uint32_t pid,
 			    const struct wire_module *wire, const char *path, int fd)
 {
@@ -204,6 +223,7 @@ void recording_interrupt(struct recording *recording)
 static uint32_t run_round(struct recording *recording)
 {
 	shared_beat(&recording->shared);
+	control_queue_take(&recording->control);
 	processes_watch(recording->processes);
 
 	struct drain_result result = drain_rings(recording->drain);
@@ -223,6 +243,9 @@ static uint32_t run_round(struct recording *recording)
 	if (recording->waits)
 		waits_poll(recording->waits, recording->processes);
 	modules_collect_names(recording->ledger.modules, 0);
+	control_queue_run(&recording->control,
+			  &(struct control_subject){ recording, &recording->ledger,
+						     recording->processes, result.ticks });
 	if (monotonic_ns() >= recording->next_flush_ns)
 		flush(recording, &recording->failure);
 	return result.fullest;
@@ -387,6 +410,7 @@ void recording_run(struct recording *recording)
 	struct tree_header *header = recording->shared.header;
 	enum wire_obstacle obstacle = follow_tree(recording);
 
+	control_queue_close(&recording->control);
 	atomic_store(&header->state, TREE_CLOSED);
 	tree_pulse(header);
 	close_capture(recording, obstacle);
@@ -400,4 +424,5 @@ void recording_run(struct recording *recording)
 	close_descriptor(&recording->output_fd);
 	announce(recording, TREE_FINISHED);
 	shared_resign(&recording->shared);
+	control_queue_await_answers(&recording->control);
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "collector/base/error.h"
+#include "collector/daemon/control_session.h"
 #include "collector/daemon/messages.h"
 #include "collector/daemon/procfs.h"
 #include "protocol/output.h"
@@ -18,6 +19,7 @@ struct connection {
 	union {
 		struct packet_open open;
 		struct tree_address join;
+		struct packet_control control;
 		struct wire_module module;
 		char bytes[sizeof(struct packet_open) + 1];
 	} body;
@@ -94,6 +96,21 @@ static bool tokens_match(const struct tree_address *a, const struct tree_address
 	return !difference;
 }
 
+GPtrArray *sessions_list(struct sessions *sessions, const char *id)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sessions->lock);
+	GPtrArray *found = g_ptr_array_new_with_free_func((GDestroyNotify)recording_unref);
+	void *recording = g_hash_table_lookup(sessions->recordings, id);
+	GHashTableIter iterator;
+
+	if (recording)
+		g_ptr_array_add(found, recording_ref(recording));
+	g_hash_table_iter_init(&iterator, sessions->recordings);
+	while (!*id && g_hash_table_iter_next(&iterator, NULL, &recording))
+		g_ptr_array_add(found, recording_ref(recording));
+	return found;
+}
+
 static bool join(struct sessions *sessions, struct connection *connection, GError **error)
 {
 	struct tree_address *address = &connection->body.join;
@@ -142,6 +159,7 @@ static struct recording *start(const struct sessions *sessions, struct connectio
 		.sampling = open->sampling,
 		.is_shared = sessions->folder,
 		.pid = peer_pid,
+		.owner = connection->peer.uid,
 		.address = sessions->address,
 		.print_summary = sessions->print_summary,
 	};
@@ -209,6 +227,11 @@ static bool converse(struct sessions *sessions, struct connection *connection, b
 	if (connection->header.type == PACKET_JOIN &&
 	    connection->header.size == sizeof(connection->body.join))
 		return join(sessions, connection, error);
+	if (connection->header.type == PACKET_CONTROL &&
+	    connection->header.size >= offsetof(struct packet_control, text) &&
+	    connection->header.size < sizeof(connection->body.control))
+		return control_session_serve(sessions, connection->socket, connection->peer.uid,
+					     &connection->body.control, &connection->fds, error);
 	if (connection->header.type != PACKET_OPEN ||
 	    connection->header.size < offsetof(struct packet_open, command))
 		return error_set(error, "the handshake failed: an unexpected packet");
@@ -216,6 +239,12 @@ static bool converse(struct sessions *sessions, struct connection *connection, b
 		return error_set(error,
 				 "only the collector's owner may start a run, on its socket");
 	return record(sessions, connection, error);
+}
+
+void sessions_refuse(int socket, const GError *error)
+{
+	packet_send(socket, PACKET_REFUSED, error->message, MIN(strlen(error->message), 1024),
+		    NULL);
 }
 
 void sessions_serve(struct sessions *sessions, int socket, bool may_open)
@@ -230,8 +259,7 @@ void sessions_serve(struct sessions *sessions, int socket, bool may_open)
 	getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &connection->peer, &size);
 	socket_set_timeouts(socket);
 	if (!converse(sessions, connection, may_open, &error))
-		packet_send(socket, PACKET_REFUSED, error->message,
-			    MIN(strlen(error->message), 1024), NULL);
+		sessions_refuse(socket, error);
 	packet_fds_close(&connection->fds);
 	close(socket);
 }

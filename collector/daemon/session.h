@@ -21,6 +21,11 @@ void sessions_init(struct sessions *sessions);
 /* Serves one connection and closes it. If it starts a tree, this returns when that is finished. */
 void sessions_serve(struct sessions *sessions, int socket, bool may_open);
 
+/* References to the recording with that id, or to all of them if it is empty. */
+GPtrArray *sessions_list(struct sessions *sessions, const char *id);
+
+void sessions_refuse(int socket, const GError *error);
+
 /* Interrupts every recording, and refuses new ones. */
 void sessions_stop(struct sessions *sessions);
 

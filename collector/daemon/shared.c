@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "collector/base/error.h"
+#include "protocol/control.h"
 
 /* Under a limit on file sizes, rings shrink to leave at least this many. */
 enum { RINGS_WANTED = 1024, RINGS_MIN = 2 };
@@ -45,14 +46,17 @@ static void take_office(struct shared *shared)
 	shared_beat(shared);
 }
 
-bool shared_create(struct shared *shared, GError **error)
+bool shared_create(struct shared *shared, const struct tree_address *address, GError **error)
 {
+	g_autofree char *name = g_strdup_printf(CONTROL_MEMORY_PREFIX "%s %s %s", address->id,
+						address->abstract_name, address->path);
+
 	*shared = (struct shared){ .fd = -1 };
 	choose_layout(&shared->layout);
 	if (shared->layout.ring_count < RINGS_MIN)
 		return error_set(error, "the limit on file sizes (ulimit -f) is below %u KiB",
 				 (RINGS_MIN + 1) * TREE_SLOT_MIN >> 10);
-	shared->fd = memfd_create("prof", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	shared->fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	/* Sealed, or a host could shrink it and crash the collector and its other hosts. */
 	if (shared->fd < 0 ||
 	    ftruncate(shared->fd,

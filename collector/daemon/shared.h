@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#include "protocol/tree.h"
+#include "protocol/handshake.h"
 
 struct shared {
 	int fd;
@@ -15,7 +15,7 @@ struct shared {
 };
 
 /* The calling thread becomes the tree's collector, until it calls shared_resign(). */
-bool shared_create(struct shared *shared, GError **error);
+bool shared_create(struct shared *shared, const struct tree_address *address, GError **error);
 void shared_resign(struct shared *shared);
 void shared_destroy(struct shared *shared);
 

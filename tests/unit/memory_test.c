@@ -94,7 +94,7 @@ static void test_areas_are_told_by_name_and_by_their_neighbours(G_GNUC_UNUSED vo
 		"7f0000021000-7f0004000000 ---p 00000000 00:00 0 \n"
 		"7f0004001000-7f0004002000 ---p 00000000 00:00 0 \n"
 		"7f0004002000-7f0004802000 rw-p 00000000 00:00 0 \n"
-		"7f0004802000-7f0004812000 rw-s 00400000 00:01 9 /memfd:prof (deleted)\n"
+		"7f0004802000-7f0004812000 rw-s 00400000 00:01 9 /memfd:prof 1f prof-2e /tmp/s (deleted)\n"
 		"7f0008000000-7f0008100000 rw-p 00000000 00:00 0 \n";
 	static const enum area_kind kinds[] = { AREA_FILE,	AREA_STATIC_DATA, AREA_LIBC_HEAP,
 						AREA_LIBC_HEAP, AREA_ANONYMOUS,	  AREA_ANONYMOUS,

@@ -1,0 +1,34 @@
+/* For the commands that speak to a running recording: their --pid and --socket, and the call. */
+#pragma once
+
+#include <stdint.h>
+
+#include "collector/cli/command_line.h"
+
+struct control_target {
+	char *pid_text;
+	char *socket; /* NULL unless it was given, or taken from $PROF_SOCKET */
+	uint32_t pid; /* 0 if the target is all of a profd */
+	bool showed_help;
+};
+
+enum control_scope { CONTROL_ONE_TREE, CONTROL_TREE_OR_DAEMON };
+
+/*
+ * Parses the command's own options together with --pid and --socket. Unless `showed_help` is set
+ * afterwards, the target is complete. Arguments that are no options need a G_OPTION_REMAINING entry
+ * in `syntax`, and are refused otherwise.
+ */
+bool control_target_parse(struct control_target *target, enum control_scope scope,
+			  const struct command_syntax *syntax, char **arguments, GError **error);
+void control_target_clear(struct control_target *target);
+
+typedef struct control_target control_target;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(control_target, control_target_clear)
+
+/*
+ * Runs a request of collector/daemon/control_requests.c, and returns its answer or NULL. `text` may
+ * be NULL and `fd` -1; the collector gets a copy of that. A zero byte follows the answer's data.
+ */
+GBytes *control_ask(const struct control_target *target, const char *request, const char *text,
+		    int fd, GError **error);
