@@ -26,10 +26,11 @@ COLLECTOR := $(BUILD)/obj/libcollector.a
 
 PROGRAMS := $(addprefix $(BUILD)/bin/,prof prof-run profd)
 LIBRARY := $(BUILD)/lib/libprof.so
+HEADER := $(BUILD)/include/prof.h
 
 .PHONY: all install uninstall clean help
 .SECONDARY:
-all: $(PROGRAMS) $(LIBRARY) ## build the programs and the library
+all: $(PROGRAMS) $(LIBRARY) $(HEADER) ## build the programs, the library and its header
 
 $(GUEST_OBJS): override CFLAGS += $(GUEST_CFLAGS)
 $(COLLECTOR_OBJS) $(MAIN_OBJS): override CPPFLAGS += $(HOST_CPPFLAGS)
@@ -48,6 +49,9 @@ $(LIBRARY): $(GUEST_OBJS) $(SYMBOL_VERSIONS)
 	$(CC) $(LDFLAGS) -shared -Wl,-z,now,-z,defs,-z,nodelete,--as-needed,-soname,libprof.so \
 		-Wl,--version-script=$(SYMBOL_VERSIONS) -o $@ $(GUEST_OBJS)
 
+$(HEADER): agent/prof.h
+	install -D -m 644 $< $@
+
 $(COLLECTOR): $(COLLECTOR_OBJS) $(PROTOCOL_OBJS)
 	$(RM) $@
 	$(AR) rcs $@ $^
@@ -62,9 +66,10 @@ $(PROGRAMS): $(COLLECTOR)
 install: all ## copy them to $(DESTDIR)$(PREFIX)
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(PROGRAMS)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib" $(LIBRARY)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" $(HEADER)
 
 uninstall: ## remove what install copied
-	$(RM) $(patsubst $(BUILD)/%,"$(DESTDIR)$(PREFIX)/%",$(PROGRAMS) $(LIBRARY))
+	$(RM) $(patsubst $(BUILD)/%,"$(DESTDIR)$(PREFIX)/%",$(PROGRAMS) $(LIBRARY) $(HEADER))
 
 clean: ## remove $(BUILD)
 	$(RM) -r $(BUILD)

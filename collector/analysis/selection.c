@@ -1,6 +1,7 @@
 #include "collector/analysis/selection.h"
 
 #include "collector/analysis/names.h"
+#include "collector/analysis/timeline_filters.h"
 #include "collector/base/error.h"
 #include "collector/base/text.h"
 #include "collector/base/units.h"
@@ -246,28 +247,30 @@ static bool select_times(struct selection *selection, GError **error)
 {
 	const struct capture *capture = selection->capture;
 	const struct filter *filter = selection->filter;
+	struct optional_time from = filter->from, to = filter->to, at = filter->at;
 
 	selection->duration_ns = capture->run->duration_ns;
 	if (capture->slice_count)
 		selection->duration_ns = MAX(selection->duration_ns,
 					     capture->slices[capture->slice_count - 1].end_ns);
-	if (!check_in_run(selection, "--from", filter->from, error) ||
-	    !check_in_run(selection, "--at", filter->at, error))
+	if (!timeline_find_marker(capture, "--from", &from, 0, error) ||
+	    !timeline_find_marker(capture, "--to", &to, from.ns + 1, error) ||
+	    !timeline_find_marker(capture, "--at", &at, 0, error) ||
+	    !check_in_run(selection, "--from", from, error) ||
+	    !check_in_run(selection, "--at", at, error))
 		return false;
-	if (filter->to.given && filter->to.ns <= filter->from.ns)
+	if (to.given && to.ns <= from.ns)
 		return error_set(error, "the window is empty; --to must be later than %s",
-				 units_time((int64_t)filter->from.ns).text);
+				 units_time((int64_t)from.ns).text);
 
-	selection->exact_from_ns = filter->from.ns;
-	selection->exact_to_ns =
-		MIN(filter->to.given ? filter->to.ns : UINT64_MAX, selection->duration_ns);
-	selection->from = border_near(capture, filter->from.ns, ROUND_DOWN);
+	selection->exact_from_ns = from.ns;
+	selection->exact_to_ns = MIN(to.given ? to.ns : UINT64_MAX, selection->duration_ns);
+	selection->from = border_near(capture, from.ns, ROUND_DOWN);
 	selection->to = (struct border){ capture->slice_count, selection->duration_ns };
-	if (filter->to.given && filter->to.ns < selection->duration_ns)
-		selection->to = border_near(capture, filter->to.ns, ROUND_UP);
-	selection->live = filter->at.given ? border_near(capture, filter->at.ns, ROUND_NEAREST) :
-					     selection->to;
-	selection->has_live_border = filter->at.given || selection->to.ns < selection->duration_ns;
+	if (to.given && to.ns < selection->duration_ns)
+		selection->to = border_near(capture, to.ns, ROUND_UP);
+	selection->live = at.given ? border_near(capture, at.ns, ROUND_NEAREST) : selection->to;
+	selection->has_live_border = at.given || selection->to.ns < selection->duration_ns;
 	return true;
 }
 
@@ -309,11 +312,13 @@ struct selection *selection_new(const struct capture *capture, const struct filt
 	result->images = g_new0(bool, capture->image_count);
 	result->threads = g_new0(bool, capture->thread_count);
 	result->stack_flags = g_new(uint8_t, capture->node_count);
+	result->scopes = g_new0(bool, capture->scope_count);
 	result->last_images = g_new0(uint32_t, capture->process_count);
 	result->last_threads = g_new0(uint32_t, capture->thread_count);
 	result->warnings = g_ptr_array_new_with_free_func(g_free);
 	if (!select_images(result, error) || !select_threads(result, error) ||
-	    !select_times(result, error) || !select_stacks(result, error))
+	    !select_times(result, error) || !select_stacks(result, error) ||
+	    !timeline_select_scopes(result, error))
 		return NULL;
 	count_tasks(result);
 	return g_steal_pointer(&result);
@@ -326,6 +331,7 @@ void selection_free(struct selection *selection)
 	g_free(selection->images);
 	g_free(selection->threads);
 	g_free(selection->stack_flags);
+	g_free(selection->scopes);
 	g_free(selection->last_images);
 	g_free(selection->last_threads);
 	g_ptr_array_unref(selection->warnings);

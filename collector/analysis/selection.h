@@ -6,6 +6,7 @@
 struct optional_time {
 	bool given;
 	uint64_t ns;
+	char *marker; /* if not NULL, the time is that of this marker */
 };
 
 /* Lists end with NULL, may be NULL, and select what any of their entries does. */
@@ -13,6 +14,7 @@ struct filter {
 	char **processes;	/* a pid, a program's name, or text in a command line */
 	char **threads;		/* a tid, or a name with wildcards */
 	char **focus, **ignore; /* function patterns: see names_match() */
+	char **zones;		/* a name, perhaps with wildcards */
 	struct optional_time from, to, at;
 };
 
@@ -30,6 +32,7 @@ struct selection {
 	bool *images;
 	bool *threads; /* entry 0 stands for the costs that are known only of the whole tree */
 	uint8_t *stack_flags; /* by node */
+	bool *scopes;
 	/* By process: the last of its selected images, or 0 if the process is not selected. */
 	uint32_t *last_images;
 	/*
@@ -57,7 +60,8 @@ void selection_free(struct selection *selection);
 /* Whether anything but time is filtered. */
 static inline bool filter_narrows(const struct filter *filter)
 {
-	return filter->processes || filter->threads || filter->focus || filter->ignore;
+	return filter->processes || filter->threads || filter->focus || filter->ignore ||
+	       filter->zones;
 }
 
 static inline bool filter_has_window(const struct filter *filter)
@@ -116,7 +120,7 @@ bool commands_equal(struct capture_command a, struct capture_command b);
 static inline bool selection_has_account(const struct selection *selection,
 					 struct capture_account account)
 {
-	return selection->threads[account.thread] &&
+	return selection->threads[account.thread] && selection->scopes[account.scope] &&
 	       (selection->stack_flags[account.node] & (STACK_FOCUSED | STACK_IGNORED)) ==
 		       STACK_FOCUSED;
 }

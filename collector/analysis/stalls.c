@@ -120,7 +120,7 @@ static int compare_stalled(const void *left, const void *right)
 
 static struct capture_account account_of(const struct capture_stall *stall)
 {
-	return (struct capture_account){ stall->thread, stall->node, stall->cause };
+	return (struct capture_account){ stall->thread, stall->node, stall->cause, 0 };
 }
 
 /* By thread: the cause of its latest wait for a lock. A stall may have the holder and lack that. */

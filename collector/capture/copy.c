@@ -2,6 +2,7 @@
 
 #include "collector/capture/decode.h"
 #include "collector/capture/format.h"
+#include "collector/capture/items.h"
 
 /* Batches stay in memory until a flush. */
 enum { FLUSH_EVERY = 1 << 16 };
@@ -40,6 +41,7 @@ static const struct format_field account_links[] = {
 	BATCH_LINK(account, thread, THREAD),
 	BATCH_LINK(account, node, NODE),
 	BATCH_LINK(account, cause, CAUSE),
+	BATCH_LINK(account, scope, SCOPE),
 	{ 0 },
 };
 _Static_assert(sizeof(struct capture_account) == (G_N_ELEMENTS(account_links) - 1) * 4,
@@ -57,7 +59,7 @@ static bool is_shared(enum capture_kind kind)
 {
 	return kind == CAPTURE_MODULE || kind == CAPTURE_SOURCE || kind == CAPTURE_FUNCTION ||
 	       kind == CAPTURE_PLACE || kind == CAPTURE_FRAME || kind == CAPTURE_LOCK ||
-	       kind == CAPTURE_CAUSE;
+	       kind == CAPTURE_CAUSE || kind == CAPTURE_TAG || kind == CAPTURE_SCOPE;
 }
 
 /* The table that the field leads into, or 0. */
@@ -311,6 +313,24 @@ void copier_slice(struct copier *copier, const struct capture_slice *slice)
 	copy.start_ns += copier->shift_ns;
 	copy.end_ns += copier->shift_ns;
 	capture_add_slice(copier->writer, &copy);
+}
+
+void copier_batch(struct copier *copier, const struct capture_batch *batch)
+{
+	struct capture_items items;
+	struct capture_item item;
+
+	capture_items_begin(&items, batch);
+	while (capture_items_next(&items, &item)) {
+		item.thread = copier_entry(copier, CAPTURE_THREAD, item.thread);
+		item.origin = copier_entry(copier, CAPTURE_THREAD, item.origin);
+		item.name = copier_entry(copier, CAPTURE_TAG, item.name);
+		item.track = copier_entry(copier, CAPTURE_TAG, item.track);
+		item.scope = copier_entry(copier, CAPTURE_SCOPE, item.scope);
+		item.start_ns += copier->shift_ns;
+		item.end_ns += copier->shift_ns;
+		capture_add_item(copier->writer, &item);
+	}
 }
 
 void copier_snapshot(struct copier *copier, const struct capture_snapshot *snapshot)

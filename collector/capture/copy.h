@@ -34,5 +34,6 @@ void copier_assign(struct copier *copier, enum capture_kind kind, uint32_t index
 void copier_sample(struct copier *copier, const struct capture_sample *sample);
 void copier_stretch(struct copier *copier, const struct capture_stretch *stretch);
 void copier_slice(struct copier *copier, const struct capture_slice *slice);
+void copier_batch(struct copier *copier, const struct capture_batch *batch);
 /* With its holdings, which must lie side by side. */
 void copier_snapshot(struct copier *copier, const struct capture_snapshot *snapshot);

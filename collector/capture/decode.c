@@ -1,6 +1,7 @@
 #include "collector/capture/decode.h"
 
 #include "collector/capture/format.h"
+#include "collector/capture/items.h"
 #include "collector/capture/nameless.h"
 
 #define ENTRY(storage, KIND, name, index) \
@@ -130,6 +131,27 @@ static void decode_accounts(struct capture_storage *storage, struct cursor *body
 	g_array_set_size(storage->tables[CAPTURE_ACCOUNT], index);
 }
 
+static void decode_account_scopes(struct capture_storage *storage, struct cursor *body)
+{
+	while (cursor_left(body)) {
+		uint32_t index = decode_owner(storage, body, CAPTURE_ACCOUNT);
+
+		ENTRY(storage, ACCOUNT, account, index)->scope =
+			decode_owner(storage, body, CAPTURE_SCOPE);
+	}
+}
+
+static void decode_items(struct capture_storage *storage, struct cursor *body)
+{
+	struct item_limits limits = { count_of(storage, CAPTURE_THREAD),
+				      count_of(storage, CAPTURE_TAG),
+				      count_of(storage, CAPTURE_SCOPE) };
+
+	if (!items_decode(body, limits,
+			  entry_at(storage, CAPTURE_ITEMS, count_of(storage, CAPTURE_ITEMS))))
+		cursor_fail(body);
+}
+
 static void decode_samples(struct capture_storage *storage, struct cursor *body)
 {
 	for (struct capture_sample sample = { 0 }; cursor_left(body);) {
@@ -255,6 +277,10 @@ bool storage_decode(struct capture_storage *storage, uint8_t *chunk, size_t size
 			decode_nodes(storage, &body);
 		else if (kind == CAPTURE_ACCOUNT)
 			decode_accounts(storage, &body);
+		else if (kind == CAPTURE_ACCOUNT_SCOPES)
+			decode_account_scopes(storage, &body);
+		else if (kind == CAPTURE_ITEMS)
+			decode_items(storage, &body);
 		else if (kind == CAPTURE_SAMPLE)
 			decode_samples(storage, &body);
 		else if (kind == CAPTURE_STRETCH)
@@ -290,7 +316,7 @@ struct capture_storage *storage_new(void)
 			g_array_new(FALSE, TRUE, format_tables[kind].entry_size ?: 1);
 	/* Only now, since an entry's links are checked against the other tables. */
 	for (enum capture_kind kind = CAPTURE_RUN; kind < CAPTURE_KINDS; kind++)
-		if (kind != CAPTURE_SLICE)
+		if (kind != CAPTURE_SLICE && kind != CAPTURE_ITEMS)
 			add_blank(storage, kind);
 	return storage;
 }
@@ -340,5 +366,6 @@ void storage_publish(struct capture_storage *storage, struct capture *capture)
 	PUBLISH(0, SAMPLE, sample, samples)
 	PUBLISH(0, STRETCH, stretch, stretches)
 	PUBLISH(0, SLICE, slice, slices)
+	PUBLISH(0, ITEMS, batch, batches)
 	capture->run = &capture->runs[capture->run_count - 1];
 }

@@ -145,10 +145,15 @@ static const struct format_field image_fields[] = {
 };
 
 static const struct format_field thread_fields[] = {
-	LINK(thread, image, OWNER, IMAGE), VALUE(thread, tid, U32),
-	VALUE(thread, name, STRING),	   VALUE(thread, start_ns, TIME),
-	VALUE(thread, creator, EARLIER),   LINK(thread, creation_node, INDEX, NODE),
-	VALUE(thread, is_main, U32),	   { 0 },
+	LINK(thread, image, OWNER, IMAGE),
+	VALUE(thread, tid, U32),
+	VALUE(thread, name, STRING),
+	VALUE(thread, start_ns, TIME),
+	VALUE(thread, creator, EARLIER),
+	LINK(thread, creation_node, INDEX, NODE),
+	VALUE(thread, is_main, U32),
+	VALUE(thread, is_fiber, U32),
+	{ 0 },
 };
 
 static const struct format_field gap_fields[] = {
@@ -188,6 +193,17 @@ static const struct format_field stall_fields[] = {
 	{ 0 },
 };
 
+static const struct format_field tag_fields[] = {
+	VALUE(tag, text, STRING),
+	{ 0 },
+};
+
+static const struct format_field scope_fields[] = {
+	LINK(scope, name, OWNER, TAG),
+	VALUE(scope, parent, EARLIER),
+	{ 0 },
+};
+
 static const struct format_field reading_fields[] = {
 	LINK(reading, process, INDEX, PROCESS),
 	VALUE(reading, time_ns, TIME),
@@ -221,6 +237,7 @@ const struct format_table format_tables[CAPTURE_KINDS] = {
 	[CAPTURE_ACCOUNT] = { sizeof(struct capture_account), NULL },
 	[CAPTURE_SAMPLE] = { sizeof(struct capture_sample), NULL },
 	[CAPTURE_STRETCH] = { sizeof(struct capture_stretch), NULL },
+	[CAPTURE_ITEMS] = { sizeof(struct capture_batch), NULL },
 	[CAPTURE_SLICE] = { sizeof(struct capture_slice), NULL },
 	CAPTURE_TABLES(AS_TABLE)
 };

@@ -308,6 +308,8 @@ static void copy_contents(struct merge *merge, const struct capture *capture)
 		copier_stretch(merge->copier, &capture->stretches[i]);
 	for (uint32_t i = 0; i < capture->slice_count; i++)
 		copier_slice(merge->copier, &capture->slices[i]);
+	for (uint32_t i = 0; i < capture->batch_count; i++)
+		copier_batch(merge->copier, &capture->batches[i]);
 }
 
 bool merge_add(struct merge *merge, const char *path, GError **error)

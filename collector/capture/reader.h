@@ -31,6 +31,9 @@ struct capture {
 	/* Slices have no blank entry. */
 	const struct capture_slice *slices;
 	uint32_t slice_count;
+	/* Nor have the batches of the timeline. */
+	const struct capture_batch *batches;
+	uint32_t batch_count;
 
 	/* The places from here on, and as many functions, were made up for frames without one. */
 	uint32_t stored_place_count;

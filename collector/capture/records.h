@@ -149,6 +149,7 @@ struct capture_thread {
 	uint32_t creator;	/* a lower index: the thread that called pthread_create, or 0 */
 	uint32_t creation_node; /* the stack of that call */
 	uint32_t is_main;	/* in another PID namespace, its id does not show that */
+	uint32_t is_fiber;	/* its id is made up, and higher than any that the kernel gives */
 };
 
 /* Something that the profiler knows it could not see. */
@@ -210,6 +211,7 @@ struct capture_account {
 	uint32_t thread; /* 0 for a cost that is known only of the whole tree */
 	uint32_t node;
 	uint32_t cause; /* of a wait, if that is known */
+	uint32_t scope; /* the zones that the thread was in */
 };
 
 enum capture_sampler {
@@ -337,6 +339,65 @@ struct capture_slice {
 	const uint8_t *rows, *rows_end;
 };
 
+/* A name that the program has given to zones, a counter, frames, flows, spans or a track. */
+struct capture_tag {
+	const char *text;
+};
+
+/* The zones that are open in a thread. Each name is in it once, where it was last entered. */
+struct capture_scope {
+	uint32_t name;	 /* a tag: that of the innermost */
+	uint32_t parent; /* a lower index, or 0 */
+};
+
+#define CAPTURE_ZONE_DEPTH_MAX 65536
+
+enum item_kind {
+	ITEM_ZONE,    /* with `depth` and `inner_ns`, and perhaps `text` and `value` */
+	ITEM_MARKER,  /* an instant with `text` and no name. From outside, it has no thread */
+	ITEM_COUNTER, /* an instant with `level`, which holds until its process's next */
+	ITEM_FRAME,   /* from one frame mark to the next of its name in the process */
+	/* A point, at `end_ns`, of the flow with this name and `id`. The point before it was in
+	 * `origin` at `start_ns`, and the first was `age_ns` ago. */
+	ITEM_FLOW,
+	ITEM_SPAN,  /* with `id`. It began in `origin`, and ended in `thread` */
+	ITEM_TRACK, /* a span on the `track` of that name in the thread's process */
+	ITEM_KINDS
+};
+
+enum item_flag {
+	ITEM_UNFINISHED = 1, /* a zone or a span that the program never ended */
+	ITEM_HAS_VALUE = 2,
+	ITEM_REENTERED = 4,  /* a zone inside another of its name */
+	ITEM_FIRST = 8,	     /* a flow's first point, which is an instant and has no `origin` */
+	ITEM_LAST = 16,	     /* and its last */
+	ITEM_UNALIGNED = 32, /* a track's clock put it outside the run: only its length is known */
+};
+
+/* Something that the program has put on the timeline. Fields that its kind lacks are zero. */
+struct capture_item {
+	uint32_t kind;	/* enum item_kind */
+	uint32_t flags; /* enum item_flag */
+	uint32_t thread, origin;
+	uint32_t name, track; /* tags */
+	uint32_t scope;	      /* that of the thread; a zone's has the zone itself innermost */
+	uint32_t depth;	      /* how many zones are around a zone */
+	uint64_t start_ns, end_ns;
+	uint64_t inner_ns; /* the part of a zone that zones inside it took */
+	uint64_t id, age_ns;
+	int64_t value;
+	double level;
+	const char *text; /* NULL if it has none */
+};
+
+/* Items that stand by themselves, so that any batch may be left out. See items.h. */
+struct capture_batch {
+	uint64_t start_ns, end_ns; /* the earliest start and the latest end */
+	uint32_t kinds;		   /* a bit for each that it has */
+	uint32_t size;
+	const uint8_t *bytes;
+};
+
 /* The tables whose entries are written one at a time, and may be written again to update them. */
 #define CAPTURE_TABLES(X)                   \
 	X(1, RUN, run, runs)                \
@@ -356,6 +417,8 @@ struct capture_slice {
 	X(18, STALL, stall, stalls)         \
 	X(20, READING, reading, readings)   \
 	X(21, HOLDING, holding, holdings)   \
+	X(26, TAG, tag, tags)               \
+	X(27, SCOPE, scope, scopes)         \
 	X(22, SNAPSHOT, snapshot, snapshots)
 
 enum capture_kind {
@@ -368,5 +431,7 @@ enum capture_kind {
 	CAPTURE_SAMPLE = 14,
 	CAPTURE_SLICE = 15,
 	CAPTURE_STRETCH = 19,
+	CAPTURE_ACCOUNT_SCOPES = 28,
+	CAPTURE_ITEMS = 29,
 	CAPTURE_KINDS = 64 /* not all are in use */
 };

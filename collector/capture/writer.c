@@ -5,9 +5,11 @@
 
 #include "collector/base/error.h"
 #include "collector/base/io.h"
+#include "collector/capture/encode.h"
 #include "collector/capture/format.h"
+#include "collector/capture/items.h"
 
-enum { VARINT_MAX = 10, FLUSH_SIZE = 1 << 20 };
+enum { FLUSH_SIZE = 1 << 20 };
 
 /* The body of a record that holds many entries. */
 struct batch {
@@ -24,41 +26,10 @@ struct capture_writer {
 	uint64_t last_stretch_us;	   /* of the batch */
 	struct capture_sample last_sample; /* of the batch */
 	uint32_t last_row_account;
+	struct batch account_scopes;
+	struct item_encoder *items;
 	uint32_t last_index[CAPTURE_KINDS];
 };
-
-static inline uint8_t *encode_varint(uint8_t *out, uint64_t value)
-{
-	for (; value >= 0x80; value >>= 7)
-		*out++ = (uint8_t)(value | 0x80);
-	*out++ = (uint8_t)value;
-	return out;
-}
-
-static inline uint64_t zigzag(int64_t value)
-{
-	return ((uint64_t)value << 1) ^ (uint64_t)(value >> 63);
-}
-
-/* Room for `size` more bytes, of which buffer_commit() keeps a part. */
-static inline uint8_t *buffer_reserve(GString *buffer, size_t size)
-{
-	size_t used = buffer->len;
-
-	if (used + size >= buffer->allocated_len)
-		g_string_truncate(g_string_set_size(buffer, used + size), used);
-	return (uint8_t *)buffer->str + used;
-}
-
-static inline void buffer_commit(GString *buffer, const uint8_t *end)
-{
-	buffer->len = (size_t)((const char *)end - buffer->str);
-}
-
-static inline void put_varint(GString *buffer, uint64_t value)
-{
-	buffer_commit(buffer, encode_varint(buffer_reserve(buffer, VARINT_MAX), value));
-}
 
 /* Moves `body` into the chunk. */
 static void put_record(struct capture_writer *writer, enum capture_kind kind, GString *body)
@@ -81,6 +52,7 @@ static void put_batches(struct capture_writer *writer)
 {
 	put_batch(writer, CAPTURE_NODE, &writer->nodes);
 	put_batch(writer, CAPTURE_ACCOUNT, &writer->accounts);
+	put_batch(writer, CAPTURE_ACCOUNT_SCOPES, &writer->account_scopes);
 	put_batch(writer, CAPTURE_SAMPLE, &writer->samples);
 	writer->last_sample = (struct capture_sample){ 0 };
 	put_batch(writer, CAPTURE_STRETCH, &writer->stretches);
@@ -106,6 +78,8 @@ struct capture_writer *capture_writer_new(int fd)
 	writer->samples.bytes = g_string_new(NULL);
 	writer->stretches.bytes = g_string_new(NULL);
 	writer->rows.bytes = g_string_new(NULL);
+	writer->account_scopes.bytes = g_string_new(NULL);
+	writer->items = item_encoder_new();
 	return writer;
 }
 
@@ -141,6 +115,8 @@ void capture_writer_free(struct capture_writer *writer)
 	g_string_free(writer->samples.bytes, TRUE);
 	g_string_free(writer->stretches.bytes, TRUE);
 	g_string_free(writer->rows.bytes, TRUE);
+	g_string_free(writer->account_scopes.bytes, TRUE);
+	item_encoder_free(writer->items);
 	g_free(writer);
 }
 
@@ -202,6 +178,9 @@ uint32_t capture_add_account(struct capture_writer *writer, struct capture_accou
 {
 	batch_add_pair(&writer->accounts, account.thread, account.node);
 	put_varint(writer->accounts.bytes, account.cause);
+	if (account.scope)
+		batch_add_pair(&writer->account_scopes, writer->last_index[CAPTURE_ACCOUNT] + 1,
+			       account.scope);
 	return ++writer->last_index[CAPTURE_ACCOUNT];
 }
 
@@ -231,6 +210,20 @@ void capture_add_stretch(struct capture_writer *writer, const struct capture_str
 	put_varint(bytes, stretch->worst_ns);
 	writer->stretches.count++;
 	writer->last_stretch_us = stretch->start_ns / 1000;
+}
+
+static void put_items(struct capture_writer *writer)
+{
+	if (item_encoder_take(writer->items, writer->body))
+		put_record(writer, CAPTURE_ITEMS, writer->body);
+}
+
+void capture_add_item(struct capture_writer *writer, const struct capture_item *item)
+{
+	if (!item_encoder_add(writer->items, item)) {
+		put_items(writer);
+		flush_if_large(writer);
+	}
 }
 
 void capture_add_holdings(struct capture_writer *writer, struct capture_snapshot snapshot,
@@ -338,6 +331,7 @@ static int write_chunk(struct capture_writer *writer)
 bool capture_writer_flush(struct capture_writer *writer, GError **error)
 {
 	put_batches(writer);
+	put_items(writer);
 	if (!writer->failure && writer->chunk->len)
 		writer->failure = write_chunk(writer);
 	g_string_truncate(writer->chunk, 0);

@@ -50,6 +50,7 @@ uint32_t capture_add_node(struct capture_writer *writer, struct capture_node nod
 uint32_t capture_add_account(struct capture_writer *writer, struct capture_account account);
 void capture_add_sample(struct capture_writer *writer, struct capture_sample sample);
 void capture_add_stretch(struct capture_writer *writer, const struct capture_stretch *stretch);
+void capture_add_item(struct capture_writer *writer, const struct capture_item *item);
 
 /* An array of struct capture_holding, and then the snapshot that they make up. */
 void capture_add_holdings(struct capture_writer *writer, struct capture_snapshot snapshot,

@@ -17,12 +17,11 @@ static void print_help(void)
 	       "Without CAPTURE, the newest *.prof in this folder is read.\n\n");
 }
 
-static bool parse_time(const char *option, const char *text, struct optional_time *time,
-		       GError **error)
+static void parse_time(const char *text, struct optional_time *time)
 {
 	time->given = text != NULL;
-	return !text || units_parse_time(text, &time->ns) ||
-	       error_set(error, "%s '%s' is not a time; write it like 1.5s or 200ms", option, text);
+	if (text && !units_parse_time(text, &time->ns))
+		time->marker = g_strdup(text);
 }
 
 static bool choose_metric(struct reading *reading, const char *name, GError **error)
@@ -81,8 +80,9 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 		OPTION_LIST("focus", &filter->focus, "PATTERN", "only stacks with such a function"),
 		OPTION_LIST("ignore", &filter->ignore, "PATTERN",
 			    "only stacks without such a function"),
+		OPTION_LIST("zone", &filter->zones, "NAME", "only what happened inside this zone"),
 		OPTION_TEXT("from", 0, &from, "TIME",
-			    "only from this time on, such as 1.5s or 200ms"),
+			    "only from this time on, such as 1.5s, 200ms or a marker"),
 		OPTION_TEXT("to", 0, &to, "TIME", "only up to this time"),
 		OPTION_TEXT("at", 0, &at, "TIME", "what was live at this time"),
 		OPTION_FLAG("idle", 0, &idle, "rank the waits of idle threads with the others"),
@@ -103,9 +103,10 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 		return error_set(error, "--idle and --no-idle were both given; choose one");
 	reading->query.idle = idle ? IDLE_RANKED : no_idle ? IDLE_DROPPED : IDLE_KEPT;
 	reading->path = paths ? g_strdup(paths[0]) : NULL;
-	return parse_time("--from", from, &filter->from, error) &&
-	       parse_time("--to", to, &filter->to, error) &&
-	       parse_time("--at", at, &filter->at, error) && choose_metric(reading, metric, error);
+	parse_time(from, &filter->from);
+	parse_time(to, &filter->to);
+	parse_time(at, &filter->at);
+	return choose_metric(reading, metric, error);
 }
 
 static bool compute_profile(struct reading *reading, GError **error)
@@ -150,5 +151,9 @@ void reading_clear(struct reading *reading)
 	g_strfreev(reading->query.filter.threads);
 	g_strfreev(reading->query.filter.focus);
 	g_strfreev(reading->query.filter.ignore);
+	g_strfreev(reading->query.filter.zones);
+	g_free(reading->query.filter.from.marker);
+	g_free(reading->query.filter.to.marker);
+	g_free(reading->query.filter.at.marker);
 	g_strfreev(reading->query.wrappers);
 }

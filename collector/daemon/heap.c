@@ -78,8 +78,8 @@ void heap_image_end(struct heap *heap, struct heap_image *image)
 
 uint32_t heap_add_account(struct heap *heap, struct heap_thread *thread, uint32_t node)
 {
-	uint32_t account = capture_add_account(heap->writer,
-					       (struct capture_account){ thread->index, node, 0 });
+	uint32_t account = capture_add_account(
+		heap->writer, (struct capture_account){ thread->index, node, 0, 0 });
 
 	/* Samples have accounts too, so some are skipped. */
 	g_ptr_array_set_size(heap->thread_of_account, (int)account);

@@ -121,7 +121,7 @@ static void write_off(struct locks *locks, struct lock *lock)
 	const struct image *image = lock->image;
 	struct capture_account debtor = {
 		lock->holder, samples_node_of_kind(&locks->ledger->samples, CAPTURE_FRAME_UNKNOWN),
-		0
+		0, 0
 	};
 
 	/* Unless the lock is shared, at least the process is known. */
@@ -155,7 +155,7 @@ static void charge_wait(struct locks *locks, struct wait *wait, uint64_t until_n
 
 	lock_books_add(&locks->waiting,
 		       (struct capture_account){ wait->thread->heap.index, wait->node,
-						 wait->lock->name.cause },
+						 wait->lock->name.cause, 0 },
 		       (struct capture_stretch){ wait->charged_ns, length_ns, length_ns,
 						 !wait->is_counted,
 						 .worst_ns = until_ns - wait->start_ns });
@@ -303,7 +303,7 @@ bool locks_on_release(struct locks *locks, struct source *source,
 	time_ns = advance(lock, time_ns);
 	set_holder(lock, 0);
 	lock->releaser = (struct capture_account){ source->thread->heap.index,
-						   node_of(locks, source, time_ns), 0 };
+						   node_of(locks, source, time_ns), 0, 0 };
 	/* Of several readers, the one that kept the writer out is the last to leave. */
 	if (wire->others)
 		return true;

@@ -198,7 +198,8 @@ uint32_t mappings_account(struct ledger *ledger, const struct mapping_site *site
 	const struct thread *heir = site->roster->main_thread;
 	uint32_t thread = site->thread ?: heir ? heir->heap.index : 0;
 
-	return samples_account(&ledger->samples, (struct capture_account){ thread, site->node, 0 });
+	return samples_account(&ledger->samples,
+			       (struct capture_account){ thread, site->node, 0, 0 });
 }
 
 /* `image` is 0 for the tree. */

@@ -79,7 +79,7 @@ struct capture_sample samples_make(struct samples *samples, enum event_kind even
 	samples->events[event].weight += weight;
 	return (struct capture_sample){
 		time_ns, weight,
-		samples_account(samples, (struct capture_account){ thread, node, 0 }),
+		samples_account(samples, (struct capture_account){ thread, node, 0, 0 }),
 		samples->events[event].index
 	};
 }
@@ -91,7 +91,7 @@ void samples_write_rest(struct samples *samples, enum event_kind event,
 	if (!weight)
 		return;
 
-	struct capture_account account = { thread, samples_node_of_kind(samples, kind), 0 };
+	struct capture_account account = { thread, samples_node_of_kind(samples, kind), 0, 0 };
 
 	capture_add_sample(samples->call_tree->writer,
 			   (struct capture_sample){ time_ns, weight,

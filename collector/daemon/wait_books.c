@@ -51,7 +51,7 @@ static void charge_kind(struct wait_books *books, enum capture_frame_kind kind, 
 	if (weight)
 		charge(books,
 		       (struct capture_account){ thread, samples_node_of_kind(books->samples, kind),
-						 0 },
+						 0, 0 },
 		       start_ns, end_ns, weight);
 }
 

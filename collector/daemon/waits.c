@@ -184,7 +184,8 @@ static void book_ended_threads(struct waits *waits, struct process *process)
 			continue;
 
 		struct capture_account account = {
-			thread->heap.index, samples_node_of_kind(samples, CAPTURE_FRAME_UNKNOWN), 0
+			thread->heap.index, samples_node_of_kind(samples, CAPTURE_FRAME_UNKNOWN), 0,
+			0
 		};
 
 		capture_add_stretch(waits->ledger->writer,

@@ -3,7 +3,7 @@
 from harness import BUILD, ROOT, EndToEnd, require
 from program import steps
 
-INSTALLED = ["bin/prof", "bin/prof-run", "bin/profd", "lib/libprof.so"]
+INSTALLED = ["bin/prof", "bin/prof-run", "bin/profd", "include/prof.h", "lib/libprof.so"]
 
 
 def files_below(folder):

@@ -359,8 +359,8 @@ static void test_deep_stacks_take_linear_time(G_GNUC_UNUSED void **state)
 		node = capture_add_node(stage->writer, (struct capture_node){ node, frame });
 
 		struct capture_heap_row row = {
-			.account = capture_add_account(stage->writer,
-						       (struct capture_account){ thread, node, 0 }),
+			.account = capture_add_account(
+				stage->writer, (struct capture_account){ thread, node, 0, 0 }),
 			.allocs = 1,
 		};
 

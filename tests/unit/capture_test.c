@@ -226,9 +226,9 @@ static struct capture *every_table(void)
 	ADD(cause, CAPTURE_CAUSE_LOCK, "futex", "\033[2J", 1);
 	ADD(thread, .image = 1);
 	ADD(stall, 2, 0, 1, 1ull << 58, UINT64_MAX, 3);
-	capture_add_account(writer, (struct capture_account){ 1, 0, 0 });
-	capture_add_account(writer, (struct capture_account){ 2, 3, 1 });
-	capture_add_account(writer, (struct capture_account){ 0, 2, 0 });
+	capture_add_account(writer, (struct capture_account){ 1, 0, 0, 0 });
+	capture_add_account(writer, (struct capture_account){ 2, 3, 1, 0 });
+	capture_add_account(writer, (struct capture_account){ 0, 2, 0, 0 });
 	ADD(reading, 2, 1ull << 40, 1ull << 41);
 	ADD(holding, 2, CAPTURE_HOLDING_PINNED, 3, 1ull << 42, 1ull << 43, 1ull << 44);
 	ADD(snapshot, CAPTURE_SUBJECT_MAPPED, 2, 1ull << 45, 1, 1, 7);
@@ -568,7 +568,8 @@ static void test_mutated_records_are_refused_or_reported_safely(G_GNUC_UNUSED vo
 		g_autoptr(GByteArray) records = records_of(sample);
 		g_autoptr(GError) error = NULL;
 		struct query query = { .metric = round % METRIC_COUNT,
-				       .filter.from = { round % 5 == 0, round % 5 ? 0 : 22 * MS } };
+				       .filter.from = { round % 5 == 0, round % 5 ? 0 : 22 * MS,
+							NULL } };
 
 		for (unsigned i = 0; i <= round % 3; i++)
 			mutate(records, random);

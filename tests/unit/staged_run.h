@@ -205,7 +205,7 @@ static inline uint32_t stage_account(struct stage *stage, uint32_t thread, const
 
 	return *slot = *slot ?:
 			       capture_add_account(stage->writer,
-						   (struct capture_account){ thread, node, 0 });
+						   (struct capture_account){ thread, node, 0, 0 });
 }
 
 static inline uint32_t stage_event(struct stage *stage, struct capture_event event)
@@ -265,7 +265,7 @@ static inline void stage_waits(struct stage *stage, const char *name, uint32_t t
 
 	*account = *account ?:
 			      capture_add_account(stage->writer,
-						  (struct capture_account){ thread, node, cause });
+						  (struct capture_account){ thread, node, cause, 0 });
 	capture_add_stretch(stage->writer,
 			    &(struct capture_stretch){ from_ms * MS, ns, ns - awake_ns, 1, ns,
 						       *account, event });

@@ -1,0 +1,44 @@
+/* The timeline's items, which stay encoded in their batches until they are looked at. */
+#pragma once
+
+#include <glib.h>
+
+#include "collector/base/cursor.h"
+#include "collector/capture/records.h"
+
+#define ITEM_SHAPES_MAX 1024
+
+/* What many items have in common. A batch spells each shape out once. */
+struct item_shape {
+	uint32_t form; /* the kind, the flags, and which fields follow */
+	uint32_t thread, origin, name, track, scope, depth;
+};
+
+struct capture_items {
+	struct cursor cursor;
+	uint64_t time_ns;
+	uint32_t shape_count;
+	struct item_shape shapes[ITEM_SHAPES_MAX];
+};
+
+void capture_items_begin(struct capture_items *items, const struct capture_batch *batch);
+/* Returns false after the last. The item's text lasts as long as the capture. */
+bool capture_items_next(struct capture_items *items, struct capture_item *item);
+
+/* The rest is private to this folder. */
+
+struct item_limits {
+	uint32_t threads, tags, scopes;
+};
+
+/* Reads a record's body. False if it is malformed, or has an index that reaches its limit. */
+bool items_decode(struct cursor *body, struct item_limits limits, struct capture_batch *batch);
+
+struct item_encoder;
+
+struct item_encoder *item_encoder_new(void);
+void item_encoder_free(struct item_encoder *encoder);
+/* Returns false if the batch is now full, and must be taken. */
+bool item_encoder_add(struct item_encoder *encoder, const struct capture_item *item);
+/* Moves the batch to `body`. Returns false if it is empty. */
+bool item_encoder_take(struct item_encoder *encoder, GString *body);
