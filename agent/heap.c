@@ -84,6 +84,10 @@ static COLD void *send_slowly(void *block, size_t size, struct caller caller, st
 {
 	struct wire_known_alloc *record;
 
+	if (tree_is_paused(agent.header)) {
+		agent.heap_paused = true;
+		return finish(writer, block, size);
+	}
 	id = id ?: memo_search(&writer->memo, caller);
 	if (id && (record = reserve_alloc(writer, sizeof(*record), size)))
 		send_known(writer, record, block, size, id);
@@ -96,19 +100,37 @@ static COLD void *send_slowly(void *block, size_t size, struct caller caller, st
 
 static COLD void *find_writer_and_send(void *block, size_t size, struct caller caller)
 {
-	struct writer *writer = block && !agent.heap_muted ? writer_take() : NULL;
+	struct writer *writer = block ? writer_take() : NULL;
 
-	/* Taking the writer may have started the agent, and muted it. */
-	if (writer && agent.heap_muted)
-		return finish(writer, block, size);
-	return writer ? send_slowly(block, size, caller, writer, 0) : block;
+	if (!writer)
+		return block;
+	if (!agent.heap_muted && !agent.heap_sampled)
+		return send_slowly(block, size, caller, writer, 0);
+	/* Taking the writer has started the agent. */
+	writer_put(writer);
+	return heap_allocated(block, size, caller);
+}
+
+static __attribute__((noinline)) void *note_unusually(void *block, size_t size,
+						      struct caller caller)
+{
+	if (!block || agent.heap_muted)
+		return block;
+	if (likely(agent.heap_sampled))
+		return sampled_heap_allocated(block, size, caller);
+	if (tree_is_paused(agent.header))
+		return block;
+	agent.heap_paused = false;
+	return find_writer_and_send(block, size, caller);
 }
 
 void *heap_allocated(void *block, size_t size, struct caller caller)
 {
 	struct writer *writer = thread_writer;
 
-	if (unlikely(!block || agent.heap_muted || !writer_try_take(writer)))
+	if (unlikely(agent.heap_is_unusual))
+		return note_unusually(block, size, caller);
+	if (unlikely(!block || !writer_try_take(writer)))
 		return find_writer_and_send(block, size, caller);
 
 	uint32_t id = memo_expect(&writer->memo, caller);
@@ -136,6 +158,8 @@ void heap_send_release(enum wire_kind kind, void *block, bool is_from_allocator)
 {
 	struct writer *writer;
 
+	if (agent.heap_sampled && !agent.heap_muted && block)
+		return sampled_heap_release(kind, block);
 	if (unlikely(heap_may_unmap(block)) && is_from_allocator && heap_block_size &&
 	    !agent.heap_muted)
 		resident_before_release(heap_block_size(block));

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/writer.h"
+#include "agent/sampled_heap.h"
 
 /* The allocator's malloc_usable_size(), or NULL. */
 extern __attribute__((visibility("hidden"))) size_t (*heap_block_size)(void *block);
@@ -21,13 +21,23 @@ static ALWAYS_INLINE bool heap_may_unmap(const void *block)
 	return (uintptr_t)block % MACHINE_PAGE_SIZE == 2 * sizeof(size_t);
 }
 
+/* Whether the collector cannot know of the block. */
+static ALWAYS_INLINE bool heap_is_unrecorded(const void *block)
+{
+	if (agent.heap_muted)
+		return true;
+	return agent.heap_sampled ? !sampled_heap_may_hold(block) : tree_never_ran(agent.header);
+}
+
 /* The usual case of that, without a call. Returns false, with nothing done, in any other. */
 static ALWAYS_INLINE bool heap_try_release(enum wire_kind kind, void *block)
 {
 	struct writer *writer = thread_writer;
 
-	if (!block || unlikely(agent.heap_muted))
+	if (!block)
 		return true;
+	if (unlikely(agent.heap_is_unusual))
+		return heap_is_unrecorded(block);
 	if (unlikely(heap_may_unmap(block) || !writer_try_take(writer)))
 		return false;
 

@@ -15,6 +15,7 @@
 #include "agent/modules.h"
 #include "agent/resident.h"
 #include "agent/sample.h"
+#include "agent/sampled_heap.h"
 #include "agent/threads.h"
 #include "protocol/client.h"
 #include "protocol/environment.h"
@@ -151,6 +152,11 @@ static bool start(uint64_t start_ns)
 	agent.header = client.header;
 	agent.tree = client.welcome;
 	agent.heap_muted = agent.obstacle || agent.tree.flags & OPEN_HEAP_OFF;
+	if (agent.tree.sample_bytes && !agent.heap_muted) {
+		agent.heap_sampled = sampled_heap_init();
+		agent.heap_muted = !agent.heap_sampled;
+		atomic_fetch_add(&agent.header->lost_events, agent.heap_muted);
+	}
 	agent.watches_locks = locks_can_be_watched();
 	sys(prlimit64, 0, RLIMIT_STACK, NULL, &stack);
 	agent.main_thread = (uintptr_t)&thread_writer;

@@ -17,9 +17,17 @@ struct known_module {
 };
 
 struct agent {
-	/* The heap hooks only forward. It is false before the start, which they may have to cause.
-	 */
-	bool heap_muted;
+	/* Each takes the heap hooks off their usual path, which so has one test for all. */
+	union {
+		struct {
+			/* They only forward. It is false before the start, which they may cause. */
+			bool heap_muted;
+			bool heap_sampled;
+			bool heap_paused; /* as last seen in the header */
+		};
+		uint32_t heap_is_unusual;
+	};
+	struct sampled_blocks *sampled_blocks;
 	/* The host has restricted its own system calls, so those that can be done without are. */
 	bool confined;
 	bool watches_locks;  /* otherwise their hooks only forward */
@@ -58,6 +66,7 @@ struct image_state {
 	_Atomic(struct writer *) writers, next_to_probe;
 	_Atomic uint32_t writer_count;
 	_Atomic uint32_t last_birth;
+	_Atomic uint32_t last_sampler;
 	_Atomic bool rules_locked;
 	uint64_t first_resident_mark;
 	_Atomic uint64_t scanned_mark; /* when it last waited for a scan of its pages */

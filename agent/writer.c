@@ -51,6 +51,8 @@ bool writer_refresh(struct writer *writer)
 	writer->weighs_frees = has_company && !has_threads;
 	writer->budget = -1;
 	writer->pulse = pulse;
+	if (tree_is_paused(header))
+		agent.heap_paused = true;
 	return true;
 }
 

@@ -8,6 +8,13 @@
 #include "agent/ring.h"
 #include "agent/timer.h"
 
+/* See agent/sampled_heap.h. */
+struct heap_sampler {
+	size_t bytes_left;
+	void *released; /* the sampled block that a realloc under way may yet fail to free */
+	uint64_t random;
+};
+
 struct writer {
 	struct ring ring;
 	bool is_taken;
@@ -20,6 +27,7 @@ struct writer {
 	uintptr_t last_block;
 	size_t last_size;
 	struct memo memo;
+	struct heap_sampler sampler;
 
 	struct writer *next;	/* in the image */
 	struct writer *sibling; /* in a circle of the thread's own */

@@ -80,10 +80,17 @@ bool client_open(struct client *client, const struct client_request *request, st
 		line_add(problem, " bytes");
 		return false;
 	}
+	if ((options->sample_bytes || options->sample_seed) && options->heap != HEAP_SAMPLED) {
+		line_add(problem, "--sample-bytes and --sample-seed need --heap=sampled");
+		return false;
+	}
 	open.flags = open_flags(request);
 	open.command_pid = (uint32_t)request->command_pid;
 	open.obstacle = request->obstacle;
 	open.sampling = options->sampling;
+	if (options->heap == HEAP_SAMPLED)
+		open.sample_bytes = (uint32_t)options->sample_bytes ?: SAMPLE_BYTES_DEFAULT;
+	open.sample_seed = (uint32_t)options->sample_seed;
 	client->socket = options->socket ?
 				 connect_to_daemon(options->socket, problem) :
 				 launch_collector(request, &client->collector_pid, problem);

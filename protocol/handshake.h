@@ -61,6 +61,7 @@ struct packet_open {
 	uint32_t command_pid; /* if supervised; otherwise the command is the client */
 	uint32_t obstacle;
 	struct sampling_options sampling;
+	uint32_t sample_bytes, sample_seed; /* the first is 0 unless the heap is sampled */
 	char label[HANDSHAKE_LABEL_MAX];
 	char output_path[PATH_MAX]; /* for messages */
 	char command[WIRE_COMMAND_MAX];
@@ -74,8 +75,9 @@ struct packet_welcome {
 	uint32_t is_command;	  /* the client is the tree's first process */
 	uint32_t timer_period_ns; /* 0 unless the agent is to sample by timer */
 	uint32_t collector_pid, padding;
+	uint32_t sample_bytes, sample_seed;
 };
-_Static_assert(sizeof(struct packet_welcome) == 232, "wire layout changed: bump WIRE_VERSION");
+_Static_assert(sizeof(struct packet_welcome) == 240, "wire layout changed: bump WIRE_VERSION");
 
 struct packet_fds {
 	int fds[HANDSHAKE_MAX_FDS];

@@ -5,14 +5,19 @@
 
 #include "protocol/environment.h"
 
+#define SEED_MAX 99999999
 #define FIELD(name) offsetof(struct options, name)
 
 const struct option_info option_infos[] = {
 	{ "output", "PROF_OUTPUT", 'o', OPTION_TEXT, "FILE", FIELD(output),
 	  "the capture; %p is the pid (default: NAME.PID.prof)" },
 	{ "quiet", "PROF_QUIET", 'q', OPTION_SWITCH, NULL, FIELD(quiet), "print no summary" },
-	{ "heap", "PROF_HEAP", 0, OPTION_CHOICE, "exact|off", FIELD(heap),
-	  "record every allocation, or none" },
+	{ "heap", "PROF_HEAP", 0, OPTION_CHOICE, "exact|sampled|off", FIELD(heap),
+	  "record every allocation, a random sample, or none" },
+	{ "sample-bytes", "PROF_SAMPLE_BYTES", 0, OPTION_SAMPLE_BYTES, "SIZE", FIELD(sample_bytes),
+	  "for --heap=sampled, bytes between samples (default: 512K)" },
+	{ "sample-seed", "PROF_SAMPLE_SEED", 0, OPTION_SEED, "N", FIELD(sample_seed),
+	  "makes that sample repeatable" },
 	{ "cpu", "PROF_CPU", 0, OPTION_CHOICE, "auto|perf|timer|off", FIELD(sampling.cpu),
 	  "how to sample CPU time; auto tries perf, then a timer" },
 	{ "frequency", "PROF_FREQUENCY", 'F', OPTION_FREQUENCY, "HZ", FIELD(sampling.frequency),
@@ -44,17 +49,38 @@ static int find_choice(const char *words, const char *word, size_t word_length)
 	return -1;
 }
 
-static bool set_frequency(int *field, const char *value, const char *spelled, struct line *problem)
+static bool set_count(int *field, const char *value, int most, const char *spelled,
+		      struct line *problem)
 {
 	const char *next = value;
 
-	for (*field = 0; *next >= '0' && *next <= '9' && *field <= FREQUENCY_MAX; next++)
+	for (*field = 0; *next >= '0' && *next <= '9' && *field <= most; next++)
 		*field = *field * 10 + (*next - '0');
-	if (!*next && *field >= 1 && *field <= FREQUENCY_MAX)
+	if (!*next && *field >= 1 && *field <= most)
 		return true;
 	line_add(problem, spelled, " must be a whole number from 1 to ");
-	line_add_number(problem, FREQUENCY_MAX);
+	line_add_number(problem, (uint64_t)most);
 	line_add(problem, ", not '", value, "'");
+	return false;
+}
+
+static bool set_sample_bytes(int *field, const char *value, const char *spelled,
+			     struct line *problem)
+{
+	uint64_t bytes = 0;
+	const char *unit = value;
+
+	for (; *unit >= '0' && *unit <= '9' && bytes <= SAMPLE_BYTES_MAX; unit++)
+		bytes = bytes * 10 + (uint64_t)(*unit - '0');
+
+	int choice = *unit ? find_choice("b|b|b|k|kb|kib|m|mb|mib", unit, strlen(unit)) : 0;
+
+	if (choice >= 0 && (bytes <<= choice / 3 * 10) >= 1 && bytes <= SAMPLE_BYTES_MAX) {
+		*field = (int)bytes;
+		return true;
+	}
+	line_add(problem, spelled, " must be a size from 1 to 64M, such as 512K, not '", value,
+		 "'");
 	return false;
 }
 
@@ -89,7 +115,11 @@ bool options_set(struct options *options, const struct option_info *info, const 
 		return *value != 0;
 	}
 	if (info->type == OPTION_FREQUENCY)
-		return set_frequency(field, value, spelled, problem);
+		return set_count(field, value, FREQUENCY_MAX, spelled, problem);
+	if (info->type == OPTION_SEED)
+		return set_count(field, value, SEED_MAX, spelled, problem);
+	if (info->type == OPTION_SAMPLE_BYTES)
+		return set_sample_bytes(field, value, spelled, problem);
 	if (info->type == OPTION_EVENTS)
 		return add_events(field, value, spelled, problem);
 

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "protocol/line.h"
+#include "protocol/sampled_heap.h"
 
-enum heap_mode { HEAP_EXACT, HEAP_OFF };
+enum heap_mode { HEAP_EXACT, HEAP_SAMPLED, HEAP_OFF };
 enum waits_mode { WAITS_ON, WAITS_OFF };
 enum until_mode { UNTIL_COMMAND, UNTIL_ALL };
 enum cpu_mode { CPU_AUTO, CPU_PERF, CPU_TIMER, CPU_OFF };
@@ -24,13 +25,22 @@ struct sampling_options {
 struct options {
 	const char *output, *socket, *label;
 	int quiet, debuginfod;
-	int heap;  /* enum heap_mode */
-	int waits; /* enum waits_mode */
-	int until; /* enum until_mode */
+	int heap;		       /* enum heap_mode */
+	int sample_bytes, sample_seed; /* 0 for the default */
+	int waits;		       /* enum waits_mode */
+	int until;		       /* enum until_mode */
 	struct sampling_options sampling;
 };
 
-enum option_type { OPTION_TEXT, OPTION_SWITCH, OPTION_CHOICE, OPTION_FREQUENCY, OPTION_EVENTS };
+enum option_type {
+	OPTION_TEXT,
+	OPTION_SWITCH,
+	OPTION_CHOICE,
+	OPTION_FREQUENCY,
+	OPTION_EVENTS,
+	OPTION_SEED,
+	OPTION_SAMPLE_BYTES
+};
 
 struct option_info {
 	const char *name, *variable;

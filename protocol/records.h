@@ -252,24 +252,37 @@ struct wire_unmap {
 	uint64_t has_failed;
 };
 
-#define WIRE_MESSAGES(X)                      \
-	X(1, IMAGE, image, 40)                \
-	X(2, THREAD, thread, 28)              \
-	X(3, THREAD_CREATE, thread_create, 4) \
-	X(4, THREAD_NAME, thread_name, 20)    \
-	X(5, MODULE, module, 40)              \
-	X(6, FRAME, frame, 16)                \
-	X(7, EXEC, exec, 24)                  \
-	X(8, EXEC_FAILED, exec_failed, 4)     \
-	X(9, EXIT, exit, 32)                  \
-	X(10, REAPED, reaped, 24)             \
-	X(11, GAP, gap, 4)                    \
-	X(12, SAMPLE, sample, 16)             \
-	X(13, LOCK_WAIT, lock_wait, 32)       \
-	X(14, LOCK_DONE, lock_done, 16)       \
-	X(15, LOCK_RELEASE, lock_release, 24) \
-	X(16, MAP, map, 32)                   \
-	X(17, UNMAP, unmap, 32)               \
+/* Under --heap=sampled, in place of the records of the heap. A WIRE_STACK says where. */
+struct wire_sampled_alloc {
+	uint64_t address, size;
+};
+
+/* Before the call, and again after it if it has failed. The block may not have been sampled. */
+struct wire_sampled_free {
+	uint64_t address;
+	uint64_t has_failed;
+};
+
+#define WIRE_MESSAGES(X)                        \
+	X(1, IMAGE, image, 40)                  \
+	X(2, THREAD, thread, 28)                \
+	X(3, THREAD_CREATE, thread_create, 4)   \
+	X(4, THREAD_NAME, thread_name, 20)      \
+	X(5, MODULE, module, 40)                \
+	X(6, FRAME, frame, 16)                  \
+	X(7, EXEC, exec, 24)                    \
+	X(8, EXEC_FAILED, exec_failed, 4)       \
+	X(9, EXIT, exit, 32)                    \
+	X(10, REAPED, reaped, 24)               \
+	X(11, GAP, gap, 4)                      \
+	X(12, SAMPLE, sample, 16)               \
+	X(13, LOCK_WAIT, lock_wait, 32)         \
+	X(14, LOCK_DONE, lock_done, 16)         \
+	X(15, LOCK_RELEASE, lock_release, 24)   \
+	X(16, MAP, map, 32)                     \
+	X(17, UNMAP, unmap, 32)                 \
+	X(40, SAMPLED_ALLOC, sampled_alloc, 16) \
+	X(41, SAMPLED_FREE, sampled_free, 16)   \
 	X(18, THREAD_END, thread_end, 8)
 
 enum wire_message_type {

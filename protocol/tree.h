@@ -36,6 +36,8 @@ struct tree_header {
 	_Atomic uint32_t pulse;
 	_Atomic uint32_t state;
 	_Atomic uint32_t live_images;
+	_Atomic uint32_t pause_turns; /* pauses and resumes so far, so odd while it is paused */
+	uint32_t starts_paused;
 
 	/* The collector's thread id. The kernel sets FUTEX_OWNER_DIED in it when that thread dies.
 	 */
@@ -128,6 +130,17 @@ static inline uint32_t tree_heartbeat_now(void)
 static inline void tree_pulse(struct tree_header *header)
 {
 	atomic_fetch_add(&header->pulse, 1);
+}
+
+static inline bool tree_is_paused(const struct tree_header *header)
+{
+	return atomic_load(&header->pause_turns) % 2;
+}
+
+/* Whether it has been paused ever since its start. */
+static inline bool tree_never_ran(const struct tree_header *header)
+{
+	return header->starts_paused && atomic_load(&header->pause_turns) == 1;
 }
 
 static inline void tree_ring_doorbell(struct tree_header *header)

@@ -1,5 +1,7 @@
 #include "collector/analysis/coverage.h"
 
+#include "collector/analysis/estimate.h"
+
 char *coverage_why_incomplete(const struct capture *capture)
 {
 	if (capture->complete)
@@ -65,6 +67,8 @@ const char *coverage_why_not_measured(const struct profile *profile, enum metric
 {
 	const struct capture_event *event = profile->samplings[metric].event;
 
+	if (estimate_rules_out(profile->capture, metric))
+		return "it needs every block, and the heap was sampled; record with --heap=exact";
 	if (metrics[metric].source == METRIC_SOURCE_SNAPSHOTS && profile->heap != MEASURED_NOT)
 		return coverage_why_no_snapshot(profile, metric);
 	if (!metric_is_sampled(metric))

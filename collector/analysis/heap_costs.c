@@ -64,6 +64,9 @@ static void add_row(struct pass *pass, uint32_t slice, const struct capture_heap
 		pass->sites[row->account] =
 			sites_intern(profile->sites, profile_site(profile, account.node));
 	costs_add(&pass->sites[row->account]->costs, &costs);
+	for (unsigned i = 0; profile->capture->run->sample_bytes && i < CAPTURE_SIZE_CLASSES; i++)
+		pass->sites[row->account]->size_classes |= (uint32_t)(row->allocs_by_size[i] != 0)
+							   << i;
 	if (profile->query->all_metrics)
 		for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 			profile_charge(profile, metric, row->account, costs.of[metric]);

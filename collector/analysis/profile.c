@@ -1,6 +1,7 @@
 #include "collector/analysis/profile.h"
 
 #include "collector/analysis/coverage.h"
+#include "collector/analysis/estimate.h"
 #include "collector/analysis/heap_costs.h"
 #include "collector/analysis/names.h"
 #include "collector/analysis/sample_costs.h"
@@ -166,8 +167,16 @@ void profile_free(struct profile *profile)
 	g_free(profile);
 }
 
+/* Whether the way of recording leaves the metric unknown everywhere. */
+static bool is_ruled_out(const struct profile *profile, enum metric metric)
+{
+	return estimate_rules_out(profile->capture, metric);
+}
+
 enum measured profile_extent(const struct profile *profile, enum metric metric)
 {
+	if (is_ruled_out(profile, metric))
+		return MEASURED_NOT;
 	if (metrics[metric].source == METRIC_SOURCE_HEAP)
 		return profile->heap;
 	if (metrics[metric].source == METRIC_SOURCE_SNAPSHOTS)
@@ -190,6 +199,8 @@ bool profile_has(const struct profile *profile, enum metric metric)
 
 bool profile_process_has(const struct profile *profile, uint32_t process, enum metric metric)
 {
+	if (is_ruled_out(profile, metric))
+		return false;
 	if (metrics[metric].source == METRIC_SOURCE_HEAP)
 		return profile->process_heaps[process] != MEASURED_NOT;
 	if (metrics[metric].source == METRIC_SOURCE_SNAPSHOTS)
@@ -207,6 +218,8 @@ bool profile_thread_has(const struct profile *profile, uint32_t thread, enum met
 {
 	const struct capture *capture = profile->capture;
 
+	if (is_ruled_out(profile, metric))
+		return false;
 	if (metrics[metric].source == METRIC_SOURCE_HEAP)
 		return capture->images[capture->threads[thread].image].heap_measured;
 	return profile_process_has(profile, thread_process(capture, thread), metric);

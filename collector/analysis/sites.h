@@ -15,6 +15,7 @@ struct site {
 struct site_costs {
 	struct site site;
 	struct costs costs;
+	uint32_t size_classes; /* a bit for each that it has allocated in, if the heap is sampled */
 };
 
 struct site site_of_stack(const struct capture *capture, struct blame *blame, uint32_t node,

@@ -71,6 +71,8 @@ static const struct format_field run_fields[] = {
 	VALUE(run, interrupted, U32),
 	VALUE(run, lost_events, U64),
 	VALUE(run, heap_off, U32),
+	VALUE(run, sample_bytes, U32),
+	VALUE(run, sample_charge, U32),
 	{ 0 },
 };
 

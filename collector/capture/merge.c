@@ -117,6 +117,11 @@ static bool check_alike(const struct merge *merge, const struct capture *capture
 		return merge->run.heap_off ?
 			       refuse_unlike("the heap", path, merge->first_path, error) :
 			       refuse_unlike("the heap", merge->first_path, path, error);
+	if (capture->run->sample_bytes != merge->run.sample_bytes)
+		return error_set(
+			error,
+			"%s and %s did not sample the heap alike, so a sum would have no known error; record both with the same --heap and --sample-bytes",
+			merge->first_path, path);
 	if ((name = event_missing(ours, our_count, theirs, their_count)))
 		return refuse_unlike(name, merge->first_path, path, error);
 	if ((name = event_missing(theirs, their_count, ours, our_count)))

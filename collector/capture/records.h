@@ -36,6 +36,8 @@ struct capture_run {
 	uint32_t interrupted; /* recording stopped before the command ended; a gap says why */
 	uint64_t lost_events;
 	uint32_t heap_off; /* the user asked for none */
+	/* Unless the first is 0, heap figures are estimates: see protocol/sampled_heap.h. */
+	uint32_t sample_bytes, sample_charge;
 };
 
 /* One of the runs that a merged capture has laid end to end. */

@@ -148,6 +148,11 @@ static ALWAYS_INLINE struct heap_row *heap_debit(struct heap *heap, struct heap_
 	return row;
 }
 
+static ALWAYS_INLINE unsigned heap_size_class(const struct heap *heap, uint64_t size)
+{
+	return heap->class_of_bits[64 - __builtin_clzll((size - (size != 0)) | 1)];
+}
+
 static ALWAYS_INLINE void heap_allocate(struct heap *heap, struct heap_thread *thread,
 					uint64_t address, struct block block)
 {
@@ -158,10 +163,9 @@ static ALWAYS_INLINE void heap_allocate(struct heap *heap, struct heap_thread *t
 		heap_note_unseen_free(heap, image, replaced);
 
 	struct heap_row *row = heap_credit(heap, image, block);
-	int bits = 64 - __builtin_clzll((block.size - (block.size != 0)) | 1);
 
 	row->alloc_bytes += block.size;
-	row->allocs_by_size[heap->class_of_bits[bits]]++;
+	row->allocs_by_size[heap_size_class(heap, block.size)]++;
 	thread->last_block = address;
 }
 

@@ -24,6 +24,7 @@ void image_begin(struct image *image, struct ledger *ledger, struct roster *rost
 {
 	image->phase = IMAGE_RUNNING;
 	image->roster = roster;
+	image->is_sampled = ledger->sample_bytes;
 	heap_image_begin(&ledger->heap, &image->heap, roster->index);
 	image_stacks_init(&image->stacks, parent ? &parent->stacks : NULL);
 	mappings_init(&image->mappings, ledger, roster);

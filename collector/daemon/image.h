@@ -13,6 +13,8 @@ struct image {
 	struct process *process;
 	GBytes *command;
 	bool is_fork, has_outgrown_parent;
+	bool is_sampled;
+	bool has_unrecorded_blocks; /* from a pause, or from before the recording */
 	uint32_t obstacle;
 	uint32_t offered_by; /* see modules_find() */
 	/* How much of its resident memory is the profiler's. */
@@ -23,6 +25,12 @@ struct image {
 	struct roster *roster;
 	GPtrArray *modules; /* by id */
 };
+
+/* Whether it may hold blocks of its own that the books lack. */
+static inline bool image_lacks_blocks(const struct image *image)
+{
+	return image->is_sampled || image->has_unrecorded_blocks;
+}
 
 /* It starts as IMAGE_UNREPORTED, and must last as long as the ledger. */
 struct image *image_new(void);

@@ -7,6 +7,7 @@
 
 struct ledger {
 	struct heap heap;
+	uint32_t sample_bytes; /* 0 unless the heap is sampled */
 	struct tree_mappings mappings;
 	struct samples samples;
 	struct call_tree call_tree;

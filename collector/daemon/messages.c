@@ -2,6 +2,7 @@
 
 #include "collector/daemon/locks.h"
 #include "collector/daemon/programs.h"
+#include "collector/daemon/sampled_heap.h"
 
 /* Three days, which no one sample stands for. */
 #define SAMPLE_BITS_MAX 48
@@ -158,6 +159,10 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 	case MESSAGE_UNMAP:
 		remove_mapping(source, &body->unmap, time_ns);
 		break;
+	case MESSAGE_SAMPLED_ALLOC:
+		return sampled_heap_on_alloc(source, ledger, &body->sampled_alloc);
+	case MESSAGE_SAMPLED_FREE:
+		return sampled_heap_on_free(source, ledger, &body->sampled_free);
 	case MESSAGE_LOCK_WAIT:
 		return locks_on_wait(ledger->locks, source, &body->lock_wait, time_ns);
 	case MESSAGE_LOCK_DONE:

@@ -274,12 +274,16 @@ static void allow_for_inheritance(struct overlay *overlay)
 
 	for (guint i = 0; i < count; i++)
 		bytes += may_be_inherited(&holdings[i]) ? holdings[i].bytes : 0;
-	if (overlay->evidence->inherited_bytes <= bytes / INHERITED_SHARE)
+	if (!overlay->evidence->lacks_blocks &&
+	    overlay->evidence->inherited_bytes <= bytes / INHERITED_SHARE)
 		return;
 	for (guint i = 0; i < count; i++)
 		if (may_be_inherited(&holdings[i]))
 			holdings[i].bytes = 0;
-	charge(overlay, CAPTURE_HOLDING_INHERITED, 0, bytes);
+	charge(overlay,
+	       overlay->evidence->lacks_blocks ? CAPTURE_HOLDING_UNEXPLAINED :
+						 CAPTURE_HOLDING_INHERITED,
+	       0, bytes);
 }
 
 static struct tally tally_new(void)

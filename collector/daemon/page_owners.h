@@ -22,6 +22,7 @@ struct page_evidence {
 	uint32_t account_count;
 	uint64_t block_budget;	  /* see block_walk_new() */
 	uint64_t inherited_bytes; /* the heap of a fork child's parent, which `blocks` lacks */
+	bool lacks_blocks;	  /* and any number of its own, for a pause or a sampled heap */
 };
 
 /*

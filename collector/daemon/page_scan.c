@@ -191,7 +191,8 @@ static const struct blocks *blocks_of(const struct scanned_process *process)
 {
 	const struct image *image = process->image;
 
-	return image && image->roster->measures.heap ? &image->heap.blocks : NULL;
+	return image && image->roster->measures.heap && !image->is_sampled ? &image->heap.blocks :
+									     NULL;
 }
 
 static void add_solid(GArray *solids, uint64_t start, uint64_t size)
@@ -383,6 +384,7 @@ static void split_process(struct page_scan *scan, struct scanned_process *proces
 		.account_count = capture_writer_count(scan->ledger->writer, CAPTURE_ACCOUNT) + 1,
 		.block_budget = BLOCK_BUDGET,
 		.inherited_bytes = process->image ? process->image->inherited_heap_bytes : 0,
+		.lacks_blocks = process->image && image_lacks_blocks(process->image),
 	};
 	struct page_evidence in_tree = evidence;
 

@@ -213,7 +213,7 @@ void processes_watch(struct processes *processes)
 static void end_image(struct processes *processes, struct image *image)
 {
 	/* A fork child frees what its parent allocated. */
-	if (image->heap.unseen_allocs && !image->is_fork)
+	if (image->heap.unseen_allocs && !image->is_fork && !image_lacks_blocks(image))
 		process_add_gap(processes, image->process, OBSTACLE_UNSEEN_ALLOCS);
 	if (image->heap.unseen_frees)
 		process_add_gap(processes, image->process, OBSTACLE_UNSEEN_FREES);

@@ -49,6 +49,7 @@ struct recording {
 	uint64_t next_flush_ns;
 	uint64_t idle_since_ns; /* when nothing known was left to wait for, or 0 */
 	uint32_t timer_period_ns;
+	uint32_t sample_seed;
 	_Atomic bool is_interrupted;
 	GError *failure; /* why the capture is not whole */
 };
@@ -141,7 +142,11 @@ struct recording *recording_start(const struct recording_request *request, GErro
 		.start_unix_ns = (uint64_t)g_get_real_time() * 1000,
 		.pid = request->pid,
 		.heap_off = (request->flags & OPEN_HEAP_OFF) != 0,
+		.sample_bytes = request->sample_bytes,
+		.sample_charge = request->sample_bytes ? SAMPLE_BLOCK_CHARGE : 0,
 	};
+	ledger->sample_bytes = request->sample_bytes;
+	recording->sample_seed = request->sample_seed;
 	clock_start(&ledger->clock, &recording->shared.layout);
 	ledger->writer = capture_writer_new(recording->output_fd);
 	capture_add_run(ledger->writer, &recording->run);
@@ -207,6 +212,8 @@ void recording_welcome(struct recording *recording, int socket, uint32_t pid)
 		.is_command = pid == recording->run.pid,
 		.timer_period_ns = recording->timer_period_ns,
 		.collector_pid = (uint32_t)getpid(),
+		.sample_bytes = recording->ledger.sample_bytes,
+		.sample_seed = recording->sample_seed,
 	};
 
 	packet_send(socket, PACKET_WELCOME, &welcome, sizeof(welcome),

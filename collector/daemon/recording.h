@@ -13,6 +13,7 @@ struct recording_request {
 	uint32_t flags; /* enum open_flags */
 	uint32_t obstacle;
 	struct sampling_options sampling;
+	uint32_t sample_bytes, sample_seed;
 	bool is_shared;		     /* the collector serves other trees too */
 	uint32_t pid, ppid;	     /* as the collector sees them; the second may be 0 */
 	uint32_t owner;		     /* the user who started it */

@@ -157,6 +157,8 @@ static struct recording *start(const struct sessions *sessions, struct connectio
 		.flags = open->flags,
 		.obstacle = open->obstacle,
 		.sampling = open->sampling,
+		.sample_bytes = MIN(open->sample_bytes, SAMPLE_BYTES_MAX),
+		.sample_seed = open->sample_seed ?: g_random_int(),
 		.is_shared = sessions->folder,
 		.pid = peer_pid,
 		.owner = connection->peer.uid,

@@ -81,7 +81,21 @@ static ALWAYS_INLINE const char *read_known(const struct source *source, const c
 	return record + sizeof(known);
 }
 
-/* The same for a record that brings its stack. */
+uint32_t source_stack_account(struct source *source, struct ledger *ledger)
+{
+	uint32_t account = source->last_account =
+		path_account(&source->path, &ledger->call_tree, &source->image->stacks,
+			     &ledger->heap, &source->thread->heap);
+
+	if (unlikely(account >= ledger->heap_nodes->len)) {
+		g_array_set_size(ledger->heap_nodes, account + 1);
+		g_array_index(ledger->heap_nodes, uint32_t, account) =
+			path_node(&source->path, &ledger->call_tree, &source->image->stacks);
+	}
+	return account;
+}
+
+/* As read_known(), for a record that brings its stack. */
 static __attribute__((noinline)) const char *
 read_walked(struct source *source, struct ledger *ledger, const char *record, struct block *block)
 {
@@ -89,14 +103,7 @@ read_walked(struct source *source, struct ledger *ledger, const char *record, st
 
 	if (!next)
 		return NULL;
-	block->account = source->last_account =
-		path_account(&source->path, &ledger->call_tree, &source->image->stacks,
-			     &ledger->heap, &source->thread->heap);
-	if (unlikely(block->account >= ledger->heap_nodes->len)) {
-		g_array_set_size(ledger->heap_nodes, block->account + 1);
-		g_array_index(ledger->heap_nodes, uint32_t, block->account) =
-			path_node(&source->path, &ledger->call_tree, &source->image->stacks);
-	}
+	block->account = source_stack_account(source, ledger);
 	return next;
 }
 

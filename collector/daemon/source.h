@@ -28,6 +28,9 @@ enum source_stop {
 void source_init(struct source *source, struct image *image);
 void source_deinit(struct source *source);
 
+/* The heap's account for the ring's latest stack, which a WIRE_REMEMBER may then give an id. */
+uint32_t source_stack_account(struct source *source, struct ledger *ledger);
+
 /* Applies records until one of the above. */
 enum source_stop source_apply(struct source *source, struct ledger *ledger,
 			      struct processes *processes, uint64_t limit_ticks);

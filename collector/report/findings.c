@@ -2,6 +2,7 @@
 
 #include "collector/analysis/names.h"
 #include "collector/base/text.h"
+#include "collector/report/estimates.h"
 #include "collector/report/labels.h"
 
 enum { MAX_HEADLINE_NAME = 40, FIGURE_WIDTH = 13, SHARE_WIDTH = 6 };
@@ -24,6 +25,7 @@ void findings_begin_section(struct page *page, const struct profile *profile, en
 	page_title(page, STYLE_HEADING, title);
 	page_put(page, STYLE_BOLD,
 		 units_format(metrics[metric].unit, profile->total.of[metric]).text);
+	estimates_put_total_error(page, profile, metric);
 }
 
 void findings_begin_row(struct page *page, const struct profile *profile, enum metric metric,

@@ -1,6 +1,7 @@
 #include "collector/report/heap_findings.h"
 
 #include "collector/analysis/coverage.h"
+#include "collector/report/estimates.h"
 #include "collector/report/findings.h"
 #include "collector/report/labels.h"
 #include "collector/report/moments.h"
@@ -58,7 +59,9 @@ static void put_leaders(struct page *page, const struct profile *profile)
 			  is_same ? " and" :
 				    ";");
 	} else {
-		page_wrap(page, STYLE_PLAIN, 0, "Nothing was allocated%s%s%s",
+		page_wrap(page, STYLE_PLAIN, 0, "%s%s%s%s",
+			  estimate_concerns(profile, METRIC_ALLOCS) ? "No allocation was sampled" :
+								      "Nothing was allocated",
 			  filter_narrows(&profile->query->filter) ||
 					  filter_has_window(&profile->query->filter) ?
 				  " that matches the filters" :
@@ -142,6 +145,10 @@ static void put_finding_row(struct page *page, const struct profile *profile,
 			    const struct finding *finding, const struct site_costs *entry)
 {
 	findings_begin_row(page, profile, finding->metric, entry->costs.of[finding->metric]);
+	if (estimate_concerns(profile, finding->metric)) {
+		estimates_put_site_error(page, profile, entry, finding->metric);
+		page_put(page, STYLE_PLAIN, "  ");
+	}
 	label_put_site(page, profile->capture, entry->site, page_room(page));
 	if (finding->detail)
 		findings_put_detail(page, finding->detail(&entry->costs).text);

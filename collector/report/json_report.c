@@ -3,6 +3,7 @@
 #include "collector/analysis/activity.h"
 #include "collector/analysis/coverage.h"
 #include "collector/analysis/function_tree.h"
+#include "collector/report/estimates.h"
 #include "collector/report/json_sites.h"
 #include "collector/report/json_waits.h"
 #include "collector/report/labels.h"
@@ -180,6 +181,7 @@ static void write_thread(yajl_gen json, const struct profile *profile, uint32_t 
 	}
 	write_totals(json, "totals", profile, &profile->by_thread[index], profile_thread_has,
 		     index);
+	estimates_write_task(json, profile, &profile->by_thread[index]);
 	json_close_object(json);
 }
 
@@ -205,6 +207,7 @@ static void write_process_facts(yajl_gen json, const struct profile *profile, ui
 	json_optional(json, "system_ns", is_charged, (int64_t)process->system_ns);
 	write_totals(json, "totals", profile, &profile->by_process[index], profile_process_has,
 		     index);
+	estimates_write_task(json, profile, &profile->by_process[index]);
 }
 
 static void write_processes(yajl_gen json, const struct profile *profile)
@@ -259,6 +262,7 @@ static void write_sites(yajl_gen json, const struct profile *profile, unsigned l
 			if (profile_shares_sites(profile, metric))
 				json_integer(json, metrics[metric].name, entry->costs.of[metric]);
 		json_close_object(json);
+		estimates_write_site(json, profile, entry);
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -378,6 +382,7 @@ void json_report_write(FILE *out, const struct profile *profile, unsigned limit,
 	write_exit(json, capture->run->ending, capture->run->ending_code);
 	write_times(json, profile);
 	write_totals(json, "totals", profile, &profile->total, NULL, 0);
+	estimates_write(json, profile);
 	write_coverage(json, profile);
 	write_processes(json, profile);
 	json_write_waits(json, profile, limit);

@@ -224,7 +224,9 @@ static char *describe(const struct profile *profile, const struct memory_split *
 	    split->members->len == 1 && profile->peak.process &&
 	    cost_reaches(memory_split_free_bytes(split), split->bytes, 25))
 		g_string_append_printf(text, " (peak %s)", units_bytes(heap_peak).text);
-	if (row->kind == CAPTURE_HOLDING_UNEXPLAINED && profile->heap != MEASURED_FULLY)
+	if (row->kind == CAPTURE_HOLDING_UNEXPLAINED && profile->capture->run->sample_bytes)
+		g_string_append(text, ", with the whole heap, which was only sampled");
+	else if (row->kind == CAPTURE_HOLDING_UNEXPLAINED && profile->heap != MEASURED_FULLY)
 		g_string_append(text, ", with any heap that was not measured");
 	return g_string_free(text, FALSE);
 }

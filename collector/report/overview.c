@@ -3,6 +3,7 @@
 #include "collector/analysis/coverage.h"
 #include "collector/base/text.h"
 #include "collector/report/blind_spots.h"
+#include "collector/report/estimates.h"
 #include "collector/report/heap_findings.h"
 #include "collector/report/labels.h"
 #include "collector/report/memory_findings.h"
@@ -105,6 +106,7 @@ void overview_put_header(struct page *page, const struct profile *profile)
 
 	put_run(page, profile);
 	put_filters(page, profile);
+	estimates_put_notice(page, profile);
 	if (why_incomplete) {
 		page_wrap(page, STYLE_WARNING, 0, "INCOMPLETE capture: %s.", why_incomplete);
 		page_end_line(page);

@@ -2,6 +2,7 @@
 
 #include "collector/analysis/function_tree.h"
 #include "collector/base/text.h"
+#include "collector/report/estimates.h"
 #include "collector/report/labels.h"
 #include "collector/report/moments.h"
 #include "collector/report/sampled_findings.h"
@@ -19,6 +20,7 @@ struct columns {
 	unsigned count;
 	enum metric metrics[METRIC_COUNT];
 	unsigned widths[METRIC_COUNT];
+	unsigned error_width; /* of a column after the first's share, or 0 */
 };
 
 static unsigned figure_width(const struct profile *profile, enum metric metric, const char *title)
@@ -64,6 +66,8 @@ static void put_column_titles(struct page *page, const struct columns *columns)
 	for (unsigned i = 0; i < columns->count; i++) {
 		page_right(page, STYLE_DIM, columns->widths[i], metrics[columns->metrics[i]].name);
 		page_pad(page, page->column + (i == 0 ? SHARE_WIDTH : 0));
+		if (i == 0 && columns->error_width)
+			page_right(page, STYLE_DIM, columns->error_width, "error");
 	}
 }
 
@@ -113,8 +117,11 @@ void tables_put_sites(struct page *page, const struct profile *profile, unsigned
 	enum metric metric = profile->query->metric;
 	g_autoptr(GPtrArray) sites = sites_rank(profile->sites, metric);
 	g_autofree char *order = moment_with_name(profile, metric);
-	struct columns columns = choose_columns(page, profile, NAME_WIDTH, profile_shares_sites);
+	unsigned error_width = estimate_concerns(profile, metric) ? ESTIMATES_COLUMN_WIDTH : 0;
+	struct columns columns =
+		choose_columns(page, profile, NAME_WIDTH + error_width, profile_shares_sites);
 
+	columns.error_width = error_width;
 	put_heading(page, "SITES", sites->len, limit, order);
 	if (sites->len) {
 		put_column_titles(page, &columns);
@@ -123,8 +130,11 @@ void tables_put_sites(struct page *page, const struct profile *profile, unsigned
 	for (guint i = 0; i < rows_within(sites->len, limit); i++) {
 		const struct site_costs *entry = sites->pdata[i];
 
-		for (unsigned column = 0; column < columns.count; column++)
+		for (unsigned column = 0; column < columns.count; column++) {
 			put_cost(page, &columns, column, &entry->costs, profile->total.of[metric]);
+			if (column == 0)
+				estimates_put_site_error(page, profile, entry, metric);
+		}
 		put_site_and_end(page, profile, entry->site);
 	}
 	sampled_findings_put_rest(page, profile, metric);
