@@ -1,5 +1,7 @@
 #include "collector/analysis/function_tree.h"
 
+#include "collector/base/pairs.h"
+
 #define NOT_MERGED 0
 
 struct builder {
@@ -56,17 +58,6 @@ static uint32_t *find_keys(const struct capture *capture, struct blame *blame, e
 	return keys;
 }
 
-static void *edge(uint32_t parent, uint32_t place)
-{
-	G_STATIC_ASSERT(sizeof(void *) == sizeof(uint64_t));
-	return (void *)(uintptr_t)((uint64_t)parent << 32 | place);
-}
-
-static guint edge_hash(const void *key)
-{
-	return (guint)((uintptr_t)key * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-}
-
 static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t place)
 {
 	struct function_tree *tree = builder->tree;
@@ -93,14 +84,13 @@ static uint32_t child_at(struct builder *builder, uint32_t parent, uint32_t plac
 		child = tree->nodes[child].next_sibling;
 	}
 	if (child) {
-		child = GPOINTER_TO_UINT(
-			g_hash_table_lookup(builder->crowded, edge(parent, place)));
+		child = pairs_find(builder->crowded, parent, place);
 		if (child)
 			return child;
 	}
 	child = add_node(builder, parent, place);
 	if (listed == LISTED_CHILDREN)
-		g_hash_table_insert(builder->crowded, edge(parent, place), GUINT_TO_POINTER(child));
+		pairs_add(builder->crowded, parent, place, child);
 
 	uint32_t *link = last ? &tree->nodes[last].next_sibling : &tree->nodes[parent].first_child;
 
@@ -207,7 +197,7 @@ struct function_tree *function_tree_of_costs(const struct profile *profile, cons
 		.capacity = capture->node_count,
 		.keys = find_keys(capture, profile->blame, key),
 		.merged = g_new0(uint32_t, capture->node_count),
-		.crowded = g_hash_table_new(edge_hash, NULL),
+		.crowded = pairs_new(),
 		.pending_nodes = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 		.pending_places = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 	};

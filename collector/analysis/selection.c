@@ -181,7 +181,9 @@ static bool select_stacks(struct selection *selection, GError **error)
 	uint8_t *stack_flags = selection->stack_flags;
 
 	for (char **pattern = filter->focus; pattern && *pattern; pattern++)
-		if (!names_match(capture, "--focus", *pattern, focused, error))
+		if (!names_match(capture, "--focus", *pattern, focused,
+				 filter->focus_may_miss ? NULL : error) &&
+		    !filter->focus_may_miss)
 			return false;
 	for (char **pattern = filter->ignore; pattern && *pattern; pattern++) {
 		g_autoptr(GError) unmatched = NULL;

@@ -1,5 +1,6 @@
 #include "collector/capture/copy.h"
 
+#include "collector/base/pairs.h"
 #include "collector/capture/decode.h"
 #include "collector/capture/format.h"
 #include "collector/capture/items.h"
@@ -79,11 +80,6 @@ static bool must_wait(enum capture_kind kind, const struct format_field *link)
 	return false;
 }
 
-static guint hash_node(const void *key)
-{
-	return (guint)((uint64_t)(uintptr_t)key * 0x9e3779b97f4a7c15u >> 32);
-}
-
 struct copier *copier_new(struct capture_writer *writer)
 {
 	struct copier *copier = g_new0(struct copier, 1);
@@ -94,7 +90,7 @@ struct copier *copier_new(struct capture_writer *writer)
 	copier->writer = writer;
 	copier->shared_entries = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
 						       (GDestroyNotify)g_bytes_unref, NULL);
-	copier->shared_nodes = g_hash_table_new(hash_node, NULL);
+	copier->shared_nodes = pairs_new();
 	copier->encoded = g_string_new(NULL);
 	copier->entry = g_malloc(largest);
 	copier->wanted = g_array_new(FALSE, FALSE, sizeof(struct reference));
@@ -192,12 +188,11 @@ static void count_batched(struct copier *copier)
 
 static uint32_t write_node(struct copier *copier, const struct capture_node *node)
 {
-	void *key = GSIZE_TO_POINTER((uint64_t)node->parent << 32 | node->frame);
-	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(copier->shared_nodes, key));
+	uint32_t index = pairs_find(copier->shared_nodes, node->parent, node->frame);
 
 	if (!index) {
 		index = capture_add_node(copier->writer, *node);
-		g_hash_table_insert(copier->shared_nodes, key, GUINT_TO_POINTER(index));
+		pairs_add(copier->shared_nodes, node->parent, node->frame, index);
 		count_batched(copier);
 	}
 	return index;

@@ -70,3 +70,14 @@ bool command_line_percent(const char *text, double *percent, GError **error)
 	       error_set(error, "--min-percent '%s' is not a percentage; give one from 0 to 100",
 			 text);
 }
+
+bool command_line_count(const char *option, const char *text, unsigned *count, GError **error)
+{
+	guint64 value = *count;
+
+	if (text && !g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT, &value, NULL))
+		return error_set(error, "%s '%s' is not a count; give a whole number, or 0 for all",
+				 option, text);
+	*count = (unsigned)value;
+	return true;
+}

@@ -44,3 +44,5 @@ bool command_line_terminal(const char *color, struct terminal *terminal, GError 
 
 /* Reads the value of --min-percent, unless that is NULL. */
 bool command_line_percent(const char *text, double *percent, GError **error);
+/* The same for a number of rows or levels. */
+bool command_line_count(const char *option, const char *text, unsigned *count, GError **error);

@@ -7,6 +7,7 @@
 bool command_report(char **arguments, GError **error);
 bool command_annotate(char **arguments, GError **error);
 bool command_export(char **arguments, GError **error);
+bool command_diff(char **arguments, GError **error);
 bool command_merge(char **arguments, GError **error);
 bool command_symbolize(char **arguments, GError **error);
 bool command_status(char **arguments, GError **error);

@@ -17,6 +17,7 @@ static const struct command {
 	{ "annotate", "show a function's lines or instructions, each with its cost",
 	  command_annotate },
 	{ "export", "convert a capture for other tools", command_export },
+	{ "diff", "compare two captures, by function and by stack", command_diff },
 	{ "merge", "join captures, such as those of a test suite's shards", command_merge },
 	{ "symbolize", "add names to a capture, once debug files turn up", command_symbolize },
 	{ "status", "say what a profd is recording, or where a process is recorded",

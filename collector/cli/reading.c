@@ -87,7 +87,7 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 		OPTION_TEXT("at", 0, &at, "TIME", "what was live at this time"),
 		OPTION_FLAG("idle", 0, &idle, "rank the waits of idle threads with the others"),
 		OPTION_FLAG("no-idle", 0, &no_idle, "leave them out of totals and exports too"),
-		OPTION_LIST(G_OPTION_REMAINING, &paths, "[CAPTURE]", NULL),
+		OPTION_LIST(G_OPTION_REMAINING, &paths, reading->operands ?: "[CAPTURE]", NULL),
 		G_OPTION_ENTRY_NULL,
 	};
 
@@ -96,17 +96,27 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 		return false;
 	if (reading->showed_help)
 		return true;
-	if (paths && paths[1])
+	if (paths && paths[1] && !reading->operands)
 		return error_set(error, "'%s' and '%s' were both given; name one capture", paths[0],
 				 paths[1]);
 	if (idle && no_idle)
 		return error_set(error, "--idle and --no-idle were both given; choose one");
 	reading->query.idle = idle ? IDLE_RANKED : no_idle ? IDLE_DROPPED : IDLE_KEPT;
 	reading->path = paths ? g_strdup(paths[0]) : NULL;
+	reading->paths = g_steal_pointer(&paths);
 	parse_time(from, &filter->from);
 	parse_time(to, &filter->to);
 	parse_time(at, &filter->at);
 	return choose_metric(reading, metric, error);
+}
+
+bool reading_parse_sort(const char *text, bool *by_total, GError **error)
+{
+	*by_total = g_strcmp0(text, "total") == 0;
+	return !text || *by_total || g_str_equal(text, "self") ||
+	       error_set(error,
+			 "--sort takes self or total, not '%s'; --metric chooses what is counted",
+			 text);
 }
 
 static bool compute_profile(struct reading *reading, GError **error)
@@ -147,6 +157,7 @@ void reading_clear(struct reading *reading)
 	profile_free(reading->profile);
 	g_clear_pointer(&reading->capture, capture_free);
 	g_free(reading->path);
+	g_strfreev(reading->paths);
 	g_strfreev(reading->query.filter.processes);
 	g_strfreev(reading->query.filter.threads);
 	g_strfreev(reading->query.filter.focus);

@@ -5,6 +5,9 @@
 #include "collector/cli/command_line.h"
 
 struct reading {
+	/* Set by a command that takes several captures, such as to `OLD NEW`. It gets `paths`. */
+	const char *operands;
+	char **paths;
 	bool showed_help; /* the command has nothing more to do */
 	char *path;
 	struct query query;
@@ -25,4 +28,12 @@ void reading_clear(struct reading *reading);
 typedef struct reading reading;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(reading, reading_clear)
 
-/* An option whose value GLib must not convert from the locale's character set. */
+#define OPTION_SORT(target) \
+	OPTION_TEXT("sort", 0, target, "self|total", "the order of functions (default: self)")
+#define OPTION_KEEP_WRAPPERS(target) \
+	OPTION_FLAG("keep-wrappers", 0, target, "blame xmalloc and its kin, not their callers")
+#define OPTION_WRAPPER(target) \
+	OPTION_LIST("wrapper", target, "PATTERN", "blame the callers of this function too")
+
+/* `text` is the value of --sort, or NULL. */
+bool reading_parse_sort(const char *text, bool *by_total, GError **error);

@@ -119,12 +119,9 @@ static bool parse_arguments(struct reading *reading, struct report_options *opti
 			    "levels in each tree; 0 for all"),
 		OPTION_TEXT("min-percent", 0, &options->min_percent, "N",
 			    "hide smaller branches of a tree (default: 1)"),
-		OPTION_TEXT("sort", 0, &options->sort, "self|total",
-			    "the order of functions (default: self)"),
-		OPTION_FLAG("keep-wrappers", 0, &options->keep_wrappers,
-			    "blame xmalloc and its kin, not their callers"),
-		OPTION_LIST("wrapper", &reading->query.wrappers, "PATTERN",
-			    "blame the callers of this function too"),
+		OPTION_SORT(&options->sort),
+		OPTION_KEEP_WRAPPERS(&options->keep_wrappers),
+		OPTION_WRAPPER(&reading->query.wrappers),
 		OPTION_FLAG("wide", 'w', &options->wide, "whole names and paths, however long"),
 		OPTION_TEXT("color", 0, &options->color, "WHEN",
 			    "auto (the default), always or never"),
@@ -138,27 +135,6 @@ static bool parse_arguments(struct reading *reading, struct report_options *opti
 	if (reading->query.idle == IDLE_KEPT && !options->json)
 		reading->query.idle = IDLE_UNRANKED;
 	return true;
-}
-
-/* These leave the result as it is if the option was not given. */
-static bool parse_count(const char *option, const char *text, unsigned *count, GError **error)
-{
-	guint64 value = *count;
-
-	if (text && !g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT, &value, NULL))
-		return error_set(error, "%s '%s' is not a count; give a whole number, or 0 for all",
-				 option, text);
-	*count = (unsigned)value;
-	return true;
-}
-
-static bool parse_sort(const char *text, bool *by_total, GError **error)
-{
-	*by_total = g_strcmp0(text, "total") == 0;
-	return !text || *by_total || g_str_equal(text, "self") ||
-	       error_set(error,
-			 "--sort takes self or total, not '%s'; --metric chooses what is counted",
-			 text);
 }
 
 static bool make_plan(const struct report_options *options, struct plan *plan, GError **error)
@@ -177,12 +153,12 @@ static bool make_plan(const struct report_options *options, struct plan *plan, G
 		.caller_depth = CALLER_DEPTH,
 		.min_percent = TREE_MIN_PERCENT,
 	};
-	return parse_count("--limit", options->limit, &plan->table_rows, error) &&
-	       parse_count("--limit", options->limit, &plan->tree_rows, error) &&
-	       parse_count("--depth", options->depth, &plan->caller_depth, error) &&
-	       parse_count("--depth", options->depth, &plan->callee_depth, error) &&
+	return command_line_count("--limit", options->limit, &plan->table_rows, error) &&
+	       command_line_count("--limit", options->limit, &plan->tree_rows, error) &&
+	       command_line_count("--depth", options->depth, &plan->caller_depth, error) &&
+	       command_line_count("--depth", options->depth, &plan->callee_depth, error) &&
 	       command_line_percent(options->min_percent, &plan->min_percent, error) &&
-	       parse_sort(options->sort, &plan->by_total, error) &&
+	       reading_parse_sort(options->sort, &plan->by_total, error) &&
 	       command_line_terminal(options->color, &plan->terminal, error);
 }
 

@@ -1,0 +1,56 @@
+/*
+ * Diff: one metric of two profiles, in one tree of calls. Calls are matched by the names of their
+ * functions, inlined ones too, so a shift of lines or a change of inlining is no difference.
+ */
+#pragma once
+
+#include "collector/analysis/profile.h"
+
+enum diff_side { DIFF_OLD, DIFF_NEW, DIFF_SIDES };
+
+struct diff_costs {
+	int64_t self[DIFF_SIDES], total[DIFF_SIDES];
+};
+
+struct diff_function {
+	char *name;
+	struct diff_costs costs; /* a stack counts once in `total`, however often it recurses */
+	/* Where to look: in the new capture, unless only the old one has costs for it. */
+	enum diff_side side;
+	struct site site;
+};
+
+struct diff_node {
+	uint32_t parent;   /* a lower index */
+	uint32_t function; /* an index into `functions` */
+	struct diff_costs costs;
+};
+
+struct diff {
+	const struct profile *profiles[DIFF_SIDES];
+	enum metric metric;
+	struct diff_function *functions;
+	uint32_t function_count;
+	struct diff_node *nodes; /* node 0 is above the outermost frames, and has no function */
+	uint32_t node_count;
+};
+
+/* Borrows the profiles, which were made for the same query, and both have its metric. */
+struct diff *diff_new(const struct profile *old, const struct profile *new);
+void diff_free(struct diff *diff);
+
+typedef struct diff diff;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(diff, diff_free)
+
+static inline int64_t diff_change(const int64_t costs[DIFF_SIDES])
+{
+	return cost_difference(costs[DIFF_NEW], costs[DIFF_OLD]);
+}
+
+/* Whether chance alone could well make samples differ that much. Never so for exact figures. */
+bool diff_is_noise(const struct profile *const profiles[DIFF_SIDES], enum metric metric,
+		   const int64_t costs[DIFF_SIDES]);
+
+/* Of uint32_t, the largest change first: the functions, and the ends of stacks, that changed. */
+GArray *diff_rank_functions(const struct diff *diff, bool by_total);
+GArray *diff_rank_stacks(const struct diff *diff);

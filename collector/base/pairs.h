@@ -1,0 +1,32 @@
+/* A hash table from two indexes, such as a parent and a frame, to a third that is never 0. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+static inline guint pairs_hash(const void *key)
+{
+	return (guint)((uintptr_t)key * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+static inline void *pairs_key(uint32_t first, uint32_t second)
+{
+	G_STATIC_ASSERT(sizeof(void *) == sizeof(uint64_t));
+	return (void *)(uintptr_t)((uint64_t)first << 32 | second);
+}
+
+static inline GHashTable *pairs_new(void)
+{
+	return g_hash_table_new(pairs_hash, NULL);
+}
+
+/* Returns 0 for a pair that was not added. */
+static inline uint32_t pairs_find(GHashTable *pairs, uint32_t first, uint32_t second)
+{
+	return GPOINTER_TO_UINT(g_hash_table_lookup(pairs, pairs_key(first, second)));
+}
+
+static inline void pairs_add(GHashTable *pairs, uint32_t first, uint32_t second, uint32_t index)
+{
+	g_hash_table_insert(pairs, pairs_key(first, second), GUINT_TO_POINTER(index));
+}
