@@ -69,6 +69,8 @@ const char *coverage_why_not_measured(const struct profile *profile, enum metric
 
 	if (estimate_rules_out(profile->capture, metric))
 		return "it needs every block, and the heap was sampled; record with --heap=exact";
+	if (metrics[metric].source == METRIC_SOURCE_LEAKS)
+		return leaks_why_not_measured(profile);
 	if (metrics[metric].source == METRIC_SOURCE_SNAPSHOTS && profile->heap != MEASURED_NOT)
 		return coverage_why_no_snapshot(profile, metric);
 	if (!metric_is_sampled(metric))

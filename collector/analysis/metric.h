@@ -34,13 +34,14 @@ enum metric_source {
 	METRIC_SOURCE_NONE,
 	METRIC_SOURCE_HEAP,
 	METRIC_SOURCE_SNAPSHOTS,
+	METRIC_SOURCE_LEAKS,
 	METRIC_SOURCE_SAMPLES,
 	METRIC_SOURCE_WAITS, /* `wall` takes the samples of `cpu` too */
 	METRIC_SOURCE_LOCKS,
 };
 
 /* The time that a metric describes. */
-enum metric_moment { METRIC_OVER_WINDOW, METRIC_AT_PEAK, METRIC_AT_END };
+enum metric_moment { METRIC_OVER_WINDOW, METRIC_AT_PEAK, METRIC_AT_END, METRIC_AT_EXIT };
 
 struct metric_info {
 	const char *name;

@@ -62,6 +62,18 @@ static void judge_locks(struct profile *profile)
 				      profile->total.of[METRIC_LOCK_WAIT], profile->process_locks);
 }
 
+static void judge_leaks(struct profile *profile)
+{
+	const struct capture *capture = profile->capture;
+	g_autofree bool *seen = g_new0(bool, capture->image_count);
+
+	for (uint32_t i = 1; capture->run->seeks_leaks && i < capture->image_count; i++)
+		seen[i] = leaks_are_known(profile, i) ||
+			  (profile->leaks.stopovers[i] &&
+			   profile->selection->last_images[capture->images[i].process] != i);
+	profile->leak_extent = judge_images(profile, seen, false, profile->process_leaks);
+}
+
 /* A process without waits had none if it lived long enough to be looked at. */
 static void judge_waits(struct profile *profile)
 {
@@ -115,6 +127,7 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 	result->watched_processes = g_new0(bool, capture->process_count);
 	result->hooked_images = g_new0(bool, capture->image_count);
 	result->process_locks = g_new0(enum measured, capture->process_count);
+	result->process_leaks = g_new0(enum measured, capture->process_count);
 	result->sites = sites_new();
 	result->by_account = g_new0(int64_t, capture->account_count);
 	result->by_process = g_new0(struct costs, capture->process_count);
@@ -128,6 +141,7 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 	result->waits = wait_roles_judge(capture, result->blame);
 	heap_costs_add(result);
 	memory_costs_add(result);
+	leak_costs_add(result);
 	sample_costs_add(result);
 	for (uint32_t i = 0; i < capture->thread_count; i++)
 		costs_add(&result->by_process[thread_process(capture, i)], &result->by_thread[i]);
@@ -135,6 +149,7 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 	judge_time(result);
 	judge_waits(result);
 	judge_locks(result);
+	judge_leaks(result);
 	settle_metric(result);
 	return result;
 }
@@ -153,6 +168,8 @@ void profile_free(struct profile *profile)
 	g_free(profile->hooked_images);
 	g_free(profile->waits);
 	g_free(profile->process_locks);
+	g_free(profile->process_leaks);
+	leak_view_clear(&profile->leaks);
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
 		g_free(profile->samplings[metric].by_account);
 		g_free(profile->others_by_account[metric]);
@@ -179,6 +196,8 @@ enum measured profile_extent(const struct profile *profile, enum metric metric)
 		return MEASURED_NOT;
 	if (metrics[metric].source == METRIC_SOURCE_HEAP)
 		return profile->heap;
+	if (metrics[metric].source == METRIC_SOURCE_LEAKS)
+		return profile->leak_extent;
 	if (metrics[metric].source == METRIC_SOURCE_SNAPSHOTS)
 		return memory_view_of(profile, metric)->is_known ? profile->heap : MEASURED_NOT;
 	if (!sampling_ran(&profile->samplings[metric]))
@@ -203,6 +222,8 @@ bool profile_process_has(const struct profile *profile, uint32_t process, enum m
 		return false;
 	if (metrics[metric].source == METRIC_SOURCE_HEAP)
 		return profile->process_heaps[process] != MEASURED_NOT;
+	if (metrics[metric].source == METRIC_SOURCE_LEAKS)
+		return profile->process_leaks[process] != MEASURED_NOT;
 	if (metrics[metric].source == METRIC_SOURCE_SNAPSHOTS)
 		return profile->process_heaps[process] != MEASURED_NOT &&
 		       memory_process_has(profile, process, metric);
@@ -222,6 +243,8 @@ bool profile_thread_has(const struct profile *profile, uint32_t thread, enum met
 		return false;
 	if (metrics[metric].source == METRIC_SOURCE_HEAP)
 		return capture->images[capture->threads[thread].image].heap_measured;
+	if (metrics[metric].source == METRIC_SOURCE_LEAKS)
+		return leaks_are_known(profile, capture->threads[thread].image);
 	return profile_process_has(profile, thread_process(capture, thread), metric);
 }
 

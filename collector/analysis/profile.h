@@ -1,6 +1,7 @@
 /* A profile: the costs of the selected part of a capture, summed in the ways that reports need. */
 #pragma once
 
+#include "collector/analysis/leak_costs.h"
 #include "collector/analysis/memory_costs.h"
 #include "collector/analysis/selection.h"
 #include "collector/analysis/sites.h"
@@ -22,7 +23,8 @@ struct query {
 	bool all_metrics;      /* are kept for each stack */
 	bool keep_wrappers;
 	enum idle idle;
-	char **wrappers; /* patterns of more functions to fold, or NULL */
+	char **wrappers;		   /* patterns of more functions to fold, or NULL */
+	struct suppressions *suppressions; /* of leaks, or NULL */
 };
 
 enum measured {
@@ -98,6 +100,8 @@ struct profile {
 	bool *watched_processes; /* their waits are known */
 	bool *hooked_images;	 /* their locks are known */
 	enum measured locks, *process_locks;
+	enum measured leak_extent, *process_leaks;
+	struct leak_view leaks;
 	struct sampling samplings[METRIC_COUNT];
 
 	struct judged_wait *waits; /* by account */

@@ -19,8 +19,7 @@ bool commands_equal(struct capture_command a, struct capture_command b)
 	return a.size == b.size && (!a.size || memcmp(a.bytes, b.bytes, a.size) == 0);
 }
 
-/* Marks the images between a fork and its exec, which carry the parent's command in name only. */
-static bool *find_stopovers(const struct capture *capture)
+bool *images_find_stopovers(const struct capture *capture)
 {
 	bool *stopovers = g_new0(bool, capture->image_count);
 	g_autofree uint32_t *latest = g_new0(uint32_t, capture->process_count);
@@ -88,7 +87,7 @@ static bool select_images(struct selection *selection, GError **error)
 		return true;
 	}
 
-	g_autofree bool *stopovers = find_stopovers(capture);
+	g_autofree bool *stopovers = images_find_stopovers(capture);
 
 	for (; *texts; texts++)
 		if (!select_process(selection, stopovers, *texts))

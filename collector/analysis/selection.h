@@ -118,6 +118,9 @@ uint32_t event_named(const struct capture *capture, const char *name);
 
 bool commands_equal(struct capture_command a, struct capture_command b);
 
+/* Marks the images between a fork and its exec, which carry the parent's command in name only. */
+bool *images_find_stopovers(const struct capture *capture);
+
 static inline bool selection_has_account(const struct selection *selection,
 					 struct capture_account account)
 {

@@ -59,21 +59,14 @@ bool format_contents_are_sound(const struct format_chunk *header, const void *pa
 	}
 
 static const struct format_field run_fields[] = {
-	VALUE(run, command, COMMAND),
-	VALUE(run, label, STRING),
-	VALUE(run, recorder, STRING),
-	VALUE(run, start_unix_ns, U64),
-	VALUE(run, duration_ns, U64),
-	VALUE(run, pid, U32),
-	VALUE(run, ending, U32),
-	VALUE(run, ending_code, U32),
-	VALUE(run, closed, U32),
-	VALUE(run, interrupted, U32),
-	VALUE(run, lost_events, U64),
-	VALUE(run, heap_off, U32),
-	VALUE(run, sample_bytes, U32),
-	VALUE(run, sample_charge, U32),
-	{ 0 },
+	VALUE(run, command, COMMAND),  VALUE(run, label, STRING),
+	VALUE(run, recorder, STRING),  VALUE(run, start_unix_ns, U64),
+	VALUE(run, duration_ns, U64),  VALUE(run, pid, U32),
+	VALUE(run, ending, U32),       VALUE(run, ending_code, U32),
+	VALUE(run, closed, U32),       VALUE(run, interrupted, U32),
+	VALUE(run, lost_events, U64),  VALUE(run, heap_off, U32),
+	VALUE(run, sample_bytes, U32), VALUE(run, sample_charge, U32),
+	VALUE(run, seeks_leaks, U32),  { 0 },
 };
 
 static const struct format_field part_fields[] = {
@@ -220,6 +213,28 @@ static const struct format_field holding_fields[] = {
 	VALUE(holding, bytes, U64),
 	VALUE(holding, count, U64),
 	VALUE(holding, size, U64),
+	{ 0 },
+};
+
+static const struct format_field scan_fields[] = {
+	LINK(scan, image, OWNER, IMAGE),
+	VALUE(scan, time_ns, TIME),
+	VALUE(scan, problem, STRING),
+	VALUE(scan, may_miss_leaks, U32),
+	{ 0 },
+};
+
+static const struct format_field verdict_fields[] = {
+	LINK(verdict, account, OWNER, ACCOUNT),
+	VALUE(verdict, kind, U32),
+	VALUE(verdict, count, U64),
+	VALUE(verdict, bytes, U64),
+	{ 0 },
+};
+
+static const struct format_field tie_fields[] = {
+	LINK(tie, holder, OWNER, VERDICT),
+	LINK(tie, held, OWNER, VERDICT),
 	{ 0 },
 };
 

@@ -113,6 +113,10 @@ static bool check_alike(const struct merge *merge, const struct capture *capture
 	size_t our_count = merge->events->len, their_count = capture->event_count - 1;
 	const char *name;
 
+	if (capture->run->seeks_leaks != merge->run.seeks_leaks)
+		return merge->run.seeks_leaks ?
+			       refuse_unlike("leaks", merge->first_path, path, error) :
+			       refuse_unlike("leaks", path, merge->first_path, error);
 	if (capture->run->heap_off != merge->run.heap_off)
 		return merge->run.heap_off ?
 			       refuse_unlike("the heap", path, merge->first_path, error) :

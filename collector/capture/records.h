@@ -38,6 +38,7 @@ struct capture_run {
 	uint32_t heap_off; /* the user asked for none */
 	/* Unless the first is 0, heap figures are estimates: see protocol/sampled_heap.h. */
 	uint32_t sample_bytes, sample_charge;
+	uint32_t seeks_leaks;
 };
 
 /* One of the runs that a merged capture has laid end to end. */
@@ -299,6 +300,33 @@ struct capture_snapshot {
 	uint32_t flags;			      /* enum capture_snapshot_flag */
 };
 
+/* The search for leaks at the end of one image. */
+struct capture_scan {
+	uint32_t image;
+	uint64_t time_ns;
+	const char *problem; /* a clause for people: why there was none; otherwise empty */
+	/* Some blocks were unknown, so freed memory counted as holding pointers too. */
+	uint32_t may_miss_leaks;
+};
+
+enum capture_verdict_kind {
+	CAPTURE_VERDICT_REACHABLE,
+	CAPTURE_VERDICT_DIRECT,	  /* leaked; of a cycle, one block is */
+	CAPTURE_VERDICT_INDIRECT, /* only leaked blocks lead to it */
+};
+
+/* Some of the blocks that an account had at a scan. */
+struct capture_verdict {
+	uint32_t account;
+	uint32_t kind; /* enum capture_verdict_kind */
+	uint64_t count, bytes;
+};
+
+/* Some leaked block of one verdict points to some block of another. */
+struct capture_tie {
+	uint32_t holder, held;
+};
+
 /* Size class N holds the sizes above the limit of N - 1, up to its own. */
 #define CAPTURE_SIZE_CLASSES 16
 extern const uint64_t capture_size_limits[CAPTURE_SIZE_CLASSES];
@@ -419,6 +447,9 @@ struct capture_batch {
 	X(18, STALL, stall, stalls)         \
 	X(20, READING, reading, readings)   \
 	X(21, HOLDING, holding, holdings)   \
+	X(23, SCAN, scan, scans)            \
+	X(24, VERDICT, verdict, verdicts)   \
+	X(25, TIE, tie, ties)               \
 	X(26, TAG, tag, tags)               \
 	X(27, SCOPE, scope, scopes)         \
 	X(22, SNAPSHOT, snapshot, snapshots)

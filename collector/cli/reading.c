@@ -69,7 +69,7 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 {
 	struct filter *filter = &reading->query.filter;
 	g_autofree char *metric = NULL, *from = NULL, *to = NULL, *at = NULL;
-	g_auto(GStrv) paths = NULL;
+	g_auto(GStrv) paths = NULL, suppressions = NULL;
 	gboolean idle = FALSE, no_idle = FALSE;
 	const GOptionEntry shared[] = {
 		OPTION_TEXT("metric", 'm', &metric, "METRIC", "what to count, from the list below"),
@@ -85,6 +85,7 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 			    "only from this time on, such as 1.5s, 200ms or a marker"),
 		OPTION_TEXT("to", 0, &to, "TIME", "only up to this time"),
 		OPTION_TEXT("at", 0, &at, "TIME", "what was live at this time"),
+		OPTION_SUPPRESSIONS(&suppressions),
 		OPTION_FLAG("idle", 0, &idle, "rank the waits of idle threads with the others"),
 		OPTION_FLAG("no-idle", 0, &no_idle, "leave them out of totals and exports too"),
 		OPTION_LIST(G_OPTION_REMAINING, &paths, reading->operands ?: "[CAPTURE]", NULL),
@@ -101,6 +102,8 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 				 paths[1]);
 	if (idle && no_idle)
 		return error_set(error, "--idle and --no-idle were both given; choose one");
+	if (suppressions && !(reading->query.suppressions = suppressions_read(suppressions, error)))
+		return false;
 	reading->query.idle = idle ? IDLE_RANKED : no_idle ? IDLE_DROPPED : IDLE_KEPT;
 	reading->path = paths ? g_strdup(paths[0]) : NULL;
 	reading->paths = g_steal_pointer(&paths);
@@ -167,4 +170,5 @@ void reading_clear(struct reading *reading)
 	g_free(reading->query.filter.to.marker);
 	g_free(reading->query.filter.at.marker);
 	g_strfreev(reading->query.wrappers);
+	suppressions_free(reading->query.suppressions);
 }

@@ -4,6 +4,9 @@
 #include "collector/analysis/profile.h"
 #include "collector/cli/command_line.h"
 
+#define OPTION_SUPPRESSIONS(paths) \
+	OPTION_LIST("suppressions", paths, "FILE", "leaks to leave out, in LeakSanitizer's format")
+
 struct reading {
 	/* Set by a command that takes several captures, such as to `OLD NEW`. It gets `paths`. */
 	const char *operands;

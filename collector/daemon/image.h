@@ -13,6 +13,8 @@ struct image {
 	struct process *process;
 	GBytes *command;
 	bool is_fork, has_outgrown_parent;
+	/* Some live blocks were never reported, so the scan for leaks must look in all the heap. */
+	bool has_unknown_blocks;
 	bool is_sampled;
 	bool has_unrecorded_blocks; /* from a pause, or from before the recording */
 	uint32_t obstacle;

@@ -71,6 +71,8 @@ char *moment_of_metric(const struct profile *profile, enum metric metric)
 			       peak_moment(profile);
 	case METRIC_AT_END:
 		return live_moment(profile);
+	case METRIC_AT_EXIT:
+		return g_strdup("at exit");
 	default:
 		return moment_window(profile, metric);
 	}
