@@ -9,6 +9,7 @@
 #include "collector/cli/reading.h"
 #include "collector/report/blind_spots.h"
 #include "collector/report/charts.h"
+#include "collector/report/growth_findings.h"
 #include "collector/report/json_report.h"
 #include "collector/report/memory_findings.h"
 #include "collector/report/overview.h"
@@ -45,6 +46,7 @@ static const char examples[] =
 struct sections {
 	gboolean summary, sites, functions, processes, threads, sizes, timeline, activity, coverage;
 	gboolean waits, locks, stalls, memory, rss;
+	gboolean growth;
 	gboolean cpu_functions; /* beside the tables of a heap metric */
 };
 
@@ -100,6 +102,8 @@ static bool parse_arguments(struct reading *reading, struct report_options *opti
 			    "each thread, and where it was started"),
 		OPTION_FLAG("sizes", 0, &sections->sizes, "a histogram of allocation sizes"),
 		OPTION_FLAG("timeline", 0, &sections->timeline, "a chart of the heap over time"),
+		OPTION_FLAG("growth", 0, &sections->growth,
+			    "call sites whose live heap rose steadily"),
 		OPTION_FLAG("rss", 0, &sections->rss, "a chart of resident memory over time"),
 		OPTION_FLAG("activity", 0, &sections->activity,
 			    "a chart of CPU use, waits or an event over time"),
@@ -227,6 +231,7 @@ static struct sections default_sections(const struct reading *reading,
 		.functions = has_costs,
 		.processes = selection->process_count > 1,
 		.threads = is_known && selection->thread_count > selection->process_count,
+		.growth = is_of_heap,
 		.sizes = is_of_heap && profile->total.of[METRIC_ALLOCS] > 0,
 		.timeline = is_of_heap && is_known &&
 			    selection->to.slice - selection->from.slice >= CHART_SLICES,
@@ -275,6 +280,8 @@ static void put_report(struct page *page, const struct profile *profile, struct 
 		charts_put_sizes(page, profile);
 	if (sections.timeline)
 		charts_put_timeline(page, profile);
+	if (sections.growth)
+		growth_findings_put_table(page, profile, plan->table_rows, !plan->is_default);
 	if (sections.rss)
 		charts_put_rss(page, profile);
 	if (sections.activity)
@@ -323,7 +330,7 @@ static bool require_metrics(const struct reading *reading, const struct report_o
 		     options->callees;
 
 	return (!ranks || profile_require(profile, reading->query.metric, error)) &&
-	       (!(sections->sizes || sections->timeline) ||
+	       (!(sections->sizes || sections->timeline || sections->growth) ||
 		profile_require(profile, METRIC_ALLOCS, error)) &&
 	       (!(sections->waits || sections->stalls) ||
 		profile_require(profile, METRIC_WAIT, error)) &&

@@ -4,6 +4,7 @@
 #include "collector/analysis/coverage.h"
 #include "collector/analysis/function_tree.h"
 #include "collector/report/estimates.h"
+#include "collector/report/growth_findings.h"
 #include "collector/report/json_sites.h"
 #include "collector/report/json_waits.h"
 #include "collector/report/labels.h"
@@ -406,6 +407,7 @@ void json_report_write(FILE *out, const struct profile *profile, unsigned limit,
 		json_null(json, "sizes");
 		json_null(json, "timeline");
 	}
+	growth_findings_write(json, profile, limit);
 	write_activity(json, profile);
 	json_close_object(json);
 	yajl_gen_free(json);

@@ -4,6 +4,7 @@
 #include "collector/base/text.h"
 #include "collector/report/blind_spots.h"
 #include "collector/report/estimates.h"
+#include "collector/report/growth_findings.h"
 #include "collector/report/heap_findings.h"
 #include "collector/report/labels.h"
 #include "collector/report/memory_findings.h"
@@ -159,6 +160,7 @@ void overview_put(struct page *page, const struct profile *profile)
 	if (memory_remark)
 		memory_findings_put(page, profile, memory, detail);
 	heap_findings_put(page, profile, memory_remark ? DETAIL_LEAST : detail);
+	growth_findings_put(page, profile);
 	if (!memory_remark)
 		memory_findings_put(page, profile, memory, detail);
 	page_gap(page);
