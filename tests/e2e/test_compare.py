@@ -11,20 +11,20 @@ void *volatile sink;
 {shift}
 {inlining} static void look_up(void)
 {{
-	free(sink = malloc(10));
-	{extra}
+    free(sink = malloc(10));
+    {extra}
 }}
 __attribute__((noinline)) static void load(void)
 {{
-	for (int i = 0; i < {loaded}; i++)
-		sink = malloc(1000);
+    for (int i = 0; i < {loaded}; i++)
+        sink = malloc(1000);
 }}
 int main(void)
 {{
-	for (int i = 0; i < 100; i++)
-		look_up();
-	load();
-	return 0;
+    for (int i = 0; i < 100; i++)
+        look_up();
+    load();
+    return 0;
 }}
 """
 PLAIN = {"shift": "", "inlining": "__attribute__((noinline))", "extra": "", "loaded": 7}
