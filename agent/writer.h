@@ -20,6 +20,7 @@ struct writer {
 	bool is_taken;
 	bool weighs_frees; /* the budget needs the size of each freed block */
 	uint32_t epoch, pulse;
+	uint32_t zone_pulse; /* that at which zones were last found to need no call */
 	/* The bytes of heap that may change before the time is noted again, and what it refills to.
 	 */
 	int64_t budget, full_budget;

@@ -36,6 +36,9 @@ enum wire_kind {
 	WIRE_MESSAGE,
 	/* The next record is at the start of the ring. */
 	WIRE_WRAP,
+	/* The value is its own time. A byte with the length of its name follows, then that name. */
+	WIRE_ZONE_BEGIN = 12,
+	WIRE_ZONE_END,
 };
 
 #define WIRE_KIND_BITS 4
@@ -43,6 +46,9 @@ enum wire_kind {
 #define WIRE_KIND(word) ((word) & ((1 << WIRE_KIND_BITS) - 1))
 #define WIRE_VALUE(word) ((word) >> WIRE_KIND_BITS)
 #define WIRE_PADDED(size) (((size) + 7) & ~(size_t)7)
+
+#define WIRE_ZONE_NAME_MAX UINT8_MAX
+#define WIRE_ZONE_BEGIN_SIZE(length) (sizeof(uint64_t) + WIRE_PADDED((length) + 1))
 
 /* A deeper stack keeps its innermost frames, below WIRE_FRAME_TRUNCATED. */
 #define WIRE_MAX_DEPTH 16384
@@ -93,6 +99,7 @@ enum wire_obstacle {
 	OBSTACLE_NO_TIMER,
 	OBSTACLE_DLMOPEN,
 	OBSTACLE_CONFINED,
+	OBSTACLE_HEADER_VERSION,
 	/* The collector finds these out by itself. */
 	OBSTACLE_SILENT,
 	OBSTACLE_UNANNOUNCED,
@@ -100,6 +107,8 @@ enum wire_obstacle {
 	OBSTACLE_OUTLIVED,
 	OBSTACLE_UNSEEN_ALLOCS,
 	OBSTACLE_UNSEEN_FREES,
+	OBSTACLE_UNBALANCED,
+	OBSTACLE_TIMELINE_LIMIT,
 	OBSTACLE_RING_DAMAGED,
 	OBSTACLE_LOST_EVENTS,
 	OBSTACLE_COLLECTOR_STALLED,
@@ -263,6 +272,38 @@ struct wire_sampled_free {
 	uint64_t has_failed;
 };
 
+/* A longer text from prof.h is cut, and marked. */
+#define WIRE_TEXT_MAX (1 << 20)
+#define WIRE_CUT_MARK "...[cut]"
+
+/* All but two are functions of prof.h. */
+enum wire_timeline_event {
+	TIMELINE_PIECE, /* a part of the next event's text */
+	TIMELINE_TRACK, /* names the track of the next event */
+	TIMELINE_ZONE_BEGIN,
+	TIMELINE_ZONE_TEXT,
+	TIMELINE_ZONE_VALUE,
+	TIMELINE_MARK,
+	TIMELINE_COUNTER,
+	TIMELINE_FRAME,
+	TIMELINE_FLOW_BEGIN,
+	TIMELINE_FLOW_STEP,
+	TIMELINE_FLOW_END,
+	TIMELINE_SPAN_BEGIN,
+	TIMELINE_SPAN_END,
+	TIMELINE_FIBER_ENTER,
+	TIMELINE_FIBER_LEAVE,
+	TIMELINE_FIBER_END,
+	TIMELINE_TRACK_ALIGN,
+	TIMELINE_TRACK_SPAN,
+};
+
+/* The text is the function's string, from `text_offset` on. */
+struct wire_timeline {
+	uint64_t first, second; /* its numbers */
+	uint32_t event, text_offset;
+};
+
 #define WIRE_MESSAGES(X)                        \
 	X(1, IMAGE, image, 40)                  \
 	X(2, THREAD, thread, 28)                \
@@ -279,6 +320,7 @@ struct wire_sampled_free {
 	X(13, LOCK_WAIT, lock_wait, 32)         \
 	X(14, LOCK_DONE, lock_done, 16)         \
 	X(15, LOCK_RELEASE, lock_release, 24)   \
+	X(23, TIMELINE, timeline, 24)           \
 	X(16, MAP, map, 32)                     \
 	X(17, UNMAP, unmap, 32)                 \
 	X(40, SAMPLED_ALLOC, sampled_alloc, 16) \

@@ -43,5 +43,5 @@ uint64_t clock_read(struct clock *clock)
 	if (clock->layout->counts_cycles && ticks && ns > clock->start_ns)
 		clock->ns_per_tick = (double)(ns - clock->start_ns) / (double)ticks;
 	machine_fence();
-	return ticks;
+	return clock->latest_ticks = ticks;
 }

@@ -7,6 +7,7 @@ struct clock {
 	const struct tree_layout *layout;
 	uint64_t start_ns;
 	double ns_per_tick;
+	uint64_t latest_ticks; /* that were read */
 };
 
 /* Chooses the tree's ticks, and notes them in `layout`, which must last. */

@@ -1,6 +1,7 @@
 #include "collector/daemon/drain.h"
 
 #include "collector/daemon/resident.h"
+#include "collector/daemon/timeline_books.h"
 
 #define RUNS_PER_HEARTBEAT 1024
 
@@ -215,6 +216,7 @@ static void merge_rings(struct drain *drain, uint64_t until_ticks)
 	struct heap *heap = &drain->ledger->heap;
 	guint count = drain->queue->len;
 
+	drain->ledger->timeline->until_ticks = until_ticks;
 	for (unsigned runs = 1; count && queue[0]->source.ticks <= until_ticks; runs++) {
 		heap_advance(heap, queue[0]->source.ticks);
 

@@ -78,8 +78,14 @@ void heap_image_end(struct heap *heap, struct heap_image *image)
 
 uint32_t heap_add_account(struct heap *heap, struct heap_thread *thread, uint32_t node)
 {
+	return heap_add_scoped_account(heap, thread, node, 0);
+}
+
+uint32_t heap_add_scoped_account(struct heap *heap, struct heap_thread *thread, uint32_t node,
+				 uint32_t scope)
+{
 	uint32_t account = capture_add_account(
-		heap->writer, (struct capture_account){ thread->index, node, 0, 0 });
+		heap->writer, (struct capture_account){ thread->index, node, 0, scope });
 
 	/* Samples have accounts too, so some are skipped. */
 	g_ptr_array_set_size(heap->thread_of_account, (int)account);
@@ -191,4 +197,12 @@ void heap_next_slice(struct heap *heap, uint64_t ticks)
 	heap->start_ticks = ticks;
 	heap->end_ticks =
 		ticks + clock_to_ticks(heap->clock, CLAMP(length_ns, SLICE_MIN_NS, SLICE_MAX_NS));
+}
+
+uint64_t heap_cut(struct heap *heap, uint64_t ticks, uint64_t earliest_ns)
+{
+	heap_next_slice(heap, MAX(ticks, heap->start_ticks));
+	/* Later than the last slice's start, even if that took no time. */
+	return heap->last_end_ns = MAX(MAX(clock_to_ns(heap->clock, ticks), earliest_ns),
+				       heap->last_end_ns + 1);
 }

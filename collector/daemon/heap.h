@@ -71,12 +71,17 @@ void heap_deinit(struct heap *heap);
 /* Writes the slice, which ends at `ticks` or earlier, and starts the next there. */
 void heap_next_slice(struct heap *heap, uint64_t ticks);
 
+/* The same, and returns a time, `earliest_ns` or later, that lies between the two slices. */
+uint64_t heap_cut(struct heap *heap, uint64_t ticks, uint64_t earliest_ns);
+
 /* The struct must last as long as the heap, but its blocks go at heap_image_end(). */
 void heap_image_begin(struct heap *heap, struct heap_image *image, uint32_t index);
 void heap_image_set_counted(struct heap *heap, struct heap_image *image, bool is_counted);
 void heap_image_end(struct heap *heap, struct heap_image *image);
 
 uint32_t heap_add_account(struct heap *heap, struct heap_thread *thread, uint32_t node);
+uint32_t heap_add_scoped_account(struct heap *heap, struct heap_thread *thread, uint32_t node,
+				 uint32_t scope);
 struct heap_row *heap_add_row(struct heap *heap, uint32_t account);
 void heap_undo_free(struct heap *heap, struct heap_image *image, uint64_t address,
 		    struct heap_freed freed);

@@ -24,6 +24,7 @@ struct image {
 	uint64_t inherited_heap_bytes; /* live in its forebears when they forked */
 	enum scan_wish scan_wish;      /* of a thread that waits now */
 
+	struct image_timeline *timeline; /* NULL until it has need of one */
 	struct roster *roster;
 	GPtrArray *modules; /* by id */
 };

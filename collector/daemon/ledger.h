@@ -13,6 +13,7 @@ struct ledger {
 	struct call_tree call_tree;
 	GArray *heap_nodes;  /* uint32_t: the stack of each of the heap's accounts */
 	struct locks *locks; /* NULL if they are not recorded */
+	struct timeline_books *timeline;
 	struct modules *modules;
 	uint32_t generated_module; /* its index in the capture, once there is one */
 	struct capture_writer *writer;

@@ -153,12 +153,10 @@ static void charge_wait(struct locks *locks, struct wait *wait, uint64_t until_n
 {
 	uint64_t length_ns = until_ns - wait->charged_ns;
 
-	lock_books_add(&locks->waiting,
-		       (struct capture_account){ wait->thread->heap.index, wait->node,
-						 wait->lock->name.cause, 0 },
-		       (struct capture_stretch){ wait->charged_ns, length_ns, length_ns,
-						 !wait->is_counted,
-						 .worst_ns = until_ns - wait->start_ns });
+	lock_books_add(
+		&locks->waiting, thread_account(wait->thread, wait->node, wait->lock->name.cause),
+		(struct capture_stretch){ wait->charged_ns, length_ns, length_ns, !wait->is_counted,
+					  .worst_ns = until_ns - wait->start_ns });
 	wait->charged_ns = until_ns;
 	wait->is_counted = true;
 }
@@ -302,8 +300,7 @@ bool locks_on_release(struct locks *locks, struct source *source,
 		return true;
 	time_ns = advance(lock, time_ns);
 	set_holder(lock, 0);
-	lock->releaser = (struct capture_account){ source->thread->heap.index,
-						   node_of(locks, source, time_ns), 0, 0 };
+	lock->releaser = thread_account(source->thread, node_of(locks, source, time_ns), 0);
 	/* Of several readers, the one that kept the writer out is the last to leave. */
 	if (wire->others)
 		return true;

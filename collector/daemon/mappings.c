@@ -47,14 +47,19 @@ static void change_site(struct mappings *mappings, struct mapping_site *site, ui
 		book(tree, &tree->height, &site->in_tree, change, time_ns);
 }
 
-static struct mapping_site *find_site(struct mappings *mappings, uint32_t thread, uint32_t node)
+static struct mapping_site *find_site(struct mappings *mappings, struct capture_account owner)
 {
-	void *key = GSIZE_TO_POINTER((uint64_t)thread << 32 | node);
+	/* No thread has the index that stands here for an account in zones. */
+	void *key = GSIZE_TO_POINTER(
+		owner.scope ? (uint64_t)UINT32_MAX << 32 |
+				      samples_account(&mappings->ledger->samples, owner) :
+			      (uint64_t)owner.thread << 32 | owner.node);
 	struct mapping_site *site = g_hash_table_lookup(mappings->sites, key);
 
 	if (!site) {
 		site = g_new(struct mapping_site, 1);
-		*site = (struct mapping_site){ mappings->roster, thread, .node = node };
+		*site = (struct mapping_site){ mappings->roster, owner.thread, owner.node,
+					       .scope = owner.scope };
 		g_hash_table_insert(mappings->sites, key, site);
 		g_ptr_array_add(mappings->ledger->mappings.sites, site);
 	}
@@ -98,7 +103,10 @@ static void inherit(struct mappings *mappings, struct mapped_range mapping, uint
 	if (mapping.added_by > mappings->call ||
 	    (mapping.removed_by && mapping.removed_by <= mappings->call))
 		return;
-	mapping.site = mapping.site ? find_site(mappings, 0, mapping.site->node) : NULL;
+	mapping.site = mapping.site ?
+			       find_site(mappings,
+					 (struct capture_account){ .node = mapping.site->node }) :
+			       NULL;
 	put(mappings, mapping, time_ns);
 }
 
@@ -121,13 +129,13 @@ void mappings_deinit(struct mappings *mappings)
 	g_clear_pointer(&mappings->sites, g_hash_table_unref);
 }
 
-void mappings_add(struct mappings *mappings, struct address_range range, uint32_t thread,
-		  uint32_t node, uint64_t time_ns)
+void mappings_add(struct mappings *mappings, struct address_range range,
+		  struct capture_account owner, uint64_t time_ns)
 {
 	if (range.start < range.end)
 		put(mappings,
 		    (struct mapped_range){ range.start, range.end,
-					   thread ? find_site(mappings, thread, node) : NULL,
+					   owner.thread ? find_site(mappings, owner) : NULL,
 					   mappings->call, 0 },
 		    time_ns);
 }
@@ -199,7 +207,7 @@ uint32_t mappings_account(struct ledger *ledger, const struct mapping_site *site
 	uint32_t thread = site->thread ?: heir ? heir->heap.index : 0;
 
 	return samples_account(&ledger->samples,
-			       (struct capture_account){ thread, site->node, 0, 0 });
+			       (struct capture_account){ thread, site->node, 0, site->scope });
 }
 
 /* `image` is 0 for the tree. */

@@ -24,7 +24,7 @@ struct mapped_balance {
 struct mapping_site {
 	struct roster *roster;
 	uint32_t thread; /* 0 if the mappings were inherited by fork */
-	uint32_t node;
+	uint32_t node, scope;
 	struct mapped_balance in_image, in_tree;
 };
 
@@ -63,9 +63,9 @@ void mappings_inherit(struct mappings *mappings, const struct mappings *parent, 
 		      uint64_t time_ns);
 void mappings_deinit(struct mappings *mappings);
 
-/* It replaces what was there. `thread` is 0 for the allocator's. */
-void mappings_add(struct mappings *mappings, struct address_range range, uint32_t thread,
-		  uint32_t node, uint64_t time_ns);
+/* It replaces what was there. `owner` has no thread for the allocator's. */
+void mappings_add(struct mappings *mappings, struct address_range range,
+		  struct capture_account owner, uint64_t time_ns);
 /* Appends each struct mapped_range that it cuts out to `removed`, which may be NULL. */
 void mappings_remove(struct mappings *mappings, struct address_range range, GArray *removed);
 /* Takes that back. */

@@ -3,6 +3,7 @@
 #include "collector/daemon/locks.h"
 #include "collector/daemon/programs.h"
 #include "collector/daemon/sampled_heap.h"
+#include "collector/daemon/timeline_books.h"
 
 /* Three days, which no one sample stands for. */
 #define SAMPLE_BITS_MAX 48
@@ -35,20 +36,23 @@ static bool add_timer_sample(struct source *source, struct ledger *ledger,
 	    (wire->host_ns | wire->profiler_ns) >> SAMPLE_BITS_MAX)
 		return false;
 
-	uint32_t thread = source->thread->heap.index;
+	if (wire->host_ns) {
+		uint32_t node = path_node_at(&source->path, &ledger->call_tree, &image->stacks,
+					     image->roster->generated, time_ns);
 
-	if (wire->host_ns)
-		cpu_books_add(
-			&image->process->cpu,
-			samples_make(samples, EVENT_CPU, thread,
-				     path_node_at(&source->path, &ledger->call_tree, &image->stacks,
-						  image->roster->generated, time_ns),
-				     time_ns, wire->host_ns));
-	if (wire->profiler_ns)
 		cpu_books_add(&image->process->cpu,
-			      samples_make(samples, EVENT_CPU, thread,
-					   samples_node_of_kind(samples, CAPTURE_FRAME_PROFILER),
-					   time_ns, wire->profiler_ns));
+			      samples_make(samples, EVENT_CPU,
+					   thread_account(source->thread, node, 0), time_ns,
+					   wire->host_ns));
+	}
+	if (wire->profiler_ns) {
+		uint32_t node = samples_node_of_kind(samples, CAPTURE_FRAME_PROFILER);
+
+		cpu_books_add(&image->process->cpu,
+			      samples_make(samples, EVENT_CPU,
+					   thread_account(source->thread, node, 0), time_ns,
+					   wire->profiler_ns));
+	}
 	return true;
 }
 
@@ -72,10 +76,14 @@ static bool add_mapping(struct source *source, struct ledger *ledger, const stru
 		return false;
 	image->mappings.call = wire->call;
 	if (wire->is_allocators)
-		mappings_add(&image->mappings, range, 0, 0, time_ns);
+		mappings_add(&image->mappings, range, (struct capture_account){ 0 }, time_ns);
 	else
-		mappings_add(&image->mappings, range, source->thread->heap.index,
-			     path_node(&source->path, &ledger->call_tree, &image->stacks), time_ns);
+		mappings_add(
+			&image->mappings, range,
+			thread_account(source->thread,
+				       path_node(&source->path, &ledger->call_tree, &image->stacks),
+				       0),
+			time_ns);
 	return true;
 }
 
@@ -154,6 +162,8 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 		break;
 	case MESSAGE_SAMPLE:
 		return add_timer_sample(source, ledger, &body->sample, time_ns);
+	case MESSAGE_TIMELINE:
+		return timeline_books_apply(ledger->timeline, source, &body->timeline, text);
 	case MESSAGE_MAP:
 		return add_mapping(source, ledger, &body->map, time_ns);
 	case MESSAGE_UNMAP:

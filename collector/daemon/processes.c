@@ -7,6 +7,7 @@
 #include "collector/daemon/procfs.h"
 #include "collector/daemon/programs.h"
 #include "collector/daemon/resident.h"
+#include "collector/daemon/timeline_books.h"
 #include "collector/daemon/waits.h"
 
 /* One process's status takes about 20 us to read, so a large tree is read less often. */
@@ -210,6 +211,17 @@ void processes_watch(struct processes *processes)
 	processes->replaced_before = processes->replaced->len;
 }
 
+static uint64_t image_end_ns(const struct processes *processes, const struct image *image)
+{
+	const struct process *process = image->process;
+
+	if (image != process->image || process->has_started_awaited)
+		return process_table_ns(processes, process->program_ticks);
+	return process->entry.ended ?
+		       process->entry.end_ns :
+		       process_table_ns(processes, processes->ledger->clock.latest_ticks);
+}
+
 static void end_image(struct processes *processes, struct image *image)
 {
 	/* A fork child frees what its parent allocated. */
@@ -221,6 +233,8 @@ static void end_image(struct processes *processes, struct image *image)
 	if ((image == image->process->image && !image->process->awaited_command) ||
 	    image->mappings.height.peak_bytes > image->mappings.inherited_bytes)
 		mappings_save(&image->mappings);
+	timeline_books_end_image(processes->ledger->timeline, image,
+				 image_end_ns(processes, image));
 	image_end(image, processes->ledger);
 	atomic_fetch_sub(&processes->header->live_images, 1);
 }

@@ -11,6 +11,7 @@
 #include "collector/daemon/gaps.h"
 #include "collector/daemon/locks.h"
 #include "collector/daemon/memory_watch.h"
+#include "collector/daemon/timeline_books.h"
 #include "collector/daemon/waits.h"
 #include "protocol/output.h"
 
@@ -73,6 +74,7 @@ static void recording_clear(void *data)
 		processes_free(recording->processes);
 		g_clear_pointer(&recording->waits, waits_free);
 		g_clear_pointer(&ledger->locks, locks_free);
+		timeline_books_free(ledger->timeline);
 		g_array_unref(ledger->heap_nodes);
 		modules_free(ledger->modules);
 		samples_deinit(&ledger->samples);
@@ -104,7 +106,8 @@ static bool flush(struct recording *recording, GError **error)
 {
 	recording->run.duration_ns = MAX(clock_to_ns(&recording->ledger.clock, recording->ticks),
 					 recording->ledger.heap.last_end_ns);
-	recording->run.lost_events = drain_lost_events(recording->drain);
+	recording->run.lost_events =
+		drain_lost_events(recording->drain) + recording->ledger.timeline->lost_events;
 	capture_update_run(recording->ledger.writer, 1, &recording->run);
 	recording->next_flush_ns = monotonic_ns() + FLUSH_INTERVAL_NS;
 	if (capture_writer_flush(recording->ledger.writer, error))
@@ -164,6 +167,7 @@ struct recording *recording_start(const struct recording_request *request, GErro
 					     !(request->flags & OPEN_HEAP_OFF), recording->waits);
 	if (!(request->flags & OPEN_WAITS_OFF))
 		ledger->locks = locks_new(ledger, recording->processes);
+	ledger->timeline = timeline_books_new(ledger, recording->processes);
 	recording->drain =
 		drain_new(&recording->shared, ledger, recording->processes, recording->sampling);
 	recording->memory = memory_watch_new(recording->processes, recording->drain);

@@ -1,5 +1,8 @@
 #include "collector/daemon/roster.h"
 
+/* Above the highest id that the kernel gives. */
+#define FIBER_IDS 5000000
+
 struct birth {
 	uint32_t creator, node;
 };
@@ -12,6 +15,7 @@ struct roster *roster_new(struct generated *generated, uint64_t start_ns)
 		.start_ns = start_ns,
 		.generated = generated,
 		.threads = g_ptr_array_new_with_free_func(g_free),
+		.fibers = g_ptr_array_new_with_free_func(g_free),
 		.by_tid = g_hash_table_new(NULL, NULL),
 		.births = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.early_names = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -32,6 +36,7 @@ void roster_free(struct roster *roster)
 	roster_retire(roster);
 	generated_free(roster->generated);
 	g_ptr_array_unref(roster->threads);
+	g_ptr_array_unref(roster->fibers);
 	g_free(roster);
 }
 
@@ -122,6 +127,24 @@ void roster_name_thread(struct roster *roster, struct ledger *ledger,
 		set_name(thread, wire->name);
 		save(ledger, thread);
 	}
+}
+
+struct thread *roster_add_fiber(struct roster *roster, struct ledger *ledger,
+				const struct thread *creator, uint32_t number, const char *name,
+				uint64_t time_ns)
+{
+	struct thread *fiber = g_new0(struct thread, 1);
+
+	fiber->heap.image = creator->heap.image;
+	fiber->entry = (struct capture_thread){ .image = roster->index,
+						.tid = FIBER_IDS + number,
+						.name = name,
+						.start_ns = time_ns,
+						.is_fiber = true };
+	save(ledger, fiber);
+	fiber->entry.name = NULL;
+	g_ptr_array_add(roster->fibers, fiber);
+	return fiber;
 }
 
 struct thread *roster_seen_thread(struct roster *roster, struct ledger *ledger, uint32_t pid,

@@ -8,8 +8,20 @@
 #include "collector/daemon/ledger.h"
 #include "collector/sampling/unwinder.h"
 
+struct zone_stack {
+	struct open_zone *open;
+	uint32_t depth, capacity;
+	uint64_t excess;  /* open zones that were too deep to keep */
+	uint64_t last_ns; /* see zones_time() */
+};
+
+/* A thread or a fiber. */
 struct thread {
 	struct heap_thread heap;
+	uint32_t scope;		/* of its own zones */
+	struct thread *fiber;	/* that which a thread works for now, or NULL */
+	struct thread *carrier; /* the reverse */
+	struct zone_stack zones;
 	struct capture_thread entry;
 	char name[WIRE_THREAD_NAME_SIZE];
 	bool is_reported; /* by the agent */
@@ -19,6 +31,23 @@ struct thread {
 	uint64_t end_ns, cpu_ns; /* once its agent has told of its end */
 	uint64_t booked_wait_ns;
 };
+
+/* Whose the thread's work is now. */
+static inline struct thread *thread_actor(struct thread *thread)
+{
+	return thread->fiber ?: thread;
+}
+
+/* What its costs at that stack are charged to now. */
+static inline struct capture_account thread_account(struct thread *thread, uint32_t node,
+						    uint32_t cause)
+{
+	const struct thread *actor = thread_actor(thread);
+
+	return (struct capture_account){
+		.thread = actor->heap.index, .node = node, .cause = cause, .scope = actor->scope
+	};
+}
 
 /* What the hooks see of a program. */
 struct measures {
@@ -32,7 +61,7 @@ struct roster {
 	struct measures measures;
 	struct generated *generated;
 
-	GPtrArray *threads;
+	GPtrArray *threads, *fibers;
 	struct thread *main_thread; /* or NULL */
 	uint32_t rest_thread;	    /* see roster_rest_thread() */
 	GHashTable *by_tid;
@@ -54,6 +83,11 @@ void roster_expect_thread(struct roster *roster, uint32_t birth, const struct th
 			  uint32_t node);
 void roster_name_thread(struct roster *roster, struct ledger *ledger,
 			const struct wire_thread_name *wire);
+
+/* `number` counts the run's fibers. */
+struct thread *roster_add_fiber(struct roster *roster, struct ledger *ledger,
+				const struct thread *creator, uint32_t number, const char *name,
+				uint64_t time_ns);
 
 /* The thread that the kernel has seen run, by its own id. `name` may be empty. */
 struct thread *roster_seen_thread(struct roster *roster, struct ledger *ledger, uint32_t pid,

@@ -1,5 +1,6 @@
 #include "collector/daemon/sampled_heap.h"
 
+#include "collector/daemon/zones.h"
 #include "protocol/sampled_heap.h"
 
 static void debit(struct ledger *ledger, struct heap_image *image, struct block block)
@@ -30,7 +31,8 @@ bool sampled_heap_on_alloc(struct source *source, struct ledger *ledger,
 		return false;
 
 	uint32_t scale = sample_scale(wire->size, ledger->sample_bytes);
-	struct block block = { wire->size, source_stack_account(source, ledger) };
+	struct block block = { wire->size, zones_account(ledger, source->thread,
+							 source_stack_account(source, ledger)) };
 	struct heap_row *row = credit(ledger, &source->image->heap, wire->address, block);
 
 	row->alloc_bytes += block.size * scale;

@@ -7,7 +7,7 @@ static guint hash_account(const void *key)
 	const struct capture_account *account = key;
 
 	return (guint)stack_mix(((uint64_t)account->thread << 32 | account->node) +
-				stack_mix(account->cause));
+				stack_mix((uint64_t)account->scope << 32 | account->cause));
 }
 
 static gboolean equal_accounts(const void *left, const void *right)
@@ -72,16 +72,14 @@ uint32_t samples_node_of_kind(struct samples *samples, enum capture_frame_kind k
 	return samples->nodes_of_kinds[kind];
 }
 
-struct capture_sample samples_make(struct samples *samples, enum event_kind event, uint32_t thread,
-				   uint32_t node, uint64_t time_ns, uint64_t weight)
+struct capture_sample samples_make(struct samples *samples, enum event_kind event,
+				   struct capture_account account, uint64_t time_ns,
+				   uint64_t weight)
 {
 	samples->events[event].count++;
 	samples->events[event].weight += weight;
-	return (struct capture_sample){
-		time_ns, weight,
-		samples_account(samples, (struct capture_account){ thread, node, 0, 0 }),
-		samples->events[event].index
-	};
+	return (struct capture_sample){ time_ns, weight, samples_account(samples, account),
+					samples->events[event].index };
 }
 
 void samples_write_rest(struct samples *samples, enum event_kind event,

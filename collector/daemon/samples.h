@@ -33,8 +33,9 @@ uint32_t samples_cause(struct samples *samples, struct capture_cause cause);
 uint32_t samples_node_of_kind(struct samples *samples, enum capture_frame_kind kind);
 
 /* Counts a sample that has come, and returns it for the capture. */
-struct capture_sample samples_make(struct samples *samples, enum event_kind event, uint32_t thread,
-				   uint32_t node, uint64_t time_ns, uint64_t weight);
+struct capture_sample samples_make(struct samples *samples, enum event_kind event,
+				   struct capture_account account, uint64_t time_ns,
+				   uint64_t weight);
 /* Writes a cost that no sample shows. */
 void samples_write_rest(struct samples *samples, enum event_kind event,
 			enum capture_frame_kind kind, uint32_t thread, uint64_t time_ns,

@@ -168,13 +168,14 @@ static void apply_sample(struct sampling_run *run, struct process *process, stru
 {
 	struct ledger *ledger = run->ledger;
 	uint64_t time_ns = run_time_ns(run, sighting);
-	const struct thread *thread =
+	struct thread *thread =
 		process_seen_thread(process, ledger, sighting->tid, sighting->name, time_ns);
 	struct sampled_stack stack = { sighting->frames, sighting->depth, sighting->kernel_depth,
 				       sighting->outcome };
-	struct capture_sample sample = samples_make(
-		&ledger->samples, sighting->event, thread->heap.index,
-		roster_node(roster, ledger, stack, time_ns), time_ns, sighting->weight);
+	struct capture_sample sample =
+		samples_make(&ledger->samples, sighting->event,
+			     thread_account(thread, roster_node(roster, ledger, stack, time_ns), 0),
+			     time_ns, sighting->weight);
 
 	/* Before its agent has reported, that is its start-up. */
 	if (sighting->event == EVENT_CPU && sighting->outcome == STACK_OF_PROFILER &&

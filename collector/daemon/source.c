@@ -1,6 +1,7 @@
 #include "collector/daemon/source.h"
 
 #include "collector/daemon/messages.h"
+#include "collector/daemon/zones.h"
 
 #define WORD sizeof(uint64_t)
 
@@ -20,6 +21,8 @@ void source_deinit(struct source *source)
 {
 	g_clear_pointer(&source->known_accounts, g_array_unref);
 	g_clear_pointer(&source->unmapped, g_array_unref);
+	if (source->text)
+		g_string_free(g_steal_pointer(&source->text), TRUE);
 	path_deinit(&source->path);
 }
 
@@ -187,7 +190,7 @@ enum source_stop source_apply(struct source *source, struct ledger *ledger,
 				return SOURCE_DAMAGED;
 			block.size |= source->size_high;
 			source->size_high = 0;
-			heap_allocate(heap, &thread->heap, value, block);
+			zones_allocate(ledger, thread, value, block);
 		} else if (WIRE_KIND(word) == WIRE_FREE && likely(thread)) {
 			if (unlikely(!heap_free(heap, &image->heap, value).block.account))
 				image->heap.unseen_allocs += value != source->released_address;
@@ -199,6 +202,16 @@ enum source_stop source_apply(struct source *source, struct ledger *ledger,
 				source->next = next;
 				return SOURCE_LATER;
 			}
+		} else if ((WIRE_KIND(word) == WIRE_ZONE_BEGIN ||
+			    WIRE_KIND(word) == WIRE_ZONE_END) &&
+			   likely(thread)) {
+			source->next = next;
+
+			enum source_stop stop = zones_apply(source, ledger);
+
+			if (stop != SOURCE_EMPTY)
+				return stop;
+			next = source->next;
 		} else if (WIRE_KIND(word) == WIRE_WRAP) {
 			return SOURCE_WRAPS;
 		} else {

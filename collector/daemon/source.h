@@ -16,6 +16,9 @@ struct source {
 	uint64_t released_address;
 	struct heap_freed released;
 	GArray *unmapped; /* struct mapped_range: what the latest MESSAGE_UNMAP took */
+	GString *text;	  /* the pieces of a long one from prof.h, or NULL */
+	uint32_t track;	  /* the tag of the latest TIMELINE_TRACK */
+	bool has_waited;  /* the next record is a zone's, and `ticks` is its time */
 };
 
 enum source_stop {

@@ -11,6 +11,11 @@ static struct stack_table table_new(uint64_t capacity)
 	return (struct stack_table){ g_new0(struct stack_slot, capacity), capacity - 1, 0 };
 }
 
+struct stack_table stack_table_new(void)
+{
+	return table_new(FIRST_SLOTS);
+}
+
 void stack_table_add(struct stack_table *table, struct stack_slot *free_slot,
 		     struct stack_slot slot)
 {

@@ -71,6 +71,8 @@ uint32_t path_node(struct path *path, struct call_tree *tree, const struct image
 /* The same at one time: an agent keeps a frame's id when its code is replaced by other code. */
 uint32_t path_node_at(struct path *path, struct call_tree *tree, const struct image_stacks *stacks,
 		      struct generated *generated, uint64_t time_ns);
+/* Free its slots with g_free(). */
+struct stack_table stack_table_new(void);
 void stack_table_add(struct stack_table *table, struct stack_slot *free_slot,
 		     struct stack_slot slot);
 

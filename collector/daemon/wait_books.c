@@ -45,14 +45,15 @@ static void charge(struct wait_books *books, struct capture_account account, uin
 	books->booked_ns += weight;
 }
 
-static void charge_kind(struct wait_books *books, enum capture_frame_kind kind, uint32_t thread,
-			uint64_t start_ns, uint64_t end_ns, uint64_t weight)
+static void charge_kind(struct wait_books *books, enum capture_frame_kind kind,
+			struct capture_account place, uint64_t start_ns, uint64_t end_ns,
+			uint64_t weight)
 {
-	if (weight)
-		charge(books,
-		       (struct capture_account){ thread, samples_node_of_kind(books->samples, kind),
-						 0, 0 },
-		       start_ns, end_ns, weight);
+	if (!weight)
+		return;
+	place.node = samples_node_of_kind(books->samples, kind);
+	place.cause = 0;
+	charge(books, place, start_ns, end_ns, weight);
 }
 
 static void write_old_stretches(struct wait_books *books)
@@ -75,7 +76,7 @@ void wait_books_open(struct wait_books *books, struct samples *samples, uint32_t
 				      .asleep_since_ns = since_ns,
 				      .unplaced_since_ns = look->time_ns };
 	if (is_new_thread)
-		charge_kind(books, CAPTURE_FRAME_RUNNABLE, look->place.thread,
+		charge_kind(books, CAPTURE_FRAME_RUNNABLE, look->place,
 			    look->time_ns - MIN(look->time_ns, look->times.runnable_ns),
 			    look->time_ns, look->times.runnable_ns);
 	if (look->place.node)
@@ -95,7 +96,7 @@ void wait_books_add(struct wait_books *books, const struct wait_look *look)
 	bool has_woken = look->times.turns != books->times.turns;
 
 	books->unplaced_ns += (int64_t)length_ns - (int64_t)awake_ns;
-	charge_kind(books, CAPTURE_FRAME_RUNNABLE, look->place.thread,
+	charge_kind(books, CAPTURE_FRAME_RUNNABLE, look->place,
 		    look->time_ns - MIN(look->time_ns, MAX(runnable_ns, length_ns)), look->time_ns,
 		    runnable_ns);
 	/* Nothing tells when it woke, so the sleep that it left gets half. */
@@ -130,7 +131,7 @@ bool wait_books_are_behind(const struct wait_books *books, uint64_t interval_ns)
 
 void wait_books_write_off(struct wait_books *books, enum capture_frame_kind kind)
 {
-	charge_kind(books, kind, books->place.thread, books->unplaced_since_ns, books->looked_ns,
+	charge_kind(books, kind, books->place, books->unplaced_since_ns, books->looked_ns,
 		    (uint64_t)(books->unplaced_ns - TICK_MAX_NS));
 	books->unplaced_ns = TICK_MAX_NS;
 	books->unplaced_since_ns = books->looked_ns;

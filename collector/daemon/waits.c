@@ -116,7 +116,7 @@ static bool find_place(struct waits *waits, struct process *process, uint32_t ti
 		return false;
 	if (state != TASK_RUNNING || !watched->thread || watched->roster != process->roster)
 		identify(waits, process, tid, watched, look->time_ns);
-	look->place = (struct capture_account){ .thread = watched->thread->heap.index };
+	look->place = thread_account(watched->thread, 0, 0);
 	watched->is_hidden = state == TASK_HIDDEN;
 	if (state == TASK_RUNNING)
 		return true;
@@ -206,7 +206,7 @@ static void end_thread(struct process_waits *waits, struct watched_thread *watch
 	struct thread *thread = watched->thread;
 	/* Unless its agent has told, it went at some time since the latest look. */
 	uint64_t end_ns = thread->end_ns ?: (books->looked_ns + MAX(time_ns, books->looked_ns)) / 2;
-	struct capture_stall stall = { books->place.thread,
+	struct capture_stall stall = { thread->heap.index,
 				       books->place.node,
 				       books->place.cause,
 				       books->asleep_since_ns,
@@ -234,8 +234,11 @@ static bool look_again(struct waits *waits, struct process *process, uint32_t ti
 	bool was_stalled =
 		books->place.node && look->time_ns - books->asleep_since_ns > STALL_MIN_NS;
 
-	/* One that has not run is where it was. If it is queued, that shows when it runs. */
-	look->place = books->place;
+	/*
+	 * One that has not run is where it was, though its latest zones may have been drained only
+	 * since. If it is queued, that shows when it runs.
+	 */
+	look->place = thread_account(watched->thread, books->place.node, books->place.cause);
 	if (has_run || !look->place.node || watched->roster != process->roster) {
 		if (!find_place(waits, process, tid, watched, look) ||
 		    (was_stalled && task_is_dying(process->outer_pid, tid)))

@@ -24,7 +24,7 @@ USES = {
 HOOKS = """
     malloc calloc realloc reallocarray free free_sized free_aligned_sized strdup strndup
     aligned_alloc memalign posix_memalign valloc pvalloc mallocx rallocx xallocx dallocx sdallocx
-    mmap mmap64 mremap munmap brk sbrk mlockall dlmopen wordexp
+    mmap mmap64 mremap munmap brk sbrk mlockall dlmopen wordexp confstr
     execl execle execlp execv execve execveat execvp execvpe fexecve posix_spawn posix_spawnp
     system popen _exit _Exit wait wait3 wait4 waitid waitpid
     pthread_create thrd_create pthread_setname_np prctl dlopen dlclose __asan_default_options
@@ -38,6 +38,10 @@ HOOKS = """
     pthread_cond_clockwait GLIBC_2.2.5 pthread_cond_wait@GLIBC_2.2.5
     pthread_cond_timedwait@GLIBC_2.2.5 GLIBC_2.3.2 pthread_cond_wait@@GLIBC_2.3.2
     pthread_cond_timedwait@@GLIBC_2.3.2
+""".split()
+API = """
+    zone_begin zone_end zone_text zone_value mark markf counter frame flow_begin flow_step flow_end
+    span_begin span_end fiber_enter fiber_leave fiber_end track_align track_span is_recording
 """.split()
 ALIGNED, NOTHROW = "St11align_val_t", "RKSt9nothrow_t"
 FORMS = "", NOTHROW, ALIGNED, ALIGNED + NOTHROW
@@ -92,4 +96,4 @@ class Structure(unittest.TestCase):
     def test_the_library_exports_only_its_hooks(self):
         table = inspect_library("readelf", "--dyn-syms", "--wide")
         symbols = re.findall(r" (?:DEFAULT|PROTECTED) +(?:\d+|ABS) (\S+)", table)
-        self.assertEqual(set(symbols), {*HOOKS, *OPERATORS})
+        self.assertEqual(set(symbols), {*HOOKS, *OPERATORS, *(f"prof_{name}" for name in API)})

@@ -31,7 +31,8 @@ static void test_mappings_agree_with_a_table_of_pages(G_GNUC_UNUSED void **state
 
 		g_array_set_size(removed, 0);
 		if (site && site < SITES)
-			mappings_add(&mappings, range, 1, site, 0);
+			mappings_add(&mappings, range,
+				     (struct capture_account){ .thread = 1, .node = site }, 0);
 		else
 			mappings_remove(&mappings, range, removed);
 		if (!site)
@@ -67,11 +68,13 @@ static void test_a_fork_child_has_the_mappings_of_its_instant(G_GNUC_UNUSED void
 	tree_mappings_init(&ledger.mappings);
 	mappings_init(&parent, &ledger, NULL);
 	parent.call = 1;
-	mappings_add(&parent, (struct address_range){ HEAP, HEAP + 8 * PAGE }, 1, 1, 0);
+	mappings_add(&parent, (struct address_range){ HEAP, HEAP + 8 * PAGE },
+		     (struct capture_account){ .thread = 1, .node = 1 }, 0);
 	parent.call = 2;
 	mappings_remove(&parent, (struct address_range){ HEAP, HEAP + PAGE }, NULL);
 	parent.call = 3;
-	mappings_add(&parent, (struct address_range){ HEAP + 4 * PAGE, HEAP + MIB }, 1, 2, 0);
+	mappings_add(&parent, (struct address_range){ HEAP + 4 * PAGE, HEAP + MIB },
+		     (struct capture_account){ .thread = 1, .node = 2 }, 0);
 	mappings_init(&child, &ledger, NULL);
 	mappings_inherit(&child, &parent, 2, 0);
 	assert_int_equal(child.height.peak_bytes, 7 * PAGE);

@@ -43,6 +43,12 @@ static inline void machine_fence(void)
 	__asm__ volatile("lfence" ::: "memory");
 }
 
+/* For a time that nothing is ordered by. */
+static inline uint64_t machine_ticks_unordered(void)
+{
+	return __builtin_ia32_rdtsc();
+}
+
 /* Fenced, or the reading could be older than a load that the event depends on. */
 static inline uint64_t machine_ticks(void)
 {

@@ -1,0 +1,40 @@
+/* What programs say through prof.h, on its way to the capture's timeline. zones.h has the zones. */
+#pragma once
+
+#include "collector/daemon/source.h"
+#include "collector/daemon/tags.h"
+
+/* Each for the whole run, but the spans: for one image. */
+#define FIBERS_MAX (1u << 20)
+#define OPEN_FLOWS_MAX (1u << 20)
+#define OPEN_SPANS_MAX (1u << 20)
+
+struct timeline_books {
+	struct ledger *ledger;
+	struct processes *processes;
+	struct tags tags;
+	struct stack_table accounts; /* see zones_account() */
+	struct capture_item zone;    /* kept, so that its unused fields are zeroed only once */
+	uint64_t until_ticks;	     /* later zones must wait */
+	GHashTable *flows;
+	uint32_t fiber_count;
+	uint64_t lost_events;
+};
+
+struct timeline_books *timeline_books_new(struct ledger *ledger, struct processes *processes);
+void timeline_books_free(struct timeline_books *books);
+
+/* Returns false for what no agent would send. */
+bool timeline_books_apply(struct timeline_books *books, struct source *source,
+			  const struct wire_timeline *wire, const char *text);
+
+/* Adds a marker from outside the tree. `ticks` is the time of the latest drain. */
+void timeline_books_mark(struct timeline_books *books, const char *text, uint64_t ticks);
+
+/* Ends what the image has left open. */
+void timeline_books_end_image(struct timeline_books *books, struct image *image, uint64_t time_ns);
+
+/* An event has met a limit. */
+void timeline_books_lose(struct timeline_books *books, const struct image *image);
+/* An event ends what has not begun. */
+void timeline_books_note_stray(struct timeline_books *books, const struct image *image);

@@ -1,0 +1,132 @@
+/* The functions of prof.h: as a table for the header, and as symbols for other languages. */
+#define PROF_LIBRARY_
+#include "agent/prof.h"
+#include "agent/timeline.h"
+#include "agent/writer.h"
+#include "preload/next.h"
+
+/* The table leads to the static name, which no symbol of the host's can take the place of. */
+#define EXPORT(name) \
+	extern __typeof__(name) prof_##name __attribute__((alias(#name), visibility("default")));
+
+static void zone_begin(const char *name)
+{
+	timeline_zone_begin(name, name ? strlen(name) : 0);
+}
+
+static void zone_end(void)
+{
+	timeline_zone_end();
+}
+
+static void zone_text(const char *text)
+{
+	timeline_post(TIMELINE_ZONE_TEXT, text, 0, 0);
+}
+
+static void zone_value(int64_t value)
+{
+	timeline_post(TIMELINE_ZONE_VALUE, NULL, (uint64_t)value, 0);
+}
+
+static void mark(const char *text)
+{
+	timeline_post(TIMELINE_MARK, text, 0, 0);
+}
+
+static void markf(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	timeline_mark_formatted(format, arguments);
+	va_end(arguments);
+}
+
+static void counter(const char *name, double value)
+{
+	uint64_t bits;
+
+	__builtin_memcpy(&bits, &value, sizeof(bits));
+	timeline_post(TIMELINE_COUNTER, name, bits, 0);
+}
+
+static void frame(const char *name)
+{
+	timeline_post(TIMELINE_FRAME, name ?: "frame", 0, 0);
+}
+
+#define BY_NAME_AND_ID(function, EVENT)                       \
+	static void function(const char *name, uint64_t id)   \
+	{                                                     \
+		timeline_post(TIMELINE_##EVENT, name, id, 0); \
+	}
+BY_NAME_AND_ID(flow_begin, FLOW_BEGIN)
+BY_NAME_AND_ID(flow_step, FLOW_STEP)
+BY_NAME_AND_ID(flow_end, FLOW_END)
+BY_NAME_AND_ID(span_begin, SPAN_BEGIN)
+BY_NAME_AND_ID(span_end, SPAN_END)
+BY_NAME_AND_ID(fiber_enter, FIBER_ENTER)
+
+static void fiber_leave(void)
+{
+	timeline_post(TIMELINE_FIBER_LEAVE, NULL, 0, 0);
+}
+
+static void fiber_end(uint64_t id)
+{
+	timeline_post(TIMELINE_FIBER_END, NULL, id, 0);
+}
+
+static void track_align(const char *track, uint64_t now, uint64_t ticks_per_second)
+{
+	timeline_post(TIMELINE_TRACK_ALIGN, track, now, ticks_per_second);
+}
+
+static void track_span(const char *track, const char *name, uint64_t start, uint64_t end)
+{
+	timeline_post_on(track ?: "", TIMELINE_TRACK_SPAN, name, start, end);
+}
+
+static int is_recording(void)
+{
+	return timeline_is_recording();
+}
+
+/* Those that the header calls just as they are exported. */
+/* clang-format off */
+#define PLAIN_FUNCTIONS(X)                                                                         \
+	X(zone_text) X(zone_value) X(mark) X(markf) X(counter) X(frame)                            \
+	X(flow_begin) X(flow_step) X(flow_end) X(span_begin) X(span_end)                           \
+	X(fiber_enter) X(fiber_leave) X(fiber_end) X(track_align) X(track_span) X(is_recording)
+
+EXPORT(zone_begin)
+EXPORT(zone_end)
+PLAIN_FUNCTIONS(EXPORT)
+
+#define AS_MEMBER(name) .name = (name),
+static const struct prof_hooks_ hooks = {
+	.zone_begin = timeline_zone_begin,
+	.zone_end = timeline_zone_end,
+	PLAIN_FUNCTIONS(AS_MEMBER)
+};
+/* clang-format on */
+
+/* Under another name, since libc declares that the buffer is never read. */
+HOOK size_t answer(int name, char *buffer, size_t size) __asm__("confstr");
+
+size_t answer(int name, char *buffer, size_t size)
+{
+	struct prof_request_ request;
+
+	if (name != PROF_CONFSTR_ || size < sizeof(request))
+		return NEXT(confstr)(name, buffer, size);
+	memcpy(&request, buffer, sizeof(request));
+	/* An older header knows only the first hooks, which are as they were. */
+	if (request.abi == PROF_ABI_ && request.hooks_size <= sizeof(hooks))
+		request.hooks = &hooks;
+	else
+		message_post_gap(OBSTACLE_HEADER_VERSION);
+	memcpy(buffer, &request, sizeof(request));
+	return 0;
+}
