@@ -129,6 +129,22 @@ static bool reach_collector(struct client *client, char *const argv[], char *con
 	return false;
 }
 
+static void report_label(char *const envp[], bool is_first)
+{
+	const char *label = environment_find(envp, LABEL_VARIABLE) ?: "";
+	size_t length = strnlen(label, HANDSHAKE_LABEL_MAX - 1);
+	struct {
+		struct wire_label wire;
+		char text[HANDSHAKE_LABEL_MAX];
+	} message;
+
+	if (!length)
+		return;
+	message.wire.is_first = is_first;
+	memcpy(message.text, label, length);
+	message_post(MESSAGE_LABEL, &message, sizeof(message.wire) + length);
+}
+
 static bool start(uint64_t start_ns)
 {
 	/* Another C library: the exec hooks keep out of such programs, but a user may preload us.
@@ -168,7 +184,10 @@ static bool start(uint64_t start_ns)
 	atomic_store(&image.claimed, 1);
 	image.is_command = agent.tree.is_command;
 	wire.outer_pid = agent.tree.outer_pid;
-	return begin_image(&wire, argv, start_ns);
+	if (!begin_image(&wire, argv, start_ns))
+		return false;
+	report_label(envp, !wire.origin);
+	return true;
 }
 
 static bool start_in_child(uint64_t start_ns)

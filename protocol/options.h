@@ -9,6 +9,8 @@ enum waits_mode { WAITS_ON, WAITS_OFF };
 enum until_mode { UNTIL_COMMAND, UNTIL_ALL };
 enum cpu_mode { CPU_AUTO, CPU_PERF, CPU_TIMER, CPU_OFF };
 
+#define LABEL_VARIABLE "PROF_LABEL"
+
 #define FREQUENCY_DEFAULT 999
 #define FREQUENCY_MAX 20000
 

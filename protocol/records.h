@@ -133,6 +133,11 @@ struct wire_image {
 	uint64_t last_map_call; /* before the fork: the parent may have gone on since */
 };
 
+/* The program was started with PROF_LABEL, whose value follows. */
+struct wire_label {
+	uint32_t is_first; /* program of the tree, which has it from the user's own environment */
+};
+
 /* The ring now belongs to this thread. A thread that a signal interrupts in a hook has several. */
 struct wire_thread {
 	uint32_t tid;
@@ -306,6 +311,7 @@ struct wire_timeline {
 
 #define WIRE_MESSAGES(X)                        \
 	X(1, IMAGE, image, 40)                  \
+	X(61, LABEL, label, 4)                  \
 	X(2, THREAD, thread, 28)                \
 	X(3, THREAD_CREATE, thread_create, 4)   \
 	X(4, THREAD_NAME, thread_name, 20)      \

@@ -76,6 +76,10 @@ static void add_row(struct pass *pass, uint32_t slice, const struct capture_heap
 	costs.of[METRIC_PEAK_BYTES] = bytes_before(cuts->own_peak, slice, row);
 	costs_add(&profile->by_thread[selection->last_threads[account.thread]], &costs);
 
+	costs.of[METRIC_PEAK_BYTES] = bytes_before(cuts->image_peak, slice, row);
+	for (enum metric metric = METRIC_ALLOCS; metric <= METRIC_LIVE_BYTES; metric++)
+		profile_charge_image(profile, metric, row->account, costs.of[metric]);
+
 	cost_add(&heap->net, net_bytes(row));
 	cost_add(&heap->net_at_peak,
 		 profile->peak.process ? row->net_at_image_peak : row->net_at_tree_peak);

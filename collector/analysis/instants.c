@@ -79,6 +79,28 @@ static void cut_at_own_peaks(const struct selection *selection, struct image_cut
 		cuts[by_process[i].image].own_peak = by_process[i].cut;
 }
 
+static void cut_at_image_peaks(const struct selection *selection, struct image_cuts *cuts)
+{
+	const struct capture *capture = selection->capture;
+	g_autofree uint64_t *heights = g_new0(uint64_t, capture->image_count);
+	g_autofree bool *counted = counted_before(capture, selection->from.slice);
+
+	for (uint32_t i = 1; i < capture->image_count; i++)
+		if (counted[i])
+			cuts[i].image_peak.slice = selection->from.slice;
+	for (uint32_t slice = selection->from.slice; slice < selection->to.slice; slice++) {
+		for (uint32_t i = 0; i < capture->slices[slice].image_count; i++) {
+			const struct capture_heap_image *entry = &capture->slices[slice].images[i];
+
+			if (entry->peak_bytes > heights[entry->image]) {
+				heights[entry->image] = entry->peak_bytes;
+				cuts[entry->image].image_peak =
+					(struct cut){ slice, CUT_AT_IMAGE_PEAK };
+			}
+		}
+	}
+}
+
 static struct peak adopt_own_peak(const struct selection *selection, struct image_cuts *cuts)
 {
 	const struct capture *capture = selection->capture;
@@ -112,6 +134,7 @@ struct image_cuts *instants_find(const struct selection *selection, struct peak 
 			   (selection->filter->processes || selection->capture->process_count == 2);
 
 	cut_at_own_peaks(selection, cuts);
+	cut_at_image_peaks(selection, cuts);
 	cut_at_live_border(selection, cuts);
 	*peak = one_process ? adopt_own_peak(selection, cuts) : cut_at_tree_peak(selection, cuts);
 	return cuts;

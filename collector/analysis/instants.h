@@ -14,6 +14,7 @@ struct cut {
 struct image_cuts {
 	struct cut peak;     /* the profile's peak */
 	struct cut own_peak; /* that of the image's process */
+	struct cut image_peak;
 	struct cut live;
 };
 

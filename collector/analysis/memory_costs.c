@@ -148,10 +148,11 @@ static void add_threads(struct profile *profile, enum metric metric,
 	     (holding = memory_next_holding(capture, snapshot, holding));) {
 		uint32_t thread = capture->accounts[holding->account].thread;
 
-		if (is_selected_cost(profile->selection, holding))
-			cost_add(&profile->by_thread[profile->selection->last_threads[thread]]
-					  .of[metric],
-				 (int64_t)holding->bytes);
+		if (!is_selected_cost(profile->selection, holding))
+			continue;
+		cost_add(&profile->by_thread[profile->selection->last_threads[thread]].of[metric],
+			 (int64_t)holding->bytes);
+		profile_charge_image(profile, metric, holding->account, (int64_t)holding->bytes);
 	}
 }
 

@@ -132,6 +132,9 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 	result->by_account = g_new0(int64_t, capture->account_count);
 	result->by_process = g_new0(struct costs, capture->process_count);
 	result->by_thread = g_new0(struct costs, capture->thread_count);
+	result->by_image = g_new0(struct costs, capture->image_count);
+	if (query->keeps_account_costs)
+		result->account_costs = g_new0(struct costs, capture->account_count);
 	result->levels = g_new0(struct heap_level, capture->slice_count);
 	for (enum metric metric = 0; query->all_metrics && metric < METRIC_COUNT; metric++)
 		if (!metric_is_sampled(metric))
@@ -180,6 +183,8 @@ void profile_free(struct profile *profile)
 	g_free(profile->by_account);
 	g_free(profile->by_process);
 	g_free(profile->by_thread);
+	g_free(profile->by_image);
+	g_free(profile->account_costs);
 	g_free(profile->levels);
 	g_free(profile);
 }

@@ -22,6 +22,7 @@ struct query {
 	bool cpu_may_stand_in; /* for that metric, if CPU time was measured and it was not */
 	bool all_metrics;      /* are kept for each stack */
 	bool keep_wrappers;
+	bool keeps_account_costs; /* see `account_costs` */
 	enum idle idle;
 	char **wrappers;		   /* patterns of more functions to fold, or NULL */
 	struct suppressions *suppressions; /* of leaks, or NULL */
@@ -118,6 +119,8 @@ struct profile {
 	 * that are known only of the whole tree.
 	 */
 	struct costs *by_process, *by_thread;
+	/* Here it is taken at the image's own peak. The second is NULL unless the query asks. */
+	struct costs *by_image, *account_costs;
 
 	struct memory_view resident, mapped;
 	struct peak peak;
@@ -133,6 +136,18 @@ void profile_free(struct profile *profile);
 
 typedef struct profile profile;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile, profile_free)
+
+/* Adds to `by_image` and `account_costs`. */
+static inline void profile_charge_image(struct profile *profile, enum metric metric,
+					uint32_t account, int64_t cost)
+{
+	const struct capture *capture = profile->capture;
+	uint32_t image = capture->threads[capture->accounts[account].thread].image;
+
+	cost_add(&profile->by_image[image].of[metric], cost);
+	if (profile->account_costs)
+		cost_add(&profile->account_costs[account].of[metric], cost);
+}
 
 /* Whether the metric's figures mean anything: in all, in one process, in one thread. */
 bool profile_has(const struct profile *profile, enum metric metric);

@@ -130,6 +130,7 @@ static const struct format_field process_fields[] = {
 	VALUE(process, user_ns, U64),
 	VALUE(process, system_ns, U64),
 	LINK(process, rss_image, INDEX, IMAGE),
+	VALUE(process, label, STRING),
 	{ 0 },
 };
 

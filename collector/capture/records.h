@@ -133,6 +133,7 @@ struct capture_process {
 	/* What the kernel charged it, if CPU time was recorded. Its samples add up to the two. */
 	uint64_t user_ns, system_ns;
 	uint32_t rss_image; /* the one that reached `peak_rss_bytes`, or 0 if unknown */
+	const char *label;  /* the run's for its first process, or else its own PROF_LABEL */
 };
 
 /* One program in one process: a fork starts an image, and so does each exec, in index order. */

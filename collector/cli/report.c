@@ -47,6 +47,7 @@ struct sections {
 	gboolean summary, sites, functions, processes, threads, sizes, timeline, activity, coverage;
 	gboolean waits, locks, stalls, memory, rss;
 	gboolean growth;
+	gboolean tests;
 	gboolean cpu_functions; /* beside the tables of a heap metric */
 };
 
@@ -97,6 +98,7 @@ static bool parse_arguments(struct reading *reading, struct report_options *opti
 		OPTION_FLAG("sites", 0, &sections->sites, "the lines that allocate, or take time"),
 		OPTION_FLAG("functions", 0, &sections->functions,
 			    "functions, alone (self) and with callees (total)"),
+		OPTION_FLAG("tests", 0, &sections->tests, "each test of a test run"),
 		OPTION_FLAG("processes", 0, &sections->processes, "each process"),
 		OPTION_FLAG("threads", 0, &sections->threads,
 			    "each thread, and where it was started"),
@@ -229,6 +231,7 @@ static struct sections default_sections(const struct reading *reading,
 		.cpu_functions = adds_cpu && samples,
 		.sites = has_costs,
 		.functions = has_costs,
+		.tests = selection->process_count > 1,
 		.processes = selection->process_count > 1,
 		.threads = is_known && selection->thread_count > selection->process_count,
 		.growth = is_of_heap,
@@ -272,6 +275,12 @@ static void put_report(struct page *page, const struct profile *profile, struct 
 				     plan->by_total);
 	for (guint i = 0; i < outlines->len; i++)
 		trees_put(page, profile, outlines->pdata[i]);
+	if (sections.tests) {
+		g_autoptr(test_list) list = test_list_new(profile, NULL);
+
+		if (!plan->is_default || test_list_is_suite(list))
+			tables_put_tests(page, profile, list, plan->table_rows);
+	}
 	if (sections.processes)
 		tables_put_processes(page, profile, plan->table_rows);
 	if (sections.threads)

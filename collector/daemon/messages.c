@@ -116,6 +116,12 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 		if (body->image.forked)
 			inherit_memory(processes, image, &body->image, time_ns);
 		break;
+	case MESSAGE_LABEL:
+		if (body->label.is_first && !processes->outer_label)
+			processes->outer_label = g_strdup(text);
+		else if (g_strcmp0(text, processes->outer_label) != 0)
+			process_set_label(processes, image->process, text);
+		break;
 	case MESSAGE_THREAD:
 		source->thread = roster_add_thread(image->roster, ledger, image->process->name.pid,
 						   &body->thread, time_ns);

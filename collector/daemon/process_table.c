@@ -48,6 +48,14 @@ void process_set_name(struct processes *processes, struct process *process, stru
 	g_hash_table_insert(processes->by_name, key_of(name), process);
 }
 
+void process_set_label(const struct processes *processes, struct process *process,
+		       const char *label)
+{
+	g_free((char *)process->entry.label);
+	process->entry.label = g_strdup(label);
+	process_save(processes, process);
+}
+
 void process_mark_dead(struct processes *processes, struct process *process)
 {
 	if (!process->is_dead && !process->is_settled)

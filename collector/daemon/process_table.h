@@ -50,6 +50,7 @@ struct processes {
 	GHashTable *by_name, *images;
 	GQueue unsettled, unclosed;
 	uint32_t last_space;
+	char *outer_label; /* the PROF_LABEL that the whole tree has inherited, or NULL */
 	int epoll;
 	uint64_t next_poll_ns;
 	bool has_polled; /* before this drain */
@@ -82,6 +83,8 @@ bool process_knows_thread(const struct process *process, uint32_t tid);
 
 void process_set_name(struct processes *processes, struct process *process, struct pid_name name);
 void process_set_outer_pid(struct processes *processes, struct process *process, uint32_t pid);
+void process_set_label(const struct processes *processes, struct process *process,
+		       const char *label);
 void process_mark_dead(struct processes *processes, struct process *process);
 bool process_has_ended(const struct process *process);
 /* Its blocks and mappings are no longer part of the tree's. */

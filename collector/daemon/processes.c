@@ -24,6 +24,7 @@ static void process_free(void *data)
 	g_bytes_unref(process->command);
 	g_queue_clear(&process->ended_threads);
 	g_slist_free_full(process->rosters, (GDestroyNotify)roster_free);
+	g_free((char *)process->entry.label);
 	g_free(process);
 }
 
@@ -56,6 +57,7 @@ void processes_free(struct processes *processes)
 	g_hash_table_unref(processes->images);
 	g_hash_table_unref(processes->by_name);
 	g_ptr_array_unref(processes->all);
+	g_free(processes->outer_label);
 	g_free(processes);
 }
 

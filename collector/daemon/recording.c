@@ -174,6 +174,7 @@ struct recording *recording_start(const struct recording_request *request, GErro
 	recording->command =
 		processes_add_command(recording->processes, request->pid, request->ppid,
 				      request->command, request->obstacle);
+	process_set_label(recording->processes, recording->command, request->label);
 	if (flush(recording, error))
 		return g_steal_pointer(&recording);
 	shared_resign(&recording->shared);

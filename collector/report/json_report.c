@@ -248,6 +248,31 @@ static void write_processes(yajl_gen json, const struct profile *profile)
 	json_close_array(json);
 }
 
+static void write_tests(yajl_gen json, const struct profile *profile)
+{
+	g_autoptr(test_list) list = test_list_new(profile, NULL);
+
+	json_open_array(json, "tests");
+	for (guint i = 0; i < list->tests->len; i++) {
+		const struct test *test = list->tests->pdata[i];
+		const struct capture_process *process = &profile->capture->processes[test->process];
+
+		json_open_object(json, NULL);
+		json_string(json, "name", test->name);
+		json_integer(json, "repeats", test->repeats);
+		json_integer(json, "pid", process->pid);
+		write_exit(json, process->ending, process->ending_code);
+		json_open_object(json, "totals");
+		for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+			if (!is_out_of_the_way(profile, metric))
+				json_optional(json, metrics[metric].name, test->has[metric],
+					      test->total.of[metric]);
+		json_close_object(json);
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
 static void write_sites(yajl_gen json, const struct profile *profile, unsigned limit)
 {
 	g_autoptr(GPtrArray) sites = sites_rank(profile->sites, profile->query->metric);
@@ -386,6 +411,7 @@ void json_report_write(FILE *out, const struct profile *profile, unsigned limit,
 	estimates_write(json, profile);
 	write_coverage(json, profile);
 	write_processes(json, profile);
+	write_tests(json, profile);
 	json_write_waits(json, profile, limit);
 	memory_json_write(json, profile, limit);
 	json_string(json, "metric", metrics[profile->query->metric].name);

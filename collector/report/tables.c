@@ -308,6 +308,63 @@ void tables_put_processes(struct page *page, const struct profile *profile, unsi
 		      "process");
 }
 
+static int compare_tests(const void *left, const void *right, void *data)
+{
+	const struct test *a = *(void *const *)left, *b = *(void *const *)right;
+	enum metric metric = GPOINTER_TO_UINT(data);
+
+	return cost_order(a->total.of[metric], b->total.of[metric]);
+}
+
+static void put_test_name(struct page *page, const struct capture *capture, const struct test *test)
+{
+	const struct capture_process *process = &capture->processes[test->process];
+	g_autoptr(GString) notes = g_string_new(NULL);
+
+	if (test->repeats > 1)
+		g_string_append_printf(notes, " (%s times)", units_count(test->repeats).text);
+	if (process->ending_code)
+		g_string_append_printf(notes, " (%s)",
+				       label_ending(process->ending, process->ending_code).text);
+	if (notes->len + ID_WIDTH > page_room(page))
+		g_string_truncate(notes, 0);
+
+	g_autofree char *escaped = text_escape(test->name, page->terminal.utf8);
+	g_autofree char *name = text_fit(escaped, page_room(page) - (unsigned)notes->len,
+					 TEXT_KEEP_START, page->terminal.utf8);
+
+	page_put(page, STYLE_PLAIN, name);
+	page_put(page, process->ending_code ? STYLE_WARNING : STYLE_DIM, notes->str);
+}
+
+void tables_put_tests(struct page *page, const struct profile *profile,
+		      const struct test_list *list, unsigned limit)
+{
+	enum metric metric = profile->query->metric;
+	g_autoptr(GPtrArray) tests = g_ptr_array_copy(list->tests, NULL, NULL);
+	struct columns columns = choose_columns(page, profile, NAME_WIDTH, profile_has);
+	g_autofree char *order = order_of_tasks(profile, &columns);
+
+	g_ptr_array_set_free_func(tests, NULL);
+	g_ptr_array_sort_with_data(tests, compare_tests, GUINT_TO_POINTER(metric));
+	put_heading(page, "TESTS", tests->len, limit, order);
+	if (tests->len) {
+		put_column_titles(page, &columns);
+		put_last_title(page, "test");
+	}
+	for (guint i = 0; i < rows_within(tests->len, limit); i++) {
+		const struct test *test = tests->pdata[i];
+
+		for (unsigned column = 0; column < columns.count; column++)
+			put_cost(page, &columns, column,
+				 test->has[columns.metrics[column]] ? &test->total : NULL,
+				 whole_of_tasks(profile));
+		page_pad(page, page->column + COLUMN_GAP);
+		put_test_name(page, profile->capture, test);
+		page_end_line(page);
+	}
+}
+
 static void put_thread_name(struct page *page, const struct profile *profile, uint32_t index)
 {
 	const struct capture *capture = profile->capture;
