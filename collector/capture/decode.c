@@ -32,14 +32,29 @@ static uint32_t decode_owner(const struct capture_storage *storage, struct curso
 	return index;
 }
 
-static struct capture_command decode_command(struct cursor *body)
+static const char *keep_text(const struct capture_storage *storage, const char *text,
+			     const struct cursor *behind)
+{
+	if (!storage->texts || !text || behind->failed)
+		return text;
+
+	g_autoptr(GBytes) copy = g_bytes_new(text, (size_t)((const char *)behind->next - text));
+	GBytes *kept = g_hash_table_lookup(storage->texts, copy);
+
+	if (!kept)
+		g_hash_table_add(storage->texts, kept = g_bytes_ref(copy));
+	return g_bytes_get_data(kept, NULL) ?: "";
+}
+
+static struct capture_command decode_command(const struct capture_storage *storage,
+					     struct cursor *body)
 {
 	uint32_t size = cursor_index(body, UINT32_MAX);
 	const char *bytes = cursor_take(body, size);
 
 	if (bytes && size && bytes[size - 1])
 		cursor_fail(body);
-	return (struct capture_command){ bytes, size };
+	return (struct capture_command){ keep_text(storage, bytes, body), size };
 }
 
 static void decode_fields(struct capture_storage *storage, enum capture_kind kind, uint32_t index,
@@ -60,10 +75,10 @@ static void decode_fields(struct capture_storage *storage, enum capture_kind kin
 			*(uint64_t *)value = cursor_varint(from);
 			break;
 		case FORMAT_STRING:
-			*(const char **)value = cursor_string(from);
+			*(const char **)value = keep_text(storage, cursor_string(from), from);
 			break;
 		case FORMAT_COMMAND:
-			*(struct capture_command *)value = decode_command(from);
+			*(struct capture_command *)value = decode_command(storage, from);
 			break;
 		case FORMAT_INDEX:
 			*(uint32_t *)value = cursor_index(from, count_of(storage, field->target));
@@ -270,6 +285,8 @@ bool storage_decode(struct capture_storage *storage, uint8_t *chunk, size_t size
 
 		if (records.failed)
 			return false;
+		if (kind < CAPTURE_KINDS && storage->skipped_kinds >> kind & 1)
+			continue;
 
 		struct cursor body = cursor_over(bytes, body_size);
 

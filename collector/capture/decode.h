@@ -1,12 +1,24 @@
 /* Turns unpacked chunks into a capture's tables. Private to this folder. */
 #pragma once
 
+#include <stdio.h>
+
 #include "collector/capture/reader.h"
 
 struct capture_storage {
 	GArray *tables[CAPTURE_KINDS];
 	GPtrArray *blocks; /* what the tables' pointers lead into, each for g_free() */
+	/* For a follower: a set of GBytes that holds the tables' text instead, and a bit for each
+	 * kind of record that is passed over. */
+	GHashTable *texts;
+	uint64_t skipped_kinds;
 };
+
+enum chunk_result { CHUNK_READ, CHUNK_NONE, CHUNK_CUT, CHUNK_DAMAGED };
+
+bool reader_read_header(FILE *file, GError **error);
+/* Decodes the chunk that lies at `capture->file_size`, and moves that on. */
+enum chunk_result reader_read_chunk(FILE *file, struct capture *capture);
 
 struct capture_storage *storage_new(void);
 void storage_free(struct capture_storage *storage);

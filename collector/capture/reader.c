@@ -32,7 +32,7 @@ static bool starts_with(const void *bytes, size_t size, const char *prefix)
 	return size >= strlen(prefix) && !memcmp(bytes, prefix, strlen(prefix));
 }
 
-static bool read_header(FILE *file, GError **error)
+bool reader_read_header(FILE *file, GError **error)
 {
 	struct format_header header;
 	size_t size = fread(&header, 1, sizeof(header), file);
@@ -80,9 +80,7 @@ static char *read_exactly(FILE *file, size_t size)
 	return g_steal_pointer(&bytes);
 }
 
-enum chunk_result { CHUNK_READ, CHUNK_NONE, CHUNK_CUT, CHUNK_DAMAGED };
-
-static enum chunk_result read_chunk(FILE *file, struct capture *capture)
+enum chunk_result reader_read_chunk(FILE *file, struct capture *capture)
 {
 	static const struct format_chunk unwritten;
 	struct format_chunk header;
@@ -135,11 +133,11 @@ static struct capture *read_capture(FILE *file, GError **error)
 	enum chunk_result result;
 
 	capture->storage = storage_new();
-	if (!read_header(file, error))
+	if (!reader_read_header(file, error))
 		return NULL;
 	capture->file_size = sizeof(struct format_header);
 	do
-		result = read_chunk(file, capture);
+		result = reader_read_chunk(file, capture);
 	while (result == CHUNK_READ);
 	if (ferror(file)) {
 		error_set(error, "%s", g_strerror(errno));

@@ -10,5 +10,6 @@ bool command_export(char **arguments, GError **error);
 bool command_diff(char **arguments, GError **error);
 bool command_merge(char **arguments, GError **error);
 bool command_symbolize(char **arguments, GError **error);
+bool command_top(char **arguments, GError **error);
 bool command_status(char **arguments, GError **error);
 bool command_doctor(char **arguments, GError **error);

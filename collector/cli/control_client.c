@@ -142,7 +142,7 @@ static int receive_body(int socket, GString *body, size_t size)
 }
 
 /* NULL with no error if the collector does not have the process. */
-static GBytes *receive_answer(int socket, GError **error)
+static GBytes *receive_answer(struct control_target *target, int socket, GError **error)
 {
 	g_autoptr(GString) body = g_string_new(NULL);
 	struct packet_header header;
@@ -157,6 +157,7 @@ static GBytes *receive_answer(int socket, GError **error)
 		setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ 0 },
 			   sizeof(struct timeval));
 	} while (!result && header.type == PACKET_READY);
+	target->is_gone = result == -ECONNRESET;
 	if (result < 0)
 		describe_failure(result, &header, error);
 	else if (header.type == PACKET_ANSWER)
@@ -167,33 +168,35 @@ static GBytes *receive_answer(int socket, GError **error)
 }
 
 /* Closes the socket. */
-static GBytes *converse(int socket, const struct packet_control *packet,
-			const struct packet_fds *fds, GError **error)
+static GBytes *converse(struct control_target *target, int socket,
+			const struct packet_control *packet, const struct packet_fds *fds,
+			GError **error)
 {
 	/* If this fails, the collector may still have said why. */
 	packet_send(socket, PACKET_CONTROL, packet,
 		    offsetof(struct packet_control, text) + strlen(packet->text), fds);
 
-	GBytes *answer = receive_answer(socket, error);
+	GBytes *answer = receive_answer(target, socket, error);
 
 	close(socket);
 	return answer;
 }
 
-static GBytes *ask_daemon(const char *path, const struct packet_control *packet,
+static GBytes *ask_daemon(struct control_target *target, const struct packet_control *packet,
 			  const struct packet_fds *fds, GError **error)
 {
-	int socket = connect_to(path, false);
+	int socket = connect_to(target->socket, false);
 
+	target->is_gone = socket == -ENOENT || socket == -ECONNREFUSED;
 	if (socket >= 0)
-		return converse(socket, packet, fds, error);
-	error_set(error, "cannot reach a profd at %s: %s", path,
+		return converse(target, socket, packet, fds, error);
+	error_set(error, "cannot reach a profd at %s: %s", target->socket,
 		  socket == -EACCES ? "it belongs to another user" : g_strerror(-socket));
 	return NULL;
 }
 
-static GBytes *ask_places(struct packet_control *packet, const struct packet_fds *fds,
-			  GError **error)
+static GBytes *ask_places(struct control_target *target, struct packet_control *packet,
+			  const struct packet_fds *fds, GError **error)
 {
 	g_autoptr(GArray) places = control_find_places(packet->pid);
 
@@ -201,9 +204,10 @@ static GBytes *ask_places(struct packet_control *packet, const struct packet_fds
 		const struct control_place *place = &g_array_index(places, struct control_place, i);
 		int socket = connect_to_place(place);
 
+		target->place = *place;
 		g_strlcpy(packet->tree, place->address.id, sizeof(packet->tree));
 
-		GBytes *answer = socket >= 0 ? converse(socket, packet, fds, error) : NULL;
+		GBytes *answer = socket >= 0 ? converse(target, socket, packet, fds, error) : NULL;
 
 		if (answer || *error)
 			return answer;
@@ -227,8 +231,8 @@ static void explain_absence(const struct control_target *target, GError **error)
 		error_set(error, "it is not being profiled; start it with `prof-run -- PROGRAM`");
 }
 
-GBytes *control_ask(const struct control_target *target, const char *request, const char *text,
-		    int fd, GError **error)
+GBytes *control_ask(struct control_target *target, const char *request, const char *text, int fd,
+		    GError **error)
 {
 	struct packet_control packet = { .pid = target->pid };
 	struct packet_fds fds = { 0 };
@@ -248,8 +252,8 @@ GBytes *control_ask(const struct control_target *target, const char *request, co
 	if (fd >= 0)
 		fds.fds[fds.count++] = fd;
 
-	GBytes *answer = target->socket ? ask_daemon(target->socket, &packet, &fds, &failure) :
-					  ask_places(&packet, &fds, &failure);
+	GBytes *answer = target->socket ? ask_daemon(target, &packet, &fds, &failure) :
+					  ask_places(target, &packet, &fds, &failure);
 
 	if (pidfd >= 0)
 		close(pidfd);
@@ -261,4 +265,24 @@ GBytes *control_ask(const struct control_target *target, const char *request, co
 		g_prefix_error(&failure, "process %u: ", target->pid);
 	g_propagate_error(error, g_steal_pointer(&failure));
 	return NULL;
+}
+
+GBytes *control_ask_collector(struct control_target *target, const char *request, const char *text,
+			      GError **error)
+{
+	struct packet_control packet = { 0 };
+	int socket = target->socket ? -1 : connect_to_place(&target->place);
+	GBytes *answer = NULL;
+
+	g_strlcpy(packet.name, request, sizeof(packet.name));
+	g_strlcpy(packet.text, text, sizeof(packet.text));
+	if (target->socket)
+		answer = ask_daemon(target, &packet, NULL, error);
+	else if (socket >= 0)
+		answer = converse(target, socket, &packet, NULL, error);
+	else
+		target->is_gone = true;
+	if (!answer && !*error)
+		error_set(error, "the collector has ended");
+	return answer;
 }

@@ -1,15 +1,16 @@
 /* For the commands that speak to a running recording: their --pid and --socket, and the call. */
 #pragma once
 
-#include <stdint.h>
-
 #include "collector/cli/command_line.h"
+#include "collector/cli/control_finder.h"
 
 struct control_target {
 	char *pid_text;
 	char *socket; /* NULL unless it was given, or taken from $PROF_SOCKET */
 	uint32_t pid; /* 0 if the target is all of a profd */
 	bool showed_help;
+	struct control_place place; /* where control_ask() has found the process */
+	bool is_gone;		    /* the collector has turned out not to be there */
 };
 
 enum control_scope { CONTROL_ONE_TREE, CONTROL_TREE_OR_DAEMON };
@@ -30,5 +31,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(control_target, control_target_clear)
  * Runs a request of collector/daemon/control_requests.c, and returns its answer or NULL. `text` may
  * be NULL and `fd` -1; the collector gets a copy of that. A zero byte follows the answer's data.
  */
-GBytes *control_ask(const struct control_target *target, const char *request, const char *text,
-		    int fd, GError **error);
+GBytes *control_ask(struct control_target *target, const char *request, const char *text, int fd,
+		    GError **error);
+
+/* The same for a request to the collector as a whole: the target's profd, or the one last found. */
+GBytes *control_ask_collector(struct control_target *target, const char *request, const char *text,
+			      GError **error);

@@ -20,6 +20,7 @@ static const struct command {
 	{ "diff", "compare two captures, by function and by stack", command_diff },
 	{ "merge", "join captures, such as those of a test suite's shards", command_merge },
 	{ "symbolize", "add names to a capture, once debug files turn up", command_symbolize },
+	{ "top", "watch running programs, by function", command_top },
 	{ "status", "say what a profd is recording, or where a process is recorded",
 	  command_status },
 	{ "doctor", "say what works on this machine, and how to fix the rest", command_doctor },

@@ -4,6 +4,7 @@
 #include "collector/daemon/process_table.h"
 
 struct recording;
+struct sessions;
 
 /* What a request works on. All of it is valid only on the recording's thread. */
 struct control_subject {
@@ -19,6 +20,7 @@ struct control_call {
 	const char *text; /* may be empty, and is never NULL */
 	int fd;		  /* or -1. It is closed afterwards, unless the request sets this to -1 */
 	int socket;	  /* the client's, for `finish` to notice that it has left */
+	struct sessions *sessions;
 	struct control_subject subject;
 	struct process *process; /* the one that was named; for its prof-run, the command */
 	GString *answer;	 /* any bytes */
@@ -27,7 +29,8 @@ struct control_call {
 
 struct control_request {
 	const char *name;
-	/* On the recording's thread, between two drains. Hosts wait if it takes long. */
+	/* On the recording's thread, between two drains. Hosts wait if it takes long. NULL for a
+	 * request to the collector as a whole, which has only `finish`. */
 	bool (*run)(struct control_call *call, GError **error);
 	/*
 	 * The slow part, if there is any and `run` succeeded: on the connection's thread, so

@@ -1,16 +1,12 @@
 /* What `prof` can ask of a recording. */
+#include "collector/daemon/board_requests.h"
 #include "collector/daemon/control.h"
 #include "collector/daemon/recording.h"
 
-static bool tell_path(struct control_call *call, GError **error)
-{
-	(void)error;
-	g_string_append(call->answer, recording_path(call->subject.recording));
-	return true;
-}
-
 static const struct control_request requests[] = {
-	{ "path", tell_path, NULL },
+	{ "identify", board_request_identify, NULL },
+	{ "status", NULL, board_request_status },
+	{ "follow", NULL, board_request_follow },
 };
 
 const struct control_request *control_request_find(const char *name)

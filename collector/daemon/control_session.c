@@ -6,11 +6,6 @@
 #include "collector/daemon/control.h"
 #include "collector/daemon/procfs.h"
 
-static bool serves(const struct recording *recording, uid_t peer)
-{
-	return peer == 0 || peer == geteuid() || peer == recording_owner(recording);
-}
-
 /* The answer goes out before a private collector may end. */
 static enum control_result ask(struct recording *recording, struct control_call *call)
 {
@@ -27,22 +22,19 @@ static enum control_result ask(struct recording *recording, struct control_call 
 	return result;
 }
 
-static bool ask_each(const GPtrArray *recordings, uid_t peer, struct control_call *call,
-		     GError **error)
+static void ask_each(const GPtrArray *recordings, struct control_call *call)
 {
-	bool is_served = peer == 0 || peer == geteuid();
-
-	for (guint i = 0; i < recordings->len; i++) {
-		if (!serves(recordings->pdata[i], peer))
-			continue;
-		is_served = true;
+	for (guint i = 0; i < recordings->len; i++)
 		if (ask(recordings->pdata[i], call) != CONTROL_NOT_HERE)
-			return true;
-	}
-	if (!is_served)
-		return error_set(error,
-				 "another user is profiling it; ask as that user or as root");
+			return;
 	packet_send(call->socket, PACKET_NOT_HERE, NULL, 0, NULL);
+}
+
+static bool ask_collector(struct control_call *call, GError **error)
+{
+	if (!call->request->finish(call, error))
+		return false;
+	packet_send(call->socket, PACKET_ANSWER, call->answer->str, call->answer->len, NULL);
 	return true;
 }
 
@@ -58,12 +50,19 @@ bool control_session_serve(struct sessions *sessions, int socket, uid_t peer,
 				     .pid = packet->pid,
 				     .text = packet->text,
 				     .socket = socket,
+				     .sessions = sessions,
 				     .answer = answer };
 
+	if (peer != 0 && peer != geteuid())
+		return error_set(
+			error,
+			"the collector belongs to another user; ask as that user or as root");
 	if (!call.request)
 		return error_set(error,
 				 "the collector knows no request '%s'; it is older than prof",
 				 packet->name);
+	if (!call.request->run)
+		return ask_collector(&call, error);
 	if (fds->count != (unsigned)has_pidfd + has_fd)
 		return error_set(error, "this needs a socket of the collector's own machine, "
 					"not one that is forwarded");
@@ -79,9 +78,9 @@ bool control_session_serve(struct sessions *sessions, int socket, uid_t peer,
 	call.fd = has_fd ? fds->fds[--fds->count] : -1;
 
 	g_autoptr(GPtrArray) recordings = sessions_list(sessions, packet->tree);
-	bool is_answered = ask_each(recordings, peer, &call, error);
 
+	ask_each(recordings, &call);
 	if (call.fd >= 0)
 		close(call.fd);
-	return is_answered;
+	return true;
 }

@@ -330,6 +330,17 @@ void processes_settle(struct processes *processes, uint64_t ticks)
 					   REAPING_GRACE_NS);
 }
 
+bool processes_have_heap(const struct processes *processes)
+{
+	for (const GList *link = processes->unsettled.head; link; link = link->next) {
+		const struct image *image = ((const struct process *)link->data)->image;
+
+		if (image && !image->obstacle)
+			return processes->measures_heap;
+	}
+	return false;
+}
+
 bool processes_all_settled(const struct processes *processes)
 {
 	for (const GList *link = processes->unsettled.head; link; link = link->next) {

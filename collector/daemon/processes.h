@@ -32,6 +32,8 @@ void processes_set_ending(struct processes *processes, struct process *process, 
 void processes_watch(struct processes *processes);
 void processes_settle(struct processes *processes, uint64_t ticks);
 
+/* Whether the heap of any running process is recorded. */
+bool processes_have_heap(const struct processes *processes);
 bool processes_all_settled(const struct processes *processes);
 
 /* Settles the rest. Those that have not ended get a gap for `obstacle`, unless that is none. */

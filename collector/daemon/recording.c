@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "collector/base/error.h"
+#include "collector/daemon/board.h"
 #include "collector/daemon/control.h"
 #include "collector/daemon/drain.h"
 #include "collector/daemon/gaps.h"
@@ -38,10 +39,11 @@ struct recording {
 	struct memory_watch *memory;
 	struct process *command;
 	struct control_queue control;
+	struct board *board;
 
 	struct capture_run run;
 	char *path;
-	uint32_t flags, owner;
+	uint32_t flags;
 	int output_fd, summary_fd;
 	struct tree_address address;
 	summary_printer *print_summary;
@@ -83,6 +85,7 @@ static void recording_clear(void *data)
 		heap_deinit(&ledger->heap);
 		capture_writer_free(ledger->writer);
 	}
+	g_clear_pointer(&recording->board, board_close);
 	shared_destroy(&recording->shared);
 	close_descriptor(&recording->output_fd);
 	close_descriptor(&recording->summary_fd);
@@ -102,6 +105,16 @@ void recording_unref(struct recording *recording)
 	g_atomic_rc_box_release_full(recording, recording_clear);
 }
 
+static void post(struct recording *recording)
+{
+	board_post(recording->board, recording->output_fd, recording->path,
+		   (struct board_figures){ recording->processes->unsettled.length,
+					   processes_have_heap(recording->processes) ?
+						   (int64_t)recording->ledger.heap.tree.bytes :
+						   -1,
+					   (int64_t)recording->run.lost_events });
+}
+
 static bool flush(struct recording *recording, GError **error)
 {
 	recording->run.duration_ns = MAX(clock_to_ns(&recording->ledger.clock, recording->ticks),
@@ -110,8 +123,10 @@ static bool flush(struct recording *recording, GError **error)
 		drain_lost_events(recording->drain) + recording->ledger.timeline->lost_events;
 	capture_update_run(recording->ledger.writer, 1, &recording->run);
 	recording->next_flush_ns = monotonic_ns() + FLUSH_INTERVAL_NS;
-	if (capture_writer_flush(recording->ledger.writer, error))
+	if (capture_writer_flush(recording->ledger.writer, error)) {
+		post(recording);
 		return true;
+	}
 	g_prefix_error(error, "cannot write the capture %s: ", recording->path);
 	return false;
 }
@@ -125,7 +140,6 @@ struct recording *recording_start(const struct recording_request *request, GErro
 	recording->summary_fd = request->summary_fd;
 	recording->path = g_strdup(request->path);
 	recording->flags = request->flags;
-	recording->owner = request->owner;
 	recording->address = request->address;
 	recording->print_summary = request->print_summary;
 	recording->shared.fd = -1;
@@ -175,6 +189,11 @@ struct recording *recording_start(const struct recording_request *request, GErro
 		processes_add_command(recording->processes, request->pid, request->ppid,
 				      request->command, request->obstacle);
 	process_set_label(recording->processes, recording->command, request->label);
+	recording->board = board_open(&(struct board_entry){ .id = request->address.id,
+							     .label = request->label,
+							     .command = request->command,
+							     .pid = request->pid,
+							     .uid = geteuid() });
 	if (flush(recording, error))
 		return g_steal_pointer(&recording);
 	shared_resign(&recording->shared);
@@ -189,11 +208,6 @@ const struct tree_address *recording_address(const struct recording *recording)
 const char *recording_path(const struct recording *recording)
 {
 	return recording->path;
-}
-
-uint32_t recording_owner(const struct recording *recording)
-{
-	return recording->owner;
 }
 
 struct control_queue *recording_control(struct recording *recording)
@@ -431,6 +445,7 @@ void recording_run(struct recording *recording)
 		if (wait_for_room(recording))
 			summarize(recording);
 	}
+	g_clear_pointer(&recording->board, board_close);
 	/* Whoever reads the other end may be waiting for it to close. */
 	close_descriptor(&recording->summary_fd);
 	close_descriptor(&recording->output_fd);

@@ -16,7 +16,6 @@ struct recording_request {
 	uint32_t sample_bytes, sample_seed;
 	bool is_shared;		     /* the collector serves other trees too */
 	uint32_t pid, ppid;	     /* as the collector sees them; the second may be 0 */
-	uint32_t owner;		     /* the user who started it */
 	int output_fd, summary_fd;   /* taken over; the second may be -1 */
 	struct tree_address address; /* passed on to each process */
 	summary_printer *print_summary;
@@ -36,7 +35,6 @@ void recording_unref(struct recording *recording);
 
 const struct tree_address *recording_address(const struct recording *recording);
 const char *recording_path(const struct recording *recording);
-uint32_t recording_owner(const struct recording *recording);
 struct control_queue *recording_control(struct recording *recording);
 /* See modules_offer(). */
 void recording_offer_module(struct recording *recording, uint32_t pid,

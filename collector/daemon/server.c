@@ -51,6 +51,7 @@ static void on_finished(const char *path)
 {
 	if (is_private())
 		end_private();
+	server.sessions.saved++;
 	server.options.note("saved %s", path);
 }
 

@@ -28,6 +28,7 @@ struct connection {
 void sessions_init(struct sessions *sessions)
 {
 	g_mutex_init(&sessions->lock);
+	sessions->start_ns = monotonic_ns();
 	sessions->recordings = g_hash_table_new(g_str_hash, g_str_equal);
 }
 
@@ -161,7 +162,6 @@ static struct recording *start(const struct sessions *sessions, struct connectio
 		.sample_seed = open->sample_seed ?: g_random_int(),
 		.is_shared = sessions->folder,
 		.pid = peer_pid,
-		.owner = connection->peer.uid,
 		.address = sessions->address,
 		.print_summary = sessions->print_summary,
 	};

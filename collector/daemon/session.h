@@ -13,6 +13,8 @@ struct sessions {
 	GMutex lock;
 	GHashTable *recordings; /* by id */
 	bool is_stopping;
+	uint64_t start_ns;
+	_Atomic uint64_t saved; /* captures */
 };
 
 /* The fields above the lock are the caller's to fill. */
