@@ -72,6 +72,8 @@ static void add_row(struct pass *pass, uint32_t slice, const struct capture_heap
 			profile_charge(profile, metric, row->account, costs.of[metric]);
 	else
 		cost_add(&profile->by_account[row->account], costs.of[profile->query->metric]);
+	if (account.scope)
+		costs_add(&profile->by_scope[account.scope], &costs);
 
 	costs.of[METRIC_PEAK_BYTES] = bytes_before(cuts->own_peak, slice, row);
 	costs_add(&profile->by_thread[selection->last_threads[account.thread]], &costs);

@@ -5,6 +5,7 @@
 #include "collector/analysis/heap_costs.h"
 #include "collector/analysis/names.h"
 #include "collector/analysis/sample_costs.h"
+#include "collector/analysis/timeline_sums.h"
 #include "collector/base/error.h"
 
 static void find_extra_wrappers(struct profile *profile)
@@ -135,6 +136,7 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 	result->by_image = g_new0(struct costs, capture->image_count);
 	if (query->keeps_account_costs)
 		result->account_costs = g_new0(struct costs, capture->account_count);
+	result->by_scope = g_new0(struct costs, capture->scope_count);
 	result->levels = g_new0(struct heap_level, capture->slice_count);
 	for (enum metric metric = 0; query->all_metrics && metric < METRIC_COUNT; metric++)
 		if (!metric_is_sampled(metric))
@@ -185,6 +187,8 @@ void profile_free(struct profile *profile)
 	g_free(profile->by_thread);
 	g_free(profile->by_image);
 	g_free(profile->account_costs);
+	g_free(profile->by_scope);
+	g_clear_pointer(&profile->timeline_sums, timeline_sums_free);
 	g_free(profile->levels);
 	g_free(profile);
 }

@@ -119,6 +119,8 @@ struct profile {
 	 * that are known only of the whole tree.
 	 */
 	struct costs *by_process, *by_thread;
+	struct costs *by_scope;		     /* of the heap and of samples; entry 0 is not kept */
+	struct timeline_sums *timeline_sums; /* see timeline_sums_of() */
 	/* Here it is taken at the image's own peak. The second is NULL unless the query asks. */
 	struct costs *by_image, *account_costs;
 

@@ -149,6 +149,7 @@ static void add_account(struct profile *profile, enum metric metric, uint32_t in
 	}
 	cost_add(&profile->by_thread[profile->selection->last_threads[account.thread]].of[metric],
 		 tally.weight);
+	cost_add(&profile->by_scope[account.scope].of[metric], tally.weight);
 	cost_add(&profile->total.of[metric], tally.weight);
 	profile_charge_image(profile, metric, index, tally.weight);
 }

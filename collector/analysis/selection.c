@@ -165,6 +165,7 @@ static void count_tasks(struct selection *selection)
 		if (shared && !*shared)
 			*shared = i;
 		selection->last_threads[i] = shared ? *shared : i;
+		selection->fiber_count += capture->threads[i].is_fiber;
 		selection->thread_count += tid && selection->last_threads[i] == i;
 	}
 }

@@ -42,6 +42,7 @@ struct selection {
 	 */
 	uint32_t *last_threads;
 	uint32_t process_count, thread_count; /* of real threads */
+	uint32_t fiber_count;		      /* which are among those */
 	uint64_t duration_ns;		      /* of the whole run */
 	/* The window as it was asked for, which is how samples are selected. */
 	uint64_t exact_from_ns, exact_to_ns;

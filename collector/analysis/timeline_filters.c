@@ -1,5 +1,6 @@
 #include "collector/analysis/timeline_filters.h"
 
+#include "collector/analysis/lengths.h"
 #include "collector/analysis/timeline.h"
 #include "collector/base/error.h"
 
@@ -40,13 +41,6 @@ bool timeline_select_scopes(struct selection *selection, GError **error)
 	return true;
 }
 
-static int compare_times(const void *left, const void *right)
-{
-	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-
-	return (a > b) - (a < b);
-}
-
 /* Of uint64_t, in order. */
 static GArray *times_of_marker(const struct capture *capture, const char *text)
 {
@@ -62,7 +56,7 @@ static GArray *times_of_marker(const struct capture *capture, const char *text)
 			if (item.kind == ITEM_MARKER && g_str_equal(item.text, text))
 				g_array_append_val(times, item.end_ns);
 	}
-	g_array_sort(times, compare_times);
+	g_array_sort(times, lengths_compare);
 	return times;
 }
 

@@ -3,6 +3,7 @@
 
 #include "collector/analysis/activity.h"
 #include "collector/analysis/coverage.h"
+#include "collector/analysis/timeline.h"
 #include "collector/base/error.h"
 #include "collector/base/progress.h"
 #include "collector/cli/commands.h"
@@ -15,6 +16,7 @@
 #include "collector/report/overview.h"
 #include "collector/report/stall_findings.h"
 #include "collector/report/tables.h"
+#include "collector/report/timeline_findings.h"
 #include "collector/report/trees.h"
 #include "collector/report/wait_findings.h"
 
@@ -48,6 +50,7 @@ struct sections {
 	gboolean waits, locks, stalls, memory, rss;
 	gboolean growth;
 	gboolean tests;
+	gboolean items[ITEM_KINDS];
 	gboolean cpu_functions; /* beside the tables of a heap metric */
 };
 
@@ -102,6 +105,18 @@ static bool parse_arguments(struct reading *reading, struct report_options *opti
 		OPTION_FLAG("processes", 0, &sections->processes, "each process"),
 		OPTION_FLAG("threads", 0, &sections->threads,
 			    "each thread, and where it was started"),
+		OPTION_FLAG("zones", 0, &sections->items[ITEM_ZONE],
+			    "each zone's times, and the costs inside it"),
+		OPTION_FLAG("frames", 0, &sections->items[ITEM_FRAME],
+			    "the times between frame marks"),
+		OPTION_FLAG("spans", 0, &sections->items[ITEM_SPAN], "the times of spans"),
+		OPTION_FLAG("flows", 0, &sections->items[ITEM_FLOW], "the times of flows"),
+		OPTION_FLAG("tracks", 0, &sections->items[ITEM_TRACK],
+			    "work that was timed elsewhere"),
+		OPTION_FLAG("counters", 0, &sections->items[ITEM_COUNTER],
+			    "the range of each counter"),
+		OPTION_FLAG("markers", 0, &sections->items[ITEM_MARKER],
+			    "the markers, and their times"),
 		OPTION_FLAG("sizes", 0, &sections->sizes, "a histogram of allocation sizes"),
 		OPTION_FLAG("timeline", 0, &sections->timeline, "a chart of the heap over time"),
 		OPTION_FLAG("growth", 0, &sections->growth,
@@ -260,6 +275,13 @@ static void put_report(struct page *page, const struct profile *profile, struct 
 		page_gap(page);
 		stall_findings_put(page, profile, stalls, true, plan->table_rows);
 	}
+
+	uint32_t item_kinds = plan->is_default ? timeline_kinds(profile->capture) : 0;
+
+	for (enum item_kind kind = 0; kind < ITEM_KINDS; kind++)
+		item_kinds |= (uint32_t)sections.items[kind] << kind;
+	timeline_findings_put_tables(page, profile, item_kinds, plan->table_rows,
+				     !plan->is_default);
 	if (sections.waits)
 		wait_findings_put_table(page, profile, waits, plan->table_rows);
 	if (sections.locks)
@@ -316,10 +338,10 @@ static bool require_split(const struct profile *profile, GError **error)
 {
 	const struct filter *filter = &profile->query->filter;
 
-	if (filter->threads || filter->focus || filter->ignore)
+	if (filter->threads || filter->focus || filter->ignore || filter->zones)
 		return error_set(
 			error,
-			"--memory splits whole processes; for threads or stacks, use --metric resident-bytes");
+			"--memory splits whole processes; for threads, zones or stacks, use --metric resident-bytes");
 
 	g_autoptr(memory_split) split = memory_split_new(profile);
 

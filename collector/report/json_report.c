@@ -10,6 +10,7 @@
 #include "collector/report/labels.h"
 #include "collector/report/memory_json.h"
 #include "collector/report/tables.h"
+#include "collector/report/timeline_json.h"
 
 enum { SCHEMA = 1, ACTIVITY_PARTS = 100 };
 
@@ -172,6 +173,7 @@ static void write_thread(yajl_gen json, const struct profile *profile, uint32_t 
 	json_open_object(json, NULL);
 	json_integer(json, "tid", thread->tid);
 	json_string(json, "name", thread->name);
+	json_bool(json, "fiber", thread->is_fiber);
 	if (thread->creator) {
 		json_open_object(json, "created_by");
 		json_integer(json, "tid", capture->threads[thread->creator].tid);
@@ -435,6 +437,7 @@ void json_report_write(FILE *out, const struct profile *profile, unsigned limit,
 	}
 	growth_findings_write(json, profile, limit);
 	write_activity(json, profile);
+	timeline_json_write(json, profile, limit);
 	json_close_object(json);
 	yajl_gen_free(json);
 }

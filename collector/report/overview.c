@@ -11,6 +11,7 @@
 #include "collector/report/moments.h"
 #include "collector/report/sampled_findings.h"
 #include "collector/report/stall_findings.h"
+#include "collector/report/timeline_findings.h"
 #include "collector/report/wait_findings.h"
 
 enum { MIN_COMMAND_WIDTH = 24, WAIT_LINES = 6, FEW_WAIT_LINES = 2, STUCK_ROWS = 6 };
@@ -37,9 +38,14 @@ static char *run_facts(const struct profile *profile)
 				       units_counted(processes, "process", "processes").text);
 	else if (processes > 1)
 		g_string_append_printf(facts, "   %s processes", units_count(processes).text);
-	if (selection->thread_count > selection->process_count)
-		g_string_append_printf(facts, "%s%s threads", processes > 1 ? ", " : "   ",
-				       units_count(selection->thread_count).text);
+	if (selection->thread_count - selection->fiber_count > selection->process_count)
+		g_string_append_printf(
+			facts, "%s%s threads", processes > 1 ? ", " : "   ",
+			units_count(selection->thread_count - selection->fiber_count).text);
+	if (selection->fiber_count)
+		g_string_append_printf(
+			facts, "   %s",
+			units_counted(selection->fiber_count, "fiber", "fibers").text);
 	if (profile->capture->part_count > 2)
 		g_string_append_printf(facts, "   %s runs merged",
 				       units_count(profile->capture->part_count - 1).text);
@@ -80,6 +86,7 @@ static void append_filter(GString *text, const char *option, char **values)
 static void put_filters(struct page *page, const struct profile *profile)
 {
 	const struct filter *filter = &profile->query->filter;
+	const struct selection *selection = profile->selection;
 	g_autoptr(GString) text = g_string_new(NULL);
 	g_autofree char *exact = moment_window(profile, METRIC_CPU);
 	g_autofree char *widened = moment_window(profile, METRIC_ALLOCS);
@@ -88,7 +95,10 @@ static void put_filters(struct page *page, const struct profile *profile)
 	append_filter(text, "--thread", filter->threads);
 	append_filter(text, "--focus", filter->focus);
 	append_filter(text, "--ignore", filter->ignore);
-	if (exact && profile->heap == MEASURED_NOT)
+	append_filter(text, "--zone", filter->zones);
+	if (exact &&
+	    (profile->heap == MEASURED_NOT || (selection->from.ns == selection->exact_from_ns &&
+					       selection->to.ns == selection->exact_to_ns)))
 		g_string_append_printf(text, " %s", exact);
 	else if (exact && (!profile_has(profile, METRIC_CPU) || g_str_equal(exact, widened)))
 		g_string_append_printf(text, " %s (whole time slices)", widened);
@@ -150,6 +160,7 @@ void overview_put(struct page *page, const struct profile *profile)
 	page_gap(page);
 	if (is_hung)
 		stall_findings_put(page, profile, stalls, false, STUCK_ROWS);
+	timeline_findings_put(page, profile, detail);
 	if (waits_lead)
 		wait_findings_put(page, profile, waits,
 				  is_hung || dominant == DOMINANT_QUEUE ? FEW_WAIT_LINES :

@@ -375,6 +375,8 @@ static void put_thread_name(struct page *page, const struct profile *profile, ui
 	g_autofree char *program = label_program(image->command);
 
 	page_wrap(page, STYLE_PLAIN, indent, "%s", *thread->name ? thread->name : program);
+	if (thread->is_fiber)
+		page_wrap(page, STYLE_DIM, indent, " (fiber)");
 	if (thread->tid == pid)
 		page_wrap(page, STYLE_DIM, indent, " (main)");
 	else if (profile->selection->process_count > 1)
