@@ -21,6 +21,19 @@ int files_open_regular(const char *path, struct stat *status)
 	return -1;
 }
 
+bool files_copy_access(int from, int to)
+{
+	struct stat original;
+
+	if (fstat(from, &original) != 0)
+		return false;
+	/* Only root can keep the owner. What one group might read must not pass to another. */
+	if (fchown(to, original.st_uid, original.st_gid) != 0 &&
+	    fchown(to, (uid_t)-1, original.st_gid) != 0)
+		original.st_mode &= ~(mode_t)S_IRWXG;
+	return fchmod(to, original.st_mode & ACCESSPERMS) == 0;
+}
+
 uint64_t files_mtime_ns(const struct stat *status)
 {
 	return (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;

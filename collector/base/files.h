@@ -1,11 +1,15 @@
 /* Files whose paths come from a capture or from debug information, and so may name anything. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/stat.h>
 
 /* Opens a regular file for reading, or returns -1. A device or a FIFO is never opened: EINVAL. */
 int files_open_regular(const char *path, struct stat *status);
+
+/* Gives `to` the mode and, as far as it may, the owners of `from`. On failure errno says why. */
+bool files_copy_access(int from, int to);
 
 uint64_t files_mtime_ns(const struct stat *status);
 

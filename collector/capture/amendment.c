@@ -53,35 +53,12 @@ void amendment_free(struct amendment *amendment)
 	g_free(amendment);
 }
 
-static bool copy_start(int from, off_t size, int to)
-{
-	char block[64 << 10];
-
-	for (off_t done = 0; done < size;) {
-		ssize_t step = pread(from, block, MIN((off_t)sizeof(block), size - done), done);
-
-		errno = step ? errno : EIO;
-		if (step <= 0 || !io_write_all(to, block, step))
-			return false;
-		done += step;
-	}
-	return true;
-}
-
 /* Returns an errno, or 0. */
 static int write_result(const struct amendment *amendment, int fd)
 {
-	struct stat original;
-
-	if (fstat(amendment->original_fd, &original) != 0 ||
-	    !copy_start(amendment->original_fd, (off_t)amendment->capture->file_size, fd) ||
-	    !copy_start(amendment->addition_fd, lseek(amendment->addition_fd, 0, SEEK_CUR), fd))
-		return errno;
-	/* Only root can keep the owner. What one group might read must not pass to another. */
-	if (fchown(fd, original.st_uid, original.st_gid) != 0 &&
-	    fchown(fd, (uid_t)-1, original.st_gid) != 0)
-		original.st_mode &= ~(mode_t)S_IRWXG;
-	return fchmod(fd, original.st_mode & ACCESSPERMS) == 0 ? 0 : errno;
+	return io_copy_start(amendment->original_fd, (off_t)amendment->capture->file_size, fd) &&
+	    io_copy_start(amendment->addition_fd, lseek(amendment->addition_fd, 0, SEEK_CUR), fd) &&
+	    files_copy_access(amendment->original_fd, fd) ? 0 : errno;
 }
 
 bool amendment_save(struct amendment *amendment, const char *path, GError **error)

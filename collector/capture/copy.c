@@ -27,34 +27,6 @@ struct copier {
 	GArray *wanted, *unfinished;	      /* of struct reference */
 };
 
-#define BATCH_LINK(table, member, TARGET)                                                \
-	{                                                                                \
-		FORMAT_INDEX, offsetof(struct capture_##table, member), CAPTURE_##TARGET \
-	}
-
-static const struct format_field node_links[] = {
-	BATCH_LINK(node, parent, NODE),
-	BATCH_LINK(node, frame, FRAME),
-	{ 0 },
-};
-
-static const struct format_field account_links[] = {
-	BATCH_LINK(account, thread, THREAD),
-	BATCH_LINK(account, node, NODE),
-	BATCH_LINK(account, cause, CAUSE),
-	BATCH_LINK(account, scope, SCOPE),
-	{ 0 },
-};
-_Static_assert(sizeof(struct capture_account) == (G_N_ELEMENTS(account_links) - 1) * 4,
-	       "each field of an account needs a row above");
-
-static const struct format_field *fields_of(enum capture_kind kind)
-{
-	return kind == CAPTURE_NODE    ? node_links :
-	       kind == CAPTURE_ACCOUNT ? account_links :
-					 format_tables[kind].fields;
-}
-
 /* Entries of these say what something is, and not that it happened. */
 static bool is_shared(enum capture_kind kind)
 {
@@ -74,7 +46,7 @@ static bool must_wait(enum capture_kind kind, const struct format_field *link)
 {
 	if (link->type != FORMAT_INDEX)
 		return false;
-	for (const struct format_field *back = fields_of(link->target); back->type; back++)
+	for (const struct format_field *back = format_fields_of(link->target); back->type; back++)
 		if (back->type == FORMAT_OWNER && back->target == kind)
 			return true;
 	return false;
@@ -127,7 +99,7 @@ void copier_begin(struct copier *copier, const struct capture *from, uint64_t sh
 	copier->from = from;
 	copier->shift_ns = shift_ns;
 	for (enum capture_kind kind = CAPTURE_RUN; kind < CAPTURE_KINDS; kind++)
-		if (fields_of(kind))
+		if (format_has_indexes(kind))
 			copier->new_indexes[kind] = g_new0(uint32_t, count_of(copier, kind));
 	if (from->frame_count > CAPTURE_FRAME_TRUNCATED)
 		copier_assign(copier, CAPTURE_FRAME, CAPTURE_FRAME_TRUNCATED,
@@ -152,7 +124,7 @@ static bool translate(struct copier *copier, struct reference old, bool is_final
 
 	memcpy(copier->entry, copier->from->storage->tables[old.kind]->data + old.index * size,
 	       size);
-	for (const struct format_field *field = fields_of(old.kind); field->type; field++) {
+	for (const struct format_field *field = format_fields_of(old.kind); field->type; field++) {
 		void *value = (char *)copier->entry + field->offset;
 		uint32_t *link = value;
 		enum capture_kind target = target_of(old.kind, field);

@@ -343,6 +343,7 @@ void storage_free(struct capture_storage *storage)
 	for (enum capture_kind kind = CAPTURE_RUN; kind < CAPTURE_KINDS; kind++)
 		g_array_unref(storage->tables[kind]);
 	g_ptr_array_unref(storage->blocks);
+	g_clear_pointer(&storage->texts, g_hash_table_unref);
 	g_free(storage);
 }
 
@@ -367,13 +368,8 @@ static void name_frame(struct capture_storage *storage, uint32_t index)
 	ENTRY(storage, PLACE, place, frame->place)->function = function;
 }
 
-void storage_publish(struct capture_storage *storage, struct capture *capture)
+static void point_at_tables(struct capture_storage *storage, struct capture *capture)
 {
-	capture->stored_place_count = count_of(storage, CAPTURE_PLACE);
-	for (uint32_t i = 1; i < count_of(storage, CAPTURE_FRAME); i++)
-		if (!ENTRY(storage, FRAME, frame, i)->place)
-			name_frame(storage, i);
-
 #define PUBLISH(id, NAME, name, plural)                  \
 	capture->plural = ENTRY(storage, NAME, name, 0); \
 	capture->name##_count = count_of(storage, CAPTURE_##NAME);
@@ -385,4 +381,37 @@ void storage_publish(struct capture_storage *storage, struct capture *capture)
 	PUBLISH(0, SLICE, slice, slices)
 	PUBLISH(0, ITEMS, batch, batches)
 	capture->run = &capture->runs[capture->run_count - 1];
+}
+
+void storage_publish(struct capture_storage *storage, struct capture *capture)
+{
+	capture->stored_place_count = count_of(storage, CAPTURE_PLACE);
+	for (uint32_t i = 1; i < count_of(storage, CAPTURE_FRAME); i++)
+		if (!ENTRY(storage, FRAME, frame, i)->place)
+			name_frame(storage, i);
+	point_at_tables(storage, capture);
+}
+
+void storage_keep_texts(struct capture_storage *storage)
+{
+	storage->texts = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
+					       (GDestroyNotify)g_bytes_unref, NULL);
+}
+
+void storage_drop_history(struct capture_storage *storage)
+{
+	g_array_set_size(storage->tables[CAPTURE_SAMPLE], 1);
+	g_array_set_size(storage->tables[CAPTURE_STRETCH], 1);
+	g_array_set_size(storage->tables[CAPTURE_SLICE], 0);
+	g_array_set_size(storage->tables[CAPTURE_ITEMS], 0);
+	g_ptr_array_set_size(storage->blocks, 0);
+}
+
+void storage_pass_history(struct capture_storage *storage, history_visitor *visit, void *data)
+{
+	struct capture part = { .storage = storage };
+
+	point_at_tables(storage, &part);
+	visit(&part, data);
+	storage_drop_history(storage);
 }

@@ -28,3 +28,9 @@ bool storage_decode(struct capture_storage *storage, uint8_t *chunk, size_t size
 
 /* Names the frames that have no place yet, and points `capture` at the tables. */
 void storage_publish(struct capture_storage *storage, struct capture *capture);
+
+/* Before the first chunk. Lets the next drop the samples, stretches, slices and items so far. */
+void storage_keep_texts(struct capture_storage *storage);
+void storage_drop_history(struct capture_storage *storage);
+/* The same, after `visit` has seen them. */
+void storage_pass_history(struct capture_storage *storage, history_visitor *visit, void *data);

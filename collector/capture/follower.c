@@ -17,8 +17,7 @@ struct follower *follower_new(void)
 	struct capture_storage *storage = follower->capture.storage = storage_new();
 
 	follower->unread = g_byte_array_new();
-	storage->texts = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
-					       (GDestroyNotify)g_bytes_unref, NULL);
+	storage_keep_texts(storage);
 	/* These grow with time too, and no table leads to them. */
 	storage->skipped_kinds =
 		BIT(READING) | BIT(HOLDING) | BIT(SNAPSHOT) | BIT(STALL) | BIT(ITEMS);
@@ -28,7 +27,6 @@ struct follower *follower_new(void)
 
 void follower_free(struct follower *follower)
 {
-	g_hash_table_unref(follower->capture.storage->texts);
 	storage_free(follower->capture.storage);
 	g_byte_array_unref(follower->unread);
 	g_free(follower);
@@ -45,10 +43,7 @@ static void forget_history(struct capture *capture)
 			g_array_index(tables[CAPTURE_FRAME], struct capture_frame, i).place = 0;
 	g_array_set_size(tables[CAPTURE_PLACE], capture->stored_place_count);
 	g_array_set_size(tables[CAPTURE_FUNCTION], capture->function_count - made_up);
-	g_array_set_size(tables[CAPTURE_SAMPLE], 1);
-	g_array_set_size(tables[CAPTURE_STRETCH], 1);
-	g_array_set_size(tables[CAPTURE_SLICE], 0);
-	g_ptr_array_set_size(capture->storage->blocks, 0);
+	storage_drop_history(capture->storage);
 }
 
 static bool read_whole_chunks(FILE *file, struct capture *capture, GError **error)

@@ -61,12 +61,12 @@ bool format_contents_are_sound(const struct format_chunk *header, const void *pa
 static const struct format_field run_fields[] = {
 	VALUE(run, command, COMMAND),  VALUE(run, label, STRING),
 	VALUE(run, recorder, STRING),  VALUE(run, start_unix_ns, U64),
-	VALUE(run, duration_ns, U64),  VALUE(run, pid, U32),
+	VALUE(run, duration_ns, TIME),  VALUE(run, pid, U32),
 	VALUE(run, ending, U32),       VALUE(run, ending_code, U32),
 	VALUE(run, closed, U32),       VALUE(run, interrupted, U32),
 	VALUE(run, lost_events, U64),  VALUE(run, heap_off, U32),
 	VALUE(run, sample_bytes, U32), VALUE(run, sample_charge, U32),
-	VALUE(run, seeks_leaks, U32),  { 0 },
+	VALUE(run, seeks_leaks, U32), VALUE(run, running, U32), VALUE(run, period, U32), VALUE(run, history_from_ns, TIME), VALUE(run, keep_bytes, U64), VALUE(run, keep_cause, U32),  { 0 },
 };
 
 static const struct format_field part_fields[] = {
@@ -131,6 +131,7 @@ static const struct format_field process_fields[] = {
 	VALUE(process, system_ns, U64),
 	LINK(process, rss_image, INDEX, IMAGE),
 	VALUE(process, label, STRING),
+	VALUE(process, folded, U32),
 	{ 0 },
 };
 
@@ -149,6 +150,9 @@ static const struct format_field thread_fields[] = {
 	LINK(thread, creation_node, INDEX, NODE),
 	VALUE(thread, is_main, U32),
 	VALUE(thread, is_fiber, U32),
+	VALUE(thread, folded, U32),
+	VALUE(thread, ended, U32),
+	VALUE(thread, end_ns, TIME),
 	{ 0 },
 };
 
@@ -257,5 +261,61 @@ const struct format_table format_tables[CAPTURE_KINDS] = {
 	[CAPTURE_STRETCH] = { sizeof(struct capture_stretch), NULL },
 	[CAPTURE_ITEMS] = { sizeof(struct capture_batch), NULL },
 	[CAPTURE_SLICE] = { sizeof(struct capture_slice), NULL },
+	[CAPTURE_HEAP_ROW] = { sizeof(struct capture_heap_row), NULL },
+	[CAPTURE_ITEM] = { sizeof(struct capture_item), NULL },
 	CAPTURE_TABLES(AS_TABLE)
 };
+
+static const struct format_field node_links[] = {
+	LINK(node, parent, INDEX, NODE),
+	LINK(node, frame, INDEX, FRAME),
+	{ 0 },
+};
+
+static const struct format_field account_links[] = {
+	LINK(account, thread, INDEX, THREAD),
+	LINK(account, node, INDEX, NODE),
+	LINK(account, cause, INDEX, CAUSE),
+	LINK(account, scope, INDEX, SCOPE),
+	{ 0 },
+};
+_Static_assert(sizeof(struct capture_account) == (G_N_ELEMENTS(account_links) - 1) * 4,
+	       "each field of an account needs a row above");
+
+static const struct format_field sample_links[] = {
+	LINK(sample, account, OWNER, ACCOUNT),
+	VALUE(sample, time_ns, TIME),
+	{ 0 },
+};
+
+static const struct format_field stretch_links[] = {
+	LINK(stretch, account, OWNER, ACCOUNT),
+	VALUE(stretch, start_ns, TIME),
+	{ 0 },
+};
+
+static const struct format_field row_links[] = { LINK(heap_row, account, OWNER, ACCOUNT), { 0 } };
+
+static const struct format_field slice_links[] = {
+	VALUE(slice, start_ns, TIME),
+	VALUE(slice, end_ns, TIME),
+	{ 0 },
+};
+
+static const struct format_field item_links[] = {
+	LINK(item, thread, INDEX, THREAD), LINK(item, origin, INDEX, THREAD),
+	VALUE(item, start_ns, TIME),	   VALUE(item, end_ns, TIME),
+	VALUE(item, text, STRING),	   { 0 },
+};
+
+const struct format_field *format_fields_of(enum capture_kind kind)
+{
+	static const struct format_field *const of_batches[CAPTURE_KINDS] = {
+		[CAPTURE_NODE] = node_links,	 [CAPTURE_ACCOUNT] = account_links,
+		[CAPTURE_SAMPLE] = sample_links, [CAPTURE_STRETCH] = stretch_links,
+		[CAPTURE_HEAP_ROW] = row_links,	 [CAPTURE_SLICE] = slice_links,
+		[CAPTURE_ITEM] = item_links,
+	};
+
+	return format_tables[kind].fields ?: of_batches[kind];
+}

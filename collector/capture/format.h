@@ -61,6 +61,14 @@ struct format_table {
 
 extern const struct format_table format_tables[CAPTURE_KINDS];
 
+/* A table's fields. For a batch, those of its struct that may change on the way to another file. */
+const struct format_field *format_fields_of(enum capture_kind kind);
+
+static inline bool format_has_indexes(enum capture_kind kind)
+{
+	return format_tables[kind].fields || kind == CAPTURE_NODE || kind == CAPTURE_ACCOUNT;
+}
+
 /* A row starts with a mask of the fields that follow; the others are zero. */
 enum format_row_field {
 	ROW_ALLOCS,

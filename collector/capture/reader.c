@@ -127,7 +127,7 @@ static bool has_plausible_stacks(const struct capture *capture)
 	return calls <= FORMAT_CALLS_BASE + capture->file_size * FORMAT_CALLS_PER_BYTE;
 }
 
-static struct capture *read_capture(FILE *file, GError **error)
+static struct capture *read_capture(FILE *file, history_visitor *visit, void *data, GError **error)
 {
 	g_autoptr(capture) capture = g_new0(struct capture, 1);
 	enum chunk_result result;
@@ -136,9 +136,11 @@ static struct capture *read_capture(FILE *file, GError **error)
 	if (!reader_read_header(file, error))
 		return NULL;
 	capture->file_size = sizeof(struct format_header);
-	do
-		result = reader_read_chunk(file, capture);
-	while (result == CHUNK_READ);
+	if (visit)
+		storage_keep_texts(capture->storage);
+	while ((result = reader_read_chunk(file, capture)) == CHUNK_READ)
+		if (visit)
+			storage_pass_history(capture->storage, visit, data);
 	if (ferror(file)) {
 		error_set(error, "%s", g_strerror(errno));
 		return NULL;
@@ -168,18 +170,25 @@ static struct capture *read_capture(FILE *file, GError **error)
 	return g_steal_pointer(&capture);
 }
 
-struct capture *capture_open_fd(int fd, const char *path, GError **error)
+struct capture *capture_stream(int fd, history_visitor *visit, void *data, GError **error)
 {
 	FILE *file = fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r");
 	struct capture *capture = NULL;
 
 	if (file) {
 		rewind(file);
-		capture = read_capture(file, error);
+		capture = read_capture(file, visit, data, error);
 		fclose(file);
 	} else {
 		error_set(error, "%s", g_strerror(errno));
 	}
+	return capture;
+}
+
+struct capture *capture_open_fd(int fd, const char *path, GError **error)
+{
+	struct capture *capture = capture_stream(fd, NULL, NULL, error);
+
 	if (!capture)
 		g_prefix_error(error, "%s: ", path);
 	return capture;
@@ -227,7 +236,16 @@ static bool wait_for_collector(int fd)
 	return true;
 }
 
-struct capture *capture_open(const char *path, GError **error)
+/* A collector that drops old history puts a new file in the old one's place. */
+static bool was_replaced(int fd, const char *path)
+{
+	struct stat opened, named;
+
+	return fstat(fd, &opened) == 0 && S_ISREG(opened.st_mode) && stat(path, &named) == 0 &&
+	       opened.st_ino != named.st_ino;
+}
+
+static struct capture *open_once(const char *path, bool *is_stale, GError **error)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 
@@ -249,8 +267,24 @@ struct capture *capture_open(const char *path, GError **error)
 			capture->cut_reason = "it is still being written";
 		}
 	}
+	*is_stale = capture && (!capture->run->closed || was_being_written) &&
+		    was_replaced(fd, path);
 	close(fd);
 	return capture;
+}
+
+struct capture *capture_open(const char *path, GError **error)
+{
+	enum { ATTEMPTS = 3 };
+
+	for (unsigned attempt = 1;; attempt++) {
+		bool is_stale = false;
+		struct capture *capture = open_once(path, &is_stale, error);
+
+		if (!is_stale || attempt == ATTEMPTS)
+			return capture;
+		capture_free(capture);
+	}
 }
 
 void capture_free(struct capture *capture)

@@ -49,6 +49,11 @@ struct capture *capture_open(const char *path, GError **error);
 struct capture *capture_open_fd(int fd, const char *path, GError **error);
 void capture_free(struct capture *capture);
 
+/* `part` has the tables so far, and the samples, stretches, slices and items of one chunk. */
+typedef void history_visitor(const struct capture *part, void *data);
+/* Reads a file of any length in little memory: the result has only the tables. */
+struct capture *capture_stream(int fd, history_visitor *visit, void *data, GError **error);
+
 typedef struct capture capture;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(capture, capture_free)
 

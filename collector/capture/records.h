@@ -23,6 +23,12 @@ enum capture_ending {
 	CAPTURE_ENDING_SIGNAL,	/* `ending_code` is the signal */
 };
 
+enum capture_keep_cause {
+	CAPTURE_KEEP_ASKED,
+	CAPTURE_KEEP_LIMIT, /* it reached the size that no capture passes unasked */
+	CAPTURE_KEEP_DISK,  /* its disk was filling up */
+};
+
 /* The run as a whole: the only entry of its table. */
 struct capture_run {
 	struct capture_command command;
@@ -39,6 +45,11 @@ struct capture_run {
 	/* Unless the first is 0, heap figures are estimates: see protocol/sampled_heap.h. */
 	uint32_t sample_bytes, sample_charge;
 	uint32_t seeks_leaks;
+	uint32_t running; /* it was closed as a snapshot or a period, and the recording went on */
+	uint32_t period;  /* its number, from 1, if the run has several captures */
+	/* Before this time only sums are left, so that the file stays within `keep_bytes`. */
+	uint64_t history_from_ns, keep_bytes;
+	uint32_t keep_cause; /* enum capture_keep_cause */
 };
 
 /* One of the runs that a merged capture has laid end to end. */
@@ -134,6 +145,7 @@ struct capture_process {
 	uint64_t user_ns, system_ns;
 	uint32_t rss_image; /* the one that reached `peak_rss_bytes`, or 0 if unknown */
 	const char *label;  /* the run's for its first process, or else its own PROF_LABEL */
+	uint32_t folded;    /* unless 0, it is the sum of so many, and has the first one's id */
 };
 
 /* One program in one process: a fork starts an image, and so does each exec, in index order. */
@@ -154,6 +166,9 @@ struct capture_thread {
 	uint32_t creation_node; /* the stack of that call */
 	uint32_t is_main;	/* in another PID namespace, its id does not show that */
 	uint32_t is_fiber;	/* its id is made up, and higher than any that the kernel gives */
+	uint32_t folded;	/* as for a process */
+	uint32_t ended;		/* by `end_ns`. Only long runs tell, and not of every thread */
+	uint64_t end_ns;
 };
 
 /* Something that the profiler knows it could not see. */
@@ -246,7 +261,10 @@ struct capture_sample {
 	uint32_t account, event;
 };
 
-/* A sum that built up over a stretch of time: of `wait`, `lock-wait` or `lock-hold`. */
+/*
+ * A sum that built up over a stretch of time: of `wait`, `lock-wait` or `lock-hold`; or of `count`
+ * samples from before the run's `history_from_ns`.
+ */
 struct capture_stretch {
 	uint64_t start_ns, length_ns; /* stored to the microsecond */
 	uint64_t weight;
@@ -254,6 +272,22 @@ struct capture_stretch {
 	uint64_t count, worst_ns;
 	uint32_t account, event;
 };
+
+static inline void capture_stretch_add(struct capture_stretch *sum,
+				       const struct capture_stretch *part)
+{
+	uint64_t end_ns = sum->start_ns + sum->length_ns;
+
+	if (part->start_ns + part->length_ns > end_ns)
+		end_ns = part->start_ns + part->length_ns;
+	if (part->start_ns < sum->start_ns)
+		sum->start_ns = part->start_ns;
+	if (part->worst_ns > sum->worst_ns)
+		sum->worst_ns = part->worst_ns;
+	sum->length_ns = end_ns - sum->start_ns;
+	sum->weight += part->weight;
+	sum->count += part->count;
+}
 
 /* Resident memory at one time. It holds until the next reading of the same process. */
 struct capture_reading {
@@ -467,5 +501,8 @@ enum capture_kind {
 	CAPTURE_STRETCH = 19,
 	CAPTURE_ACCOUNT_SCOPES = 28,
 	CAPTURE_ITEMS = 29,
+	/* These are in no file by themselves, but parts of a slice and of a batch of items. */
+	CAPTURE_HEAP_ROW = 46,
+	CAPTURE_ITEM = 47,
 	CAPTURE_KINDS = 64 /* not all are in use */
 };

@@ -8,6 +8,7 @@
 #include "collector/capture/encode.h"
 #include "collector/capture/format.h"
 #include "collector/capture/items.h"
+#include "collector/capture/translator.h"
 
 enum { FLUSH_SIZE = 1 << 20 };
 
@@ -18,6 +19,7 @@ struct batch {
 };
 
 struct capture_writer {
+	struct translator *translator; /* if it has one, that has the rest */
 	int fd;
 	int failure; /* the errno of the write that failed */
 	uint64_t file_size;
@@ -65,6 +67,12 @@ static void flush_if_large(struct capture_writer *writer)
 		capture_writer_flush(writer, NULL);
 }
 
+void capture_writer_flush_if_large(struct capture_writer *writer)
+{
+	put_batches(writer);
+	flush_if_large(writer);
+}
+
 struct capture_writer *capture_writer_new(int fd)
 {
 	struct capture_writer *writer = g_new0(struct capture_writer, 1);
@@ -102,11 +110,47 @@ struct capture_writer *capture_writer_resume(int fd, const struct capture *captu
 
 uint32_t capture_writer_count(const struct capture_writer *writer, enum capture_kind kind)
 {
-	return writer->last_index[kind];
+	return writer->translator ? translator_count(writer->translator, kind) :
+				    writer->last_index[kind];
+}
+
+uint64_t capture_writer_size(const struct capture_writer *writer)
+{
+	return (writer->translator ? translator_file(writer->translator) : writer)->file_size;
+}
+
+struct capture_writer *capture_writer_branch(const struct capture_writer *writer, int fd)
+{
+	struct capture_writer *branch = capture_writer_new(fd);
+
+	branch->file_size = writer->file_size;
+	memcpy(branch->last_index, writer->last_index, sizeof(branch->last_index));
+	return branch;
+}
+
+struct translator *capture_writer_translator(struct capture_writer *writer)
+{
+	if (!writer->translator)
+		*writer = (struct capture_writer){ .translator = translator_new(
+							   g_memdup2(writer, sizeof(*writer))) };
+	return writer->translator;
+}
+
+static inline bool is_diverted(struct capture_writer *writer, enum capture_kind kind,
+			       const void *record)
+{
+	if (writer->translator)
+		translator_put(writer->translator, kind, 0, record);
+	return writer->translator;
 }
 
 void capture_writer_free(struct capture_writer *writer)
 {
+	if (writer->translator) {
+		translator_free(writer->translator);
+		g_free(writer);
+		return;
+	}
 	g_string_free(writer->chunk, TRUE);
 	g_string_free(writer->body, TRUE);
 	g_string_free(writer->packed, TRUE);
@@ -147,6 +191,8 @@ void capture_encode_entry(GString *body, enum capture_kind kind, const void *ent
 uint32_t capture_put(struct capture_writer *writer, enum capture_kind kind, uint32_t index,
 		     const void *entry)
 {
+	if (writer->translator)
+		return translator_put(writer->translator, kind, index, entry);
 	for (const struct format_field *field = format_tables[kind].fields; field->type; field++)
 		if (field->target == CAPTURE_NODE || field->target == CAPTURE_ACCOUNT)
 			put_batches(writer);
@@ -168,6 +214,9 @@ static void batch_add_pair(struct batch *batch, uint32_t first, uint32_t second)
 
 uint32_t capture_add_node(struct capture_writer *writer, struct capture_node node)
 {
+	if (writer->translator)
+		return translator_put(writer->translator, CAPTURE_NODE, 0, &node);
+
 	uint32_t index = ++writer->last_index[CAPTURE_NODE];
 
 	batch_add_pair(&writer->nodes, index - node.parent, node.frame);
@@ -176,6 +225,8 @@ uint32_t capture_add_node(struct capture_writer *writer, struct capture_node nod
 
 uint32_t capture_add_account(struct capture_writer *writer, struct capture_account account)
 {
+	if (writer->translator)
+		return translator_put(writer->translator, CAPTURE_ACCOUNT, 0, &account);
 	batch_add_pair(&writer->accounts, account.thread, account.node);
 	put_varint(writer->accounts.bytes, account.cause);
 	if (account.scope)
@@ -186,6 +237,9 @@ uint32_t capture_add_account(struct capture_writer *writer, struct capture_accou
 
 void capture_add_sample(struct capture_writer *writer, struct capture_sample sample)
 {
+	if (is_diverted(writer, CAPTURE_SAMPLE, &sample))
+		return;
+
 	struct capture_sample last = writer->last_sample;
 	GString *bytes = writer->samples.bytes;
 
@@ -199,6 +253,9 @@ void capture_add_sample(struct capture_writer *writer, struct capture_sample sam
 
 void capture_add_stretch(struct capture_writer *writer, const struct capture_stretch *stretch)
 {
+	if (is_diverted(writer, CAPTURE_STRETCH, stretch))
+		return;
+
 	GString *bytes = writer->stretches.bytes;
 
 	put_varint(bytes, stretch->event);
@@ -220,6 +277,8 @@ static void put_items(struct capture_writer *writer)
 
 void capture_add_item(struct capture_writer *writer, const struct capture_item *item)
 {
+	if (is_diverted(writer, CAPTURE_ITEM, item))
+		return;
 	if (!item_encoder_add(writer->items, item)) {
 		put_items(writer);
 		flush_if_large(writer);
@@ -239,6 +298,9 @@ void capture_add_holdings(struct capture_writer *writer, struct capture_snapshot
 
 void capture_add_row(struct capture_writer *writer, const struct capture_heap_row *row)
 {
+	if (is_diverted(writer, CAPTURE_HEAP_ROW, row))
+		return;
+
 	uint64_t fields[ROW_FIELDS] = {
 		[ROW_ALLOCS] = row->allocs,
 		[ROW_ALLOC_BYTES] = row->alloc_bytes,
@@ -267,6 +329,9 @@ void capture_add_row(struct capture_writer *writer, const struct capture_heap_ro
 
 void capture_add_slice(struct capture_writer *writer, const struct capture_slice *slice)
 {
+	if (is_diverted(writer, CAPTURE_SLICE, slice))
+		return;
+
 	GString *body = writer->body;
 
 	put_batches(writer);
@@ -330,6 +395,8 @@ static int write_chunk(struct capture_writer *writer)
 
 bool capture_writer_flush(struct capture_writer *writer, GError **error)
 {
+	if (writer->translator && !(writer = translator_file(writer->translator)))
+		return true;
 	put_batches(writer);
 	put_items(writer);
 	if (!writer->failure && writer->chunk->len)

@@ -14,6 +14,8 @@ struct capture_writer;
 struct capture_writer *capture_writer_new(int fd);
 /* Writes to `fd` what is to follow the first `capture->file_size` bytes of that capture's file. */
 struct capture_writer *capture_writer_resume(int fd, const struct capture *capture);
+/* The same for what is to follow all that `writer` has flushed. */
+struct capture_writer *capture_writer_branch(const struct capture_writer *writer, int fd);
 void capture_writer_free(struct capture_writer *writer);
 
 typedef struct capture_writer capture_writer;
@@ -24,6 +26,8 @@ void capture_encode_entry(GString *body, enum capture_kind kind, const void *ent
 
 /* The entries that the file has of a table, without the blank one. */
 uint32_t capture_writer_count(const struct capture_writer *writer, enum capture_kind kind);
+/* The bytes that have been flushed. */
+uint64_t capture_writer_size(const struct capture_writer *writer);
 
 /*
  * For each table: capture_add_thread(writer, &thread) returns the new entry's index, and
@@ -62,3 +66,5 @@ void capture_add_slice(struct capture_writer *writer, const struct capture_slice
 
 /* After a failure the writer drops everything, and each flush gives the same error. */
 bool capture_writer_flush(struct capture_writer *writer, GError **error);
+/* For one without a translator, which adds many samples or stretches in a row. */
+void capture_writer_flush_if_large(struct capture_writer *writer);

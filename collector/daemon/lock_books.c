@@ -27,18 +27,10 @@ void lock_books_add(struct lock_books *books, struct capture_account account,
 	void *key = GUINT_TO_POINTER(part.account);
 	struct capture_stretch *sum = g_hash_table_lookup(books->sums, key);
 
-	if (!sum) {
+	if (sum)
+		capture_stretch_add(sum, &part);
+	else
 		g_hash_table_insert(books->sums, key, g_memdup2(&part, sizeof(part)));
-		return;
-	}
-
-	uint64_t end_ns = MAX(sum->start_ns + sum->length_ns, part.start_ns + part.length_ns);
-
-	sum->start_ns = MIN(sum->start_ns, part.start_ns);
-	sum->length_ns = end_ns - sum->start_ns;
-	sum->weight += part.weight;
-	sum->count += part.count;
-	sum->worst_ns = MAX(sum->worst_ns, part.worst_ns);
 }
 
 void lock_books_write(struct lock_books *books)

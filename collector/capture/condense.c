@@ -1,0 +1,448 @@
+#include "collector/capture/condense.h"
+
+#include "collector/base/pairs.h"
+#include "collector/capture/decode.h"
+#include "collector/capture/fold.h"
+#include "collector/capture/heap_digest.h"
+#include "collector/capture/items.h"
+
+enum { SUBJECTS = CAPTURE_SUBJECT_MAPPED + 1 };
+
+struct job {
+	struct condensing *condensing;
+	struct renumberer renumberer;
+	struct capture *capture; /* its tables */
+	struct heap_digest *heap;
+	bool *is_folded;  /* by process */
+	GHashTable *sums; /* of struct capture_stretch, by event and new account */
+	GHashTable *levels; /* of struct capture_item: each counter's last before the border */
+};
+
+static uint32_t map_index(const void *context, enum capture_kind kind, uint32_t index)
+{
+	const struct job *job = context;
+	const uint32_t *indexes = job->condensing->result.indexes[kind];
+
+	if (kind == CAPTURE_PLACE && index >= job->capture->stored_place_count)
+		return 0;
+	return indexes ? indexes[index] : index;
+}
+
+static uint32_t put(const struct job *job, enum capture_kind kind, const void *record)
+{
+	return renumber_write(&job->renumberer, job->condensing->to, kind, 0, record);
+}
+
+static bool is_past(const struct job *job, uint64_t time_ns)
+{
+	return job->condensing->starts_period || time_ns < job->condensing->border_ns;
+}
+
+/* Every entry stays, under its index. */
+static void keep_all(struct job *job, enum capture_kind kind)
+{
+	const struct capture *capture = job->capture;
+	const GArray *table = capture->storage->tables[kind];
+	uint32_t count = table->len;
+
+	if (kind == CAPTURE_FUNCTION || kind == CAPTURE_PLACE)
+		count -= capture->place_count - capture->stored_place_count;
+	for (uint32_t i = 1; i < count; i++)
+		put(job, kind, table->data + i * format_tables[kind].entry_size);
+}
+
+static void write_run(struct job *job, G_GNUC_UNUSED enum capture_kind kind)
+{
+	struct condensing *condensing = job->condensing;
+	struct capture_run run = *job->capture->run;
+
+	run.history_from_ns = condensing->border_ns = MAX(condensing->border_ns, run.history_from_ns);
+	if (condensing->starts_period) {
+		run.start_unix_ns += condensing->border_ns;
+		run.period++;
+		run.duration_ns = run.history_from_ns = run.lost_events = 0;
+		run.closed = run.running = false;
+	}
+	capture_add_run(condensing->to, &run);
+}
+
+static uint64_t bytes_of(const struct capture *capture, const struct capture_snapshot *snapshot)
+{
+	uint64_t bytes = 0;
+
+	for (uint32_t i = snapshot->first_holding; i && i <= snapshot->last_holding; i++)
+		bytes += capture->holdings[i].bytes;
+	return bytes;
+}
+
+/* By image and then subject: the snapshot that no later one has replaced. */
+static uint32_t *find_latest_snapshots(const struct capture *capture)
+{
+	uint32_t *latest = g_new0(uint32_t, (size_t)capture->image_count * SUBJECTS);
+
+	for (uint32_t i = 1; i < capture->snapshot_count; i++)
+		latest[capture->snapshots[i].image * SUBJECTS + capture->snapshots[i].subject] = i;
+	return latest;
+}
+
+/* A process that is part of one of the tree's peaks keeps its own name there. */
+static void write_tasks(struct job *job, G_GNUC_UNUSED enum capture_kind kind)
+{
+	const struct capture *capture = job->capture;
+	g_autofree struct fold_hint *hints = g_new0(struct fold_hint, capture->image_count);
+	g_autofree uint32_t *latest = find_latest_snapshots(capture);
+
+	for (uint32_t i = 1; i < capture->image_count; i++)
+		hints[i].is_needed = heap_digest_needs(job->heap, i);
+	for (uint32_t i = 1; i < capture->scan_count; i++)
+		hints[capture->scans[i].image].trait =
+			g_str_hash(capture->scans[i].problem) + capture->scans[i].may_miss_leaks;
+	for (unsigned subject = 0; subject < SUBJECTS; subject++) {
+		const struct capture_snapshot *snapshot = &capture->snapshots[latest[subject]];
+
+		for (uint32_t i = snapshot->first_holding; i && i <= snapshot->last_holding; i++)
+			hints[capture->holdings[i].image].is_needed = true;
+	}
+	job->is_folded = fold_write(job->condensing, &job->renumberer, capture, hints);
+	heap_digest_prepare(job->heap, capture, job->is_folded);
+}
+
+static void write_gaps(struct job *job, enum capture_kind kind)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+	for (uint32_t i = 1; i < job->capture->gap_count; i++) {
+		const struct capture_gap *gap = &job->capture->gaps[i];
+		uint32_t process = map_index(job, CAPTURE_PROCESS, gap->process);
+
+		if ((process || !gap->process) &&
+		    g_hash_table_add(seen,
+				     g_strdup_printf("%u %s %s", process, gap->kind, gap->reason)))
+			put(job, kind, gap);
+	}
+}
+
+static void write_stalls(struct job *job, enum capture_kind kind)
+{
+	const struct capture *capture = job->capture;
+
+	for (uint32_t i = 1; i < capture->stall_count && !job->condensing->starts_period; i++) {
+		uint32_t image = capture->threads[capture->stalls[i].thread].image;
+
+		if (!job->is_folded[capture->images[image].process])
+			put(job, kind, &capture->stalls[i]);
+	}
+}
+
+/* A reading holds until the next, so the last before the border stays too. */
+static void write_readings(struct job *job, enum capture_kind kind)
+{
+	const struct capture *capture = job->capture;
+	g_autofree uint32_t *last_past = g_new0(uint32_t, capture->process_count);
+
+	for (uint32_t i = 1; i < capture->reading_count; i++)
+		if (is_past(job, capture->readings[i].time_ns))
+			last_past[capture->readings[i].process] = i;
+	for (uint32_t i = 1; i < capture->reading_count; i++) {
+		uint32_t index = capture->readings[i].process;
+		const struct capture_process *process = &capture->processes[index];
+
+		if (i >= last_past[index] && !job->is_folded[index] &&
+		    !(process->ended && is_past(job, process->end_ns)))
+			put(job, kind, &capture->readings[i]);
+	}
+}
+
+static void write_snapshot(struct job *job, struct capture_snapshot snapshot)
+{
+	struct capture_writer *to = job->condensing->to;
+	uint32_t first = capture_writer_count(to, CAPTURE_HOLDING) + 1;
+
+	for (uint32_t i = snapshot.first_holding; i && i <= snapshot.last_holding; i++)
+		put(job, CAPTURE_HOLDING, &job->capture->holdings[i]);
+	if (snapshot.first_holding) {
+		snapshot.first_holding = first;
+		snapshot.last_holding = capture_writer_count(to, CAPTURE_HOLDING);
+	}
+	put(job, CAPTURE_SNAPSHOT, &snapshot);
+}
+
+/* Of images that are folded into one, the highest. A new period has peaks of its own. */
+static void write_snapshots(struct job *job, G_GNUC_UNUSED enum capture_kind kind)
+{
+	const struct capture *capture = job->capture;
+	size_t count = (size_t)capture->image_count * SUBJECTS;
+	g_autofree uint32_t *latest = find_latest_snapshots(capture);
+	g_autofree struct {
+		uint32_t snapshot;
+		uint64_t bytes;
+	} *highest = g_malloc0_n(count, sizeof(*highest));
+
+	for (size_t i = 0; i < count && !job->condensing->starts_period; i++) {
+		const struct capture_snapshot *snapshot = &capture->snapshots[latest[i]];
+		size_t at = map_index(job, CAPTURE_IMAGE, snapshot->image) * SUBJECTS + i % SUBJECTS;
+		uint64_t bytes = bytes_of(capture, snapshot);
+
+		if (latest[i] && bytes >= highest[at].bytes) {
+			highest[at].snapshot = latest[i];
+			highest[at].bytes = bytes;
+		}
+	}
+	for (size_t i = 0; i < count; i++)
+		if (highest[i].snapshot)
+			write_snapshot(job, capture->snapshots[highest[i].snapshot]);
+}
+
+static void write_scans(struct job *job, enum capture_kind kind)
+{
+	g_autofree bool *has_one = g_new0(bool, job->capture->image_count);
+
+	for (uint32_t i = job->capture->scan_count - 1; i && !job->condensing->starts_period; i--) {
+		uint32_t image = map_index(job, CAPTURE_IMAGE, job->capture->scans[i].image);
+
+		if (!has_one[image])
+			put(job, kind, &job->capture->scans[i]);
+		has_one[image] = true;
+	}
+}
+
+/* Those of accounts that have become one are summed. */
+static void write_verdicts(struct job *job, G_GNUC_UNUSED enum capture_kind kind)
+{
+	const struct capture *capture = job->capture;
+	g_autoptr(GHashTable) places = pairs_new();
+	g_autofree struct capture_verdict *sums =
+		g_new0(struct capture_verdict, capture->verdict_count);
+	uint32_t *indexes = g_new0(uint32_t, capture->verdict_count), count = 0;
+
+	job->condensing->result.indexes[CAPTURE_VERDICT] = indexes;
+	for (uint32_t i = 1; i < capture->verdict_count && !job->condensing->starts_period; i++) {
+		struct capture_verdict verdict = capture->verdicts[i];
+
+		verdict.account = map_index(job, CAPTURE_ACCOUNT, verdict.account);
+		if (!(indexes[i] = pairs_find(places, verdict.account, verdict.kind)))
+			pairs_add(places, verdict.account, verdict.kind, indexes[i] = ++count);
+		verdict.count += sums[indexes[i]].count;
+		verdict.bytes += sums[indexes[i]].bytes;
+		sums[indexes[i]] = verdict;
+	}
+	for (uint32_t i = 1; i <= count; i++)
+		capture_add_verdict(job->condensing->to, &sums[i]);
+}
+
+static void write_ties(struct job *job, enum capture_kind kind)
+{
+	g_autoptr(GHashTable) seen = pairs_new();
+
+	for (uint32_t i = 1; i < job->capture->tie_count; i++) {
+		const struct capture_tie *tie = &job->capture->ties[i];
+
+		if (g_hash_table_add(seen, pairs_key(map_index(job, CAPTURE_VERDICT, tie->holder),
+						     map_index(job, CAPTURE_VERDICT, tie->held))))
+			put(job, kind, tie);
+	}
+}
+
+/* What becomes of each kind, in an order in which none refers to a later one. */
+static const struct {
+	enum capture_kind kind;
+	void (*write)(struct job *job, enum capture_kind kind); /* NULL if another step does it */
+} fates[] = {
+	{ CAPTURE_RUN, write_run },
+	{ CAPTURE_PART, keep_all },
+	{ CAPTURE_MODULE, keep_all },
+	{ CAPTURE_SOURCE, keep_all },
+	{ CAPTURE_FUNCTION, keep_all },
+	{ CAPTURE_PLACE, keep_all },
+	{ CAPTURE_FRAME, keep_all },
+	{ CAPTURE_NODE, keep_all },
+	{ CAPTURE_EVENT, keep_all },
+	{ CAPTURE_LOCK, keep_all },
+	{ CAPTURE_CAUSE, keep_all },
+	{ CAPTURE_TAG, keep_all },
+	{ CAPTURE_SCOPE, keep_all },
+	{ CAPTURE_PROCESS, write_tasks },
+	{ CAPTURE_IMAGE, NULL },
+	{ CAPTURE_THREAD, NULL },
+	{ CAPTURE_ACCOUNT, NULL },
+	{ CAPTURE_GAP, write_gaps },
+	{ CAPTURE_STALL, write_stalls },
+	{ CAPTURE_READING, write_readings },
+	{ CAPTURE_HOLDING, NULL },
+	{ CAPTURE_SNAPSHOT, write_snapshots },
+	{ CAPTURE_SCAN, write_scans },
+	{ CAPTURE_VERDICT, write_verdicts },
+	{ CAPTURE_TIE, write_ties },
+	/* See write_history(). */
+	{ CAPTURE_SAMPLE, NULL },
+	{ CAPTURE_STRETCH, NULL },
+	{ CAPTURE_HEAP_ROW, NULL },
+	{ CAPTURE_SLICE, NULL },
+	{ CAPTURE_ITEM, NULL },
+	{ CAPTURE_ITEMS, NULL },
+};
+
+bool condense_knows(enum capture_kind kind)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(fates); i++)
+		if (fates[i].kind == kind)
+			return true;
+	return false;
+}
+
+static void survey_history(const struct capture *part, void *data)
+{
+	struct job *job = data;
+
+	for (uint32_t i = 0; i < part->slice_count; i++)
+		heap_digest_survey(job->heap, &part->slices[i]);
+}
+
+static void add_to_sum(struct job *job, struct capture_stretch part)
+{
+	part.account = map_index(job, CAPTURE_ACCOUNT, part.account);
+
+	void *key = pairs_key(part.event, part.account);
+	struct capture_stretch *sum = g_hash_table_lookup(job->sums, key);
+
+	if (sum)
+		capture_stretch_add(sum, &part);
+	else
+		g_hash_table_insert(job->sums, key, g_memdup2(&part, sizeof(part)));
+}
+
+static void write_costs(struct job *job, const struct capture *part)
+{
+	for (uint32_t i = 1; i < part->sample_count; i++) {
+		const struct capture_sample *sample = &part->samples[i];
+
+		if (is_past(job, sample->time_ns))
+			add_to_sum(job, (struct capture_stretch){ .start_ns = sample->time_ns,
+								  .weight = sample->weight,
+								  .count = 1,
+								  .account = sample->account,
+								  .event = sample->event });
+		else
+			put(job, CAPTURE_SAMPLE, sample);
+	}
+	for (uint32_t i = 1; i < part->stretch_count; i++) {
+		const struct capture_stretch *stretch = &part->stretches[i];
+
+		if (is_past(job, stretch->start_ns + stretch->length_ns))
+			add_to_sum(job, *stretch);
+		else
+			put(job, CAPTURE_STRETCH, stretch);
+	}
+}
+
+/* A level holds until the counter's next, so the last before the border stays too. */
+static void write_counter(struct job *job, struct capture_item item)
+{
+	const struct capture *capture = job->capture;
+	uint32_t process = capture->images[capture->threads[item.thread].image].process;
+	void *key = pairs_key(process, item.name);
+	const struct capture_item *known = g_hash_table_lookup(job->levels, key);
+
+	if (!is_past(job, item.end_ns)) {
+		if (known)
+			put(job, CAPTURE_ITEM, known);
+		g_hash_table_remove(job->levels, key);
+		put(job, CAPTURE_ITEM, &item);
+	} else if (!job->is_folded[process] && (!known || known->end_ns <= item.end_ns)) {
+		item.text = NULL;
+		g_hash_table_insert(job->levels, key, g_memdup2(&item, sizeof(item)));
+	}
+}
+
+static void write_items(struct job *job, const struct capture_batch *batch)
+{
+	struct capture_items items;
+
+	if (is_past(job, batch->end_ns) && !(batch->kinds & 1u << ITEM_COUNTER))
+		return;
+	capture_items_begin(&items, batch);
+	for (struct capture_item item; capture_items_next(&items, &item);)
+		if (item.kind == ITEM_COUNTER)
+			write_counter(job, item);
+		else if (!is_past(job, item.end_ns))
+			put(job, CAPTURE_ITEM, &item);
+}
+
+static void write_history(const struct capture *part, void *data)
+{
+	struct job *job = data;
+
+	if (!job->condensing->starts_period)
+		write_costs(job, part);
+	for (uint32_t i = 0; i < part->batch_count; i++)
+		write_items(job, &part->batches[i]);
+	for (const struct capture_slice *slice = part->slices;
+	     slice < part->slices + part->slice_count; slice++) {
+		struct capture_rows rows = capture_rows_begin(slice);
+
+		if (heap_digest_add(job->heap, slice))
+			continue;
+		heap_digest_write(job->heap);
+		for (struct capture_heap_row row; capture_rows_next(&rows, &row);)
+			put(job, CAPTURE_HEAP_ROW, &row);
+		put(job, CAPTURE_SLICE, slice);
+	}
+	capture_writer_flush_if_large(job->condensing->to);
+}
+
+static void write_sums(struct job *job)
+{
+	GHashTableIter iterator;
+
+	heap_digest_write(job->heap);
+	g_hash_table_iter_init(&iterator, job->sums);
+	for (void *sum; g_hash_table_iter_next(&iterator, NULL, &sum);)
+		capture_add_stretch(job->condensing->to, sum);
+	g_hash_table_iter_init(&iterator, job->levels);
+	for (void *item; g_hash_table_iter_next(&iterator, NULL, &item);)
+		put(job, CAPTURE_ITEM, item);
+}
+
+static bool run_job(struct job *job, GError **error)
+{
+	struct condensing *condensing = job->condensing;
+
+	if (!(job->capture = capture_stream(condensing->from_fd, survey_history, job, error)))
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(fates); i++)
+		if (fates[i].write)
+			fates[i].write(job, fates[i].kind);
+
+	g_autoptr(capture) again = capture_stream(condensing->from_fd, write_history, job, error);
+
+	write_sums(job);
+	return again && capture_writer_flush(condensing->to, error);
+}
+
+bool condense(struct condensing *condensing, GError **error)
+{
+	struct job job = {
+		.condensing = condensing,
+		.renumberer = { map_index, &job,
+				condensing->starts_period ? condensing->border_ns : 0 },
+		.heap = heap_digest_new(condensing),
+		.sums = g_hash_table_new_full(pairs_hash, NULL, NULL, g_free),
+		.levels = g_hash_table_new_full(pairs_hash, NULL, NULL, g_free),
+	};
+	bool is_done = run_job(&job, error);
+
+	condensing->result.origin_ns = job.renumberer.origin_ns;
+	heap_digest_free(job.heap);
+	g_hash_table_unref(job.sums);
+	g_hash_table_unref(job.levels);
+	g_free(job.is_folded);
+	capture_free(job.capture);
+	return is_done;
+}
+
+void condensing_clear(struct condensing *condensing)
+{
+	for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++)
+		g_clear_pointer(&condensing->in_use[kind], g_free);
+	renumbering_clear(&condensing->result);
+}
