@@ -43,6 +43,8 @@ $(BUILD)/obj/%.o: %.S Makefile
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
+$(BUILD)/obj/collector/export/svg.o: collector/export/flame.js
+
 SYMBOL_VERSIONS := preload/versions.map
 $(LIBRARY): $(GUEST_OBJS) $(SYMBOL_VERSIONS)
 	@mkdir -p $(@D)

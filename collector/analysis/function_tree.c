@@ -4,7 +4,7 @@
 
 #define NOT_MERGED 0
 
-struct builder {
+struct tree_builder {
 	struct function_tree *tree;
 	struct blame *blame;
 	bool fold, of_samples;
@@ -45,7 +45,8 @@ static uint32_t *find_keys(const struct capture *capture, struct blame *blame, e
 		uint32_t pooled = blame_pool_unknown(blame, i);
 		const struct capture_place *place = &capture->places[pooled];
 		const struct capture_function *function = &capture->functions[place->function];
-		const void *key = kind == TREE_BY_LINE ? (const void *)place :
+		const void *key = kind == TREE_BY_LINE || kind == TREE_BY_PLACE ?
+					  (const void *)place :
 				  kind == TREE_BY_NAME ? (const void *)function->name :
 							 (const void *)function;
 
@@ -58,7 +59,7 @@ static uint32_t *find_keys(const struct capture *capture, struct blame *blame, e
 	return keys;
 }
 
-static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t place)
+static uint32_t add_node(struct tree_builder *builder, uint32_t parent, uint32_t place)
 {
 	struct function_tree *tree = builder->tree;
 
@@ -70,7 +71,7 @@ static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t plac
 	return tree->node_count++;
 }
 
-static uint32_t child_at(struct builder *builder, uint32_t parent, uint32_t place)
+static uint32_t child_at(struct tree_builder *builder, uint32_t parent, uint32_t place)
 {
 	struct function_tree *tree = builder->tree;
 	uint32_t child = tree->nodes[parent].first_child, last = 0;
@@ -104,7 +105,7 @@ static uint32_t pop(GArray *stack)
 	return g_array_index(stack, uint32_t, --stack->len);
 }
 
-static uint32_t step_into(struct builder *builder, uint32_t node, uint32_t place)
+static uint32_t step_into(struct tree_builder *builder, uint32_t node, uint32_t place)
 {
 	struct function_tree *tree = builder->tree;
 
@@ -131,7 +132,7 @@ static uint32_t step_into(struct builder *builder, uint32_t node, uint32_t place
 }
 
 /* Steps from `node` through one frame, from its real function to the inlined call at `place`. */
-static uint32_t step_through(struct builder *builder, uint32_t node, uint32_t place)
+static uint32_t step_through(struct tree_builder *builder, uint32_t node, uint32_t place)
 {
 	const struct capture_place *places = builder->tree->capture->places;
 
@@ -145,7 +146,7 @@ static uint32_t step_through(struct builder *builder, uint32_t node, uint32_t pl
 	return node;
 }
 
-static uint32_t merge_stack(struct builder *builder, uint32_t stack)
+static uint32_t merge_stack(struct tree_builder *builder, uint32_t stack)
 {
 	const struct capture *capture = builder->tree->capture;
 
@@ -163,7 +164,7 @@ static uint32_t merge_stack(struct builder *builder, uint32_t stack)
 	return node;
 }
 
-static uint32_t merge_leaf(struct builder *builder, uint32_t stack)
+static uint32_t merge_leaf(struct tree_builder *builder, uint32_t stack)
 {
 	const struct capture *capture = builder->tree->capture;
 
@@ -184,16 +185,15 @@ struct function_tree *function_tree_new(const struct profile *profile, enum metr
 				      metric_is_sampled(metric), key, fold);
 }
 
-struct function_tree *function_tree_of_costs(const struct profile *profile, const int64_t *costs,
-					     bool of_samples, enum tree_key key, bool fold)
+struct tree_builder *tree_builder_new(const struct profile *profile, enum tree_key key, bool fold)
 {
 	const struct capture *capture = profile->capture;
-	struct function_tree *tree = g_new0(struct function_tree, 1);
-	struct builder builder = {
-		.tree = tree,
+	struct tree_builder *builder = g_new(struct tree_builder, 1);
+
+	*builder = (struct tree_builder){
+		.tree = g_new0(struct function_tree, 1),
 		.blame = profile->blame,
 		.fold = fold,
-		.of_samples = of_samples,
 		.capacity = capture->node_count,
 		.keys = find_keys(capture, profile->blame, key),
 		.merged = g_new0(uint32_t, capture->node_count),
@@ -201,28 +201,59 @@ struct function_tree *function_tree_of_costs(const struct profile *profile, cons
 		.pending_nodes = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 		.pending_places = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 	};
+	builder->tree->capture = capture;
+	builder->tree->nodes = g_new(struct function_node, builder->capacity);
+	builder->merged[0] = add_node(builder, 0, 0) + 1;
+	return builder;
+}
 
-	tree->capture = capture;
-	tree->nodes = g_new(struct function_node, builder.capacity);
-	tree->leaves = g_new0(uint32_t, capture->account_count);
-	builder.merged[0] = add_node(&builder, 0, 0) + 1;
+uint32_t tree_builder_add(struct tree_builder *builder, uint32_t stack, bool of_samples)
+{
+	builder->of_samples = of_samples;
+	return merge_leaf(builder, stack);
+}
+
+struct function_tree *tree_builder_finish(struct tree_builder *builder)
+{
+	struct function_tree *tree = builder->tree;
+
+	g_free(builder->keys);
+	g_free(builder->merged);
+	g_hash_table_unref(builder->crowded);
+	g_array_unref(builder->pending_nodes);
+	g_array_unref(builder->pending_places);
+	g_free(builder);
+	return tree;
+}
+
+void function_tree_sum(struct function_tree *tree, const uint32_t *leaves, const int64_t *costs)
+{
+	for (uint32_t i = 1; i < tree->capture->account_count; i++)
+		if (leaves[i])
+			cost_add(&tree->nodes[leaves[i]].total, costs[i]);
+	for (uint32_t i = tree->node_count - 1; i > 0; i--)
+		cost_add(&tree->nodes[tree->nodes[i].parent].total, tree->nodes[i].total);
+}
+
+struct function_tree *function_tree_of_costs(const struct profile *profile, const int64_t *costs,
+					     bool of_samples, enum tree_key key, bool fold)
+{
+	const struct capture *capture = profile->capture;
+	struct tree_builder *builder = tree_builder_new(profile, key, fold);
+	uint32_t *leaves = g_new0(uint32_t, capture->account_count);
+
 	for (uint32_t i = 1; i < capture->account_count; i++) {
 		uint32_t stack = capture->accounts[i].node;
 
 		if (costs[i] &&
-		    (key == TREE_BY_NAME || stack_kind(capture, stack) == CAPTURE_FRAME_CODE)) {
-			tree->leaves[i] = merge_leaf(&builder, stack);
-			cost_add(&tree->nodes[tree->leaves[i]].total, costs[i]);
-		}
+		    (key == TREE_BY_NAME || stack_kind(capture, stack) == CAPTURE_FRAME_CODE))
+			leaves[i] = tree_builder_add(builder, stack, of_samples);
 	}
-	for (uint32_t i = tree->node_count - 1; i > 0; i--)
-		cost_add(&tree->nodes[tree->nodes[i].parent].total, tree->nodes[i].total);
 
-	g_free(builder.keys);
-	g_free(builder.merged);
-	g_hash_table_unref(builder.crowded);
-	g_array_unref(builder.pending_nodes);
-	g_array_unref(builder.pending_places);
+	struct function_tree *tree = tree_builder_finish(builder);
+
+	tree->leaves = leaves;
+	function_tree_sum(tree, leaves, costs);
 	return tree;
 }
 

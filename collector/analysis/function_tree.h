@@ -11,6 +11,7 @@ enum tree_key {
 	TREE_BY_NAME,	  /* for exports, so it alone also has the costs that are not code */
 	TREE_BY_FUNCTION, /* equal names in different modules stay apart */
 	TREE_BY_LINE,
+	TREE_BY_PLACE, /* a line stays apart from its inlined copies */
 };
 
 struct function_node {
@@ -42,6 +43,16 @@ void function_tree_free(struct function_tree *tree);
 
 typedef struct function_tree function_tree;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(function_tree, function_tree_free)
+
+/* Builds a tree stack by stack, with no totals and no `leaves`. One that folds takes one kind. */
+struct tree_builder *tree_builder_new(const struct profile *profile, enum tree_key key, bool fold);
+/* Returns the node at which the stack ends. */
+uint32_t tree_builder_add(struct tree_builder *builder, uint32_t stack, bool of_samples);
+/* Frees the builder. */
+struct function_tree *tree_builder_finish(struct tree_builder *builder);
+
+/* Fills in totals that are all zero. `leaves` and `costs` are by account. */
+void function_tree_sum(struct function_tree *tree, const uint32_t *leaves, const int64_t *costs);
 
 static inline uint32_t function_tree_function(const struct function_tree *tree, uint32_t node)
 {

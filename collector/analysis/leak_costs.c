@@ -84,7 +84,8 @@ static void add_leak(struct profile *profile, const struct capture_verdict *verd
 		  &costs);
 	costs_add(&profile->total, &costs);
 	costs_add(&profile->by_thread[profile->selection->last_threads[account.thread]], &costs);
-	cost_add(&profile->by_account[verdict->account], costs.of[profile->query->metric]);
+	profile_charge(profile, METRIC_LEAKED_ALLOCS, verdict->account, (int64_t)verdict->count);
+	profile_charge(profile, METRIC_LEAKED_BYTES, verdict->account, (int64_t)verdict->bytes);
 }
 
 void leak_costs_add(struct profile *profile)

@@ -78,6 +78,17 @@ static inline bool selection_has_time(const struct selection *selection, uint64_
 	       (ns < selection->exact_to_ns || selection->exact_to_ns == selection->duration_ns);
 }
 
+/* The nearest time in the window. */
+static inline uint64_t selection_clamp(const struct selection *selection, uint64_t ns)
+{
+	return CLAMP(ns, selection->exact_from_ns, selection->exact_to_ns);
+}
+
+static inline uint64_t time_between(uint64_t from_ns, uint64_t to_ns)
+{
+	return from_ns / 2 + to_ns / 2;
+}
+
 /* The part of a cost that lies before `ns`, if it came evenly between the two times. */
 uint64_t cost_before(uint64_t cost, uint64_t from_ns, uint64_t to_ns, uint64_t ns);
 

@@ -1,4 +1,4 @@
-/* Writes numbers as the file has them. Private to this folder. */
+/* Writes numbers as the file has them. */
 #pragma once
 
 #include <glib.h>

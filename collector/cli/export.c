@@ -55,10 +55,12 @@ static void note_limits(const struct profile *profile)
 static void write_export(FILE *out, bool gzipped, const struct export_format *format,
 			 const struct profile *profile, const struct export_options *options)
 {
+	static char buffer[1 << 16]; /* the stream outlives this call */
 	G_GNUC_UNUSED g_autoptr(progress) progress =
 		isatty(fileno(out)) ? NULL : progress_begin("exporting");
 	FILE *stream = gzipped ? gzip_open(out) : out;
 
+	setvbuf(stream, buffer, _IOFBF, sizeof(buffer));
 	format->write(stream, profile, options);
 	if (gzipped)
 		fclose(stream);

@@ -1,9 +1,24 @@
 #include "collector/export/formats.h"
 
+#include "collector/analysis/timeline.h"
 #include "collector/base/error.h"
-#include "collector/export/folded.h"
+#include "collector/export/stacks.h"
+#include "collector/export/writers.h"
 
 #define GZIP_ENDING ".gz"
+
+static bool check_any_metric(const struct profile *profile, GError **error)
+{
+	return metric_list_of(profile).count ||
+	       profile_require(profile, profile->query->metric, error);
+}
+
+/* speedscope takes a file without a profile for a damaged one. */
+static bool speedscope_check(const struct profile *profile, GError **error)
+{
+	return timeline_kinds(profile->capture) & 1U << ITEM_ZONE ||
+	       check_any_metric(profile, error);
+}
 
 const struct export_format export_formats[] = {
 	{ .name = "folded",
@@ -11,6 +26,53 @@ const struct export_format export_formats[] = {
 	  .endings = ".folded .collapsed",
 	  .traits = EXPORT_OWNER_FRAMES,
 	  .write = folded_write },
+	{ .name = "pprof",
+	  .help = "every metric by stack and line, for go tool pprof",
+	  .endings = ".pb .pprof",
+	  .traits = EXPORT_ALL_METRICS | EXPORT_GZIPPED,
+	  .check = check_any_metric,
+	  .write = pprof_write },
+	{ .name = "firefox",
+	  .help = "every metric and the timeline, for the Firefox Profiler",
+	  .endings = ".firefox.json",
+	  .traits = EXPORT_ALL_METRICS,
+	  .write = firefox_write },
+	{ .name = "chrome",
+	  .help = "the timeline, for Perfetto and DevTools",
+	  .endings = ".chrome.json .trace.json",
+	  .traits = EXPORT_ALL_METRICS,
+	  .check = chrome_check,
+	  .write = chrome_write },
+	{ .name = "speedscope",
+	  .help = "every metric, samples in time and zones",
+	  .endings = ".speedscope.json",
+	  .traits = EXPORT_ALL_METRICS | EXPORT_OWNER_FRAMES,
+	  .check = speedscope_check,
+	  .write = speedscope_write },
+	{ .name = "callgrind",
+	  .help = "every metric by line and call, for KCachegrind",
+	  .endings = ".callgrind callgrind.out",
+	  .traits = EXPORT_ALL_METRICS,
+	  .check = check_any_metric,
+	  .write = callgrind_write },
+	{ .name = "massif",
+	  .help = "the heap over time, for ms_print",
+	  .endings = ".massif massif.out",
+	  .traits = EXPORT_ALL_METRICS,
+	  .min_percent = 1,
+	  .check = massif_check,
+	  .write = massif_write },
+	{ .name = "dot",
+	  .help = "a call graph, for Graphviz",
+	  .endings = ".dot .gv",
+	  .min_percent = 0.5,
+	  .write = dot_write },
+	{ .name = "svg",
+	  .help = "a flame graph with zoom and search, for a browser",
+	  .endings = ".svg",
+	  .traits = EXPORT_OWNER_FRAMES,
+	  .min_percent = 0.02,
+	  .write = svg_write },
 	{ .name = NULL },
 };
 
@@ -33,6 +95,12 @@ static const struct export_format *implied_by(const char *path)
 
 	if (g_str_has_suffix(name, GZIP_ENDING))
 		name[strlen(name) - strlen(GZIP_ENDING)] = '\0';
+
+	/* valgrind's names end in a pid. */
+	char *dot = strrchr(name, '.');
+
+	if (dot && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")])
+		*dot = '\0';
 	for (const struct export_format *format = export_formats; format->name; format++)
 		if (ending_length(format, name) > (best ? ending_length(best, name) : 0))
 			best = format;

@@ -9,7 +9,7 @@
 #include "collector/analysis/activity.h"
 #include "collector/base/io.h"
 #include "collector/capture/format.h"
-#include "collector/export/folded.h"
+#include "collector/export/writers.h"
 #include "collector/report/charts.h"
 #include "collector/report/json_report.h"
 #include "collector/report/memory_findings.h"

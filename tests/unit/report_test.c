@@ -1,6 +1,6 @@
 /* What the summary, the tables and the folded export print. */
 #include "collector/base/text.h"
-#include "collector/export/folded.h"
+#include "collector/export/writers.h"
 #include "collector/report/charts.h"
 #include "collector/report/labels.h"
 #include "collector/report/memory_findings.h"

@@ -1,0 +1,39 @@
+/* The heap and resident memory over time. */
+#pragma once
+
+#include "collector/analysis/profile.h"
+
+/* A level that holds until the next point. */
+struct point {
+	uint64_t ns;
+	int64_t bytes;
+};
+
+/*
+ * By process: a GArray of struct point, in order and within the window; empty where nothing was
+ * measured. Entry 0 is for all selected processes together, if there are several.
+ */
+GPtrArray *curves_of_heap(const struct profile *profile);
+GPtrArray *curves_of_rss(const struct profile *profile);
+
+struct image_level {
+	int64_t bytes;
+	int64_t high_bytes; /* at its peak in the last slice that lists it */
+	bool counted;	    /* it is part of the tree's heap */
+};
+
+/* Goes through the slices, and keeps the selected live bytes. */
+struct heap_replay {
+	const struct selection *selection;
+	uint32_t next_slice;
+	struct image_level *images;
+	int64_t *by_account; /* the caller's, or NULL */
+};
+
+struct heap_replay heap_replay_begin(const struct selection *selection, int64_t *by_account);
+/* Moves to the end of the next slice, and returns that. */
+const struct capture_slice *heap_replay_next(struct heap_replay *replay);
+void heap_replay_clear(struct heap_replay *replay);
+
+typedef struct heap_replay heap_replay;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(heap_replay, heap_replay_clear)

@@ -1,0 +1,46 @@
+/* The tables that all threads of a Firefox profile share. */
+#pragma once
+
+#include <stdio.h>
+
+#include "collector/export/stacks.h"
+
+enum firefox_category {
+	FIREFOX_OTHER,
+	FIREFOX_PROGRAM,
+	FIREFOX_RUNTIME,
+	FIREFOX_KERNEL,
+	FIREFOX_TIMELINE,
+	FIREFOX_WAIT,
+	FIREFOX_CATEGORIES
+};
+
+/* Strings, to their indexes. */
+struct firefox_strings {
+	GHashTable *indexes;
+	GPtrArray *texts;
+};
+
+struct firefox_strings firefox_strings_new(void);
+uint32_t firefox_string(const struct firefox_strings *strings, const char *text);
+void firefox_strings_clear(struct firefox_strings *strings);
+
+typedef struct firefox_strings firefox_strings;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(firefox_strings, firefox_strings_clear)
+
+/* The row of the table of stacks for a node of the tree. */
+static inline int64_t firefox_stack(uint32_t node)
+{
+	return (int64_t)node - 1;
+}
+
+/* Starts the array `key`, as a member that is not the first. */
+void firefox_open_column(FILE *out, const char *key);
+/* A whole column, with the same JSON in each row. */
+void firefox_put_constant(FILE *out, const char *key, const char *json, size_t count);
+
+void firefox_put_categories(FILE *out);
+
+/* The members `libs` and `shared`, which end with the strings, so no more may be added. */
+void firefox_put_tables(FILE *out, const struct stacks *stacks,
+			const struct firefox_strings *strings);

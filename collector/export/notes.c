@@ -1,0 +1,127 @@
+#include "collector/export/notes.h"
+
+#include "collector/analysis/coverage.h"
+#include "collector/analysis/estimate.h"
+#include "collector/base/text.h"
+#include "collector/report/blind_spots.h"
+#include "collector/report/labels.h"
+#include "collector/report/moments.h"
+#include "collector/report/wait_labels.h"
+
+enum { COMMAND_WIDTH = 200, NOTE_WIDTH = 1000 };
+
+char *title_of_process(const struct profile *profile, uint32_t process)
+{
+	g_autofree char *program = label_program(selection_command(profile->selection, process));
+
+	return g_strdup_printf("%s (pid %u)", program, profile->capture->processes[process].pid);
+}
+
+char *title_of_thread(const struct capture *capture, uint32_t index)
+{
+	const struct capture_thread *thread = &capture->threads[index];
+
+	if (!thread->tid)
+		return g_strdup("[no known thread]");
+	return g_strdup_printf("%s (tid %u)", *thread->name ? thread->name : "thread", thread->tid);
+}
+
+char *title_of_run(const struct capture *capture)
+{
+	return label_command(capture->run->command, COMMAND_WIDTH, true);
+}
+
+char *title_of_metric(const struct profile *profile, enum metric metric)
+{
+	g_autofree char *name = moment_with_name(profile, metric);
+	bool is_partial = profile_extent(profile, metric) == MEASURED_PARTLY;
+
+	return g_strconcat(name, estimate_concerns(profile, metric) ? ", an estimate" : "",
+			   is_partial ? ", without some processes" : "", NULL);
+}
+
+char *title_of_wait(const struct profile *profile, uint32_t index)
+{
+	const struct capture *capture = profile->capture;
+	struct capture_account account = capture->accounts[index];
+	uint32_t lock = capture->causes[account.cause].lock;
+	struct wait_row row = { .kind = lock ? WAIT_LOCK : profile->waits[index].kind,
+				.lock = lock,
+				.cause = account.cause };
+
+	return lock || profile->waits[index].ns ? wait_label(profile, &row) : NULL;
+}
+
+char *title_of_waiting(const struct profile *profile, const struct charge *charge)
+{
+	g_autofree char *cause = title_of_wait(profile, charge->account);
+	bool is_whole =
+		cost_reaches(charge->cost, length_between(charge->start_ns, charge->end_ns), 90);
+
+	return g_strconcat(is_whole ? "wait: " : "wait, on and off: ",
+			   cause ?: wait_kinds[WAIT_UNKNOWN].noun, NULL);
+}
+
+static void add_filters(GString *text, const char *option, char **values)
+{
+	for (; values && *values; values++) {
+		g_autofree char *word = text_shell_word(*values);
+
+		g_string_append_printf(text, " %s %s", option, word);
+	}
+}
+
+static void note_filters(GStrvBuilder *notes, const struct profile *profile)
+{
+	const struct filter *filter = &profile->query->filter;
+	g_autoptr(GString) text = g_string_new(NULL);
+	g_autofree char *window = moment_window(profile, METRIC_CPU);
+
+	add_filters(text, "--process", filter->processes);
+	add_filters(text, "--thread", filter->threads);
+	add_filters(text, "--zone", filter->zones);
+	add_filters(text, "--focus", filter->focus);
+	add_filters(text, "--ignore", filter->ignore);
+	if (profile->query->idle == IDLE_DROPPED)
+		g_string_append(text, " --no-idle");
+	if (window)
+		g_string_append_printf(text, " %s", window);
+	if (text->len) {
+		g_autofree char *line = text_escape(g_string_prepend(text, "Only")->str, true);
+
+		g_strv_builder_add(notes, line);
+	}
+}
+
+static void note_coverage(GStrvBuilder *notes, const struct profile *profile)
+{
+	g_autofree char *why_incomplete = coverage_why_incomplete(profile->capture);
+	g_auto(page) page = page_new((struct terminal){ .width = NOTE_WIDTH, .utf8 = true });
+
+	if (why_incomplete) {
+		page_printf(&page, STYLE_PLAIN, "The capture is incomplete: %s", why_incomplete);
+		page_end_line(&page);
+	}
+	blind_spots_put(&page, profile, false);
+
+	g_auto(GStrv) lines = g_strsplit(page.text->str, "\n", -1);
+
+	for (char **line = lines; *line; line++)
+		if (*g_strstrip(*line))
+			g_strv_builder_add(notes, *line);
+}
+
+char **notes_new(const struct profile *profile, struct metric_list list)
+{
+	g_autoptr(GStrvBuilder) notes = g_strv_builder_new();
+
+	note_filters(notes, profile);
+	note_coverage(notes, profile);
+	for (unsigned i = 0; i < list.count; i++) {
+		g_autofree char *title = title_of_metric(profile, list.of[i]);
+
+		if (!g_str_equal(title, metrics[list.of[i]].name))
+			g_strv_builder_add(notes, title);
+	}
+	return g_strv_builder_end(notes);
+}

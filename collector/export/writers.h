@@ -1,0 +1,13 @@
+/* The writer of each format, for their table. docs/exports.md says what each holds. */
+#pragma once
+
+#include "collector/export/formats.h"
+
+typedef void export_writer(FILE *out, const struct profile *profile,
+			   const struct export_options *options);
+
+export_writer folded_write, pprof_write, firefox_write, chrome_write, speedscope_write;
+export_writer callgrind_write, massif_write, dot_write, svg_write;
+
+bool chrome_check(const struct profile *profile, GError **error);
+bool massif_check(const struct profile *profile, GError **error);
