@@ -1,7 +1,9 @@
 #include "agent/heap.h"
 
+#include "agent/leaks.h"
 #include "agent/resident.h"
 #include "agent/unwind.h"
+#include "stubs.h"
 
 /* More than any budget that counts frees, so the time is noted. */
 #define UNKNOWN_WEIGHT ((size_t)1 << 32)
@@ -98,13 +100,23 @@ static COLD void *send_slowly(void *block, size_t size, struct caller caller, st
 	return finish(writer, block, size);
 }
 
+static COLD void *send_for_leaks(void *block, size_t size, struct caller caller)
+{
+	struct writer *writer = writer_take();
+
+	if (writer)
+		send_slowly(block, size, caller, writer, memo_expect(&writer->memo, caller));
+	leaks_note_caller(block, caller);
+	return block;
+}
+
 static COLD void *find_writer_and_send(void *block, size_t size, struct caller caller)
 {
 	struct writer *writer = block ? writer_take() : NULL;
 
 	if (!writer)
 		return block;
-	if (!agent.heap_muted && !agent.heap_sampled)
+	if (!agent.heap_muted && !agent.heap_sampled && !agent.seeks_leaks)
 		return send_slowly(block, size, caller, writer, 0);
 	/* Taking the writer has started the agent. */
 	writer_put(writer);
@@ -120,7 +132,10 @@ static __attribute__((noinline)) void *note_unusually(void *block, size_t size,
 		return sampled_heap_allocated(block, size, caller);
 	if (tree_is_paused(agent.header))
 		return block;
-	agent.heap_paused = false;
+	if (agent.heap_paused)
+		agent.heap_paused = false;
+	if (agent.seeks_leaks)
+		return arch_wipe_stack(send_for_leaks(block, size, caller));
 	return find_writer_and_send(block, size, caller);
 }
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "agent/dynamic.h"
+#include "agent/leaks.h"
 #include "agent/locks.h"
 #include "agent/memory.h"
 #include "agent/modules.h"
@@ -173,6 +174,8 @@ static bool start(uint64_t start_ns)
 		agent.heap_muted = !agent.heap_sampled;
 		atomic_fetch_add(&agent.header->lost_events, agent.heap_muted);
 	}
+	if (agent.tree.flags & OPEN_LEAKS_ON && !agent.heap_muted && !agent.heap_sampled)
+		leaks_init();
 	agent.watches_locks = locks_can_be_watched();
 	sys(prlimit64, 0, RLIMIT_STACK, NULL, &stack);
 	agent.main_thread = (uintptr_t)&thread_writer;
@@ -258,6 +261,8 @@ void lifecycle_exiting(int code, bool may_be_vfork_child)
 	sample_flush();
 	wire.peak_rss_bytes = is_vfork_child ? 0 : resident_peak();
 	resident_before_end(wire.peak_rss_bytes);
+	if (agent.seeks_leaks && !is_vfork_child)
+		leaks_await_scan(!may_be_vfork_child);
 	if (!agent.confined && sys(getrusage, RUSAGE_SELF, &usage) == 0)
 		wire.own = cpu_time_of(&usage);
 	message_post(MESSAGE_EXIT, &wire, sizeof(wire));
@@ -321,6 +326,9 @@ static void hide_from_environment(void)
 
 	if (!restored)
 		return;
+	/* This is the host's memory: putenv() may leave its only pointer to a block here. */
+	if (agent.seeks_leaks)
+		sys(mprotect, restored, arrays_size + preload_size, PROT_READ | PROT_WRITE);
 
 	struct line preload = line_over((char *)restored + arrays_size, preload_size);
 

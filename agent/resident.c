@@ -67,7 +67,8 @@ static void await_scan(enum scan_wish wish)
 
 void resident_before_release(size_t size)
 {
-	if (size < RELEASE_MIN || agent.heap_is_unusual || !image.id ||
+	if (size < RELEASE_MIN || agent.heap_muted || agent.heap_sampled || agent.heap_paused ||
+	    !image.id ||
 	    size / RELEASE_MIN_PER_LOOK <
 		    atomic_load(&image.writer_count) + atomic_load(&image.vain_looks))
 		return;

@@ -24,6 +24,7 @@ struct agent {
 			bool heap_muted;
 			bool heap_sampled;
 			bool heap_paused; /* as last seen in the header */
+			bool seeks_leaks;
 		};
 		uint32_t heap_is_unusual;
 	};
@@ -62,7 +63,7 @@ struct image_state {
 	_Alignas(128) _Atomic uint32_t claimed; /* some thread has begun to set this up */
 	int pid;
 	bool is_command, is_fork;
-	_Atomic bool exiting;
+	_Atomic bool exiting, has_sought_leaks;
 	_Atomic(struct writer *) writers, next_to_probe;
 	_Atomic uint32_t writer_count;
 	_Atomic uint32_t last_birth;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/heap.h"
+#include "agent/leaks.h"
 
 /* Before glibc 2.34 these are in libpthread, which a host without threads does not load. */
 #pragma weak pthread_attr_getstacksize
@@ -49,6 +50,8 @@ static FORWARDS void *begin_thread(void *claimed)
 
 	writer_adopt(writer);
 	writer_introduce(writer);
+	if (agent.seeks_leaks)
+		leaks_begin_thread(writer);
 	timer_start();
 	if (has_ending_key)
 		pthread_setspecific(ending_key, writer);
@@ -77,8 +80,13 @@ FORWARDS int threads_create(thread_creator *create, pthread_t *thread,
 	if (!claimed)
 		return create(thread, attributes, start, argument);
 
+	if (agent.seeks_leaks)
+		leaks_expect_thread(claimed->birth, argument);
+
 	int error = create(thread, attributes, begin_thread, claimed);
 
+	if (error && agent.seeks_leaks)
+		leaks_expect_thread(claimed->birth, NULL);
 	if (error)
 		atomic_store(&claimed->tid, 0);
 	return error;

@@ -3,6 +3,7 @@
  * they find them even where jemalloc is absent, so there the hooks do the work with plain malloc().
  */
 #include "agent/heap.h"
+#include "agent/leaks.h"
 #include "preload/next.h"
 #include "preload/optional.h"
 
@@ -65,7 +66,12 @@ void *mallocx(size_t size, int flags)
 	if (!real)
 		return imitate_mallocx(size, flags);
 	heap_outer_begin();
-	return heap_outer_end(real(size, flags), size, ARCH_CALLER());
+
+	void *block = real(size, flags);
+
+	if (unlikely(agent.seeks_leaks) && next_mallocx)
+		leaks_clear_block(block, 0, size);
+	return heap_outer_end(block, size, ARCH_CALLER());
 }
 
 void *rallocx(void *block, size_t size, int flags)

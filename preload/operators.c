@@ -6,8 +6,10 @@
  * every stack. Any other definition is called as it is.
  */
 #include "agent/heap.h"
+#include "agent/leaks.h"
 #include "preload/next.h"
 #include "preload/optional.h"
+#include "stubs.h"
 
 /* Each takes the size or the block, and up to two more words, which pass through untouched. */
 /* clang-format off */
@@ -108,6 +110,8 @@ static COLD FORWARDS void *forward_new(enum form form, size_t size, size_t secon
 
 	void *block = ((new_function *)definition.address)(size, second, third);
 
+	if (unlikely(agent.seeks_leaks) && definition.module == next.allocator)
+		leaks_clear_block(block, 0, size);
 	if (definition.module == next.allocator)
 		return heap_outer_end(block, size, caller);
 	if (!block || is_standard(definition.module))
@@ -129,6 +133,8 @@ static COLD FORWARDS void forward_delete(enum form form, void *block, size_t sec
 		return free(block);
 	if (is_allocator || replacement_is_counted)
 		heap_releasing(block, is_allocator);
+	if (unlikely(agent.seeks_leaks))
+		arch_wipe_stack(NULL);
 	((delete_function *)definition.address)(block, second, third);
 }
 

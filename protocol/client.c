@@ -60,6 +60,7 @@ static uint32_t open_flags(const struct client_request *request)
 										     0) |
 	       (options->heap == HEAP_OFF ? OPEN_HEAP_OFF : 0) |
 	       (options->waits == WAITS_OFF ? OPEN_WAITS_OFF : 0) |
+	       (options->leaks == LEAKS_ON ? OPEN_LEAKS_ON : 0) |
 	       (options->until == UNTIL_ALL ? OPEN_UNTIL_ALL : 0) |
 	       (request->command_pid ? OPEN_SUPERVISED : 0);
 }
@@ -136,7 +137,7 @@ bool client_join(struct client *client, const struct tree_address *address, stru
 
 void client_admit_collector(const struct packet_welcome *welcome)
 {
-	if (!(welcome->flags & OPEN_WAITS_OFF))
+	if (!(welcome->flags & OPEN_WAITS_OFF) || welcome->flags & OPEN_LEAKS_ON)
 		sys(prctl, PR_SET_PTRACER, welcome->collector_pid);
 }
 

@@ -53,6 +53,7 @@ enum open_flags {
 	OPEN_UNTIL_ALL = 1 << 4,
 	OPEN_SUPERVISED = 1 << 5, /* the client is the command's parent, and will report its end */
 	OPEN_WAITS_OFF = 1 << 6,
+	OPEN_LEAKS_ON = 1 << 12,
 };
 
 /* Starts a tree. Only the used part of `command` is sent. */

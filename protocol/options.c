@@ -26,6 +26,8 @@ const struct option_info option_infos[] = {
 	  "also sample " EVENT_NAMES },
 	{ "waits", "PROF_WAITS", 0, OPTION_CHOICE, "on|off", FIELD(waits),
 	  "record time off the CPU, and contended locks" },
+	{ "leaks", "PROF_LEAKS", 0, OPTION_CHOICE, "off|on", FIELD(leaks),
+	  "at exit, find the blocks that nothing points to" },
 	{ "until", "PROF_UNTIL", 0, OPTION_CHOICE, "command|all", FIELD(until),
 	  "stop with the command, or with its last descendant" },
 	{ "label", LABEL_VARIABLE, 0, OPTION_TEXT, "TEXT", FIELD(label),

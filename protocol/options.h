@@ -6,6 +6,7 @@
 
 enum heap_mode { HEAP_EXACT, HEAP_SAMPLED, HEAP_OFF };
 enum waits_mode { WAITS_ON, WAITS_OFF };
+enum leaks_mode { LEAKS_OFF, LEAKS_ON };
 enum until_mode { UNTIL_COMMAND, UNTIL_ALL };
 enum cpu_mode { CPU_AUTO, CPU_PERF, CPU_TIMER, CPU_OFF };
 
@@ -30,6 +31,7 @@ struct options {
 	int heap;		       /* enum heap_mode */
 	int sample_bytes, sample_seed; /* 0 for the default */
 	int waits;		       /* enum waits_mode */
+	int leaks;		       /* enum leaks_mode */
 	int until;		       /* enum until_mode */
 	struct sampling_options sampling;
 };

@@ -309,28 +309,55 @@ struct wire_timeline {
 	uint32_t event, text_offset;
 };
 
-#define WIRE_MESSAGES(X)                        \
-	X(1, IMAGE, image, 40)                  \
-	X(61, LABEL, label, 4)                  \
-	X(2, THREAD, thread, 28)                \
-	X(3, THREAD_CREATE, thread_create, 4)   \
-	X(4, THREAD_NAME, thread_name, 20)      \
-	X(5, MODULE, module, 40)                \
-	X(6, FRAME, frame, 16)                  \
-	X(7, EXEC, exec, 24)                    \
-	X(8, EXEC_FAILED, exec_failed, 4)       \
-	X(9, EXIT, exit, 32)                    \
-	X(10, REAPED, reaped, 24)               \
-	X(11, GAP, gap, 4)                      \
-	X(12, SAMPLE, sample, 16)               \
-	X(13, LOCK_WAIT, lock_wait, 32)         \
-	X(14, LOCK_DONE, lock_done, 16)         \
-	X(15, LOCK_RELEASE, lock_release, 24)   \
-	X(23, TIMELINE, timeline, 24)           \
-	X(16, MAP, map, 32)                     \
-	X(17, UNMAP, unmap, 32)                 \
-	X(40, SAMPLED_ALLOC, sampled_alloc, 16) \
-	X(41, SAMPLED_FREE, sampled_free, 16)   \
+/* These four are for --leaks=on. The thread now waits, with the wish SCAN_FOR_LEAKS. */
+struct wire_leak_scan {
+	uint64_t request; /* where its struct leak_request is */
+	uint64_t token;
+};
+
+/* From a thread's creator, without the last two; and then from the thread. */
+struct wire_leak_thread {
+	uint64_t birth, argument;
+	uint64_t thread_pointer, stack_size;
+};
+
+/* Before a fork. It is numbered along with the maps. */
+struct wire_leak_fork {
+	uint64_t call;
+};
+
+/* The loader, or else the allocator itself, has asked for this block. */
+struct wire_leak_exemption {
+	uint64_t block;
+	uint64_t is_allocators;
+};
+
+#define WIRE_MESSAGES(X)                          \
+	X(1, IMAGE, image, 40)                    \
+	X(61, LABEL, label, 4)                    \
+	X(2, THREAD, thread, 28)                  \
+	X(3, THREAD_CREATE, thread_create, 4)     \
+	X(4, THREAD_NAME, thread_name, 20)        \
+	X(5, MODULE, module, 40)                  \
+	X(6, FRAME, frame, 16)                    \
+	X(7, EXEC, exec, 24)                      \
+	X(8, EXEC_FAILED, exec_failed, 4)         \
+	X(9, EXIT, exit, 32)                      \
+	X(10, REAPED, reaped, 24)                 \
+	X(11, GAP, gap, 4)                        \
+	X(12, SAMPLE, sample, 16)                 \
+	X(13, LOCK_WAIT, lock_wait, 32)           \
+	X(14, LOCK_DONE, lock_done, 16)           \
+	X(15, LOCK_RELEASE, lock_release, 24)     \
+	X(23, TIMELINE, timeline, 24)             \
+	X(16, MAP, map, 32)                       \
+	X(19, LEAK_SCAN, leak_scan, 16)           \
+	X(20, LEAK_THREAD, leak_thread, 32)       \
+	X(21, LEAK_FORK, leak_fork, 8)            \
+	X(22, LEAK_EXEMPTION, leak_exemption, 16) \
+	X(17, UNMAP, unmap, 32)                   \
+	X(40, SAMPLED_ALLOC, sampled_alloc, 16)   \
+	X(41, SAMPLED_FREE, sampled_free, 16)     \
 	X(18, THREAD_END, thread_end, 8)
 
 enum wire_message_type {

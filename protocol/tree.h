@@ -65,7 +65,7 @@ _Static_assert(sizeof(struct tree_header) <= TREE_SLOT_MIN, "the header takes th
 #define SCAN_MIN_BYTES (8u << 20)
 
 /* Why a thread waits for the collector to scan its process's pages. */
-enum scan_wish { SCAN_NOT_WISHED, SCAN_BEFORE_RELEASE, SCAN_BEFORE_END };
+enum scan_wish { SCAN_NOT_WISHED, SCAN_BEFORE_RELEASE, SCAN_BEFORE_END, SCAN_FOR_LEAKS };
 
 struct address_range {
 	uint64_t start, end;

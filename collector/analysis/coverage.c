@@ -22,7 +22,7 @@ bool coverage_has_gap(const struct profile *profile, const struct capture_gap *g
 	return !gap->process || profile->selection->last_images[gap->process];
 }
 
-static bool bars_library(const struct capture_gap *gap)
+bool coverage_gap_bars_library(const struct capture_gap *gap)
 {
 	static const char *const unrelated[] = { "no-timer", "outlived", "untraceable", NULL };
 
@@ -39,7 +39,7 @@ static const char *library_obstacle(const struct profile *profile)
 
 		if (!gap->process)
 			of_run = of_run ?: gap->reason;
-		else if (coverage_has_gap(profile, gap) && bars_library(gap))
+		else if (coverage_has_gap(profile, gap) && coverage_gap_bars_library(gap))
 			return gap->reason;
 	}
 	return of_run ?: capture->cut_reason;

@@ -18,6 +18,9 @@ const char *coverage_heap_obstacle(const struct profile *profile);
 /* Whether the gap concerns the whole run or a selected process. */
 bool coverage_has_gap(const struct profile *profile, const struct capture_gap *gap);
 
+/* Whether it can be why the hooks saw nothing. */
+bool coverage_gap_bars_library(const struct capture_gap *gap);
+
 /* Gaps with the same reason. */
 struct gap_group {
 	const char *reason;

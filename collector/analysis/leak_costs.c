@@ -99,6 +99,13 @@ void leak_costs_add(struct profile *profile)
 	view->is_leak = g_new0(bool, capture->verdict_count);
 	view->scans = g_new0(uint32_t, capture->image_count);
 	view->stopovers = images_find_stopovers(capture);
+	view->last_images = g_new0(uint32_t, capture->process_count);
+	view->gaps = g_new0(uint32_t, capture->process_count);
+	for (uint32_t i = 1; i < capture->image_count; i++)
+		view->last_images[capture->images[i].process] = i;
+	for (uint32_t i = 1; i < capture->gap_count; i++)
+		if (coverage_gap_bars_library(&capture->gaps[i]))
+			view->gaps[capture->gaps[i].process] = i;
 	for (uint32_t i = 1; i < capture->scan_count; i++)
 		view->scans[capture->scans[i].image] = i;
 	for (uint32_t i = 1; i < capture->verdict_count; i++) {
@@ -125,6 +132,17 @@ void leak_view_clear(struct leak_view *view)
 	g_free(view->is_leak);
 	g_free(view->scans);
 	g_free(view->stopovers);
+	g_free(view->last_images);
+	g_free(view->gaps);
+}
+
+bool leaks_are_expected(const struct profile *profile, uint32_t image)
+{
+	const struct selection *selection = profile->selection;
+
+	return selection->images[image] &&
+	       (!profile->leaks.stopovers[image] ||
+		selection->last_images[profile->capture->images[image].process] == image);
 }
 
 bool leaks_are_known(const struct profile *profile, uint32_t image)
@@ -141,13 +159,28 @@ const char *leaks_why_unknown(const struct profile *profile, uint32_t image)
 {
 	const struct capture *capture = profile->capture;
 	uint32_t scan = profile->leaks.scans[image];
+	uint32_t index = capture->images[image].process, gap = profile->leaks.gaps[index];
+	const struct capture_process *process = &capture->processes[index];
 
 	if (!capture->run->seeks_leaks)
 		return "leaks are looked for only with `prof-run --leaks=on`";
 	if (scan)
 		return *capture->scans[scan].problem ? capture->scans[scan].problem :
 						       "it did not end within the window";
-	return capture->cut_reason ?: "it was still running when recording ended";
+	if (capture->run->heap_off)
+		return "heap recording was off";
+	if (capture->run->sample_bytes)
+		return "the heap was sampled, and the scan needs every block";
+	if (image != profile->leaks.last_images[index])
+		return "it called exec";
+	if (!capture->images[image].heap_measured)
+		return gap ? capture->gaps[gap].reason : "the profiler could not enter it";
+	if (process->ending == CAPTURE_ENDING_SIGNAL)
+		return "it was killed by a signal";
+	if (!process->ended || capture->run->interrupted)
+		return capture->cut_reason ?: "recording ended before it did";
+	return process->ending ? "it ended past the hooks, as by a direct system call" :
+				 "it was killed, or ended past the hooks";
 }
 
 const char *leaks_why_not_measured(const struct profile *profile)
@@ -155,8 +188,6 @@ const char *leaks_why_not_measured(const struct profile *profile)
 	const struct capture *capture = profile->capture;
 	uint32_t process = 1;
 
-	if (capture->run->seeks_leaks && profile->heap == MEASURED_NOT)
-		return coverage_why_not_measured(profile, METRIC_ALLOCS);
 	while (process < capture->process_count && !profile->selection->last_images[process])
 		process++;
 	return leaks_why_unknown(profile, process < capture->process_count ?

@@ -23,14 +23,17 @@ struct leak_view {
 	/* By entry of the capture's verdicts: whether it is a leak that is not suppressed. */
 	bool *is_leak;
 	uint32_t *scans; /* by image: its entry, or 0 */
-	/* By image: a fork that only went on to an exec, which nobody expects to be scanned. */
-	bool *stopovers;
+	bool *stopovers; /* by image */
+	/* By process: its last image, and the gap that best says why it was not entered, or 0. */
+	uint32_t *last_images, *gaps;
 };
 
 /* Adds leaked-allocs and leaked-bytes to the profile, and fills in its view. */
 void leak_costs_add(struct profile *profile);
 void leak_view_clear(struct leak_view *view);
 
+/* Whether the image is selected, and is more than a fork on its way to an exec. */
+bool leaks_are_expected(const struct profile *profile, uint32_t image);
 bool leaks_are_known(const struct profile *profile, uint32_t image);
 /* Why they are not, as a clause. */
 const char *leaks_why_unknown(const struct profile *profile, uint32_t image);

@@ -69,9 +69,7 @@ static void judge_leaks(struct profile *profile)
 	g_autofree bool *seen = g_new0(bool, capture->image_count);
 
 	for (uint32_t i = 1; capture->run->seeks_leaks && i < capture->image_count; i++)
-		seen[i] = leaks_are_known(profile, i) ||
-			  (profile->leaks.stopovers[i] &&
-			   profile->selection->last_images[capture->images[i].process] != i);
+		seen[i] = leaks_are_known(profile, i) || !leaks_are_expected(profile, i);
 	profile->leak_extent = judge_images(profile, seen, false, profile->process_leaks);
 }
 

@@ -12,6 +12,7 @@
 #include "collector/report/charts.h"
 #include "collector/report/growth_findings.h"
 #include "collector/report/json_report.h"
+#include "collector/report/leak_findings.h"
 #include "collector/report/memory_findings.h"
 #include "collector/report/overview.h"
 #include "collector/report/stall_findings.h"
@@ -51,6 +52,7 @@ struct sections {
 	gboolean growth;
 	gboolean tests;
 	gboolean items[ITEM_KINDS];
+	gboolean leaks;
 	gboolean cpu_functions; /* beside the tables of a heap metric */
 };
 
@@ -98,6 +100,7 @@ static bool parse_arguments(struct reading *reading, struct report_options *opti
 			    "where threads were still waiting at the end"),
 		OPTION_FLAG("memory", 0, &sections->memory,
 			    "what resident memory held near its peak"),
+		OPTION_FLAG("leaks", 0, &sections->leaks, "what was leaked, and by which calls"),
 		OPTION_FLAG("sites", 0, &sections->sites, "the lines that allocate, or take time"),
 		OPTION_FLAG("functions", 0, &sections->functions,
 			    "functions, alone (self) and with callees (total)"),
@@ -241,6 +244,7 @@ static struct sections default_sections(const struct reading *reading,
 		.memory = has_memory,
 		.rss = has_memory,
 		.summary = true,
+		.leaks = leak_findings_matter(profile),
 		.waits = has_waits && waits->rows->len > 1,
 		.locks = has_waits && waits->locks->len,
 		.cpu_functions = adds_cpu && samples,
@@ -282,6 +286,8 @@ static void put_report(struct page *page, const struct profile *profile, struct 
 		item_kinds |= (uint32_t)sections.items[kind] << kind;
 	timeline_findings_put_tables(page, profile, item_kinds, plan->table_rows,
 				     !plan->is_default);
+	if (sections.leaks)
+		leak_findings_put_table(page, profile, plan->table_rows);
 	if (sections.waits)
 		wait_findings_put_table(page, profile, waits, plan->table_rows);
 	if (sections.locks)
@@ -366,6 +372,7 @@ static bool require_metrics(const struct reading *reading, const struct report_o
 	       (!(sections->waits || sections->stalls) ||
 		profile_require(profile, METRIC_WAIT, error)) &&
 	       (!sections->memory || require_split(profile, error)) &&
+	       (!sections->leaks || profile_require(profile, METRIC_LEAKED_BYTES, error)) &&
 	       (!sections->locks || profile_require(profile, METRIC_LOCK_WAIT, error)) &&
 	       (!sections->activity || profile_require(profile, activity_metric(profile), error));
 }

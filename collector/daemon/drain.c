@@ -299,8 +299,9 @@ bool drain_take_wishes(struct drain *drain)
 		struct image *image = ring->source.image;
 		uint32_t wish = image ? atomic_load(&ring->control->scan_wish) : SCAN_NOT_WISHED;
 
-		ring->is_held = wish && (ring->is_damaged ||
-					 atomic_load(&ring->control->head) == ring->tail);
+		ring->is_held =
+			wish && (wish != SCAN_FOR_LEAKS || ring->is_damaged) &&
+			(ring->is_damaged || atomic_load(&ring->control->head) == ring->tail);
 		if (ring->is_held)
 			image->scan_wish = MAX(image->scan_wish, MIN(wish, SCAN_BEFORE_END));
 		drain->has_held_rings |= ring->is_held;
@@ -321,6 +322,32 @@ void drain_grant_wishes(struct drain *drain)
 		}
 	}
 	drain->has_held_rings = false;
+}
+
+void drain_end_leak_scan(struct drain *drain, const struct image *image)
+{
+	for (uint32_t i = 0; i < drain->rings->len; i++) {
+		struct ring *ring = drain->rings->pdata[i];
+		uint32_t wish = SCAN_FOR_LEAKS;
+
+		if (ring->control && (!image || ring->source.image == image) &&
+		    atomic_compare_exchange_strong(&ring->control->scan_wish, &wish,
+						   SCAN_NOT_WISHED))
+			futex_wake(&ring->control->scan_wish);
+	}
+}
+
+uint64_t drain_largest_release(const struct drain *drain, const struct image *image)
+{
+	uint64_t largest = 0;
+
+	for (uint32_t i = 0; i < drain->rings->len; i++) {
+		const struct ring *ring = drain->rings->pdata[i];
+
+		if (ring->source.image == image)
+			largest = MAX(largest, ring->source.released.block.size);
+	}
+	return largest;
 }
 
 GArray *drain_own_ranges(const struct drain *drain, const struct image *image)

@@ -32,6 +32,11 @@ struct drain_result drain_rings(struct drain *drain);
 bool drain_take_wishes(struct drain *drain);
 void drain_grant_wishes(struct drain *drain);
 
+/* Lets the thread go on that waits for a scan for leaks: that of `image`, or all if it is NULL. */
+void drain_end_leak_scan(struct drain *drain, const struct image *image);
+/* The size of the largest block that one of its threads may be resizing. */
+uint64_t drain_largest_release(const struct drain *drain, const struct image *image);
+
 /* Of struct address_range: what the agent of `image`, which may be NULL, says is its own. */
 GArray *drain_own_ranges(const struct drain *drain, const struct image *image);
 

@@ -1,5 +1,6 @@
 #include "collector/daemon/image.h"
 
+#include "collector/daemon/leak_books.h"
 #include "collector/daemon/locks.h"
 
 /* Threads take ids in order but may define them out of it, each by one at most. */
@@ -14,6 +15,7 @@ void image_free(struct image *image)
 {
 	image_stacks_deinit(&image->stacks);
 	mappings_deinit(&image->mappings);
+	g_clear_pointer(&image->leaks, leak_books_free);
 	g_clear_pointer(&image->modules, g_ptr_array_unref);
 	g_clear_pointer(&image->command, g_bytes_unref);
 	g_free(image);
@@ -28,6 +30,8 @@ void image_begin(struct image *image, struct ledger *ledger, struct roster *rost
 	heap_image_begin(&ledger->heap, &image->heap, roster->index);
 	image_stacks_init(&image->stacks, parent ? &parent->stacks : NULL);
 	mappings_init(&image->mappings, ledger, roster);
+	if (ledger->leak_requests)
+		image->leaks = leak_books_new();
 	image->modules = parent ? g_ptr_array_copy(parent->modules, NULL, NULL) : g_ptr_array_new();
 }
 
@@ -35,6 +39,8 @@ void image_inherit_memory(struct image *image, const struct image *parent, uint6
 			  uint64_t time_ns)
 {
 	mappings_inherit(&image->mappings, &parent->mappings, last_map_call, time_ns);
+	if (image->leaks)
+		leak_books_inherit(image->leaks, parent->leaks, last_map_call);
 	image->inherited_heap_bytes = parent->inherited_heap_bytes + parent->heap.height.bytes;
 }
 
@@ -44,6 +50,8 @@ void image_end(struct image *image, struct ledger *ledger)
 	if (ledger->locks)
 		locks_end_image(ledger->locks, image);
 	heap_image_end(&ledger->heap, &image->heap);
+	if (image->leaks)
+		leak_books_retire(image->leaks);
 	mappings_set_counted(&image->mappings, false, 0);
 	image_stacks_retire(&image->stacks);
 }

@@ -13,8 +13,6 @@ struct image {
 	struct process *process;
 	GBytes *command;
 	bool is_fork, has_outgrown_parent;
-	/* Some live blocks were never reported, so the scan for leaks must look in all the heap. */
-	bool has_unknown_blocks;
 	bool is_sampled;
 	bool has_unrecorded_blocks; /* from a pause, or from before the recording */
 	uint32_t obstacle;
@@ -26,7 +24,8 @@ struct image {
 
 	struct image_timeline *timeline; /* NULL until it has need of one */
 	struct roster *roster;
-	GPtrArray *modules; /* by id */
+	struct leak_books *leaks; /* NULL unless leaks are sought */
+	GPtrArray *modules;	  /* by id */
 };
 
 /* Whether it may hold blocks of its own that the books lack. */

@@ -15,6 +15,7 @@ struct ledger {
 	struct locks *locks; /* NULL if they are not recorded */
 	struct timeline_books *timeline;
 	struct modules *modules;
+	GQueue *leak_requests; /* the images that wait for a scan; NULL unless leaks are sought */
 	uint32_t generated_module; /* its index in the capture, once there is one */
 	struct capture_writer *writer;
 	struct clock clock;

@@ -1,5 +1,6 @@
 #include "collector/daemon/messages.h"
 
+#include "collector/daemon/leak_books.h"
 #include "collector/daemon/locks.h"
 #include "collector/daemon/programs.h"
 #include "collector/daemon/sampled_heap.h"
@@ -179,6 +180,14 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 		return sampled_heap_on_alloc(source, ledger, &body->sampled_alloc);
 	case MESSAGE_SAMPLED_FREE:
 		return sampled_heap_on_free(source, ledger, &body->sampled_free);
+	case MESSAGE_LEAK_SCAN:
+		return leak_books_on_scan(image, ledger, &body->leak_scan);
+	case MESSAGE_LEAK_THREAD:
+		return leak_books_on_thread(image, &body->leak_thread);
+	case MESSAGE_LEAK_FORK:
+		return leak_books_on_fork(image, &body->leak_fork);
+	case MESSAGE_LEAK_EXEMPTION:
+		return leak_books_on_exemption(image, &body->leak_exemption);
 	case MESSAGE_LOCK_WAIT:
 		return locks_on_wait(ledger->locks, source, &body->lock_wait, time_ns);
 	case MESSAGE_LOCK_DONE:

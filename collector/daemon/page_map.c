@@ -25,7 +25,8 @@ static struct area parse_heading(char *text)
 	struct area area = { line.start, line.end, .file = line.device << 40 ^ line.inode };
 
 	memcpy(area.access, line.access, sizeof(area.access));
-	if (g_str_equal(line.name, "[heap]"))
+	area.is_break = g_str_equal(line.name, "[heap]");
+	if (area.is_break)
 		area.kind = AREA_LIBC_HEAP;
 	else if (g_str_equal(line.name, "[stack]"))
 		area.kind = AREA_STACK;
@@ -45,6 +46,8 @@ static void parse_figure(struct area *area, const char *line)
 		figure = &area->resident_bytes;
 	else if (g_str_has_prefix(line, "Pss:"))
 		figure = &area->proportional_bytes;
+	else if (g_str_has_prefix(line, "Swap:"))
+		figure = &area->swapped_bytes;
 	else if (g_str_has_prefix(line, "Anonymous:"))
 		figure = &area->anonymous_bytes;
 	else if (g_str_has_prefix(line, "Private_Clean:") ||
@@ -94,7 +97,7 @@ enum page_map_outcome page_map_parse_areas(FILE *smaps, uint64_t deadline_ns, GA
 
 	while (getline(&line, &capacity, smaps) > 0) {
 		if (g_ascii_isupper(*line)) {
-			if (areas->len && strchr("APR", *line))
+			if (areas->len && strchr("APRS", *line))
 				parse_figure(&g_array_index(areas, struct area, areas->len - 1),
 					     line);
 			continue;

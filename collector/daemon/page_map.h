@@ -23,9 +23,11 @@ struct area {
 	uint64_t start, end;
 	enum area_kind kind;
 	char access[4];
+	bool is_break;
 	uint64_t file; /* stands for its device and inode */
 	uint64_t resident_bytes, anonymous_bytes, private_bytes;
 	uint64_t proportional_bytes; /* each page divided by the number of its users */
+	uint64_t swapped_bytes;
 };
 
 /* Resident pages. If `bytes` is less than the length, nobody has looked which they are. */

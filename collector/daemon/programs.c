@@ -279,6 +279,12 @@ void programs_settle(struct processes *processes, struct process *process)
 		list_program(processes, process, process->command,
 			     process->forked_from ? process->forked_from->measures :
 						    (struct measures){ 0 });
+		if (processes->ledger->leak_requests && process->roster->measures.heap &&
+		    process->entry.ended && !processes->ledger->sample_bytes)
+			capture_add_scan(
+				processes->ledger->writer,
+				&(struct capture_scan){ .image = process->roster->index,
+							.time_ns = process->entry.end_ns });
 	} else if (image && image->is_fork && image->obstacle && processes->measures_heap) {
 		process_add_gap(processes, process, image->obstacle);
 	}

@@ -10,6 +10,7 @@
 #include "collector/daemon/control.h"
 #include "collector/daemon/drain.h"
 #include "collector/daemon/gaps.h"
+#include "collector/daemon/leak_scan.h"
 #include "collector/daemon/locks.h"
 #include "collector/daemon/memory_watch.h"
 #include "collector/daemon/timeline_books.h"
@@ -78,6 +79,7 @@ static void recording_clear(void *data)
 		g_clear_pointer(&ledger->locks, locks_free);
 		timeline_books_free(ledger->timeline);
 		g_array_unref(ledger->heap_nodes);
+		g_clear_pointer(&ledger->leak_requests, g_queue_free);
 		modules_free(ledger->modules);
 		samples_deinit(&ledger->samples);
 		call_tree_deinit(&ledger->call_tree);
@@ -159,6 +161,7 @@ struct recording *recording_start(const struct recording_request *request, GErro
 		.start_unix_ns = (uint64_t)g_get_real_time() * 1000,
 		.pid = request->pid,
 		.heap_off = (request->flags & OPEN_HEAP_OFF) != 0,
+		.seeks_leaks = (request->flags & OPEN_LEAKS_ON) != 0,
 		.sample_bytes = request->sample_bytes,
 		.sample_charge = request->sample_bytes ? SAMPLE_BLOCK_CHARGE : 0,
 	};
@@ -169,6 +172,8 @@ struct recording *recording_start(const struct recording_request *request, GErro
 	capture_add_run(ledger->writer, &recording->run);
 	heap_init(&ledger->heap, ledger->writer, &ledger->clock);
 	ledger->heap_nodes = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+	if (request->flags & OPEN_LEAKS_ON)
+		ledger->leak_requests = g_queue_new();
 	tree_mappings_init(&ledger->mappings);
 	call_tree_init(&ledger->call_tree, ledger->writer);
 	samples_init(&ledger->samples, &ledger->call_tree);
@@ -258,6 +263,8 @@ static uint32_t run_round(struct recording *recording)
 		result = drain_rings(recording->drain);
 		memory_watch_resume(recording->memory);
 	}
+	if (recording->ledger.leak_requests)
+		leak_scans_serve(&recording->ledger, recording->drain, &recording->shared, &result);
 	recording->ticks = result.ticks;
 	if (result.is_out_of_memory && !recording->failure)
 		error_set(&recording->failure, "the collector ran out of address space");
@@ -439,6 +446,8 @@ void recording_run(struct recording *recording)
 	control_queue_close(&recording->control);
 	atomic_store(&header->state, TREE_CLOSED);
 	tree_pulse(header);
+	if (recording->ledger.leak_requests)
+		drain_end_leak_scan(recording->drain, NULL);
 	close_capture(recording, obstacle);
 	if (recording->summary_fd >= 0 && !recording->failure) {
 		announce(recording, TREE_SAVED);

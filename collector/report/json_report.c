@@ -8,21 +8,12 @@
 #include "collector/report/json_sites.h"
 #include "collector/report/json_waits.h"
 #include "collector/report/labels.h"
+#include "collector/report/leak_json.h"
 #include "collector/report/memory_json.h"
 #include "collector/report/tables.h"
 #include "collector/report/timeline_json.h"
 
 enum { SCHEMA = 1, ACTIVITY_PARTS = 100 };
-
-static void write_command(yajl_gen json, struct capture_command command)
-{
-	g_auto(GStrv) arguments = capture_command_split(command);
-
-	json_open_array(json, "command");
-	for (char **argument = arguments; *argument; argument++)
-		json_string(json, NULL, *argument);
-	json_close_array(json);
-}
 
 static void write_exit(yajl_gen json, uint32_t ending, uint32_t code)
 {
@@ -97,7 +88,8 @@ static void write_gaps(yajl_gen json, const struct profile *profile)
 		json_string(json, "reason", gap->reason);
 		json_optional(json, "pid", gap->process, capture->processes[gap->process].pid);
 		if (gap->process)
-			write_command(json, selection_command(profile->selection, gap->process));
+			json_write_command(json,
+					   selection_command(profile->selection, gap->process));
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -198,7 +190,7 @@ static void write_process_facts(yajl_gen json, const struct profile *profile, ui
 
 	json_integer(json, "pid", process->pid);
 	json_integer(json, "ppid", process->ppid);
-	write_command(json, selection_command(profile->selection, index));
+	json_write_command(json, selection_command(profile->selection, index));
 	write_exit(json, process->ending, process->ending_code);
 	json_integer(json, "start_ns", (int64_t)process->start_ns);
 	json_optional(json, "end_ns", process->ended, (int64_t)process->end_ns);
@@ -404,7 +396,7 @@ void json_report_write(FILE *out, const struct profile *profile, unsigned limit,
 
 	json_open_object(json, NULL);
 	json_integer(json, "schema", SCHEMA);
-	write_command(json, capture->run->command);
+	json_write_command(json, capture->run->command);
 	json_string(json, "label", or_null(capture->run->label));
 	json_bool(json, "complete", capture->complete);
 	write_exit(json, capture->run->ending, capture->run->ending_code);
@@ -416,6 +408,7 @@ void json_report_write(FILE *out, const struct profile *profile, unsigned limit,
 	write_tests(json, profile);
 	json_write_waits(json, profile, limit);
 	memory_json_write(json, profile, limit);
+	leak_json_write(json, profile, limit);
 	json_string(json, "metric", metrics[profile->query->metric].name);
 	if (profile_has(profile, profile->query->metric)) {
 		write_sites(json, profile, limit);

@@ -2,6 +2,16 @@
 
 #include "collector/report/labels.h"
 
+void json_write_command(yajl_gen json, struct capture_command command)
+{
+	g_auto(GStrv) arguments = capture_command_split(command);
+
+	json_open_array(json, "command");
+	for (char **argument = arguments; *argument; argument++)
+		json_string(json, NULL, *argument);
+	json_close_array(json);
+}
+
 void json_write_function(yajl_gen json, const struct capture *capture, uint32_t function)
 {
 	json_string(json, "function", label_function(capture, function));

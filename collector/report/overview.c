@@ -7,6 +7,7 @@
 #include "collector/report/growth_findings.h"
 #include "collector/report/heap_findings.h"
 #include "collector/report/labels.h"
+#include "collector/report/leak_findings.h"
 #include "collector/report/memory_findings.h"
 #include "collector/report/moments.h"
 #include "collector/report/sampled_findings.h"
@@ -174,6 +175,7 @@ void overview_put(struct page *page, const struct profile *profile)
 	growth_findings_put(page, profile);
 	if (!memory_remark)
 		memory_findings_put(page, profile, memory, detail);
+	leak_findings_put(page, profile, detail);
 	page_gap(page);
 	blind_spots_put(page, profile, false);
 }

@@ -1,0 +1,264 @@
+#include "agent/leaks.h"
+
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+
+#include "agent/dynamic.h"
+#include "agent/heap.h"
+#include "agent/lifecycle.h"
+#include "agent/modules.h"
+#include "protocol/client.h"
+#include "protocol/leak_scan.h"
+#include "stubs.h"
+
+#define PC ARCH_RETURN_ADDRESS
+#define LOWEST_POINTER 0x10000
+#define POINTER_BITS 47
+/* Between exit() and a handler. */
+#define EXIT_FRAMES_MAX 4
+
+extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+			     void *module) __attribute__((weak));
+
+static struct leak_request request;
+
+static bool range_has(struct address_range range, uint64_t address)
+{
+	return address - range.start < range.end - range.start;
+}
+
+static struct address_range module_around(const void *address)
+{
+	struct module module;
+
+	return address && module_find((uintptr_t)address, &module) ?
+		       (struct address_range){ module.start, module.end } :
+		       (struct address_range){ 0 };
+}
+
+/* With the address after it, which a last call returns to. */
+static struct address_range function_in(const struct link_map *module, const char *name)
+{
+	struct definition found = dynamic_find_in(module, name);
+	uint64_t start = (uintptr_t)found.address;
+
+	return (struct address_range){ start, start ? start + found.symbol->st_size + 1 : 0 };
+}
+
+static struct definition find_libc(void)
+{
+	return dynamic_find_from(dynamic_first_module(), "gnu_get_libc_version");
+}
+
+static void describe_allocator(void)
+{
+	struct definition malloc = dynamic_find_from(dynamic_own_module()->l_next, "malloc");
+
+	if (malloc.module == find_libc().module)
+		request.family = ALLOCATOR_LIBC;
+	else if (dynamic_name_starts_with(malloc.module, "libjemalloc") ||
+		 dynamic_name_starts_with(malloc.module, "libmimalloc"))
+		request.family = ALLOCATOR_FOUR_CLASSES;
+	else if (dynamic_name_starts_with(malloc.module, "libtcmalloc"))
+		request.family = ALLOCATOR_EIGHT_CLASSES;
+	if (request.family > ALLOCATOR_LIBC)
+		request.allocator = module_around(malloc.address);
+}
+
+void leaks_init(void)
+{
+	agent.seeks_leaks = true;
+	describe_allocator();
+}
+
+void *leaks_clear_block(void *block, size_t offset, size_t size)
+{
+	uintptr_t *words = block;
+
+	if (!block || (request.family == ALLOCATOR_LIBC && !offset && size > LEAK_CLEARED_MAX &&
+		       heap_may_unmap(block)))
+		return block;
+	if (heap_block_size)
+		size = heap_block_size(block);
+	if (size > offset + LEAK_CLEARED_MAX)
+		size = offset + LEAK_CLEARED_MAX;
+	/* Not memset(): an untouched page stays so, and the pattern of MALLOC_PERTURB_ too. */
+	for (size_t i = offset / sizeof(*words); i < size / sizeof(*words); i++)
+		if (words[i] - LOWEST_POINTER < (uintptr_t)1 << POINTER_BITS)
+			words[i] = 0;
+	return block;
+}
+
+void leaks_note_caller(const void *block, struct caller caller)
+{
+	uintptr_t address = ((const uintptr_t *)caller.sp)[-1];
+	struct wire_leak_exemption wire = { (uintptr_t)block,
+					    range_has(request.allocator, address) };
+
+	if (wire.is_allocators || address - agent.loader_start < agent.loader_size)
+		message_post(MESSAGE_LEAK_EXEMPTION, &wire, sizeof(wire));
+}
+
+void leaks_expect_thread(uint32_t birth, const void *argument)
+{
+	struct wire_leak_thread wire = { .birth = birth, .argument = (uintptr_t)argument };
+
+	message_post(MESSAGE_LEAK_THREAD, &wire, sizeof(wire));
+}
+
+void leaks_begin_thread(const struct writer *writer)
+{
+	struct wire_leak_thread wire = { writer->birth, (uintptr_t)writer->argument,
+					 arch_thread_stack_top(), writer->stack_size };
+
+	message_post(MESSAGE_LEAK_THREAD, &wire, sizeof(wire));
+}
+
+/* The child reports this number, unless it was made some other way, or another call came first. */
+static void before_fork(void)
+{
+	struct wire_leak_fork wire = { atomic_fetch_add(&agent.last_map_call, 1) + 1 };
+
+	message_post(MESSAGE_LEAK_FORK, &wire, sizeof(wire));
+}
+
+static void after_fork(void)
+{
+	atomic_fetch_add(&agent.last_map_call, 1);
+}
+
+__attribute__((constructor)) static void construct(void)
+{
+	if (lifecycle_ensure_image() && agent.seeks_leaks)
+		__register_atfork(before_fork, after_fork, NULL, NULL);
+}
+
+/* Only for the frames of this library and of libc, whose tables can be trusted. */
+static bool leave_frame(uint64_t registers[ARCH_REGISTERS])
+{
+	struct module module;
+	struct cfi_row row;
+
+	if (!module_find(registers[PC] - 1, &module) ||
+	    !cfi_find_row(&module.tables, registers[PC] - 1, &row) ||
+	    row.cfa.how != CFI_IS_REGISTER || row.registers[PC].how != CFI_AT_CFA)
+		return false;
+	registers[ARCH_SP] = registers[row.cfa.base] + (uint64_t)row.cfa.offset;
+	for (unsigned i = 0; i < ARCH_REGISTERS; i++)
+		if (i != ARCH_SP && row.registers[i].how == CFI_AT_CFA)
+			registers[i] = *(const uint64_t *)(registers[ARCH_SP] +
+							   (uint64_t)row.registers[i].offset);
+	return true;
+}
+
+static bool leave_libc_frame(uint64_t registers[ARCH_REGISTERS])
+{
+	return range_has(request.libc, registers[PC]) && leave_frame(registers);
+}
+
+/* The frames of exit() lie over dead ones, such as main()'s, and leave old words showing. */
+static void leave_exit(const struct link_map *libc)
+{
+	struct address_range exit = function_in(libc, "exit");
+	uint64_t outer[ARCH_REGISTERS];
+
+	for (int i = 0; i < EXIT_FRAMES_MAX && !range_has(exit, request.registers[PC]); i++)
+		if (!leave_libc_frame(request.registers))
+			return;
+	if (!leave_libc_frame(request.registers))
+		return;
+	__builtin_memcpy(outer, request.registers, sizeof(outer));
+	if (leave_libc_frame(outer) &&
+	    range_has(function_in(libc, "__libc_start_main"), outer[PC])) {
+		/* main() has returned. */
+		__builtin_memset(request.registers, 0, sizeof(request.registers));
+		request.registers[ARCH_SP] = agent.main_stack_top;
+	}
+}
+
+/* glibc describes its threads for debuggers. A field is its size in bits, a count and an offset. */
+static void describe_threads(const struct link_map *libc)
+{
+	enum { OFFSET = 2 };
+	const uintptr_t *globals = dynamic_find_in(libc, "__nptl_rtld_global").address;
+	const uint32_t *used =
+		dynamic_find_in(libc, "_thread_db_rtld_global__dl_stack_used").address;
+	const uint32_t *user =
+		dynamic_find_in(libc, "_thread_db_rtld_global__dl_stack_user").address;
+	const uint32_t *link = dynamic_find_in(libc, "_thread_db_pthread_list").address;
+	const uint32_t *size = dynamic_find_in(libc, "_thread_db_sizeof_pthread").address;
+
+	request.descriptor_size = size ? *size : MACHINE_PAGE_SIZE;
+	if (!globals || !used || !user || !link)
+		return;
+	request.thread_lists[0] = *globals + used[OFFSET];
+	request.thread_lists[1] = *globals + user[OFFSET];
+	request.link_offset = link[OFFSET];
+}
+
+static void describe_process(struct definition libc)
+{
+	static const char *const resizers[] = { "realloc", "reallocarray", "rallocx" };
+
+	request.token = tree_ticks(&agent.tree.layout) << 32 | image.id;
+	request.thread_pointer = arch_thread_stack_top();
+	request.main_stack_top = agent.main_stack_top;
+	request.main_thread_pointer =
+		request.thread_pointer + (agent.main_thread - (uintptr_t)&thread_writer);
+	request.profiler = module_around(__ehdr_start);
+	request.program = module_around(dynamic_first_module()->l_ld);
+	request.loader = module_around((const void *)agent.loader_start);
+	request.libc = module_around(libc.address);
+	for (size_t i = 0; i < LENGTH(resizers); i++)
+		request.resizers[i] = function_in(dynamic_own_module(), resizers[i]);
+	describe_threads(libc.module);
+}
+
+/* Returns whether the process was closed to its own user, and must be closed again. */
+static bool admit_collector(void)
+{
+	if (agent.confined)
+		return false;
+	/* The host may have named another tracer since its start. */
+	if (agent.sees_collector)
+		client_admit_collector(&agent.tree);
+	return sys(prctl, PR_GET_DUMPABLE) != 1 && sys(geteuid) == agent.tree.address.owner_uid &&
+	       sys(prctl, PR_SET_DUMPABLE, 1) == 0;
+}
+
+static void await_collector(struct writer *writer)
+{
+	struct wire_leak_scan wire = { (uintptr_t)&request, request.token };
+	_Atomic uint32_t *wish = &writer->ring.control->scan_wish;
+	bool was_closed = admit_collector();
+
+	/* Before the look at the tree's state: a collector that closes it grants every wish. */
+	atomic_store(wish, SCAN_FOR_LEAKS);
+	if (message_send(writer, MESSAGE_LEAK_SCAN, &wire, sizeof(wire)) &&
+	    tree_is_recording(agent.header)) {
+		tree_ring_doorbell(agent.header);
+		tree_wait(agent.header, wish, SCAN_FOR_LEAKS);
+	}
+	if (was_closed)
+		sys(prctl, PR_SET_DUMPABLE, 0);
+}
+
+void leaks_await_scan(bool is_exit_handler)
+{
+	struct writer *writer = agent.heap_muted ? NULL : writer_take();
+
+	if (!writer)
+		return;
+	if (writer->ring.image == image.id && !atomic_exchange(&image.has_sought_leaks, true)) {
+		struct definition libc = find_libc();
+
+		describe_process(libc);
+		arch_save_registers(request.registers);
+		while (module_is_own(request.registers[PC]) && leave_frame(request.registers))
+			;
+		if (is_exit_handler)
+			leave_exit(libc.module);
+		await_collector(writer);
+	}
+	writer_put(writer);
+}
