@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "collector/analysis/coverage.h"
+#include "collector/analysis/estimate.h"
 #include "collector/base/error.h"
 #include "collector/base/gzip.h"
 #include "collector/base/progress.h"
@@ -12,10 +13,11 @@
 #include "collector/report/moments.h"
 
 static const char examples[] =
-	"  prof export --format folded app.prof | flamegraph.pl > allocs.svg\n"
-	"  prof export --format folded --metric cpu app.prof | flamegraph.pl > cpu.svg\n"
-	"  prof export --format folded --metric peak-bytes -o peak.folded app.prof\n"
-	"  prof export --format folded --process-frames --from 2s make.prof\n";
+	"  prof export --metric cpu -o cpu.svg app.prof\n"
+	"  prof export -o app.pb.gz app.prof && go tool pprof -top app.pb.gz\n"
+	"  prof export -o app.trace.json --from 2s app.prof\n"
+	"  prof export --format dot --metric peak-bytes app.prof | dot -Tpdf > peak.pdf\n"
+	"  prof export --format folded --process-frames make.prof | flamegraph.pl > allocs.svg\n";
 
 static char *describe_formats(void)
 {
@@ -27,7 +29,7 @@ static char *describe_formats(void)
 	return g_string_free(text, FALSE);
 }
 
-/* The formats have no place for these. */
+/* Not every format has a place for these. */
 static void note_limits(const struct profile *profile)
 {
 	const struct filter *filter = &profile->query->filter;
@@ -43,9 +45,14 @@ static void note_limits(const struct profile *profile)
 		streams_note(
 			"warning: the %s of some processes is missing; `prof report --coverage` says why",
 			metrics[metric].source == METRIC_SOURCE_LOCKS ? "time waiting for locks" :
+			metrics[metric].source == METRIC_SOURCE_LEAKS ? "search for leaks" :
 			metric_is_sampled(metric)		      ? "CPU time" :
 									"heap");
-	if (!profile->total.of[metric] && !profile->query->all_metrics)
+	if (estimate_concerns(profile, metric))
+		streams_note("the heap was sampled, so its figures are estimates");
+	if (profile->query->all_metrics)
+		return;
+	if (!profile->total.of[metric])
 		streams_note("warning: the export is empty, as no stack has any %s", exported);
 	else if (metrics[metric].source == METRIC_SOURCE_HEAP &&
 		 (filter_has_window(filter) || filter->at.given))

@@ -175,6 +175,39 @@ struct charges charges_new(const struct profile *profile, enum metric metric, bo
 	return charges;
 }
 
+static bool continues(const struct charge *last, const struct charge *next)
+{
+	/* Times are stored to the microsecond. */
+	return last->account == next->account && next->start_ns <= last->end_ns + 2000 &&
+	       charge_is_whole(last) == charge_is_whole(next);
+}
+
+struct charges charges_of_waits(const struct profile *profile)
+{
+	struct charges charges = charges_new(profile, METRIC_WAIT, true);
+	uint32_t threads = profile->capture->thread_count;
+	size_t kept = 0;
+
+	if (!charges.count)
+		return charges;
+	for (uint32_t thread = 0; thread < threads; thread++) {
+		size_t first = charges.starts[thread], end = charges.starts[thread + 1];
+
+		charges.starts[thread] = kept;
+		for (size_t i = first; i < end; i++) {
+			struct charge next = charges.all[i];
+
+			if (i > first && continues(&charges.all[kept - 1], &next)) {
+				next.start_ns = MIN(next.start_ns, charges.all[kept - 1].start_ns);
+				cost_add(&next.cost, charges.all[--kept].cost);
+			}
+			charges.all[kept++] = next;
+		}
+	}
+	charges.count = charges.starts[threads] = kept;
+	return charges;
+}
+
 void charges_clear(struct charges *charges)
 {
 	g_free(charges->all);

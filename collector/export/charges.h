@@ -11,6 +11,12 @@ struct charge {
 	bool is_cpu; /* time on a CPU, which `wall` has beside waits */
 };
 
+/* Whether a cost in time fills about all of its stretch. */
+static inline bool charge_is_whole(const struct charge *charge)
+{
+	return cost_reaches(charge->cost, length_between(charge->start_ns, charge->end_ns), 90);
+}
+
 struct charges {
 	struct charge *all; /* in order of their ends, within each thread if they are by thread */
 	size_t count;
@@ -23,6 +29,8 @@ struct charges {
  * last entries, or else all count as 0.
  */
 struct charges charges_new(const struct profile *profile, enum metric metric, bool by_thread);
+/* The same for `wait`, by thread, with the pieces of one long wait joined. */
+struct charges charges_of_waits(const struct profile *profile);
 void charges_clear(struct charges *charges);
 
 typedef struct charges charges;

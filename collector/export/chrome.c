@@ -288,7 +288,7 @@ static void put_lanes(struct writer *writer)
 	g_autoptr(GPtrArray) lanes = lanes_new(profile, TIMELINE_ALL);
 	g_autoptr(GPtrArray) heaps = curves_of_heap(profile), rss = curves_of_rss(profile);
 	g_auto(charges) samples = charges_new(profile, METRIC_CPU, true);
-	g_auto(charges) waits = charges_new(profile, METRIC_WAIT, true);
+	g_auto(charges) waits = charges_of_waits(profile);
 	bool is_estimate = estimate_concerns(profile, METRIC_LIVE_BYTES);
 
 	for (guint i = 0; i < lanes->len && !ferror(writer->out); i++) {
@@ -296,8 +296,10 @@ static void put_lanes(struct writer *writer)
 		const GArray *heap = heaps->pdata[lane->process];
 		const GArray *resident = rss->pdata[lane->process];
 		struct charge_run waited = lane_charges(lane, &waits);
+		bool is_real = profile->capture->threads[lane->thread].tid;
 
-		if (!lane->process && !lane->others.count && !heap->len && !resident->len)
+		if (!is_real && !lane_has_items(lane) && !waited.count &&
+		    !(lane->is_first && (lane->process || heap->len || resident->len)))
 			continue;
 		put_name(writer, "thread_name", lane->name);
 		if (lane->is_first) {

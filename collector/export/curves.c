@@ -72,6 +72,8 @@ static void add_point(GArray *curve, const struct selection *selection, uint64_t
 static void add_slice(GArray *curve, const struct selection *selection, uint32_t index,
 		      uint64_t from_ns, uint64_t to_ns, struct heap_level level)
 {
+	if (!curve->len)
+		add_point(curve, selection, from_ns, 0);
 	if (index >= selection->from.slice)
 		add_point(curve, selection,
 			  selection_clamp(selection, time_between(from_ns, to_ns)),
@@ -143,6 +145,13 @@ GPtrArray *curves_of_rss(const struct profile *profile)
 		     selection_has_time(selection, reading->time_ns)))
 			add_point(curves->pdata[reading->process], selection, reading->time_ns,
 				  (int64_t)reading->bytes);
+	}
+	for (uint32_t i = 1; i < capture->process_count; i++) {
+		const struct capture_process *process = &capture->processes[i];
+		GArray *curve = curves->pdata[i];
+
+		if (curve->len && process->ended && selection_has_time(selection, process->end_ns))
+			add_point(curve, selection, process->end_ns, 0);
 	}
 	return curves;
 }

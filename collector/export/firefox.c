@@ -98,7 +98,7 @@ static void put_lanes(const struct writer *writer)
 	const struct profile *profile = writer->profile;
 	g_auto(charges) samples = charges_new(profile, writer->of_threads, true);
 	g_auto(charges) allocations = charges_new(profile, METRIC_ALLOC_BYTES, true);
-	g_auto(charges) waits = charges_new(profile, METRIC_WAIT, true);
+	g_auto(charges) waits = charges_of_waits(profile);
 	g_autoptr(GPtrArray) rss = curves_of_rss(profile);
 
 	for (guint i = 0; i < writer->lanes->len && !ferror(writer->out); i++) {
@@ -130,7 +130,8 @@ static void put_metrics(const struct writer *writer)
 
 		/* That lane's id is made up, and is the highest. */
 		open_thread(writer, whole_run, name, whole_run->tid + 1 + i);
-		put_samples(writer, metric, charges_of_thread(&charges, 0));
+		put_charges(writer, "samples", metric, charges_of_thread(&charges, 0));
+		put(writer->out, "}");
 		firefox_put_markers(writer->out, writer->stacks, writer->strings,
 				    (struct firefox_markers){ 0 });
 		put(writer->out, "}");
@@ -195,14 +196,43 @@ static void put_notes(const struct writer *writer)
 	put(writer->out, "}]}]");
 }
 
+/* The reader would go by CPU time, and hide what has only zones or another metric. */
+static void put_opening_view(const struct writer *writer)
+{
+	enum { MAX_VISIBLE_LANES = 50 };
+	const struct profile *profile = writer->profile;
+	int64_t total = profile->total.of[writer->of_threads], highest = 0;
+	guint selected = 0, visible = 0;
+
+	put(writer->out, ",\"initialVisibleThreads\":[0");
+	for (guint i = 0; i < writer->lanes->len; i++) {
+		const struct lane *lane = writer->lanes->pdata[i];
+		int64_t cost =
+			lane->thread ? profile->by_thread[lane->thread].of[writer->of_threads] : 0;
+		bool matters = lane_has_items(lane) || (cost && cost_reaches(cost, total, 1));
+
+		if (i && (cost > highest || (matters && visible++ < MAX_VISIBLE_LANES)))
+			put_integer(writer->out, ",", i);
+		selected = cost > highest ? i : selected;
+		highest = MAX(highest, cost);
+	}
+	for (unsigned i = 0; i < writer->of_run.count; i++) {
+		enum metric metric = writer->of_run.of[i];
+		bool is_asked = metric == profile->query->metric;
+
+		if (is_asked || (metrics[metric].column_rank && profile->total.of[metric]))
+			put_integer(writer->out, ",", writer->lanes->len + i);
+		if (is_asked && !(profile->query->cpu_may_stand_in && highest))
+			selected = writer->lanes->len + i;
+	}
+	fprintf(writer->out, "],\"initialSelectedThreads\":[%u]", selected);
+}
+
 static void put_meta(const struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	const struct capture_event *cpu = profile->samplings[METRIC_CPU].event;
 	g_autofree char *command = title_of_run(profile->capture);
-	bool opens_on_metric =
-		writer->of_run.count && writer->of_run.of[0] == profile->query->metric &&
-		(!profile->query->cpu_may_stand_in || !profile->total.of[METRIC_CPU]);
 	FILE *out = writer->out;
 
 	/* Without `symbolicated`, the reader asks a server for symbols. */
@@ -220,8 +250,7 @@ static void put_meta(const struct writer *writer)
 	/* The reader's range leaves out its very end. */
 	put_ms(out,
 	       ",\"profilingEndTime\":", cost_sum((int64_t)profile->selection->exact_to_ns, 1000));
-	if (opens_on_metric)
-		fprintf(out, ",\"initialSelectedThreads\":[%u]", writer->lanes->len);
+	put_opening_view(writer);
 	firefox_put_categories(out);
 	firefox_put_marker_schemas(out);
 	put_notes(writer);

@@ -30,6 +30,11 @@ struct lane {
  */
 GPtrArray *lanes_new(const struct profile *profile, uint32_t kinds);
 
+static inline bool lane_has_items(const struct lane *lane)
+{
+	return lane->slices.count || lane->others.count;
+}
+
 /* `charges` are by thread. */
 static inline struct charge_run lane_charges(const struct lane *lane, const struct charges *charges)
 {

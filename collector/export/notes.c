@@ -55,10 +55,8 @@ char *title_of_wait(const struct profile *profile, uint32_t index)
 char *title_of_waiting(const struct profile *profile, const struct charge *charge)
 {
 	g_autofree char *cause = title_of_wait(profile, charge->account);
-	bool is_whole =
-		cost_reaches(charge->cost, length_between(charge->start_ns, charge->end_ns), 90);
 
-	return g_strconcat(is_whole ? "wait: " : "wait, on and off: ",
+	return g_strconcat(charge_is_whole(charge) ? "wait: " : "wait, on and off: ",
 			   cause ?: wait_kinds[WAIT_UNKNOWN].noun, NULL);
 }
 

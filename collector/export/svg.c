@@ -127,6 +127,8 @@ static void put_box(const struct drawing *drawing, struct box box)
 					       name_shorten(bytes) :
 					       g_strdup(bytes);
 	g_autofree char *name = text_escape(bytes, true), *label = text_escape(short_bytes, true);
+	double percent = part_of(drawing, box.cost) * 100;
+	char share[G_ASCII_DTOSTR_BUF_SIZE];
 	double room = part_of(drawing, box.cost) * (WIDTH - 2 * MARGIN) - TEXT_INSET;
 	unsigned columns = (unsigned)MAX(room / CHARACTER_WIDTH, 0);
 
@@ -140,10 +142,11 @@ static void put_box(const struct drawing *drawing, struct box box)
 	put_xml(out, label, NOTE_COLUMNS);
 	put(out, "\"><title>");
 	put_xml(out, name, TOOLTIP_COLUMNS);
-	fprintf(out, " (%s%s%s, %s)</title><rect width=\"100%%\" height=\"100%%\"",
+	fprintf(out, " (%s%s%s, %s%%)</title><rect width=\"100%%\" height=\"100%%\"",
 		units_format(metric->unit, box.cost).text, metric->unit == UNIT_COUNT ? " " : "",
 		metric->unit == UNIT_COUNT ? metric->name : "",
-		units_share(box.cost, drawing->total).text);
+		percent < 0.01 ? "&lt;0.01" :
+				 g_ascii_formatd(share, sizeof(share), "%.2f", percent));
 	put_fill(drawing, box.frame, name);
 	fprintf(out, "/><text x=\"%d\" y=\"13\">", TEXT_INSET);
 	if (columns >= 3)
@@ -180,7 +183,7 @@ static void put_header(const struct drawing *drawing, unsigned height)
 		 "#command { font-size: 16px; font-weight: bold }\n"
 		 ".note, #details { fill: #555 }\n"
 		 "#boxes svg { cursor: pointer }\n"
-		 "#boxes rect { stroke: #fff; stroke-width: 1 }\n"
+		 "#boxes rect { stroke: #fff; stroke-width: 1; stroke-opacity: 0.6 }\n"
 		 "#boxes svg:hover rect { stroke: #000; stroke-width: 2 }\n"
 		 "#boxes .above { opacity: 0.55 }\n"
 		 "#boxes .match rect { fill: #7a1fa2 }\n"
