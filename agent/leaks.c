@@ -21,6 +21,7 @@ extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (
 			     void *module) __attribute__((weak));
 
 static struct leak_request request;
+static bool clears_blocks;
 
 static bool range_has(struct address_range range, uint64_t address)
 {
@@ -71,11 +72,19 @@ void leaks_init(void)
 	describe_allocator();
 }
 
+void leaks_begin_clearing(void)
+{
+	/* tcmalloc allocates the first time that it is asked. */
+	if (heap_block_size)
+		heap_block_size(NULL);
+	clears_blocks = true;
+}
+
 void *leaks_clear_block(void *block, size_t offset, size_t size)
 {
 	uintptr_t *words = block;
 
-	if (!block || (request.family == ALLOCATOR_LIBC && !offset && size > LEAK_CLEARED_MAX &&
+	if (!block || !clears_blocks || (request.family == ALLOCATOR_LIBC && !offset && size > LEAK_CLEARED_MAX &&
 		       heap_may_unmap(block)))
 		return block;
 	if (heap_block_size)

@@ -8,6 +8,8 @@
 
 void leaks_init(void);
 
+/* Once the allocator has been set up. Until then the next does nothing. */
+void leaks_begin_clearing(void);
 /* Erases what looks like a pointer in a new block, from `offset` on. Returns `block`. */
 void *leaks_clear_block(void *block, size_t offset, size_t size);
 

@@ -66,5 +66,6 @@ __attribute__((constructor)) static void construct(void)
 	next_table();
 	if (!lifecycle_ensure_image() || !agent.seeks_leaks)
 		return;
+	leaks_begin_clearing();
 	FUNCTIONS(STAND_IN)
 }

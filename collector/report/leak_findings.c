@@ -86,6 +86,12 @@ static GArray *gather_remarks(const struct profile *profile)
 	return remarks;
 }
 
+/* The reason of a gap has no subject. */
+static bool is_sentence(const char *reason)
+{
+	return g_str_has_prefix(reason, "it") || g_str_has_prefix(reason, "the ");
+}
+
 static void put_remark(struct page *page, const struct capture *capture, struct remark remark)
 {
 	const struct capture_image *image = &capture->images[remark.first_image];
@@ -99,8 +105,8 @@ static void put_remark(struct page *page, const struct capture *capture, struct 
 		g_string_append_printf(whom, " and %s more", units_count(remark.count - 1).text);
 	page_pad(page, PAGE_MARGIN);
 	if (remark.reason)
-		page_wrap(page, STYLE_WARNING, PAGE_MARGIN, "not scanned%s, because: %s", whom->str,
-			  remark.reason);
+		page_wrap(page, STYLE_WARNING, PAGE_MARGIN, "not scanned%s, because%s %s", whom->str,
+			  is_sentence(remark.reason) ? "" : ":", remark.reason);
 	else
 		page_wrap(page, STYLE_WARNING, PAGE_MARGIN,
 			  "some may be missed%s, because not all blocks were known", whom->str);

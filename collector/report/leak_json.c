@@ -80,6 +80,7 @@ void leak_json_write(yajl_gen json, const struct profile *profile, unsigned limi
 		return;
 	}
 	json_open_object(json, "leaks");
+	json_bool(json, "all_scanned", profile->leak_extent == MEASURED_FULLY);
 	write_tally(json, "direct", is_known, view->direct);
 	write_tally(json, "indirect", is_known, view->indirect);
 	write_tally(json, "suppressed", is_known, view->suppressed);
