@@ -83,6 +83,8 @@ static void add_leak(struct profile *profile, const struct capture_verdict *verd
 	costs_add(&sites_intern(profile->sites, profile_site(profile, account.node))->costs,
 		  &costs);
 	costs_add(&profile->total, &costs);
+	for (enum metric metric = METRIC_LEAKED_ALLOCS; metric <= METRIC_LEAKED_BYTES; metric++)
+		profile_charge_image(profile, metric, verdict->account, costs.of[metric]);
 	costs_add(&profile->by_thread[profile->selection->last_threads[account.thread]], &costs);
 	profile_charge(profile, METRIC_LEAKED_ALLOCS, verdict->account, (int64_t)verdict->count);
 	profile_charge(profile, METRIC_LEAKED_BYTES, verdict->account, (int64_t)verdict->bytes);

@@ -8,7 +8,7 @@ static void test_free(void *data)
 	g_free(data);
 }
 
-void test_costs_add(struct costs *sum, const struct costs *more)
+static void test_costs_add(struct costs *sum, const struct costs *more)
 {
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
 		if (metrics[metric].moment == METRIC_AT_PEAK)
@@ -66,7 +66,8 @@ static struct test_start *add_start(struct test_list *list, GHashTable *tests,
 		test = g_new0(struct test, 1);
 		test->name = g_strdup(head->name);
 		test->process = head->process;
-		memset(test->has, true, sizeof(test->has));
+		for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+			test->has[metric] = metrics[metric].source != METRIC_SOURCE_LEAKS;
 		g_hash_table_insert(tests, head, test);
 		g_ptr_array_add(list->tests, test);
 	}
@@ -84,12 +85,22 @@ static void add_image(struct test_start *start, const struct profile *profile, u
 		      uint32_t gap)
 {
 	struct test *test = start->test;
+	uint32_t process = profile->capture->images[image].process;
+	bool is_scanned = leaks_are_known(profile, image);
+	bool is_unscanned = !is_scanned && profile->selection->last_images[process] == image;
 
+	test->unscanned_count += is_unscanned;
 	test_costs_add(&start->total, &profile->by_image[image]);
 	test_costs_add(&test->total, &profile->by_image[image]);
 	test->gap = test->gap ?: gap;
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-		if (test->has[metric] && !image_has(profile, image, metric)) {
+		test->highest.of[metric] = MAX(test->highest.of[metric], start->total.of[metric]);
+		if (metrics[metric].source == METRIC_SOURCE_LEAKS) {
+			test->has[metric] |= is_scanned;
+			test->lacking[metric] = is_unscanned	      ? image :
+						test->lacking[metric] ?:
+									image;
+		} else if (test->has[metric] && !image_has(profile, image, metric)) {
 			test->has[metric] = false;
 			test->lacking[metric] = image;
 		}

@@ -19,12 +19,14 @@ struct test {
 	unsigned repeats;
 	/* Sums over its programs and repeats. A peak is that of the highest program. */
 	struct costs total;
-	/* The metrics that were measured in all of its programs. */
+	struct costs highest; /* in any one repeat */
+	/* The metrics that were measured in all of its programs, or for leaks in any. */
 	bool has[METRIC_COUNT];
 	uint32_t lacking[METRIC_COUNT]; /* for the others, an image in which it was not */
 	uint32_t gap;			/* one that makes its heap figures inexact, or 0 */
 	uint32_t process;		/* its first, or else one that failed */
 	unsigned thread_count;		/* beyond the first of each program */
+	unsigned unscanned_count; /* of processes whose leaks are unknown; `lacking` has one */
 	bool is_interpreted;
 };
 
@@ -51,6 +53,3 @@ static inline bool test_list_is_suite(const struct test_list *list)
 {
 	return list->tests->len > (list->has_runner ? 0 : 1);
 }
-
-/* Adds a program's costs to those of a test. */
-void test_costs_add(struct costs *sum, const struct costs *more);

@@ -114,3 +114,44 @@ bool units_parse_time(const char *text, uint64_t *ns)
 	}
 	return false;
 }
+
+/* Copies the number without the marks between groups of three digits, and returns what follows. */
+static const char *copy_number(const char *text, GString *number)
+{
+	for (; g_ascii_isdigit(*text) || *text == '.' ||
+	       (number->len && (*text == ',' || *text == '_') &&
+		strspn(text + 1, G_CSET_DIGITS) == 3);
+	     text++)
+		if (*text != ',' && *text != '_')
+			g_string_append_c(number, *text);
+	return text;
+}
+
+bool units_parse(enum unit unit, const char *text, int64_t *value)
+{
+	static const char prefixes[] = "kmgt";
+	g_autoptr(GString) digits = g_string_new(NULL);
+	g_autofree char *plain = g_strstrip(g_ascii_strdown(text, -1));
+
+	if (unit == UNIT_NANOSECONDS)
+		return units_parse_time(plain, (uint64_t *)value);
+
+	const char *suffix = copy_number(plain, digits);
+	char *end;
+	double number = g_ascii_strtod(digits->str, &end);
+
+	suffix += *suffix == ' ';
+
+	const char *prefix = *suffix ? strchr(prefixes, *suffix) : NULL;
+
+	if (prefix) {
+		number *= pow(unit == UNIT_BYTES ? 1024 : 1000, (double)(prefix - prefixes + 1));
+		suffix += unit == UNIT_BYTES && suffix[1] == 'i' ? 2 : 1;
+	}
+	suffix += unit == UNIT_BYTES && *suffix == 'b';
+	if (!digits->len || *end || *suffix || number >= 0x1p63 ||
+	    (!prefix && number != floor(number)))
+		return false;
+	*value = llround(number);
+	return true;
+}

@@ -24,3 +24,9 @@ struct figure units_share(int64_t part, int64_t whole);
 
 /* Reads `1.5s`, `200ms`, `50us`, `10ns`, `2m` or `1h`. A bare number is seconds. */
 bool units_parse_time(const char *text, uint64_t *ns);
+
+/*
+ * Reads a time as above, a count such as `5,000` or `1.5k`, or a size such as `4096`, `64M` or
+ * `1.5 GiB`. K, M and G are powers of 1,024 for sizes, and of 1,000 for counts.
+ */
+bool units_parse(enum unit unit, const char *text, int64_t *value);

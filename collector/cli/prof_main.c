@@ -18,6 +18,8 @@ static const struct command {
 	  command_annotate },
 	{ "export", "convert a capture for other tools", command_export },
 	{ "diff", "compare two captures, by function and by stack", command_diff },
+	{ "baseline", "write what each test takes, for `prof check`", command_baseline },
+	{ "check", "fail if a test allocates or leaks more than it may", command_check },
 	{ "merge", "join captures, such as those of a test suite's shards", command_merge },
 	{ "symbolize", "add names to a capture, once debug files turn up", command_symbolize },
 	{ "top", "watch running programs, by function", command_top },
@@ -79,7 +81,7 @@ int main(int argc, char **argv)
 	g_autoptr(GError) error = NULL;
 
 	if (run(argv + MIN(argc, 1), &error) && streams_close(stdout, "standard output", &error))
-		return EXIT_SUCCESS;
+		return command_exit_status;
 	streams_note("%s", error->message);
 	return EXIT_TROUBLE;
 }

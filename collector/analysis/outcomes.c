@@ -1,0 +1,146 @@
+#include "collector/analysis/outcomes.h"
+
+#include "collector/analysis/coverage.h"
+#include "collector/analysis/estimate.h"
+#include "collector/analysis/test_names.h"
+
+/* By the convention of automake, meson and others. */
+enum { EXIT_SKIPPED = 77 };
+
+static void outcome_free(void *data)
+{
+	g_array_unref(((struct outcome *)data)->sites);
+	g_free(data);
+}
+
+static uint32_t suppression_count(const struct query *query)
+{
+	return query->suppressions ? query->suppressions->count : 0;
+}
+
+struct outcomes *outcomes_new(const struct query *query, const struct test_choice *choice)
+{
+	struct outcomes *result = g_new0(struct outcomes, 1);
+
+	result->all = g_ptr_array_new_with_free_func(outcome_free);
+	result->query = *query;
+	result->choice = choice;
+	result->used_suppressions = g_new0(bool, suppression_count(query));
+	return result;
+}
+
+void outcomes_free(struct outcomes *outcomes)
+{
+	g_ptr_array_unref(outcomes->all);
+	g_free(outcomes->used_suppressions);
+	g_clear_error(&outcomes->mismatch);
+	g_free(outcomes);
+}
+
+static const char *about_process(const struct profile *profile, uint32_t process,
+				 const char *reason)
+{
+	struct capture_command command = selection_command(profile->selection, process);
+	g_autofree char *program = test_name_of_program(command.size ? command.bytes : "");
+	g_autofree char *text = g_strconcat(program, ": ", reason, NULL);
+
+	return g_intern_string(text);
+}
+
+static const char *why_unscanned(const struct profile *profile, const struct test *test)
+{
+	uint32_t image = test->lacking[METRIC_LEAKED_BYTES];
+
+	return about_process(profile, profile->capture->images[image].process,
+			     leaks_why_unknown(profile, image));
+}
+
+/* `of_capture` is the reason why no test has the metric, if that is so. */
+static const char *why_not_exact(const struct profile *profile, const struct test *test,
+				 enum metric metric, const char *of_capture)
+{
+	const struct capture *capture = profile->capture;
+	const struct capture_gap *gap = &capture->gaps[test->gap];
+
+	if (test->gap && !metric_is_of_cpu(metric) && metrics[metric].source != METRIC_SOURCE_WAITS)
+		return gap->process ? about_process(profile, gap->process, gap->reason) :
+				      g_intern_string(gap->reason);
+	if (of_capture || test->has[metric])
+		return of_capture;
+	if (metrics[metric].source == METRIC_SOURCE_LEAKS)
+		return why_unscanned(profile, test);
+	return about_process(profile, capture->images[test->lacking[metric]].process,
+			     metric_is_sampled(metric) ?
+				     "it ended too soon, or could not be followed" :
+			     metrics[metric].source == METRIC_SOURCE_SNAPSHOTS ?
+				     "it ended before its pages were scanned" :
+				     "the library never entered it");
+}
+
+static const char *why_capture_lacks(const struct profile *profile, enum metric metric)
+{
+	if (estimate_concerns(profile, metric) || estimate_rules_out(profile->capture, metric))
+		return "the heap was sampled, so its figures are estimates; record with --heap=exact";
+	if (metrics[metric].source == METRIC_SOURCE_LEAKS && profile->capture->run->seeks_leaks)
+		return NULL;
+	return profile_has(profile, metric) ?
+		       NULL :
+		       g_intern_string(coverage_why_not_measured(profile, metric));
+}
+
+static struct outcome *outcome_new(const struct profile *profile, const struct test *test,
+				   const char *const *of_capture, GArray *sites)
+{
+	const struct capture_process *process = &profile->capture->processes[test->process];
+	struct outcome *outcome = g_new(struct outcome, 1);
+
+	*outcome = (struct outcome){
+		.name = g_intern_string(test->name),
+		.repeats = test->repeats,
+		.thread_count = test->thread_count,
+		.unscanned_count = test->unscanned_count,
+		.why_unscanned = test->unscanned_count && profile->capture->run->seeks_leaks ?
+					 why_unscanned(profile, test) :
+					 NULL,
+		.is_interpreted = test->is_interpreted,
+		.signal = process->ending == CAPTURE_ENDING_SIGNAL ? process->ending_code : 0,
+		.exit_code = process->ending == CAPTURE_ENDING_EXIT ? process->ending_code : 0,
+		.total = test->total,
+		.highest = test->highest,
+		.sites = sites ? g_array_ref(sites) :
+				 g_array_new(FALSE, FALSE, sizeof(struct test_site)),
+	};
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		outcome->why_not[metric] = why_not_exact(profile, test, metric, of_capture[metric]);
+	return outcome;
+}
+
+void outcomes_add(struct outcomes *outcomes, const struct capture *capture)
+{
+	g_autoptr(profile) profile = profile_new(capture, &outcomes->query,
+						 outcomes->mismatch ? NULL : &outcomes->mismatch);
+
+	if (!profile)
+		return;
+	outcomes->has_matched = true;
+	outcomes->seeks_leaks |= capture->run->seeks_leaks;
+	for (uint32_t i = 0; i < suppression_count(&outcomes->query); i++)
+		outcomes->used_suppressions[i] |= profile->leaks.by_suppression[i].blocks != 0;
+
+	g_autoptr(test_list) list = test_list_new(profile, outcomes->choice);
+	g_autoptr(GHashTable) sites = test_sites_collect(profile, list, outcomes->wanted);
+	const char *of_capture[METRIC_COUNT];
+
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		of_capture[metric] = why_capture_lacks(profile, metric);
+	for (guint i = 0; i < list->tests->len; i++) {
+		const struct test *test = list->tests->pdata[i];
+		struct outcome *outcome =
+			outcome_new(profile, test, of_capture, g_hash_table_lookup(sites, test));
+
+		if (outcome->exit_code == EXIT_SKIPPED && outcome->repeats == 1)
+			outcome_free(outcome);
+		else
+			g_ptr_array_add(outcomes->all, outcome);
+	}
+}

@@ -1,0 +1,36 @@
+/* What the gate keeps of each test in each run, once its capture is closed. */
+#pragma once
+
+#include "collector/analysis/test_sites.h"
+
+/* Its strings are interned. */
+struct outcome {
+	const char *name;
+	unsigned repeats, thread_count, unscanned_count; /* as in struct test */
+	bool is_interpreted;
+	uint32_t signal, exit_code;  /* how it ended; both 0 for a success */
+	struct costs total, highest; /* over its repeats, and in any one of them */
+	/* Why a metric has no exact figure, as a clause. NULL where it has one. */
+	const char *why_not[METRIC_COUNT];
+	const char *why_unscanned; /* of one such process */
+	GArray *sites;		   /* of struct test_site */
+};
+
+typedef struct outcomes {
+	GPtrArray *all; /* of struct outcome */
+	struct query query;
+	const struct test_choice *choice;
+	bool wanted[METRIC_COUNT]; /* the metrics that sites have */
+	bool *used_suppressions;   /* as in the query */
+	bool seeks_leaks;	   /* some capture did */
+	bool has_matched;	   /* the filters left something of some capture */
+	GError *mismatch;	   /* why they left nothing of another */
+} outcomes;
+
+/* Borrows `choice` and the lists in `query`. */
+struct outcomes *outcomes_new(const struct query *query, const struct test_choice *choice);
+void outcomes_free(struct outcomes *outcomes);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(outcomes, outcomes_free)
+
+/* Adds the tests of a capture, but for those that skipped themselves. */
+void outcomes_add(struct outcomes *outcomes, const struct capture *capture);

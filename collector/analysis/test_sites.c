@@ -1,0 +1,306 @@
+#include "collector/analysis/test_sites.h"
+
+#include "collector/analysis/names.h"
+#include "collector/base/text.h"
+
+/* Ways into libc that allocate by the locale, time zone, environment, paths or kind of file. */
+static const char *const system_entries[] = {
+	"setlocale", "newlocale",  "duplocale",	     "iconv",	    "gettext",	  "textdomain",
+	"strerror",  "perror",	   "getpw",	     "getgr",	    "gethost",	  "getaddr",
+	"getname",   "getserv",	   "getifaddr",	     "getlogin",    "tzset",	  "tz_",
+	"localtime", "gmtime",	   "mktime",	     "ctime",	    "strftime",	  "setenv",
+	"putenv",    "environ",	   "getcwd",	     "current_dir", "realpath",	  "canonicalize",
+	"opendir",   "scandir",	   "glob",	     "backtrace",   "dlopen",	  "dlerror",
+	"dlsym",     "dlclose",	   "pthread_create", "thrd_create", "getattr_np", "wcsmbs",
+	"gconv",     "doallocate",
+};
+
+enum known { UNKNOWN, KNOWN_NOT, KNOWN_SO };
+
+struct key {
+	const struct test *test;
+	const char *name;
+	uint32_t source, line, via;
+};
+
+struct entry {
+	struct key key;
+	guint index; /* among the test's sites */
+};
+
+struct collection {
+	const struct profile *profile;
+	const struct capture *capture;
+	GHashTable *by_test, *entries;
+	GHashTable *site_names;	     /* by two functions and a flag */
+	const char **names, **files; /* by function and by source; NULL until met */
+	uint8_t *system_functions;   /* by function: enum known */
+};
+
+static guint key_hash(const void *data)
+{
+	const struct key *key = data;
+
+	return (g_direct_hash(key->test) * 31 + g_direct_hash(key->name)) * 1021 + key->line;
+}
+
+static gboolean key_equal(const void *left, const void *right)
+{
+	const struct key *a = left, *b = right;
+
+	return a->test == b->test && a->name == b->name && a->source == b->source &&
+	       a->line == b->line && a->via == b->via;
+}
+
+/* Without what the compiler adds to a copy that it has specialised: `.constprop.0`, `.cold`. */
+static char *without_clone_suffix(char *name)
+{
+	static const char *const marks[] = { ".constprop", ".isra",	".part.",
+					     ".cold",	   ".lto_priv", ".llvm." };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
+		char *mark = strstr(name, marks[i]);
+
+		if (mark && mark > name)
+			*mark = 0;
+	}
+	return name;
+}
+
+/* A function without a symbol goes by its module, since its address changes with each build. */
+static const char *function_name(struct collection *collection, uint32_t index)
+{
+	const struct capture *capture = collection->capture;
+	const struct capture_function *function = &capture->functions[index];
+
+	if (!collection->names[index]) {
+		g_autofree char *name =
+			function->named ?
+				without_clone_suffix(name_shorten(function->name)) :
+			function->module ?
+				g_strdup_printf(
+					"(%s)",
+					text_basename(capture->modules[function->module].path)) :
+				g_strdup(*function->name ? function->name : "[unknown]");
+
+		collection->names[index] = g_intern_string(name);
+	}
+	return collection->names[index];
+}
+
+static struct site_call call_at(struct collection *collection, uint32_t index)
+{
+	const struct capture_place *place = &collection->capture->places[index];
+	const char *path = collection->capture->sources[place->source].path;
+
+	if (*path && !collection->files[place->source])
+		collection->files[place->source] = g_intern_string(path);
+	return (struct site_call){ function_name(collection, place->function),
+				   collection->files[place->source], place->line };
+}
+
+static bool is_system_function(struct collection *collection, uint32_t index)
+{
+	const struct capture_function *function = &collection->capture->functions[index];
+	const char *module = text_basename(collection->capture->modules[function->module].path);
+
+	if (!collection->system_functions[index]) {
+		bool is_system = g_str_has_prefix(module, "ld-linux");
+
+		for (size_t i = 0;
+		     g_str_has_prefix(module, "libc.so") && i < G_N_ELEMENTS(system_entries); i++)
+			is_system |= function->named && strstr(function->name, system_entries[i]);
+		collection->system_functions[index] = is_system ? KNOWN_SO : KNOWN_NOT;
+	}
+	return collection->system_functions[index] == KNOWN_SO;
+}
+
+/* Looks at the frames that were folded into `end`. */
+static bool is_system_stack(struct collection *collection, uint32_t node, struct stack_end end)
+{
+	const struct capture *capture = collection->capture;
+	const struct capture_function *via = &capture->functions[end.via];
+
+	/* It has nothing but the runtime in it, or libc was entered by a tail call. */
+	if (blame_role(collection->profile->blame, end.place) == ROLE_RUNTIME ||
+	    (end.via && !via->named &&
+	     g_str_has_prefix(text_basename(capture->modules[via->module].path), "libc.so")))
+		return true;
+	for (; node && node != end.node; node = capture->nodes[node].parent)
+		for (uint32_t place = capture->frames[capture->nodes[node].frame].place; place;
+		     place = capture->places[place].caller)
+			if (is_system_function(collection, capture->places[place].function))
+				return true;
+	return false;
+}
+
+/* The places from `end` outwards, past the runtime's and all but the first of a recursion. */
+static unsigned find_places(const struct collection *collection, struct stack_end end,
+			    uint32_t *places)
+{
+	enum { MAX_STEPS = 64 };
+	const struct capture *capture = collection->capture;
+	unsigned count = 0;
+
+	places[count++] = end.place;
+	for (unsigned step = 0; step < MAX_STEPS && count < TEST_SITE_DEPTH; step++) {
+		end.place = capture->places[end.place].caller;
+		if (!end.place) {
+			end.node = capture->nodes[end.node].parent;
+			if (!end.node)
+				break;
+			end.place = capture->frames[capture->nodes[end.node].frame].place;
+		}
+
+		uint32_t function = capture->places[end.place].function;
+
+		if (capture->functions[function].named &&
+		    function != capture->places[places[count - 1]].function &&
+		    blame_role(collection->profile->blame, end.place) < ROLE_RUNTIME)
+			places[count++] = end.place;
+	}
+	return count;
+}
+
+static const char *site_name(struct collection *collection, uint32_t function, uint32_t caller,
+			     bool is_system)
+{
+	void *key =
+		GSIZE_TO_POINTER(((uint64_t)function << 32 | caller) ^ (uint64_t)is_system << 63);
+	const char *name = g_hash_table_lookup(collection->site_names, key);
+
+	if (!name) {
+		const char *own = function_name(collection, function);
+		g_autofree char *text =
+			is_system ? g_strconcat(SYSTEM_SITE, function ? " < " : NULL, own, NULL) :
+				    g_strconcat(own, caller ? " < " : NULL,
+						function_name(collection, caller), NULL);
+
+		name = g_intern_string(text);
+		g_hash_table_insert(collection->site_names, key, (void *)name);
+	}
+	return name;
+}
+
+static struct test_site *add_site(struct collection *collection, GArray *sites, struct key key)
+{
+	struct entry *entry = g_new(struct entry, 1);
+	struct test_site site = { .name = key.name,
+				  .via = key.via ? function_name(collection, key.via) : NULL };
+
+	*entry = (struct entry){ key, sites->len };
+	g_hash_table_add(collection->entries, entry);
+	g_array_append_val(sites, site);
+	return &g_array_index(sites, struct test_site, entry->index);
+}
+
+static void keep_common_calls(struct collection *collection, struct test_site *site,
+			      const uint32_t *places, unsigned count)
+{
+	bool is_new = !site->depth;
+
+	site->depth = is_new ? count : MIN(site->depth, count);
+	for (unsigned i = 0; i < site->depth; i++) {
+		struct site_call call = call_at(collection, places[i]);
+
+		if (is_new)
+			site->calls[i] = call;
+		else if (call.function != site->calls[i].function)
+			site->depth = MAX(i, 1);
+		else if (call.line != site->calls[i].line)
+			site->calls[i].line = 0;
+	}
+}
+
+static void charge(struct collection *collection, const struct test *test, uint32_t node,
+		   bool is_sampled, const struct costs *costs)
+{
+	const struct capture *capture = collection->capture;
+	struct blame *blame = collection->profile->blame;
+	struct stack_end end = is_sampled ? blame_sample_end(blame, node, true) :
+					    blame_stack_end(blame, node, true);
+	const struct capture_place *place = &capture->places[end.place];
+	uint32_t places[TEST_SITE_DEPTH];
+	unsigned count = find_places(collection, end, places);
+	bool is_system = !is_sampled && is_system_stack(collection, node, end);
+	bool is_runtime = is_system && blame_role(blame, end.place) == ROLE_RUNTIME;
+	const char *name =
+		site_name(collection, is_runtime ? 0 : place->function,
+			  count > 1 ? capture->places[places[1]].function : 0, is_system);
+	/* The runtime's own lines would tie a baseline to whether libc's debug files are there. */
+	struct key key = is_runtime ?
+				 (struct key){ .test = test, .name = name } :
+				 (struct key){ test, name, place->source, place->line, end.via };
+	struct entry *entry = g_hash_table_lookup(collection->entries, &key);
+	GArray *sites = g_hash_table_lookup(collection->by_test, test);
+
+	if (!sites) {
+		sites = g_array_new(FALSE, FALSE, sizeof(struct test_site));
+		g_hash_table_insert(collection->by_test, (void *)test, sites);
+	}
+
+	struct test_site *site = entry ? &g_array_index(sites, struct test_site, entry->index) :
+					 add_site(collection, sites, key);
+
+	costs_add(&site->costs, costs);
+	keep_common_calls(collection, site, places, count);
+}
+
+static void add_account(struct collection *collection, const struct test *test, uint32_t index,
+			const bool *wanted)
+{
+	uint32_t node = collection->capture->accounts[index].node;
+	const struct costs *all = &collection->profile->account_costs[index];
+	struct costs costs[2] = { 0 };
+	bool has_any[2] = { false, false };
+
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		if (wanted[metric] && all->of[metric]) {
+			costs[metric_is_sampled(metric)].of[metric] = all->of[metric];
+			has_any[metric_is_sampled(metric)] = true;
+		}
+	}
+	if (has_any[false])
+		charge(collection, test, node, false, &costs[false]);
+	if (has_any[true] && stack_kind(collection->capture, node) == CAPTURE_FRAME_CODE)
+		charge(collection, test, node, true, &costs[true]);
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+	const struct test_site *a = left, *b = right;
+
+	return strcmp(a->name, b->name)				      ?:
+		       cost_order(b->calls[0].line, a->calls[0].line) ?:
+		       g_strcmp0(a->via, b->via)		      ?:
+		       memcmp(&a->costs, &b->costs, sizeof(a->costs));
+}
+
+GHashTable *test_sites_collect(const struct profile *profile, const struct test_list *list,
+			       const bool wanted[METRIC_COUNT])
+{
+	const struct capture *capture = profile->capture;
+	g_autoptr(GHashTable) entries = g_hash_table_new_full(key_hash, key_equal, g_free, NULL);
+	g_autoptr(GHashTable) site_names = g_hash_table_new(NULL, NULL);
+	g_autofree const char **names = g_new0(const char *, capture->function_count);
+	g_autofree const char **files = g_new0(const char *, capture->source_count);
+	g_autofree uint8_t *system_functions = g_new0(uint8_t, capture->function_count);
+	GHashTable *by_test =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	struct collection collection = { profile,    capture, by_test, entries,
+					 site_names, names,   files,   system_functions };
+	GHashTableIter iterator;
+	void *sites;
+
+	for (uint32_t i = 1; i < capture->account_count; i++) {
+		const struct test_start *start =
+			list->by_image[capture->threads[capture->accounts[i].thread].image];
+
+		if (start)
+			add_account(&collection, start->test, i, wanted);
+	}
+	g_hash_table_iter_init(&iterator, by_test);
+	while (g_hash_table_iter_next(&iterator, NULL, &sites))
+		g_array_sort(sites, compare_sites);
+	return by_test;
+}
