@@ -89,6 +89,17 @@ static struct tables read_tables(const struct link_map *module)
 	return tables;
 }
 
+uintptr_t dynamic_first_table(const struct link_map *module)
+{
+	struct tables tables = read_tables(module);
+	uintptr_t first = (uintptr_t)tables.symbols;
+
+	if (tables.hash && (uintptr_t)tables.hash < first)
+		first = (uintptr_t)tables.hash;
+	return tables.gnu_hash && (uintptr_t)tables.gnu_hash < first ? (uintptr_t)tables.gnu_hash :
+								       first;
+}
+
 /* As for the loader, a symbol without a version serves for any. */
 static bool has_wanted_version(const struct tables *tables, uint32_t index)
 {

@@ -16,6 +16,9 @@ struct definition {
 const struct link_map *dynamic_first_module(void);
 const struct link_map *dynamic_own_module(void);
 
+/* The address of its symbols or their hash table, whichever is lower. Linkers put those first. */
+uintptr_t dynamic_first_table(const struct link_map *module);
+
 struct definition dynamic_find_in(const struct link_map *module, const char *name);
 /* The first in `module` or any later one. */
 struct definition dynamic_find_from(const struct link_map *module, const char *name);

@@ -11,6 +11,7 @@
 
 #include "agent/dynamic.h"
 #include "agent/leaks.h"
+#include "agent/libc.h"
 #include "agent/locks.h"
 #include "agent/memory.h"
 #include "agent/modules.h"
@@ -50,7 +51,7 @@ static void complain(const struct line *problem)
 		sys(writev, STDERR_FILENO, parts, LENGTH(parts));
 }
 
-static enum wire_obstacle find_obstacle(bool can_unwind)
+static enum wire_obstacle find_obstacle(void)
 {
 	static const char *const sanitizers[] = { "__asan_init", "__tsan_init", "__msan_init",
 						  "__lsan_init" };
@@ -62,7 +63,7 @@ static enum wire_obstacle find_obstacle(bool can_unwind)
 			return OBSTACLE_SANITIZER;
 	if (owner != dynamic_own_module())
 		return owner == first ? OBSTACLE_OWN_MALLOC : OBSTACLE_PRELOAD_ORDER;
-	return can_unwind ? OBSTACLE_NONE : OBSTACLE_OLD_LIBC;
+	return libc.obstacle;
 }
 
 static bool begin_image(struct wire_image *wire, char *const argv[], uint64_t start_ns)
@@ -163,7 +164,9 @@ static bool start(uint64_t start_ns)
 
 	sys(fstat, STDERR_FILENO, &first_stderr);
 	line_add_absolute(&library, dynamic_own_module()->l_name);
-	agent.obstacle = find_obstacle(modules_init());
+	libc_resolve();
+	modules_init();
+	agent.obstacle = find_obstacle();
 	if (!reach_collector(&client, argv, envp, &wire.origin))
 		return false;
 	agent.header = client.header;

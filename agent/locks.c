@@ -2,13 +2,8 @@
 
 #include "agent/dynamic.h"
 #include "agent/heap.h"
+#include "agent/libc.h"
 #include "agent/modules.h"
-
-/* Unlike the macros in pthread.h, these also run their handler for a longjmp() past it. */
-void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*handler)(void *),
-			   void *argument) __attribute__((weak));
-void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int runs_handler)
-	__attribute__((weak));
 
 /*
  * A slot counts waiters. A release is recorded if the lock itself says that one sleeps, when glibc
@@ -27,18 +22,23 @@ enum { MUTEX_HAS_SLEEPERS = 2 };
 /* Other threads change it meanwhile. */
 #define PEEK(lock, field) ((uint32_t)__atomic_load_n(&(lock)->__data.field, __ATOMIC_RELAXED))
 
+static bool is_glibcs(const struct link_map *module)
+{
+	return module && (dynamic_find_in(module, "gnu_get_libc_version").address ||
+			  dynamic_name_starts_with(module, "libpthread.so"));
+}
+
 bool locks_can_be_watched(void)
 {
 	static const char *const names[] = { "pthread_mutex_lock", "pthread_mutex_trylock",
 					     "pthread_rwlock_rdlock", "pthread_rwlock_wrlock" };
 	const struct link_map *next = dynamic_own_module()->l_next;
-	const struct link_map *libc = dynamic_find_from(next, "gnu_get_libc_version").module;
 
 	for (size_t i = 0; i < LENGTH(names); i++)
-		if (dynamic_find_from(next, names[i]).module != libc)
+		if (!is_glibcs(dynamic_find_from(next, names[i]).module))
 			return false;
 	return !(agent.tree.flags & OPEN_WAITS_OFF) && agent.obstacle != OBSTACLE_SANITIZER &&
-	       agent.obstacle != OBSTACLE_OLD_LIBC && _pthread_cleanup_push;
+	       !libc.obstacle && libc._pthread_cleanup_push;
 }
 
 static struct wire_lock describe_mutex(const pthread_mutex_t *mutex)
@@ -157,7 +157,7 @@ static void begin_wait(struct lock_wait *wait, struct wire_lock lock, uint32_t h
 		for (uint32_t state = atomic_load(slot); !atomic_compare_exchange_weak(
 			     slot, &state, (state + SLOT_WAITER) | SLOT_HAS_NEWS);)
 			;
-		_pthread_cleanup_push(&wait->cleanup, finish_wait, wait);
+		libc._pthread_cleanup_push(&wait->cleanup, finish_wait, wait);
 	}
 	writer_put(writer);
 }
@@ -176,5 +176,5 @@ void lock_wait_end(struct lock_wait *wait, enum wire_lock_outcome outcome)
 {
 	wait->done.outcome = outcome;
 	if (wait->image)
-		_pthread_cleanup_pop(&wait->cleanup, true);
+		libc._pthread_cleanup_pop(&wait->cleanup, true);
 }

@@ -5,7 +5,9 @@
 #include <sys/auxv.h>
 
 #include "agent/dynamic.h"
+#include "agent/libc.h"
 #include "agent/memory.h"
+#include "agent/module_search.h"
 #include "agent/rules.h"
 
 /* Marks an entry that a thread is still filling in. */
@@ -19,7 +21,7 @@ static char program_path[PATH_MAX];
 /* Unlike the path, this still leads to a program that has been deleted. */
 static const char *program_file = "/proc/self/exe";
 
-bool modules_init(void)
+void modules_init(void)
 {
 	struct module loader;
 
@@ -38,7 +40,6 @@ bool modules_init(void)
 		agent.loader_start = loader.start;
 		agent.loader_size = loader.end - loader.start;
 	}
-	return find_object != NULL;
 }
 
 static bool read_segments_at(uintptr_t address, struct module *module)
@@ -53,22 +54,13 @@ static bool read_segments_at(uintptr_t address, struct module *module)
 	return true;
 }
 
-bool module_find(uintptr_t address, struct module *module)
+/* Widens `module` to all its segments. Its ELF header is likely to be at `first_page`. */
+static void read_segments(struct module *module, uintptr_t first_page)
 {
-	struct dl_find_object found;
-
-	if (!find_object || find_object((void *)address, &found) != 0)
-		return false;
-	*module = (struct module){
-		.map = found.dlfo_link_map,
-		.start = (uintptr_t)found.dlfo_map_start,
-		.end = (uintptr_t)found.dlfo_map_end,
-	};
-	/* For a module with holes, the range is that of one segment. */
 	if (!module->map->l_prev) {
 		module->segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
 		module->segment_count = getauxval(AT_PHNUM);
-	} else if (!read_segments_at(module->start, module) &&
+	} else if (!(first_page && read_segments_at(first_page, module)) &&
 		   memory_is_readable(module->map->l_addr)) {
 		read_segments_at(module->map->l_addr, module);
 	}
@@ -80,9 +72,46 @@ bool module_find(uintptr_t address, struct module *module)
 			module->start = start;
 		if (segment->p_type == PT_LOAD && start + segment->p_memsz > module->end)
 			module->end = start + segment->p_memsz;
+		if (segment->p_type == PT_GNU_EH_FRAME)
+			module->tables.header = (const uint8_t *)start;
 	}
-	module->tables = (struct cfi_tables){ found.dlfo_eh_frame, (const uint8_t *)module->start,
-					      (const uint8_t *)module->end };
+	module->tables.start = (const uint8_t *)module->start;
+	module->tables.end = (const uint8_t *)module->end;
+}
+
+static bool search_modules(uintptr_t address, struct module *module)
+{
+	const struct link_map *neighbours[MODULE_NEIGHBOURS];
+
+	module_search(address, neighbours);
+	for (size_t i = 0; i < MODULE_NEIGHBOURS; i++) {
+		if (!neighbours[i])
+			continue;
+		*module = (struct module){ .map = neighbours[i], .start = UINTPTR_MAX };
+		read_segments(module,
+			      dynamic_first_table(module->map) & -(uintptr_t)MACHINE_PAGE_SIZE);
+		if (address >= module->start && address < module->end)
+			return true;
+	}
+	return false;
+}
+
+bool module_find(uintptr_t address, struct module *module)
+{
+	struct dl_find_object found;
+
+	if (!find_object)
+		return !libc.obstacle && search_modules(address, module);
+	if (find_object((void *)address, &found) != 0)
+		return false;
+	/* For a module with holes, the range is that of one segment. */
+	*module = (struct module){
+		.map = found.dlfo_link_map,
+		.start = (uintptr_t)found.dlfo_map_start,
+		.end = (uintptr_t)found.dlfo_map_end,
+		.tables.header = found.dlfo_eh_frame,
+	};
+	read_segments(module, module->start);
 	return true;
 }
 
@@ -226,14 +255,13 @@ void modules_send_files(int socket)
 void modules_forget_unloaded(void)
 {
 	uint32_t used = atomic_load(&agent.modules_used);
-	struct dl_find_object found;
+	struct module found;
 
 	for (uint32_t i = 0; i < used && i < MAX_MODULES; i++) {
 		const struct link_map *map = atomic_load(&agent.modules[i].map);
 
 		if (map && map != RESERVED &&
-		    (find_object((void *)agent.modules[i].start, &found) != 0 ||
-		     found.dlfo_link_map != map))
+		    (!module_find(agent.modules[i].start, &found) || found.map != map))
 			modules_note_loader_free(map);
 	}
 }

@@ -12,8 +12,7 @@ struct module {
 	struct cfi_tables tables;
 };
 
-/* Returns false if this glibc has no _dl_find_object(). Other calls then find nothing. */
-bool modules_init(void);
+void modules_init(void);
 
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 

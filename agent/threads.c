@@ -4,12 +4,7 @@
 
 #include "agent/heap.h"
 #include "agent/leaks.h"
-
-/* Before glibc 2.34 these are in libpthread, which a host without threads does not load. */
-#pragma weak pthread_attr_getstacksize
-#pragma weak pthread_getcpuclockid
-#pragma weak pthread_key_create
-#pragma weak pthread_setspecific
+#include "agent/libc.h"
 
 #define KEYS_WITHOUT_HEAP 32
 
@@ -20,7 +15,8 @@ static size_t stack_size_of(const pthread_attr_t *attributes)
 	size_t size = 0;
 
 	pthread_attr_init(&defaults);
-	pthread_attr_getstacksize(attributes ?: &defaults, &size);
+	if (libc.pthread_attr_getstacksize)
+		libc.pthread_attr_getstacksize(attributes ?: &defaults, &size);
 	pthread_attr_destroy(&defaults);
 	return size > MACHINE_PAGE_SIZE ? size - MACHINE_PAGE_SIZE : 0;
 }
@@ -39,8 +35,8 @@ static void note_ending(void *unused)
 /* Early, since libc allocates for the values of all but its first keys. */
 void threads_init(void)
 {
-	has_ending_key = !(agent.tree.flags & OPEN_WAITS_OFF) && pthread_key_create &&
-			 !pthread_key_create(&ending_key, note_ending) &&
+	has_ending_key = !(agent.tree.flags & OPEN_WAITS_OFF) && libc.pthread_key_create &&
+			 !libc.pthread_key_create(&ending_key, note_ending) &&
 			 ending_key < KEYS_WITHOUT_HEAP;
 }
 
@@ -54,7 +50,7 @@ static FORWARDS void *begin_thread(void *claimed)
 		leaks_begin_thread(writer);
 	timer_start();
 	if (has_ending_key)
-		pthread_setspecific(ending_key, writer);
+		libc.pthread_setspecific(ending_key, writer);
 	return writer->start(writer->argument);
 }
 
@@ -98,7 +94,7 @@ void threads_named(pthread_t thread, const char *name)
 	clockid_t clock;
 
 	/* The kernel's id of a thread's clock is the one public trace of the thread's own id. */
-	if (!pthread_getcpuclockid || pthread_getcpuclockid(thread, &clock) != 0)
+	if (!libc.pthread_getcpuclockid || libc.pthread_getcpuclockid(thread, &clock) != 0)
 		return;
 	wire.tid = (uint32_t) ~(clock >> 3);
 	memcpy(wire.name, name, strnlen(name, sizeof(wire.name) - 1));

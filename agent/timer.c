@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "agent/altstack.h"
+#include "agent/libc.h"
 #include "agent/signals.h"
 #include "agent/writer.h"
 
@@ -145,8 +146,7 @@ void timers_give_up(void)
 static bool can_sample(void)
 {
 	/* A sanitizer's memcpy() is not safe in a handler. */
-	return agent.tree.timer_period_ns && agent.obstacle != OBSTACLE_SANITIZER &&
-	       agent.obstacle != OBSTACLE_OLD_LIBC;
+	return agent.tree.timer_period_ns && agent.obstacle != OBSTACLE_SANITIZER && !libc.obstacle;
 }
 
 void timers_init(void)

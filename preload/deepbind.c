@@ -43,14 +43,20 @@ static bool redirect(const char *name, const void *forwarded_to)
 	       overwrite(&in_libc.symbol->st_value, hook - next.libc->l_addr);
 }
 
+static void *fail_to_open(void)
+{
+	return NULL;
+}
+
 void *dlopen_prepare(const char *path, int flags)
 {
 	static _Atomic bool is_done;
 
-	next_table();
+	__typeof__(dlopen) *real = NEXT_OR(dlopen, fail_to_open);
+
 	if (!path || !(flags & RTLD_DEEPBIND) || agent.heap_muted ||
 	    atomic_exchange(&is_done, true))
-		return next.dlopen;
+		return real;
 
 	/* With another allocator, the library uses libc's beside it, and the hooks know only one.
 	 */
@@ -60,7 +66,7 @@ void *dlopen_prepare(const char *path, int flags)
 	NEXT_HEAP_FUNCTIONS(REDIRECT)
 	if (!is_covered)
 		message_post_gap(OBSTACLE_DEEPBIND);
-	return next.dlopen;
+	return real;
 }
 
 /* Another namespace gets another libc, and no preloaded library. */
@@ -68,5 +74,5 @@ void *dlmopen_prepare(Lmid_t space)
 {
 	if (space != LM_ID_BASE && !agent.heap_muted)
 		message_post_gap(OBSTACLE_DLMOPEN);
-	return NEXT(dlmopen);
+	return NEXT_OR(dlmopen, fail_to_open);
 }

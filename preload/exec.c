@@ -14,7 +14,7 @@ static FORWARDS int call_execve(const struct spawn *spawn, char *const envp[])
 
 static FORWARDS int call_execveat(const struct spawn *spawn, char *const envp[])
 {
-	if (!NEXT(execveat))
+	if (!next_table()->execveat)
 		return (int)-sys(execveat, spawn->dirfd, spawn->path, spawn->argv, envp,
 				 spawn->flags);
 	next.execveat(spawn->dirfd, spawn->path, spawn->argv, envp, spawn->flags);

@@ -40,7 +40,7 @@ HOOK pid_t waitpid(pid_t pid, int *status, int options)
 	int unwanted;
 
 	/* libc's own is just that, which also tells the child's CPU time. */
-	if (NEXT(waitpid_is_libcs))
+	if (next_table()->waitpid_is_libcs)
 		return wait4(pid, status, options, NULL);
 	status = status ?: &unwanted;
 	return note_status(next.waitpid(pid, status, options), status, NULL);

@@ -1,12 +1,8 @@
 /* Mutexes and rwlocks. Each hook tries the lock first, and tells the agent only of contention. */
 #include "agent/locks.h"
 
-#include <sys/single_threaded.h>
-
+#include "agent/libc.h"
 #include "preload/next.h"
-
-/* Read only where the C library is known to be glibc. */
-#pragma weak __libc_single_threaded
 
 static ALWAYS_INLINE bool is_watching(void)
 {
@@ -60,7 +56,7 @@ static bool is_valid_timeout(const struct timespec *volatile timeout)
 /* With one thread, glibc takes a free mutex without an atomic instruction, but not in trylock. */
 static ALWAYS_INLINE bool can_wait_for(const pthread_mutex_t *mutex)
 {
-	return is_watching() && (!__libc_single_threaded || mutex->__data.__lock ||
+	return is_watching() && (!*libc.is_single_threaded || mutex->__data.__lock ||
 				 mutex->__data.__kind & MUTEX_SHARED);
 }
 

@@ -29,7 +29,7 @@ HOOK void free(void *block)
 /* An allocator without these C23 functions has no use for the size. */
 HOOK void free_sized(void *block, size_t size)
 {
-	if (!NEXT(free_sized))
+	if (!next_table()->free_sized)
 		return free(block);
 	heap_releasing(block, true);
 	next.free_sized(block, size);
@@ -37,7 +37,7 @@ HOOK void free_sized(void *block, size_t size)
 
 HOOK void free_aligned_sized(void *block, size_t alignment, size_t size)
 {
-	if (!NEXT(free_aligned_sized))
+	if (!next_table()->free_aligned_sized)
 		return free(block);
 	heap_releasing(block, true);
 	next.free_aligned_sized(block, alignment, size);
@@ -81,14 +81,14 @@ HOOK int posix_memalign(void **result, size_t alignment, size_t size)
 
 HOOK char *strdup(const char *text)
 {
-	if (NEXT(strings_use_malloc))
+	if (next_table()->strings_use_malloc)
 		return next.strdup(text);
 	return ALLOCATE(next.strdup(text), strlen(text) + 1);
 }
 
 HOOK char *strndup(const char *text, size_t limit)
 {
-	if (NEXT(strings_use_malloc))
+	if (next_table()->strings_use_malloc)
 		return next.strndup(text, limit);
 	return ALLOCATE(next.strndup(text, limit), strnlen(text, limit) + 1);
 }

@@ -36,6 +36,19 @@ void next_resolve(void)
 	atomic_store(&next.is_resolved, true);
 }
 
+int next_fail(void)
+{
+	return errno = ENOSYS;
+}
+
+void *next_find_late(void **entry, const char *name, void *otherwise)
+{
+	next_table();
+	if (!*entry)
+		*entry = next_find(name).address;
+	return *entry ?: otherwise;
+}
+
 __attribute__((constructor)) static void construct(void)
 {
 	next_table();

@@ -82,7 +82,17 @@ static ALWAYS_INLINE const struct next *next_table(void)
 	return &next;
 }
 
-#define NEXT(name) (next_table()->name)
+/* Fills in `*entry` and returns it. Returns `otherwise` if there is still none. */
+COLD void *next_find_late(void **entry, const char *name, void *otherwise);
+/* Fails with ENOSYS, for a host that has probed for a function and found only its hook. */
+int next_fail(void);
+
+/* Before glibc 2.34, libpthread and libdl may come with a plugin, long after the start. */
+#define NEXT_OR(name, otherwise)                                            \
+	(likely(next.name != NULL) ? next.name :                            \
+				     (__typeof__(next.name))next_find_late( \
+					     (void **)&next.name, #name, (void *)(otherwise)))
+#define NEXT(name) NEXT_OR(name, next_fail)
 
 /* The next definition among the modules loaded so far. */
 struct definition next_find(const char *name);

@@ -5,7 +5,7 @@
 #include "collector/cli/doctor_findings.h"
 #include "protocol/options.h"
 
-#define OLDEST_GLIBC "2.35"
+#define OLDEST_GLIBC "2.28"
 
 /* The highest kernel.perf_event_paranoid at which any user has each. */
 enum { PARANOID_OWN_PROCESSES = 2, PARANOID_KERNEL = 1, KPTR_HIDDEN_FROM_ALL = 2 };
@@ -63,7 +63,7 @@ static void judge_recording(GPtrArray *findings, const struct machine_facts *fac
 				     "Version %s, and heap profiles need " OLDEST_GLIBC
 				     " or later.",
 				     facts->glibc_version),
-			"# run the program in Debian 12, Ubuntu 22.04 or later, if only in a container");
+			"# run the program in Debian 10, Ubuntu 20.04 or later, if only in a container");
 }
 
 static void judge_paranoid(GPtrArray *findings, const struct machine_facts *facts)

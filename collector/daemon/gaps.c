@@ -9,7 +9,7 @@ static const struct {
 	[OBSTACLE_32_BIT] = { "32-bit", "a 32-bit program, which the 64-bit library cannot enter" },
 	[OBSTACLE_FOREIGN] = { "foreign", "built for another kind of processor" },
 	[OBSTACLE_OTHER_LIBC] = { "other-libc", "uses a C library other than glibc" },
-	[OBSTACLE_OLD_LIBC] = { "old-libc", "uses a glibc older than 2.35" },
+	[OBSTACLE_OLD_LIBC] = { "old-libc", "uses a glibc older than 2.28" },
 	[OBSTACLE_SANITIZER] = { "sanitizer",
 				 "built with a sanitizer, which takes over malloc; build it without" },
 	[OBSTACLE_OWN_MALLOC] = { "own-malloc",

@@ -45,7 +45,7 @@ def look_up(value, path):
     return value
 
 
-class Hosts(EndToEnd):
+class HostChecks(EndToEnd):
     def assert_unharmed(self, host, wrapper):
         alone = run_alone(host)
         if alone.status == SKIP_STATUS:
@@ -76,9 +76,13 @@ class Hosts(EndToEnd):
                     wrong.append(f"{line}, but found {found!r}")
         self.assertFalse(wrong, "\n".join(wrong))
 
-    def check_under_prof_run(self, source):
-        host = build(source)
+    def check_host(self, host):
         self.assert_figures(host, [ending(self.assert_unharmed(host, self.profiled))])
+
+
+class Hosts(HostChecks):
+    def check_under_prof_run(self, source):
+        self.check_host(build(source))
 
     def check_with_the_timer(self, source):
         self.profiled.insert(1, "--cpu=timer")

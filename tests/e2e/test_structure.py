@@ -93,6 +93,10 @@ class Structure(unittest.TestCase):
         needed = re.findall(r"\(NEEDED\).*\[(.+)\]", inspect_library("readelf", "--dynamic"))
         self.assertEqual(needed, ["libc.so.6"])
 
+    def test_the_library_asks_for_no_version_that_an_old_glibc_lacks(self):
+        needs = inspect_library("readelf", "--version-info").partition("Version needs")[2]
+        self.assertLessEqual(max(map(int, re.findall(r"GLIBC_2\.(\d+)", needs))), 17)
+
     def test_the_library_exports_only_its_hooks(self):
         table = inspect_library("readelf", "--dyn-syms", "--wide")
         symbols = re.findall(r" (?:DEFAULT|PROTECTED) +(?:\d+|ABS) (\S+)", table)

@@ -156,7 +156,7 @@ static void test_an_old_glibc_or_a_missing_part_fails(G_GNUC_UNUSED void **state
 	facts.glibc_version = "2.9";
 	assert_judged(facts, "Heap and CPU profiles work", "$");
 	facts.trial.saw_heap = false;
-	assert_judged(facts, "Heap profiles do not", "recording: .*\nglibc: Version 2.9, .*2.35");
+	assert_judged(facts, "Heap profiles do not", "recording: .*\nglibc: Version 2.9, .*2.28");
 	facts = healthy();
 	facts.missing = "lib/libprof.so";
 	assert_judged(facts, "could not",

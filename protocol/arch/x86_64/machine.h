@@ -8,6 +8,7 @@
 #define MACHINE_PAGE_SIZE 4096
 /* The kernel's name for the clock source that machine_ticks() reads. */
 #define MACHINE_CLOCK_SOURCE "tsc"
+#define MACHINE_VDSO_CLOCK "__vdso_clock_gettime"
 
 /* DWARF's register numbers. */
 enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_RETURN_ADDRESS = 16, ARCH_REGISTERS };

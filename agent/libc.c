@@ -1,0 +1,34 @@
+#include "agent/libc.h"
+
+#include "agent/dynamic.h"
+#include "protocol/sys.h"
+
+struct libc libc;
+
+static int (*read_kernel_clock)(clockid_t clock, struct timespec *time);
+
+/*
+ * Stands in for libc's within this library. Before glibc 2.31 that one crashes until libc's
+ * constructor has run, and the host may have replaced it with a fake.
+ */
+__attribute__((visibility("hidden"))) int clock_gettime(clockid_t clock, struct timespec *time)
+{
+	return read_kernel_clock ? read_kernel_clock(clock, time) :
+				   (int)sys(clock_gettime, clock, time);
+}
+
+void libc_resolve(void)
+{
+	const struct link_map *next = dynamic_own_module()->l_next;
+
+#define RESOLVE(name) libc.name = dynamic_find_from(next, #name).address;
+	LIBC_FUNCTIONS(RESOLVE)
+	read_kernel_clock = dynamic_find_from(dynamic_first_module(), MACHINE_VDSO_CLOCK).address;
+	/* A program that reads the variable has the copy that counts. */
+	libc.is_single_threaded =
+		dynamic_find_from(dynamic_first_module(), "__libc_single_threaded").address ?: "";
+	if (!dynamic_find_from(next, "gnu_get_libc_version").address)
+		libc.obstacle = OBSTACLE_OTHER_LIBC;
+	else if (!dynamic_find_version_from(next, "thrd_yield", "GLIBC_2.28").address)
+		libc.obstacle = OBSTACLE_OLD_LIBC;
+}
