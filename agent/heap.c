@@ -59,7 +59,7 @@ static ALWAYS_INLINE void send_known(struct writer *writer, struct wire_known_al
 	ring_commit(&writer->ring, record + 1);
 }
 
-static void remember_stack(struct writer *writer, struct caller caller)
+void heap_remember_stack(struct writer *writer, struct caller caller)
 {
 	uint32_t id = memo_learn(&writer->memo, &writer->stack, caller);
 
@@ -94,7 +94,7 @@ static COLD void *send_slowly(void *block, size_t size, struct caller caller, st
 	if (id && (record = reserve_alloc(writer, sizeof(*record), size)))
 		send_known(writer, record, block, size, id);
 	else if (!id && send_walked(writer, WIRE_WORD(WIRE_ALLOC, block), size, caller))
-		remember_stack(writer, caller);
+		heap_remember_stack(writer, caller);
 	if (!id)
 		resident_declare_own(writer);
 	return finish(writer, block, size);

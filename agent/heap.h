@@ -90,3 +90,5 @@ static inline void heap_release_failed(void *block)
 bool heap_send_stack(struct writer *writer, struct caller caller);
 /* The same for the frames that a careful walk has just found. */
 bool heap_send_frames(struct writer *writer, uint32_t count);
+/* Gives the stack an id, after a record or message that has made an account for it. */
+void heap_remember_stack(struct writer *writer, struct caller caller);

@@ -39,6 +39,7 @@ struct agent agent;
 struct image_state image;
 
 static struct stat first_stderr;
+static _Atomic int late_starter; /* the process that has last tried to start after being dormant */
 
 /* Says nothing if the host has put a file of its own in stderr's place. */
 static void complain(const struct line *problem)
@@ -62,7 +63,9 @@ static enum wire_obstacle find_obstacle(void)
 		if (dynamic_find_from(first, sanitizers[i]).address)
 			return OBSTACLE_SANITIZER;
 	if (owner != dynamic_own_module())
-		return owner == first ? OBSTACLE_OWN_MALLOC : OBSTACLE_PRELOAD_ORDER;
+		return owner == first ? OBSTACLE_OWN_MALLOC :
+		       late_starter   ? OBSTACLE_LOADED_LATE :
+					OBSTACLE_PRELOAD_ORDER;
 	return libc.obstacle;
 }
 
@@ -113,7 +116,8 @@ static bool reach_collector(struct client *client, char *const argv[], char *con
 	const char *tree = environment_find(envp, TREE_VARIABLE);
 	struct tree_address address = { 0 };
 	struct options options = { 0 };
-	struct client_request request = { &options, argv, envp, agent.library, 0, OBSTACLE_NONE };
+	struct client_request request = { &options, argv,	   envp,	agent.library,
+					  0,	    OBSTACLE_NONE, late_starter };
 	bool greeted = tree ? environment_parse_tree(tree, &address, origin) &&
 				       client_join(client, &address, &problem) :
 			      options_read_environment(&options, envp, &problem) &&
@@ -147,23 +151,22 @@ static void report_label(char *const envp[], bool is_first)
 	message_post(MESSAGE_LABEL, &message, sizeof(message.wire) + length);
 }
 
+/* `environ` is not yet set if the loader or a preinit function made the first call. */
+static char **find_environment(void)
+{
+	long *initial = __libc_stack_end;
+
+	return environ ?: (char **)(initial + initial[0] + 2);
+}
+
 static bool start(uint64_t start_ns)
 {
-	/* Another C library: the exec hooks keep out of such programs, but a user may preload us.
-	 */
-	if (!&__libc_stack_end)
-		return false;
-
-	/* `environ` is not yet set if the loader or a preinit function made the first call. */
 	long *initial = __libc_stack_end;
-	char **argv = (char **)(initial + 1), **envp = environ ?: argv + initial[0] + 1;
+	char **argv = (char **)(initial + 1), **envp = find_environment();
 	struct client client = { 0 };
 	struct wire_image wire = { 0 };
 	struct rlimit stack = { 0 };
-	struct line library = LINE_OVER(agent.library);
 
-	sys(fstat, STDERR_FILENO, &first_stderr);
-	line_add_absolute(&library, dynamic_own_module()->l_name);
 	libc_resolve();
 	modules_init();
 	agent.obstacle = find_obstacle();
@@ -181,7 +184,6 @@ static bool start(uint64_t start_ns)
 		leaks_init();
 	agent.watches_locks = locks_can_be_watched();
 	sys(prlimit64, 0, RLIMIT_STACK, NULL, &stack);
-	agent.main_thread = (uintptr_t)&thread_writer;
 	agent.main_stack_top = (uintptr_t)initial;
 	agent.main_stack_size = stack.rlim_cur < MAIN_STACK_MIN ? MAIN_STACK_MIN :
 				stack.rlim_cur > MAIN_STACK_MAX ? MAIN_STACK_MAX :
@@ -224,13 +226,58 @@ static void run_start(bool (*begin)(uint64_t start_ns))
 	errno = saved_errno;
 }
 
+static void first_start(void)
+{
+	struct line library = LINE_OVER(agent.library);
+
+	/* Another C library: the exec hooks keep out of such programs, but a user may preload us.
+	 */
+	if (!&__libc_stack_end) {
+		agent.heap_muted = true;
+		atomic_store(&agent.status, AGENT_OFF);
+		return;
+	}
+	sys(fstat, STDERR_FILENO, &first_stderr);
+	line_add_absolute(&library, dynamic_own_module()->l_name);
+	if (sys(gettid) == sys(getpid))
+		agent.main_thread = (uintptr_t)&thread_writer;
+	if (environment_preloads(find_environment(), agent.library))
+		return run_start(start);
+	agent.heap_muted = true;
+	atomic_store(&agent.status, AGENT_DORMANT);
+}
+
+void lifecycle_start_late(void)
+{
+	/* First, or a handler that comes here too would wait for its own thread. */
+	uint64_t mask = signal_mask_change(SIG_SETMASK, ~0ull);
+	enum agent_status status = AGENT_DORMANT;
+	int pid = (int)sys(getpid), saved_errno = errno;
+
+	if (atomic_load(&agent.status) == AGENT_DORMANT)
+		atomic_store(&late_starter, pid);
+	if (atomic_compare_exchange_strong(&agent.status, &status, AGENT_STARTING)) {
+		run_start(start);
+		if (atomic_load(&agent.status) == AGENT_CONNECTED)
+			threads_init();
+		else if (!agent.header)
+			atomic_store(&agent.status, AGENT_DORMANT);
+		timer_expect_mask(SIG_SETMASK, mask);
+	}
+	/* A fork child lacks the thread that was starting. */
+	while (atomic_load(&agent.status) == AGENT_STARTING && atomic_load(&late_starter) == pid)
+		sys(nanosleep, &(struct timespec){ .tv_nsec = 100000 }, NULL);
+	signal_mask_change(SIG_SETMASK, mask);
+	errno = saved_errno;
+}
+
 bool lifecycle_ensure_image(void)
 {
 	enum agent_status status = atomic_load(&agent.status);
 
 	if (status == AGENT_UNSTARTED &&
 	    atomic_compare_exchange_strong(&agent.status, &status, AGENT_STARTING))
-		run_start(start);
+		first_start();
 	else if (status == AGENT_CONNECTED && !atomic_load(&image.claimed) &&
 		 !atomic_exchange(&image.claimed, 1))
 		run_start(start_in_child);
@@ -260,6 +307,8 @@ void lifecycle_exiting(int code, bool may_be_vfork_child)
 	bool is_vfork_child = (int)wire.pid != image.pid;
 	struct rusage usage;
 
+	if (!is_vfork_child && atomic_exchange(&image.has_started, false))
+		atomic_fetch_sub(&agent.header->starters, 1);
 	timer_change_holds(0, HOLD_ENDED);
 	sample_flush();
 	wire.peak_rss_bytes = is_vfork_child ? 0 : resident_peak();
@@ -343,13 +392,15 @@ static void hide_from_environment(void)
 __attribute__((constructor)) static void construct(void)
 {
 	bool is_connected = lifecycle_ensure_image();
+	bool is_dormant = atomic_load(&agent.status) == AGENT_DORMANT;
 
-	if (&__libc_stack_end && environ)
+	if (&__libc_stack_end && environ && !is_dormant)
 		hide_from_environment();
-	if (!is_connected)
+	if (!is_connected && !is_dormant)
 		return;
 	/* Registered before the loader's own handler, so it runs after every destructor. */
 	on_exit(handle_exit, NULL);
-	threads_init();
+	if (is_connected)
+		threads_init();
 	__register_atfork(before_fork, NULL, in_fork_child, NULL);
 }

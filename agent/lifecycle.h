@@ -11,6 +11,9 @@
  */
 bool lifecycle_ensure_image(void);
 
+/* Starts a tree if the agent is dormant, or waits for the thread that is doing so. */
+void lifecycle_start_late(void);
+
 /* The process is about to end by exit() or _exit(). */
 void lifecycle_exiting(int code, bool may_be_vfork_child);
 

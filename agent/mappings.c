@@ -38,7 +38,7 @@ void mappings_added(const void *start, size_t size, struct caller caller,
 		return;
 
 	struct wire_map wire = { (uintptr_t)start, size, next_call(),
-				 is_called_by(caller, allocator) };
+				 is_called_by(caller, allocator) || tree_is_paused(agent.header) };
 
 	if (wire.is_allocators || heap_send_stack(writer, caller))
 		message_send(writer, MESSAGE_MAP, &wire, sizeof(wire));

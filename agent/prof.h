@@ -46,6 +46,13 @@ struct prof_hooks_ {
 	void (*track_align)(const char *track, uint64_t now, uint64_t ticks_per_second);
 	void (*track_span)(const char *track, const char *name, uint64_t start, uint64_t end);
 	int (*is_recording)(void);
+	int (*start)(void);
+	void (*stop)(void);
+	void (*pause)(void);
+	void (*resume)(void);
+	void (*pool_alloc)(const char *name, const void *arena, const void *block, size_t size);
+	void (*pool_free)(const char *name, const void *arena, const void *block);
+	void (*pool_discard)(const char *name, const void *arena);
 };
 
 /*
@@ -247,6 +254,59 @@ PROF_INLINE_ void prof_track_align(const char *track, uint64_t now, uint64_t tic
 PROF_INLINE_ void prof_track_span(const char *track, const char *name, uint64_t start, uint64_t end)
 {
 	PROF_CALL_(track_span(track, name, start, end));
+}
+
+/*
+ * Begins to record, or resumes. Returns 0, or -1 if there is no profiler or it has failed. A
+ * program that is linked with -lprof records nothing before this.
+ */
+PROF_INLINE_ int prof_start(void)
+{
+	return prof_is_attached_() ? prof_table_()->start() : -1;
+}
+
+/* Pauses, and waits until the capture is whole on disk. Another prof_start() adds to it. */
+PROF_INLINE_ void prof_stop(void)
+{
+	PROF_CALL_(stop());
+}
+
+/* These are for the whole process tree, never wait, and do not nest. */
+PROF_INLINE_ void prof_pause(void)
+{
+	PROF_CALL_(pause());
+}
+
+PROF_INLINE_ void prof_resume(void)
+{
+	PROF_CALL_(resume());
+}
+
+/*
+ * Tells of a block from the program's own allocator. Pools of one name are added up, and `arena`,
+ * any pointer or NULL, tells them apart. A macro, so that the stack ends in the caller.
+ */
+#define prof_pool_alloc(name, arena, block, size)                                       \
+	do {                                                                            \
+		const char *const prof_name_ = (name);                                  \
+		const void *const prof_arena_ = (arena), *const prof_block_ = (block);  \
+		const size_t prof_size_ = (size);                                       \
+		if (prof_is_attached_()) {                                              \
+			prof_table_()->pool_alloc(prof_name_, prof_arena_, prof_block_, \
+						  prof_size_);                          \
+			__asm__ __volatile__(""); /* no tail call */                    \
+		}                                                                       \
+	} while (0)
+
+/* Call these before the memory can be handed out again. The second frees all of one arena. */
+PROF_INLINE_ void prof_pool_free(const char *name, const void *arena, const void *block)
+{
+	PROF_CALL_(pool_free(name, arena, block));
+}
+
+PROF_INLINE_ void prof_pool_discard(const char *name, const void *arena)
+{
+	PROF_CALL_(pool_discard(name, arena));
 }
 
 #endif

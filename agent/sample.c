@@ -61,6 +61,8 @@ static COLD void record(const siginfo_t *info, const ucontext_t *context)
 
 	uint64_t ns = timer_weigh(timer, info, arch_ends_system_call(context));
 
+	if (tree_is_paused(agent.header))
+		return;
 	/* A second writer would make the process take a time stamp for each event from now on. */
 	if (writer->is_taken) {
 		if (writer != timer->interrupted)

@@ -8,7 +8,13 @@
 #define MAX_MODULES 4096
 #define LOCK_SLOT_BITS 10
 
-enum agent_status { AGENT_UNSTARTED, AGENT_STARTING, AGENT_CONNECTED, AGENT_OFF };
+enum agent_status {
+	AGENT_UNSTARTED,
+	AGENT_STARTING,
+	AGENT_CONNECTED,
+	AGENT_OFF,
+	AGENT_DORMANT, /* linked or opened, not preloaded, so it waits for prof_start() */
+};
 
 struct known_module {
 	_Atomic(const struct link_map *) map; /* NULL for a free entry */
@@ -64,6 +70,7 @@ struct image_state {
 	int pid;
 	bool is_command, is_fork;
 	_Atomic bool exiting, has_sought_leaks;
+	_Atomic bool has_started; /* by prof_start() */
 	_Atomic(struct writer *) writers, next_to_probe;
 	_Atomic uint32_t writer_count;
 	_Atomic uint32_t last_birth;

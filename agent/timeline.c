@@ -10,13 +10,28 @@
 #define PIECE_SIZE 4096
 #define FORMAT_BUFFER_SIZE 256
 
+/* Zones are applied ahead of other rings, so each ring has to say where its pauses lie. */
+static void note_pauses(struct writer *writer)
+{
+	for (uint32_t turns;
+	     (turns = atomic_load(&agent.header->pause_turns)) != writer->pause_turns;) {
+		struct wire_pause_seen wire = { writer->pause_turns = turns };
+
+		message_send(writer, MESSAGE_PAUSE_SEEN, &wire, sizeof(wire));
+	}
+}
+
 /* Returns NULL if nothing is being recorded. */
 static struct writer *take_writer(void)
 {
 	struct writer *writer = writer_take();
 
-	if (!writer || writer_is_current(writer))
+	if (!writer)
+		return NULL;
+	if (writer_is_current(writer)) {
+		note_pauses(writer);
 		return writer;
+	}
 	writer_put(writer);
 	return NULL;
 }
@@ -75,7 +90,7 @@ int timeline_is_recording(void)
 
 	if (writer)
 		writer_put(writer);
-	return writer != NULL;
+	return writer && !tree_is_paused(agent.header);
 }
 
 void timeline_mark_formatted(const char *format, va_list arguments)

@@ -146,7 +146,8 @@ void timers_give_up(void)
 static bool can_sample(void)
 {
 	/* A sanitizer's memcpy() is not safe in a handler. */
-	return agent.tree.timer_period_ns && agent.obstacle != OBSTACLE_SANITIZER && !libc.obstacle;
+	return agent.tree.timer_period_ns && agent.obstacle != OBSTACLE_SANITIZER &&
+	       agent.obstacle != OBSTACLE_LOADED_LATE && !libc.obstacle;
 }
 
 void timers_init(void)

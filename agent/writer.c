@@ -174,6 +174,7 @@ void writer_adopt(struct writer *writer)
 	else
 		stack_bind(&writer->stack, arch_thread_stack_top(), writer->stack_size);
 	memo_reset(&writer->memo);
+	writer->pause_turns = 0;
 	writer->is_taken = true;
 	writer->epoch = atomic_load(&image.epoch);
 	writer->pulse = atomic_load(&agent.header->pulse) - 1;

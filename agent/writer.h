@@ -38,7 +38,8 @@ struct writer {
 	void *argument;
 	size_t stack_size;
 	uint32_t birth;
-	struct timer timer; /* in use in a thread's first writer */
+	uint32_t pause_turns; /* as its ring has last told them */
+	struct timer timer;   /* in use in a thread's first writer */
 
 	struct stack stack;
 };

@@ -1,5 +1,7 @@
 /* The functions of prof.h: as a table for the header, and as symbols for other languages. */
 #define PROF_LIBRARY_
+#include "agent/lifetime.h"
+#include "agent/pools.h"
 #include "agent/prof.h"
 #include "agent/timeline.h"
 #include "agent/writer.h"
@@ -93,12 +95,40 @@ static int is_recording(void)
 	return timeline_is_recording();
 }
 
+static void pool_alloc(const char *name, const void *arena, const void *block, size_t size)
+{
+	pools_allocated(name, arena, block, size, ARCH_CALLER());
+}
+
+static void pool_free(const char *name, const void *arena, const void *block)
+{
+	pools_freeing(name, arena, block);
+}
+
+static void pool_discard(const char *name, const void *arena)
+{
+	pools_discarding(name, arena);
+}
+
+/* Not under their bare names, one of which is libc's. */
+#define LIFETIME_FUNCTION(type, name)                                  \
+	__attribute__((visibility("default"))) type prof_##name(void); \
+	type prof_##name(void)                                         \
+	{                                                              \
+		return lifetime_##name();                              \
+	}
+LIFETIME_FUNCTION(int, start)
+LIFETIME_FUNCTION(void, stop)
+LIFETIME_FUNCTION(void, pause)
+LIFETIME_FUNCTION(void, resume)
+
 /* Those that the header calls just as they are exported. */
 /* clang-format off */
 #define PLAIN_FUNCTIONS(X)                                                                         \
 	X(zone_text) X(zone_value) X(mark) X(markf) X(counter) X(frame)                            \
 	X(flow_begin) X(flow_step) X(flow_end) X(span_begin) X(span_end)                           \
-	X(fiber_enter) X(fiber_leave) X(fiber_end) X(track_align) X(track_span) X(is_recording)
+	X(fiber_enter) X(fiber_leave) X(fiber_end) X(track_align) X(track_span) X(is_recording) \
+	X(pool_alloc) X(pool_free) X(pool_discard)
 
 EXPORT(zone_begin)
 EXPORT(zone_end)
@@ -108,6 +138,10 @@ PLAIN_FUNCTIONS(EXPORT)
 static const struct prof_hooks_ hooks = {
 	.zone_begin = timeline_zone_begin,
 	.zone_end = timeline_zone_end,
+	.start = lifetime_start,
+	.stop = lifetime_stop,
+	.pause = lifetime_pause,
+	.resume = lifetime_resume,
 	PLAIN_FUNCTIONS(AS_MEMBER)
 };
 /* clang-format on */

@@ -5,10 +5,14 @@
 #include "preload/optional.h"
 
 struct next next;
+/* If this library was loaded after it, as by dlopen(). Hardly any call then comes to the hooks. */
+static const struct link_map *earlier_libc;
 
 struct definition next_find(const char *name)
 {
-	return dynamic_find_from(dynamic_own_module()->l_next, name);
+	struct definition found = dynamic_find_from(dynamic_own_module()->l_next, name);
+
+	return found.address || !earlier_libc ? found : dynamic_find_in(earlier_libc, name);
 }
 
 struct definition next_find_for(const void *caller, const char *name)
@@ -22,6 +26,9 @@ struct definition next_find_for(const void *caller, const char *name)
 /* Runs at the first hook or in the constructor: before any thread, and before any dlopen(). */
 void next_resolve(void)
 {
+	if (!next_find("__libc_start_main").address)
+		earlier_libc =
+			dynamic_find_from(dynamic_first_module(), "__libc_start_main").module;
 #define RESOLVE(name) next.name = next_find(#name).address;
 	NEXT_FUNCTIONS(RESOLVE)
 	next.allocator = next_find("malloc").module;

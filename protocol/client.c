@@ -61,6 +61,8 @@ static uint32_t open_flags(const struct client_request *request)
 	       (options->heap == HEAP_OFF ? OPEN_HEAP_OFF : 0) |
 	       (options->waits == WAITS_OFF ? OPEN_WAITS_OFF : 0) |
 	       (options->leaks == LEAKS_ON ? OPEN_LEAKS_ON : 0) |
+	       (request->is_late ? OPEN_LATE : 0) |
+	       (options->paused && !request->is_late ? OPEN_PAUSED : 0) |
 	       (options->until == UNTIL_ALL ? OPEN_UNTIL_ALL : 0) |
 	       (request->command_pid ? OPEN_SUPERVISED : 0);
 }

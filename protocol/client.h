@@ -13,6 +13,7 @@ struct client_request {
 	const char *library; /* the path of libprof.so, from which that of profd follows */
 	int command_pid;     /* if the client only supervises the command; otherwise 0 */
 	enum wire_obstacle obstacle;
+	bool is_late; /* see OPEN_LATE */
 };
 
 struct client {

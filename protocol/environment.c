@@ -114,29 +114,47 @@ void environment_inject(char *const envp[], char *preload_entry, char *tree_entr
 	*result = NULL;
 }
 
-/* Returns false if `library` was all there was. */
-static bool remove_preload(const char *list, const char *library, struct line *entry)
+/* The first mention in the list of a file with the name of `library`, or NULL. */
+static const char *find_preload(const char *list, const char *library)
 {
 	const char *name = basename(library);
 	size_t name_length = strlen(name);
 
-	line_add(entry, PRELOAD_VARIABLE "=");
 	for (const char *item = list, *end; *item; item = end + (*end != 0)) {
 		end = item + strcspn(item, ": ");
 
 		const char *slash = memrchr(item, '/', (size_t)(end - item));
 		const char *item_name = slash ? slash + 1 : item;
 
-		if ((size_t)(end - item_name) != name_length ||
-		    memcmp(item_name, name, name_length) != 0)
-			continue;
-		if (item == list && !*end)
-			return false;
-		line_add_bytes(entry, list, (size_t)(item - list) - !*end);
-		line_add(entry, end + (*end != 0));
+		if ((size_t)(end - item_name) == name_length &&
+		    memcmp(item_name, name, name_length) == 0)
+			return item;
+	}
+	return NULL;
+}
+
+bool environment_preloads(char *const envp[], const char *library)
+{
+	return find_preload(environment_find(envp, PRELOAD_VARIABLE) ?: "", library);
+}
+
+/* Returns false if `library` was all there was. */
+static bool remove_preload(const char *list, const char *library, struct line *entry)
+{
+	const char *item = find_preload(list, library);
+
+	line_add(entry, PRELOAD_VARIABLE "=");
+	if (!item) {
+		line_add(entry, list);
 		return true;
 	}
-	line_add(entry, list);
+
+	const char *end = item + strcspn(item, ": ");
+
+	if (item == list && !*end)
+		return false;
+	line_add_bytes(entry, list, (size_t)(item - list) - !*end);
+	line_add(entry, end + (*end != 0));
 	return true;
 }
 

@@ -29,6 +29,9 @@ const char *environment_library_name(char *const envp[], const char *library);
 void environment_format_preload(struct line *entry, char *const envp[], const char *library);
 size_t environment_preload_size(char *const envp[], const char *library);
 
+/* Whether LD_PRELOAD has a file with the name of `library`. */
+bool environment_preloads(char *const envp[], const char *library);
+
 /* Copies `envp` with those two entries to `result`, which has room for three more than it. */
 void environment_inject(char *const envp[], char *preload_entry, char *tree_entry, char **result);
 

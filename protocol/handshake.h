@@ -54,6 +54,8 @@ enum open_flags {
 	OPEN_SUPERVISED = 1 << 5, /* the client is the command's parent, and will report its end */
 	OPEN_WAITS_OFF = 1 << 6,
 	OPEN_LEAKS_ON = 1 << 12,
+	OPEN_PAUSED = 1 << 20,
+	OPEN_LATE = 1 << 21, /* by prof_start(), in a program that has run for a while */
 };
 
 /* Starts a tree. Only the used part of `command` is sent. */

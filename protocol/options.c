@@ -30,6 +30,8 @@ const struct option_info option_infos[] = {
 	  "at exit, find the blocks that nothing points to" },
 	{ "until", "PROF_UNTIL", 0, OPTION_CHOICE, "command|all", FIELD(until),
 	  "stop with the command, or with its last descendant" },
+	{ "paused", "PROF_PAUSED", 0, OPTION_SWITCH, NULL, FIELD(paused),
+	  "record nothing until `prof resume` or prof_start()" },
 	{ "label", LABEL_VARIABLE, 0, OPTION_TEXT, "TEXT", FIELD(label),
 	  "a name for this run, such as a test's" },
 	{ "socket", "PROF_SOCKET", 0, OPTION_TEXT, "PATH", FIELD(socket),

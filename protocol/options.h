@@ -27,7 +27,7 @@ struct sampling_options {
 /* All zero is the default. The strings are borrowed. */
 struct options {
 	const char *output, *socket, *label;
-	int quiet, debuginfod;
+	int quiet, debuginfod, paused;
 	int heap;		       /* enum heap_mode */
 	int sample_bytes, sample_seed; /* 0 for the default */
 	int waits;		       /* enum waits_mode */

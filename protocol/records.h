@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/resource.h>
@@ -100,6 +101,7 @@ enum wire_obstacle {
 	OBSTACLE_DLMOPEN,
 	OBSTACLE_CONFINED,
 	OBSTACLE_HEADER_VERSION,
+	OBSTACLE_LOADED_LATE,
 	/* The collector finds these out by itself. */
 	OBSTACLE_SILENT,
 	OBSTACLE_UNANNOUNCED,
@@ -107,6 +109,8 @@ enum wire_obstacle {
 	OBSTACLE_OUTLIVED,
 	OBSTACLE_UNSEEN_ALLOCS,
 	OBSTACLE_UNSEEN_FREES,
+	OBSTACLE_POOL_MISMATCH,
+	OBSTACLE_TOO_MANY_POOLS,
 	OBSTACLE_UNBALANCED,
 	OBSTACLE_TIMELINE_LIMIT,
 	OBSTACLE_RING_DAMAGED,
@@ -115,6 +119,11 @@ enum wire_obstacle {
 	OBSTACLE_COLLECTOR_STOPPED,
 	OBSTACLE_COUNT
 };
+
+static inline bool wire_allows_pools(enum wire_obstacle obstacle)
+{
+	return obstacle != OBSTACLE_OLD_LIBC && obstacle != OBSTACLE_SANITIZER;
+}
 
 /* A longer command line is cut, and ends in "...". */
 #define WIRE_COMMAND_MAX 32768
@@ -309,6 +318,34 @@ struct wire_timeline {
 	uint32_t event, text_offset;
 };
 
+/* The program has paused or resumed the tree. */
+struct wire_pause_turn {
+	uint64_t turn;
+	struct cpu_time own;
+};
+
+/* The thread's later zones come after this many turns. */
+struct wire_pause_seen {
+	uint32_t turns;
+};
+
+/* A longer name is cut, and ends in "...". */
+#define WIRE_POOL_NAME_MAX 1024
+
+/* In these three, the text is the pool's name. */
+struct wire_pool_alloc {
+	uint64_t arena, address, size;
+	uint64_t stack_id; /* of a remembered stack; if it is 0, a WIRE_STACK says where */
+};
+
+struct wire_pool_free {
+	uint64_t arena, address;
+};
+
+struct wire_pool_discard {
+	uint64_t arena;
+};
+
 /* These four are for --leaks=on. The thread now waits, with the wish SCAN_FOR_LEAKS. */
 struct wire_leak_scan {
 	uint64_t request; /* where its struct leak_request is */
@@ -358,6 +395,11 @@ struct wire_leak_exemption {
 	X(17, UNMAP, unmap, 32)                   \
 	X(40, SAMPLED_ALLOC, sampled_alloc, 16)   \
 	X(41, SAMPLED_FREE, sampled_free, 16)     \
+	X(42, PAUSE_TURN, pause_turn, 24)         \
+	X(43, POOL_ALLOC, pool_alloc, 32)         \
+	X(44, POOL_FREE, pool_free, 16)           \
+	X(45, POOL_DISCARD, pool_discard, 8)      \
+	X(46, PAUSE_SEEN, pause_seen, 4)          \
 	X(18, THREAD_END, thread_end, 8)
 
 enum wire_message_type {

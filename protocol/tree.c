@@ -12,6 +12,18 @@ static bool collector_died(struct tree_header *header)
 	return atomic_load(&header->collector) & FUTEX_OWNER_DIED;
 }
 
+uint32_t tree_set_paused(struct tree_header *header, bool is_paused)
+{
+	uint32_t turns = atomic_load(&header->pause_turns);
+
+	do {
+		if (turns % 2 == is_paused)
+			return 0;
+	} while (!atomic_compare_exchange_weak(&header->pause_turns, &turns, turns + 1));
+	tree_pulse(header);
+	return turns + 1;
+}
+
 bool tree_is_recording(struct tree_header *header)
 {
 	return atomic_load(&header->state) == TREE_RECORDING && !collector_died(header);

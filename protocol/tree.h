@@ -46,6 +46,9 @@ struct tree_header {
 	_Atomic uint32_t doorbell; /* the collector sleeps on it */
 	_Atomic uint32_t progress; /* the first process sleeps on it at its end */
 	_Atomic uint32_t command_status;
+	/* prof_stop() adds one to the first, and sleeps until the second has caught up. */
+	_Atomic uint32_t saves_wished, saves_done;
+	_Atomic uint32_t starters;    /* processes between prof_start() and prof_stop() */
 	struct cpu_time command_time; /* as its parent learnt it; set before the status */
 
 	_Alignas(128) _Atomic uint32_t last_image;
@@ -148,6 +151,9 @@ static inline void tree_ring_doorbell(struct tree_header *header)
 	atomic_fetch_add(&header->doorbell, 1);
 	futex_wake(&header->doorbell);
 }
+
+/* Returns the number of the turn, or 0 if the tree was in that state already. */
+uint32_t tree_set_paused(struct tree_header *header, bool is_paused);
 
 /* Whether events written now will be read. No system call. */
 bool tree_is_recording(struct tree_header *header);

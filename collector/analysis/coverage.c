@@ -67,6 +67,10 @@ const char *coverage_why_not_measured(const struct profile *profile, enum metric
 {
 	const struct capture_event *event = profile->samplings[metric].event;
 
+	if (profile->paused.is_all)
+		return "recording was paused all the time";
+	if (profile->capture->viewed_pool && metric_is_beneath_pools(metric))
+		return "it is known only of the memory beneath a pool; leave out --pool";
 	if (estimate_rules_out(profile->capture, metric))
 		return "it needs every block, and the heap was sampled; record with --heap=exact";
 	if (metrics[metric].source == METRIC_SOURCE_LEAKS)

@@ -28,7 +28,7 @@ static double variance_per_unit(const struct capture_run *run, enum metric metri
 	return mean + SCALE_SLACK * MIN((double)capture_size_limits[highest], mean);
 }
 
-/* A peak is the highest of as many estimates as there were samples, so it strays further. */
+/* A peak is the highest of as many estimates as there were samples, so it errs on the high side. */
 static double deviations(const struct profile *profile, enum metric metric)
 {
 	const struct capture_run *run = profile->capture->run;
@@ -40,13 +40,21 @@ static double deviations(const struct profile *profile, enum metric metric)
 	return sqrt(DEVIATIONS * DEVIATIONS + 2 * log1p(MAX(weight, 0) / run->sample_bytes));
 }
 
-/* The wider side of a score interval, which unlike the plain one holds for few samples or none. */
+/* One end of a score interval, which unlike the plain one holds for few samples or none. */
+static double score_bound(double variance, double per_unit, double z)
+{
+	double half = z * per_unit / 2;
+
+	return z * (half + sqrt(variance + half * half));
+}
+
 static int64_t error_of(const struct profile *profile, enum metric metric, double variance,
 			double per_unit)
 {
-	double z = deviations(profile, metric), half = z * per_unit / 2;
+	double above = score_bound(variance, per_unit, DEVIATIONS);
+	double below = -score_bound(variance, per_unit, -deviations(profile, metric));
 
-	return (int64_t)MIN(ceil(z * (half + sqrt(variance + half * half))), 0x1p62);
+	return (int64_t)MIN(ceil(MAX(above, below)), 0x1p62);
 }
 
 static double site_variance(const struct profile *profile, const struct site_costs *site,

@@ -115,7 +115,7 @@ struct memory_split *memory_split_new(const struct profile *profile)
 {
 	const struct filter *filter = &profile->query->filter;
 
-	if (filter->threads || filter->focus || filter->ignore || filter->zones)
+	if (filter->pool || filter->threads || filter->focus || filter->ignore || filter->zones)
 		return NULL;
 
 	g_autoptr(memory_split) split = g_new0(struct memory_split, 1);

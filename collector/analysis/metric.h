@@ -73,6 +73,12 @@ static inline bool metric_is_sampled(enum metric metric)
 	return metric_is_of_cpu(metric) || metric_is_of_waits(metric);
 }
 
+/* Whether it is known only of the memory that pools are made of. */
+static inline bool metric_is_beneath_pools(enum metric metric)
+{
+	return metrics[metric].source != METRIC_SOURCE_HEAP && !metric_is_sampled(metric);
+}
+
 bool metric_parse(const char *name, enum metric *metric, GError **error);
 
 /* The names of those that have a source, separated by commas. Free with g_free(). */

@@ -4,6 +4,7 @@
 #include "collector/analysis/estimate.h"
 #include "collector/analysis/heap_costs.h"
 #include "collector/analysis/names.h"
+#include "collector/analysis/pools.h"
 #include "collector/analysis/sample_costs.h"
 #include "collector/analysis/timeline_sums.h"
 #include "collector/base/error.h"
@@ -50,9 +51,11 @@ static void judge_heap(struct profile *profile)
 	g_autofree bool *seen = g_new(bool, profile->capture->image_count);
 
 	for (uint32_t i = 0; i < profile->capture->image_count; i++)
-		seen[i] = profile->capture->images[i].heap_measured;
-	profile->heap = judge_images(profile, seen, profile->total.of[METRIC_ALLOCS],
-				     profile->process_heaps);
+		seen[i] = profile->capture->images[i].heap_measured ||
+			  (i && profile->capture->viewed_pool);
+	if (!profile->paused.is_all)
+		profile->heap = judge_images(profile, seen, profile->total.of[METRIC_ALLOCS],
+					     profile->process_heaps);
 }
 
 static void judge_locks(struct profile *profile)
@@ -109,6 +112,12 @@ static void settle_metric(struct profile *profile)
 struct profile *profile_new(const struct capture *capture, const struct query *query,
 			    GError **error)
 {
+	g_autofree struct capture *view = NULL;
+
+	if (query->filter.pool &&
+	    !(capture = view = pools_view_named(capture, query->filter.pool, error)))
+		return NULL;
+
 	struct selection *selection = selection_new(capture, &query->filter, error);
 
 	if (!selection)
@@ -117,6 +126,7 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 	struct profile *result = g_new0(struct profile, 1);
 
 	result->capture = capture;
+	result->pool_view = g_steal_pointer(&view);
 	result->query = g_memdup2(query, sizeof(*query));
 	result->selection = selection;
 	result->extra_wrappers = g_new0(bool, capture->function_count);
@@ -140,9 +150,12 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 		if (!metric_is_sampled(metric))
 			result->others_by_account[metric] = g_new0(int64_t, capture->account_count);
 
+	result->paused = paused_time_of(selection);
 	find_extra_wrappers(result);
-	result->waits = wait_roles_judge(capture, result->blame);
 	heap_costs_add(result);
+	if (query->wants_heap_alone)
+		return result;
+	result->waits = wait_roles_judge(capture, result->blame);
 	memory_costs_add(result);
 	leak_costs_add(result);
 	sample_costs_add(result);
@@ -179,6 +192,7 @@ void profile_free(struct profile *profile)
 	}
 	memory_view_clear(&profile->resident);
 	memory_view_clear(&profile->mapped);
+	g_free(profile->pool_view);
 	g_free(profile->query);
 	g_free(profile->by_account);
 	g_free(profile->by_process);
@@ -194,7 +208,8 @@ void profile_free(struct profile *profile)
 /* Whether the way of recording leaves the metric unknown everywhere. */
 static bool is_ruled_out(const struct profile *profile, enum metric metric)
 {
-	return estimate_rules_out(profile->capture, metric);
+	return estimate_rules_out(profile->capture, metric) || profile->paused.is_all ||
+	       (profile->capture->viewed_pool && metric_is_beneath_pools(metric));
 }
 
 enum measured profile_extent(const struct profile *profile, enum metric metric)
@@ -249,7 +264,8 @@ bool profile_thread_has(const struct profile *profile, uint32_t thread, enum met
 	if (is_ruled_out(profile, metric))
 		return false;
 	if (metrics[metric].source == METRIC_SOURCE_HEAP)
-		return capture->images[capture->threads[thread].image].heap_measured;
+		return capture->viewed_pool ||
+		       capture->images[capture->threads[thread].image].heap_measured;
 	if (metrics[metric].source == METRIC_SOURCE_LEAKS)
 		return leaks_are_known(profile, capture->threads[thread].image);
 	return profile_process_has(profile, thread_process(capture, thread), metric);

@@ -3,6 +3,7 @@
 
 #include "collector/analysis/leak_costs.h"
 #include "collector/analysis/memory_costs.h"
+#include "collector/analysis/paused_time.h"
 #include "collector/analysis/selection.h"
 #include "collector/analysis/sites.h"
 #include "collector/analysis/wait_roles.h"
@@ -22,6 +23,7 @@ struct query {
 	bool cpu_may_stand_in; /* for that metric, if CPU time was measured and it was not */
 	bool all_metrics;      /* are kept for each stack */
 	bool keep_wrappers;
+	bool wants_heap_alone;	  /* and then only its totals and sites may be read */
 	bool keeps_account_costs; /* see `account_costs` */
 	enum idle idle;
 	char **wrappers;		   /* patterns of more functions to fold, or NULL */
@@ -88,11 +90,13 @@ static inline const char *sampling_source(const struct sampling *sampling)
 
 struct profile {
 	const struct capture *capture;
-	struct query *query; /* a copy, with the metric that was settled on */
+	struct capture *pool_view; /* the same, if the filter names a pool */
+	struct query *query;	   /* a copy, with the metric that was settled on */
 	struct selection *selection;
 	struct blame *blame;
 	bool *extra_wrappers; /* by function */
 
+	struct paused_time paused;
 	enum measured heap;
 	enum measured *process_heaps;
 	/* No process runs in no time, so one without a charge or a sample was missed. */
@@ -155,6 +159,12 @@ static inline void profile_charge_image(struct profile *profile, enum metric met
 bool profile_has(const struct profile *profile, enum metric metric);
 bool profile_process_has(const struct profile *profile, uint32_t process, enum metric metric);
 bool profile_thread_has(const struct profile *profile, uint32_t thread, enum metric metric);
+
+/* The window's length, without its pauses. */
+static inline int64_t profile_recorded_ns(const struct profile *profile)
+{
+	return MAX(cost_difference(selection_span_ns(profile->selection), profile->paused.ns), 0);
+}
 
 /* How much of the selection the metric covers. */
 enum measured profile_extent(const struct profile *profile, enum metric metric);

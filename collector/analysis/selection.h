@@ -15,6 +15,7 @@ struct filter {
 	char **threads;		/* a tid, or a name with wildcards */
 	char **focus, **ignore; /* function patterns: see names_match() */
 	char **zones;		/* a name, perhaps with wildcards */
+	char *pool;		/* the name of one, which then stands in for the heap */
 	bool focus_may_miss;	/* as in a capture from before the function was written */
 	struct optional_time from, to, at;
 };

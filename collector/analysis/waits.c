@@ -310,7 +310,7 @@ static bool is_on_pipe(const struct capture *capture, const struct wait_row *row
 enum dominant wait_ranking_dominant(const struct wait_ranking *ranking,
 				    const struct profile *profile)
 {
-	int64_t span_ns = selection_span_ns(profile->selection);
+	int64_t span_ns = profile_recorded_ns(profile);
 	int64_t cpu_ns = sampling_charged(&profile->samplings[METRIC_CPU]);
 	int64_t busy_ns = cost_sum(cpu_ns, ranking->queued_ns), held_up_ns = 0;
 

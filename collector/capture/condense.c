@@ -12,10 +12,10 @@ struct job {
 	struct condensing *condensing;
 	struct renumberer renumberer;
 	struct capture *capture; /* its tables */
-	struct heap_digest *heap;
-	bool *is_folded;  /* by process */
-	GHashTable *sums; /* of struct capture_stretch, by event and new account */
-	GHashTable *levels; /* of struct capture_item: each counter's last before the border */
+	GPtrArray *heaps;	 /* struct heap_digest by pool, with that of malloc at 0 */
+	bool *is_folded;	 /* by process */
+	GHashTable *sums;	 /* of struct capture_stretch, by event and new account */
+	GHashTable *levels;	 /* of struct capture_item: each counter's last before the border */
 };
 
 static uint32_t map_index(const void *context, enum capture_kind kind, uint32_t index)
@@ -31,6 +31,13 @@ static uint32_t map_index(const void *context, enum capture_kind kind, uint32_t 
 static uint32_t put(const struct job *job, enum capture_kind kind, const void *record)
 {
 	return renumber_write(&job->renumberer, job->condensing->to, kind, 0, record);
+}
+
+static struct heap_digest *heap_of(const struct job *job, uint32_t pool)
+{
+	while (job->heaps->len <= pool)
+		g_ptr_array_add(job->heaps, heap_digest_new(job->condensing, job->heaps->len));
+	return job->heaps->pdata[pool];
 }
 
 static bool is_past(const struct job *job, uint64_t time_ns)
@@ -56,7 +63,8 @@ static void write_run(struct job *job, G_GNUC_UNUSED enum capture_kind kind)
 	struct condensing *condensing = job->condensing;
 	struct capture_run run = *job->capture->run;
 
-	run.history_from_ns = condensing->border_ns = MAX(condensing->border_ns, run.history_from_ns);
+	run.history_from_ns = condensing->border_ns =
+		MAX(condensing->border_ns, run.history_from_ns);
 	if (condensing->starts_period) {
 		run.start_unix_ns += condensing->border_ns;
 		run.period++;
@@ -92,8 +100,9 @@ static void write_tasks(struct job *job, G_GNUC_UNUSED enum capture_kind kind)
 	g_autofree struct fold_hint *hints = g_new0(struct fold_hint, capture->image_count);
 	g_autofree uint32_t *latest = find_latest_snapshots(capture);
 
-	for (uint32_t i = 1; i < capture->image_count; i++)
-		hints[i].is_needed = heap_digest_needs(job->heap, i);
+	for (uint32_t pool = 0; pool < capture->pool_count; pool++)
+		for (uint32_t i = 1; i < capture->image_count; i++)
+			hints[i].is_needed |= heap_digest_needs(heap_of(job, pool), i);
 	for (uint32_t i = 1; i < capture->scan_count; i++)
 		hints[capture->scans[i].image].trait =
 			g_str_hash(capture->scans[i].problem) + capture->scans[i].may_miss_leaks;
@@ -104,7 +113,8 @@ static void write_tasks(struct job *job, G_GNUC_UNUSED enum capture_kind kind)
 			hints[capture->holdings[i].image].is_needed = true;
 	}
 	job->is_folded = fold_write(job->condensing, &job->renumberer, capture, hints);
-	heap_digest_prepare(job->heap, capture, job->is_folded);
+	for (uint32_t pool = 0; pool < capture->pool_count; pool++)
+		heap_digest_prepare(heap_of(job, pool), capture, job->is_folded);
 }
 
 static void write_gaps(struct job *job, enum capture_kind kind)
@@ -180,7 +190,8 @@ static void write_snapshots(struct job *job, G_GNUC_UNUSED enum capture_kind kin
 
 	for (size_t i = 0; i < count && !job->condensing->starts_period; i++) {
 		const struct capture_snapshot *snapshot = &capture->snapshots[latest[i]];
-		size_t at = map_index(job, CAPTURE_IMAGE, snapshot->image) * SUBJECTS + i % SUBJECTS;
+		size_t at =
+			map_index(job, CAPTURE_IMAGE, snapshot->image) * SUBJECTS + i % SUBJECTS;
 		uint64_t bytes = bytes_of(capture, snapshot);
 
 		if (latest[i] && bytes >= highest[at].bytes) {
@@ -261,10 +272,12 @@ static const struct {
 	{ CAPTURE_CAUSE, keep_all },
 	{ CAPTURE_TAG, keep_all },
 	{ CAPTURE_SCOPE, keep_all },
+	{ CAPTURE_POOL, keep_all },
 	{ CAPTURE_PROCESS, write_tasks },
 	{ CAPTURE_IMAGE, NULL },
 	{ CAPTURE_THREAD, NULL },
 	{ CAPTURE_ACCOUNT, NULL },
+	{ CAPTURE_PAUSE, keep_all },
 	{ CAPTURE_GAP, write_gaps },
 	{ CAPTURE_STALL, write_stalls },
 	{ CAPTURE_READING, write_readings },
@@ -278,6 +291,7 @@ static const struct {
 	{ CAPTURE_STRETCH, NULL },
 	{ CAPTURE_HEAP_ROW, NULL },
 	{ CAPTURE_SLICE, NULL },
+	{ CAPTURE_POOL_SLICE, NULL },
 	{ CAPTURE_ITEM, NULL },
 	{ CAPTURE_ITEMS, NULL },
 };
@@ -295,7 +309,9 @@ static void survey_history(const struct capture *part, void *data)
 	struct job *job = data;
 
 	for (uint32_t i = 0; i < part->slice_count; i++)
-		heap_digest_survey(job->heap, &part->slices[i]);
+		heap_digest_survey(heap_of(job, 0), &part->slices[i]);
+	for (uint32_t i = 0; i < part->pool_slice_count; i++)
+		heap_digest_survey(heap_of(job, part->pool_slices[i].pool), &part->pool_slices[i]);
 }
 
 static void add_to_sum(struct job *job, struct capture_stretch part)
@@ -368,6 +384,19 @@ static void write_items(struct job *job, const struct capture_batch *batch)
 			put(job, CAPTURE_ITEM, &item);
 }
 
+static void write_slice(struct job *job, const struct capture_slice *slice)
+{
+	struct heap_digest *heap = heap_of(job, slice->pool);
+	struct capture_rows rows = capture_rows_begin(slice);
+
+	if (heap_digest_add(heap, slice))
+		return;
+	heap_digest_write(heap);
+	for (struct capture_heap_row row; capture_rows_next(&rows, &row);)
+		put(job, CAPTURE_HEAP_ROW, &row);
+	put(job, CAPTURE_SLICE, slice);
+}
+
 static void write_history(const struct capture *part, void *data)
 {
 	struct job *job = data;
@@ -376,17 +405,10 @@ static void write_history(const struct capture *part, void *data)
 		write_costs(job, part);
 	for (uint32_t i = 0; i < part->batch_count; i++)
 		write_items(job, &part->batches[i]);
-	for (const struct capture_slice *slice = part->slices;
-	     slice < part->slices + part->slice_count; slice++) {
-		struct capture_rows rows = capture_rows_begin(slice);
-
-		if (heap_digest_add(job->heap, slice))
-			continue;
-		heap_digest_write(job->heap);
-		for (struct capture_heap_row row; capture_rows_next(&rows, &row);)
-			put(job, CAPTURE_HEAP_ROW, &row);
-		put(job, CAPTURE_SLICE, slice);
-	}
+	for (uint32_t i = 0; i < part->slice_count; i++)
+		write_slice(job, &part->slices[i]);
+	for (uint32_t i = 0; i < part->pool_slice_count; i++)
+		write_slice(job, &part->pool_slices[i]);
 	capture_writer_flush_if_large(job->condensing->to);
 }
 
@@ -394,7 +416,8 @@ static void write_sums(struct job *job)
 {
 	GHashTableIter iterator;
 
-	heap_digest_write(job->heap);
+	for (uint32_t pool = 0; pool < job->capture->pool_count; pool++)
+		heap_digest_write(heap_of(job, pool));
 	g_hash_table_iter_init(&iterator, job->sums);
 	for (void *sum; g_hash_table_iter_next(&iterator, NULL, &sum);)
 		capture_add_stretch(job->condensing->to, sum);
@@ -425,14 +448,14 @@ bool condense(struct condensing *condensing, GError **error)
 		.condensing = condensing,
 		.renumberer = { map_index, &job,
 				condensing->starts_period ? condensing->border_ns : 0 },
-		.heap = heap_digest_new(condensing),
+		.heaps = g_ptr_array_new_with_free_func((GDestroyNotify)heap_digest_free),
 		.sums = g_hash_table_new_full(pairs_hash, NULL, NULL, g_free),
 		.levels = g_hash_table_new_full(pairs_hash, NULL, NULL, g_free),
 	};
 	bool is_done = run_job(&job, error);
 
 	condensing->result.origin_ns = job.renumberer.origin_ns;
-	heap_digest_free(job.heap);
+	g_ptr_array_unref(job.heaps);
 	g_hash_table_unref(job.sums);
 	g_hash_table_unref(job.levels);
 	g_free(job.is_folded);

@@ -32,7 +32,8 @@ static bool is_shared(enum capture_kind kind)
 {
 	return kind == CAPTURE_MODULE || kind == CAPTURE_SOURCE || kind == CAPTURE_FUNCTION ||
 	       kind == CAPTURE_PLACE || kind == CAPTURE_FRAME || kind == CAPTURE_LOCK ||
-	       kind == CAPTURE_CAUSE || kind == CAPTURE_TAG || kind == CAPTURE_SCOPE;
+	       kind == CAPTURE_CAUSE || kind == CAPTURE_POOL || kind == CAPTURE_TAG ||
+	       kind == CAPTURE_SCOPE;
 }
 
 /* The table that the field leads into, or 0. */
@@ -277,6 +278,7 @@ void copier_slice(struct copier *copier, const struct capture_slice *slice)
 		capture_add_row(copier->writer, &row);
 	}
 	copy.images = images;
+	copy.pool = copier_entry(copier, CAPTURE_POOL, slice->pool);
 	copy.start_ns += copier->shift_ns;
 	copy.end_ns += copier->shift_ns;
 	capture_add_slice(copier->writer, &copy);

@@ -243,12 +243,16 @@ static bool rows_are_valid(const struct capture_storage *storage, const struct c
 	return !rows.cursor.failed;
 }
 
-static void decode_slice(struct capture_storage *storage, struct cursor *body)
+static void decode_slice(struct capture_storage *storage, enum capture_kind kind,
+			 struct cursor *body)
 {
-	uint32_t index = count_of(storage, CAPTURE_SLICE);
-	uint64_t earliest = index ? ENTRY(storage, SLICE, slice, index - 1)->end_ns : 0;
-	struct capture_slice *slice = entry_at(storage, CAPTURE_SLICE, index);
+	struct capture_slice *slice = entry_at(storage, kind, count_of(storage, kind));
 	struct capture_heap_image *images;
+
+	slice->pool = kind == CAPTURE_POOL_SLICE ? decode_owner(storage, body, CAPTURE_POOL) : 0;
+	g_array_set_size(storage->slice_ends_ns, count_of(storage, CAPTURE_POOL));
+
+	uint64_t *latest_ns = &g_array_index(storage->slice_ends_ns, uint64_t, slice->pool);
 
 	slice->start_ns = cursor_varint(body);
 	slice->end_ns = slice->start_ns + cursor_varint(body);
@@ -269,9 +273,10 @@ static void decode_slice(struct capture_storage *storage, struct cursor *body)
 	slice->row_count = cursor_index(body, UINT32_MAX);
 	slice->rows = body->next;
 	slice->rows_end = body->end;
-	if (slice->start_ns < earliest || slice->end_ns < slice->start_ns ||
+	if (slice->start_ns < *latest_ns || slice->end_ns < slice->start_ns ||
 	    !rows_are_valid(storage, slice))
 		cursor_fail(body);
+	*latest_ns = slice->end_ns;
 }
 
 bool storage_decode(struct capture_storage *storage, uint8_t *chunk, size_t size)
@@ -302,8 +307,8 @@ bool storage_decode(struct capture_storage *storage, uint8_t *chunk, size_t size
 			decode_samples(storage, &body);
 		else if (kind == CAPTURE_STRETCH)
 			decode_stretches(storage, &body);
-		else if (kind == CAPTURE_SLICE)
-			decode_slice(storage, &body);
+		else if (kind == CAPTURE_SLICE || kind == CAPTURE_POOL_SLICE)
+			decode_slice(storage, (enum capture_kind)kind, &body);
 		else if (kind < CAPTURE_KINDS && format_tables[kind].fields)
 			decode_entry(storage, (enum capture_kind)kind, &body);
 		if (body.failed)
@@ -328,12 +333,13 @@ struct capture_storage *storage_new(void)
 	struct capture_storage *storage = g_new0(struct capture_storage, 1);
 
 	storage->blocks = g_ptr_array_new_with_free_func(g_free);
+	storage->slice_ends_ns = g_array_new(FALSE, TRUE, sizeof(uint64_t));
 	for (enum capture_kind kind = CAPTURE_RUN; kind < CAPTURE_KINDS; kind++)
 		storage->tables[kind] =
 			g_array_new(FALSE, TRUE, format_tables[kind].entry_size ?: 1);
 	/* Only now, since an entry's links are checked against the other tables. */
 	for (enum capture_kind kind = CAPTURE_RUN; kind < CAPTURE_KINDS; kind++)
-		if (kind != CAPTURE_SLICE && kind != CAPTURE_ITEMS)
+		if (kind != CAPTURE_SLICE && kind != CAPTURE_POOL_SLICE && kind != CAPTURE_ITEMS)
 			add_blank(storage, kind);
 	return storage;
 }
@@ -344,6 +350,7 @@ void storage_free(struct capture_storage *storage)
 		g_array_unref(storage->tables[kind]);
 	g_ptr_array_unref(storage->blocks);
 	g_clear_pointer(&storage->texts, g_hash_table_unref);
+	g_array_unref(storage->slice_ends_ns);
 	g_free(storage);
 }
 
@@ -379,6 +386,8 @@ static void point_at_tables(struct capture_storage *storage, struct capture *cap
 	PUBLISH(0, SAMPLE, sample, samples)
 	PUBLISH(0, STRETCH, stretch, stretches)
 	PUBLISH(0, SLICE, slice, slices)
+	capture->pool_slices = ENTRY(storage, POOL_SLICE, slice, 0);
+	capture->pool_slice_count = count_of(storage, CAPTURE_POOL_SLICE);
 	PUBLISH(0, ITEMS, batch, batches)
 	capture->run = &capture->runs[capture->run_count - 1];
 }
@@ -403,6 +412,7 @@ void storage_drop_history(struct capture_storage *storage)
 	g_array_set_size(storage->tables[CAPTURE_SAMPLE], 1);
 	g_array_set_size(storage->tables[CAPTURE_STRETCH], 1);
 	g_array_set_size(storage->tables[CAPTURE_SLICE], 0);
+	g_array_set_size(storage->tables[CAPTURE_POOL_SLICE], 0);
 	g_array_set_size(storage->tables[CAPTURE_ITEMS], 0);
 	g_ptr_array_set_size(storage->blocks, 0);
 }

@@ -12,6 +12,7 @@ struct capture_storage {
 	 * kind of record that is passed over. */
 	GHashTable *texts;
 	uint64_t skipped_kinds;
+	GArray *slice_ends_ns; /* uint64_t by pool: that of its latest slice */
 };
 
 enum chunk_result { CHUNK_READ, CHUNK_NONE, CHUNK_CUT, CHUNK_DAMAGED };

@@ -19,8 +19,8 @@ struct follower *follower_new(void)
 	follower->unread = g_byte_array_new();
 	storage_keep_texts(storage);
 	/* These grow with time too, and no table leads to them. */
-	storage->skipped_kinds =
-		BIT(READING) | BIT(HOLDING) | BIT(SNAPSHOT) | BIT(STALL) | BIT(ITEMS);
+	storage->skipped_kinds = BIT(READING) | BIT(HOLDING) | BIT(SNAPSHOT) | BIT(STALL) |
+				 BIT(POOL_SLICE) | BIT(ITEMS);
 	storage_publish(storage, &follower->capture);
 	return follower;
 }

@@ -59,14 +59,27 @@ bool format_contents_are_sound(const struct format_chunk *header, const void *pa
 	}
 
 static const struct format_field run_fields[] = {
-	VALUE(run, command, COMMAND),  VALUE(run, label, STRING),
-	VALUE(run, recorder, STRING),  VALUE(run, start_unix_ns, U64),
-	VALUE(run, duration_ns, TIME),  VALUE(run, pid, U32),
-	VALUE(run, ending, U32),       VALUE(run, ending_code, U32),
-	VALUE(run, closed, U32),       VALUE(run, interrupted, U32),
-	VALUE(run, lost_events, U64),  VALUE(run, heap_off, U32),
-	VALUE(run, sample_bytes, U32), VALUE(run, sample_charge, U32),
-	VALUE(run, seeks_leaks, U32), VALUE(run, running, U32), VALUE(run, period, U32), VALUE(run, history_from_ns, TIME), VALUE(run, keep_bytes, U64), VALUE(run, keep_cause, U32),  { 0 },
+	VALUE(run, command, COMMAND),
+	VALUE(run, label, STRING),
+	VALUE(run, recorder, STRING),
+	VALUE(run, start_unix_ns, U64),
+	VALUE(run, duration_ns, TIME),
+	VALUE(run, pid, U32),
+	VALUE(run, ending, U32),
+	VALUE(run, ending_code, U32),
+	VALUE(run, closed, U32),
+	VALUE(run, interrupted, U32),
+	VALUE(run, lost_events, U64),
+	VALUE(run, heap_off, U32),
+	VALUE(run, sample_bytes, U32),
+	VALUE(run, sample_charge, U32),
+	VALUE(run, seeks_leaks, U32),
+	VALUE(run, running, U32),
+	VALUE(run, period, U32),
+	VALUE(run, history_from_ns, TIME),
+	VALUE(run, keep_bytes, U64),
+	VALUE(run, keep_cause, U32),
+	{ 0 },
 };
 
 static const struct format_field part_fields[] = {
@@ -142,17 +155,23 @@ static const struct format_field image_fields[] = {
 };
 
 static const struct format_field thread_fields[] = {
-	LINK(thread, image, OWNER, IMAGE),
-	VALUE(thread, tid, U32),
-	VALUE(thread, name, STRING),
-	VALUE(thread, start_ns, TIME),
-	VALUE(thread, creator, EARLIER),
-	LINK(thread, creation_node, INDEX, NODE),
-	VALUE(thread, is_main, U32),
-	VALUE(thread, is_fiber, U32),
-	VALUE(thread, folded, U32),
-	VALUE(thread, ended, U32),
-	VALUE(thread, end_ns, TIME),
+	LINK(thread, image, OWNER, IMAGE), VALUE(thread, tid, U32),
+	VALUE(thread, name, STRING),	   VALUE(thread, start_ns, TIME),
+	VALUE(thread, creator, EARLIER),   LINK(thread, creation_node, INDEX, NODE),
+	VALUE(thread, is_main, U32),	   VALUE(thread, is_fiber, U32),
+	VALUE(thread, folded, U32),	   VALUE(thread, ended, U32),
+	VALUE(thread, end_ns, TIME),	   { 0 },
+};
+
+static const struct format_field pause_fields[] = {
+	VALUE(pause, start_ns, TIME),
+	VALUE(pause, end_ns, TIME),
+	LINK(pause, process, INDEX, PROCESS),
+	{ 0 },
+};
+
+static const struct format_field pool_fields[] = {
+	VALUE(pool, name, STRING),
 	{ 0 },
 };
 
@@ -260,6 +279,7 @@ const struct format_table format_tables[CAPTURE_KINDS] = {
 	[CAPTURE_SAMPLE] = { sizeof(struct capture_sample), NULL },
 	[CAPTURE_STRETCH] = { sizeof(struct capture_stretch), NULL },
 	[CAPTURE_ITEMS] = { sizeof(struct capture_batch), NULL },
+	[CAPTURE_POOL_SLICE] = { sizeof(struct capture_slice), NULL },
 	[CAPTURE_SLICE] = { sizeof(struct capture_slice), NULL },
 	[CAPTURE_HEAP_ROW] = { sizeof(struct capture_heap_row), NULL },
 	[CAPTURE_ITEM] = { sizeof(struct capture_item), NULL },
@@ -297,6 +317,7 @@ static const struct format_field stretch_links[] = {
 static const struct format_field row_links[] = { LINK(heap_row, account, OWNER, ACCOUNT), { 0 } };
 
 static const struct format_field slice_links[] = {
+	LINK(slice, pool, INDEX, POOL),
 	VALUE(slice, start_ns, TIME),
 	VALUE(slice, end_ns, TIME),
 	{ 0 },

@@ -39,19 +39,21 @@ struct heap_digest {
 	const bool *is_folded;
 	uint32_t image_count;
 	uint32_t *last_images; /* by process */
-	uint32_t *highest; /* by new image, the old one with the highest peak */
+	uint32_t *highest;     /* by new image, the old one with the highest peak */
 	struct part parts[PARTS];
 	bool is_written;
 };
 
-struct heap_digest *heap_digest_new(struct condensing *condensing)
+struct heap_digest *heap_digest_new(struct condensing *condensing, uint32_t pool)
 {
 	struct heap_digest *digest = g_new0(struct heap_digest, 1);
 
 	digest->condensing = condensing;
 	digest->surveyed = g_array_new(FALSE, TRUE, sizeof(struct surveyed));
-	for (struct part *part = digest->parts; part < digest->parts + PARTS; part++)
+	for (struct part *part = digest->parts; part < digest->parts + PARTS; part++) {
 		part->rows = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+		part->slice.pool = pool;
+	}
 	return digest;
 }
 

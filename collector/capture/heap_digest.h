@@ -9,7 +9,8 @@
 
 struct heap_digest;
 
-struct heap_digest *heap_digest_new(struct condensing *condensing);
+/* For the slices of one pool, or with 0 for those of malloc. */
+struct heap_digest *heap_digest_new(struct condensing *condensing, uint32_t pool);
 void heap_digest_free(struct heap_digest *digest);
 
 /* The first reading. It moves the border back if that lies within a slice. */

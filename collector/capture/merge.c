@@ -6,6 +6,7 @@
 #include "collector/capture/copy.h"
 #include "collector/capture/decode.h"
 #include "collector/capture/format.h"
+#include "collector/capture/pool_view.h"
 
 enum { PART_ALIGNMENT_NS = 1000 * 1000, SUBJECTS = CAPTURE_SUBJECT_MAPPED + 1 };
 
@@ -206,8 +207,11 @@ static void add_run(struct merge *merge, const struct capture *capture, const ch
 static uint64_t duration_of(const struct capture *capture)
 {
 	uint32_t slices = capture->slice_count;
+	uint64_t end_ns = slices ? capture->slices[slices - 1].end_ns : 0;
 
-	return MAX(capture->run->duration_ns, slices ? capture->slices[slices - 1].end_ns : 0);
+	for (uint32_t i = 0; i < capture->pool_slice_count; i++)
+		end_ns = MAX(end_ns, capture->pool_slices[i].end_ns);
+	return MAX(capture->run->duration_ns, end_ns);
 }
 
 /* What was still running must not seem to go on through the runs that follow. */
@@ -241,7 +245,7 @@ static void end_readings(struct merge *merge, const struct capture *capture)
 }
 
 /* A last slice, in which the images that are still part of the tree's heap leave it. */
-static void end_heap(struct merge *merge, const struct capture *capture)
+static void end_heap(struct merge *merge, const struct capture *capture, uint64_t end_ns)
 {
 	g_autofree bool *is_counted = g_new0(bool, capture->image_count);
 	g_autoptr(GArray) leaving = g_array_new(FALSE, FALSE, sizeof(struct capture_heap_image));
@@ -260,12 +264,24 @@ static void end_heap(struct merge *merge, const struct capture *capture)
 		copier_slice(
 			merge->copier,
 			&(struct capture_slice){
-				.start_ns = duration_of(capture),
-				.end_ns = duration_of(capture),
+				.start_ns = end_ns,
+				.end_ns = end_ns,
 				.peak_bytes = capture->slices[capture->slice_count - 1].end_bytes,
 				.images = (const void *)leaving->data,
 				.image_count = leaving->len,
+				.pool = capture->viewed_pool,
 			});
+}
+
+static void add_pools(struct merge *merge, const struct capture *capture)
+{
+	for (uint32_t i = 0; i < capture->pool_slice_count; i++)
+		copier_slice(merge->copier, &capture->pool_slices[i]);
+	for (uint32_t i = 1; i < capture->pool_count; i++) {
+		g_autofree struct capture *view = pool_view_new(capture, i);
+
+		end_heap(merge, view, duration_of(capture));
+	}
 }
 
 /* Of the whole tree's, each of which replaces the one before, only a higher one goes in. */
@@ -338,7 +354,8 @@ bool merge_add(struct merge *merge, const char *path, GError **error)
 	add_events(merge, capture);
 	copy_contents(merge, capture);
 	end_readings(merge, capture);
-	end_heap(merge, capture);
+	end_heap(merge, capture, duration_of(capture));
+	add_pools(merge, capture);
 	copier_end(merge->copier);
 	add_run(merge, capture, path, duration_of(capture));
 	return true;

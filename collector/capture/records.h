@@ -171,6 +171,17 @@ struct capture_thread {
 	uint64_t end_ns;
 };
 
+/* A stretch of time in which nothing was recorded but frees. They are in order, and apart. */
+struct capture_pause {
+	uint64_t start_ns, end_ns; /* the second is the run's end so far, if it was never resumed */
+	uint32_t process;	   /* the one that paused, or 0 for the user */
+};
+
+/* All that the program has allocated from pools of one name. It has slices of its own. */
+struct capture_pool {
+	const char *name;
+};
+
 /* Something that the profiler knows it could not see. */
 struct capture_gap {
 	uint32_t process;   /* 0 if it concerns the whole run */
@@ -402,6 +413,7 @@ struct capture_slice {
 	/* For the reader, the rows stay encoded: see capture_rows_next(). */
 	uint32_t row_count;
 	const uint8_t *rows, *rows_end;
+	uint32_t pool; /* the one whose heap it describes, or 0 for that of malloc */
 };
 
 /* A name that the program has given to zones, a counter, frames, flows, spans or a track. */
@@ -485,6 +497,8 @@ struct capture_batch {
 	X(23, SCAN, scan, scans)            \
 	X(24, VERDICT, verdict, verdicts)   \
 	X(25, TIE, tie, ties)               \
+	X(40, PAUSE, pause, pauses)         \
+	X(41, POOL, pool, pools)            \
 	X(26, TAG, tag, tags)               \
 	X(27, SCOPE, scope, scopes)         \
 	X(22, SNAPSHOT, snapshot, snapshots)
@@ -504,5 +518,6 @@ enum capture_kind {
 	/* These are in no file by themselves, but parts of a slice and of a batch of items. */
 	CAPTURE_HEAP_ROW = 46,
 	CAPTURE_ITEM = 47,
+	CAPTURE_POOL_SLICE = 42,
 	CAPTURE_KINDS = 64 /* not all are in use */
 };

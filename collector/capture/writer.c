@@ -335,6 +335,8 @@ void capture_add_slice(struct capture_writer *writer, const struct capture_slice
 	GString *body = writer->body;
 
 	put_batches(writer);
+	if (slice->pool)
+		put_varint(body, slice->pool);
 	put_varint(body, slice->start_ns);
 	put_varint(body, slice->end_ns - slice->start_ns);
 	put_varint(body, slice->peak_bytes);
@@ -352,7 +354,7 @@ void capture_add_slice(struct capture_writer *writer, const struct capture_slice
 	g_string_append_len(body, writer->rows.bytes->str, (gssize)writer->rows.bytes->len);
 	g_string_truncate(writer->rows.bytes, 0);
 	writer->rows.count = writer->last_row_account = 0;
-	put_record(writer, CAPTURE_SLICE, body);
+	put_record(writer, slice->pool ? CAPTURE_POOL_SLICE : CAPTURE_SLICE, body);
 	flush_if_large(writer);
 }
 

@@ -18,4 +18,7 @@ bool command_status(char **arguments, GError **error);
 bool command_baseline(char **arguments, GError **error);
 /* Sets `command_exit_status` for a regression. */
 bool command_check(char **arguments, GError **error);
+bool command_pause(char **arguments, GError **error);
+bool command_resume(char **arguments, GError **error);
+bool command_mark(char **arguments, GError **error);
 bool command_doctor(char **arguments, GError **error);

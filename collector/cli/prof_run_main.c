@@ -108,7 +108,7 @@ static pid_t start(struct run *run, struct client *client, struct line *problem)
 		become_command(run, pair[1]);
 
 	struct client_request request = { &run->options, run->command, environ,
-					  run->library,	 pid,	       run->obstacle };
+					  run->library,	 pid,	       run->obstacle, false };
 	g_autofree char *folder = g_path_get_dirname(run->library);
 	bool is_open = client_open(client, &request, problem) && client_finish(client, problem);
 

@@ -81,6 +81,8 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 		OPTION_LIST("ignore", &filter->ignore, "PATTERN",
 			    "only stacks without such a function"),
 		OPTION_LIST("zone", &filter->zones, "NAME", "only what happened inside this zone"),
+		OPTION_TEXT("pool", 0, &filter->pool, "NAME",
+			    "this pool, in place of the heap of malloc"),
 		OPTION_TEXT("from", 0, &from, "TIME",
 			    "only from this time on, such as 1.5s, 200ms or a marker"),
 		OPTION_TEXT("to", 0, &to, "TIME", "only up to this time"),
@@ -165,6 +167,7 @@ void reading_clear(struct reading *reading)
 	g_strfreev(reading->query.filter.threads);
 	g_strfreev(reading->query.filter.focus);
 	g_strfreev(reading->query.filter.ignore);
+	g_free(reading->query.filter.pool);
 	g_strfreev(reading->query.filter.zones);
 	g_free(reading->query.filter.from.marker);
 	g_free(reading->query.filter.to.marker);

@@ -15,6 +15,7 @@
 #include "collector/report/leak_findings.h"
 #include "collector/report/memory_findings.h"
 #include "collector/report/overview.h"
+#include "collector/report/pool_findings.h"
 #include "collector/report/stall_findings.h"
 #include "collector/report/tables.h"
 #include "collector/report/timeline_findings.h"
@@ -53,6 +54,7 @@ struct sections {
 	gboolean tests;
 	gboolean items[ITEM_KINDS];
 	gboolean leaks;
+	gboolean pools;
 	gboolean cpu_functions; /* beside the tables of a heap metric */
 };
 
@@ -101,6 +103,7 @@ static bool parse_arguments(struct reading *reading, struct report_options *opti
 		OPTION_FLAG("memory", 0, &sections->memory,
 			    "what resident memory held near its peak"),
 		OPTION_FLAG("leaks", 0, &sections->leaks, "what was leaked, and by which calls"),
+		OPTION_FLAG("pools", 0, &sections->pools, "the program's own allocators"),
 		OPTION_FLAG("sites", 0, &sections->sites, "the lines that allocate, or take time"),
 		OPTION_FLAG("functions", 0, &sections->functions,
 			    "functions, alone (self) and with callees (total)"),
@@ -243,6 +246,8 @@ static struct sections default_sections(const struct reading *reading,
 	return (struct sections){
 		.memory = has_memory,
 		.rss = has_memory,
+		.pools = profile->capture->pool_count > 1 && !profile->capture->viewed_pool &&
+			 !reading->has_metric && !profile->paused.is_all,
 		.summary = true,
 		.leaks = leak_findings_matter(profile),
 		.waits = has_waits && waits->rows->len > 1,
@@ -309,6 +314,8 @@ static void put_report(struct page *page, const struct profile *profile, struct 
 		if (!plan->is_default || test_list_is_suite(list))
 			tables_put_tests(page, profile, list, plan->table_rows);
 	}
+	if (sections.pools)
+		pool_findings_put_table(page, profile, plan->table_rows);
 	if (sections.processes)
 		tables_put_processes(page, profile, plan->table_rows);
 	if (sections.threads)
@@ -344,7 +351,7 @@ static bool require_split(const struct profile *profile, GError **error)
 {
 	const struct filter *filter = &profile->query->filter;
 
-	if (filter->threads || filter->focus || filter->ignore || filter->zones)
+	if (filter->pool || filter->threads || filter->focus || filter->ignore || filter->zones)
 		return error_set(
 			error,
 			"--memory splits whole processes; for threads, zones or stacks, use --metric resident-bytes");

@@ -81,8 +81,9 @@ static void rebuild_region(const struct blocks *blocks, struct block_region *reg
 {
 	uint32_t bits = FIRST_DIRECT_BITS;
 
-	for (; bits <= LAST_DIRECT_BITS && (blocks->region_count < SMALL_HEAP_REGIONS ||
-					    1u << bits <= expected * DIRECT_ENTRIES_PER_BLOCK);
+	for (; bits <= LAST_DIRECT_BITS &&
+	       ((blocks->region_count < SMALL_HEAP_REGIONS && !blocks->is_one_of_many) ||
+		1u << bits <= expected * DIRECT_ENTRIES_PER_BLOCK);
 	     bits++)
 		if (try_table(region, bits, true) && !blocks_entry(region, offset)->account)
 			return;
@@ -154,6 +155,18 @@ uint64_t blocks_take_large_size(struct blocks *blocks, uint64_t address)
 
 	g_hash_table_steal_extended(blocks->large_sizes, GSIZE_TO_POINTER(address), NULL, &size);
 	return GPOINTER_TO_SIZE(size);
+}
+
+void blocks_take_all(struct blocks *blocks, void (*visit)(void *data, struct block block),
+		     void *data)
+{
+	for (const struct block_region *region = blocks->regions;
+	     region <= blocks->regions + blocks->mask; region++)
+		for (uint32_t i = 0, capacity = capacity_of(region); i < capacity; i++)
+			if (blocks_is_live(region->entries[i]))
+				visit(data,
+				      blocks_take(blocks, region->number << BLOCKS_REGION_BITS |
+								  region->entries[i].offset));
 }
 
 struct block blocks_peek(const struct blocks *blocks, uint64_t address)

@@ -40,6 +40,7 @@ struct blocks {
 	struct block_region *regions;
 	uint64_t mask, region_count;
 	GHashTable *large_sizes;
+	bool is_one_of_many; /* so even a small one must not have room to spare */
 };
 
 void blocks_init(struct blocks *blocks);
@@ -49,6 +50,10 @@ void blocks_deinit(struct blocks *blocks);
 struct block blocks_peek(const struct blocks *blocks, uint64_t address);
 /* Where the block that `address` lies in starts, or 0. This searches, so keep the answer. */
 uint64_t blocks_find_around(const struct blocks *blocks, uint64_t address);
+
+/* Removes every block, in no order. */
+void blocks_take_all(struct blocks *blocks, void (*visit)(void *data, struct block block),
+		     void *data);
 
 /* The slow halves of the two functions at the end. */
 struct block blocks_put_slowly(struct blocks *blocks, uint64_t address, struct block block);

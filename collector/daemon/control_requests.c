@@ -1,12 +1,20 @@
 /* What `prof` can ask of a recording. */
 #include "collector/daemon/board_requests.h"
 #include "collector/daemon/control.h"
+#include "collector/daemon/pauses.h"
 #include "collector/daemon/recording.h"
+#include "collector/daemon/timeline_books.h"
+
+static bool add_marker(struct control_call *call, G_GNUC_UNUSED GError **error)
+{
+	timeline_books_mark(call->subject.ledger->timeline, call->text, call->subject.ticks);
+	return true;
+}
 
 static const struct control_request requests[] = {
-	{ "identify", board_request_identify, NULL },
-	{ "status", NULL, board_request_status },
-	{ "follow", NULL, board_request_follow },
+	{ "identify", board_request_identify, NULL }, { "status", NULL, board_request_status },
+	{ "follow", NULL, board_request_follow },     { "mark", add_marker, NULL },
+	{ "pause", pauses_request_pause, NULL },      { "resume", pauses_request_resume, NULL },
 };
 
 const struct control_request *control_request_find(const char *name)

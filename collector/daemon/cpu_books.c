@@ -49,10 +49,32 @@ void cpu_books_note(struct cpu_books *books, struct cpu_time own, uint64_t time_
 {
 	struct cpu_time charged = time_less(own, books->baseline);
 
-	if (sum_of(own) && sum_of(charged) >= sum_of(books->charged)) {
+	if (!books->is_paused && sum_of(own) && sum_of(charged) >= sum_of(books->charged)) {
 		books->charged = charged;
 		books->charged_at_ns = MAX(books->charged_at_ns, time_ns);
 	}
+}
+
+void cpu_books_pause(struct cpu_books *books, struct cpu_time own, uint64_t time_ns)
+{
+	/* The latest poll may have come after the pause, and before word of it. */
+	if (sum_of(own) && !books->is_paused) {
+		books->charged = time_less(own, books->baseline);
+		books->charged_at_ns = time_ns;
+	}
+	books->is_paused = true;
+}
+
+void cpu_books_resume(struct cpu_books *books, struct cpu_time own, uint64_t time_ns)
+{
+	if (!sum_of(own) || !books->is_paused)
+		return;
+	books->baseline = time_less(own, books->charged);
+	books->charged_at_ns = MAX(books->charged_at_ns, time_ns);
+	/* An agent that has started in the pause took none of the time that counts. */
+	books->profiler_unsampled_ns =
+		MIN(books->profiler_unsampled_ns, less(sum_of(books->charged), books->written_ns));
+	books->is_paused = false;
 }
 
 static uint64_t pending_after(const struct cpu_books *books, uint64_t time_ns)
@@ -165,6 +187,13 @@ void cpu_books_write(struct cpu_books *books, struct ledger *ledger, struct rost
 			   (uint64_t)MIN(roster->threads->len, RESERVE_THREADS_MAX) * TICK_MAX_NS);
 }
 
+void cpu_books_write_all(struct cpu_books *books, struct ledger *ledger, struct roster *roster,
+			 uint32_t pid)
+{
+	write_samples(books, ledger->writer, UINT64_MAX);
+	write_rest(books, ledger, roster, pid, 0);
+}
+
 struct cpu_time cpu_books_close(struct cpu_books *books, struct ledger *ledger,
 				struct roster *roster, uint32_t pid, uint64_t end_ns)
 {
@@ -172,13 +201,12 @@ struct cpu_time cpu_books_close(struct cpu_books *books, struct ledger *ledger,
 
 	/* Without a reading from after its end, the samples are all that tell of its last moments.
 	 */
-	if (books->has_total && sum_of(own) >= sum_of(books->charged))
+	if (books->has_total && !books->is_paused && sum_of(own) >= sum_of(books->charged))
 		books->charged = own;
 	else
 		books->charged.user_ns += pending_after(books, books->charged_at_ns);
-	books->charged_at_ns = end_ns;
-	write_samples(books, ledger->writer, UINT64_MAX);
-	write_rest(books, ledger, roster, pid, 0);
+	books->charged_at_ns = books->is_paused ? books->charged_at_ns : end_ns;
+	cpu_books_write_all(books, ledger, roster, pid);
 	g_clear_pointer(&books->pending, g_array_unref);
 	return books->charged;
 }

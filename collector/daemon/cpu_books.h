@@ -15,6 +15,7 @@ struct cpu_books {
 	struct cpu_time baseline; /* charged before the recording began */
 	struct cpu_time charged;  /* since then, at the latest reading */
 	uint64_t charged_at_ns;
+	bool is_paused; /* so `charged` stands still, and the baseline takes the rest */
 	uint64_t written_ns, kernel_written_ns;
 	/* The profiler's time: in samples since the latest start-up, and known to be in none. */
 	uint64_t profiler_sampled_ns, profiler_unsampled_ns;
@@ -33,6 +34,9 @@ void cpu_books_add(struct cpu_books *books, struct capture_sample sample);
 void cpu_books_note_start_up(struct cpu_books *books, uint64_t ns);
 /* A reading of the process's own time. */
 void cpu_books_note(struct cpu_books *books, struct cpu_time own, uint64_t time_ns);
+/* Each takes such a reading, which is zero if there is none. */
+void cpu_books_pause(struct cpu_books *books, struct cpu_time own, uint64_t time_ns);
+void cpu_books_resume(struct cpu_books *books, struct cpu_time own, uint64_t time_ns);
 /* The process has ended. `parent` and `reaper` may be NULL. */
 void cpu_books_ended(struct cpu_books *books, struct cpu_books *parent);
 void cpu_books_reaped(struct cpu_books *books, struct cpu_books *reaper, struct cpu_time total);
@@ -40,6 +44,9 @@ void cpu_books_reaped(struct cpu_books *books, struct cpu_books *reaper, struct 
 /* Writes what the latest reading covers. All samples up to that must have been added. */
 void cpu_books_write(struct cpu_books *books, struct ledger *ledger, struct roster *roster,
 		     uint32_t pid);
+/* The same, with nothing held back for samples that may yet come. */
+void cpu_books_write_all(struct cpu_books *books, struct ledger *ledger, struct roster *roster,
+			 uint32_t pid);
 /* Writes all, and returns what that adds up to. */
 struct cpu_time cpu_books_close(struct cpu_books *books, struct ledger *ledger,
 				struct roster *roster, uint32_t pid, uint64_t end_ns);

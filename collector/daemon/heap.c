@@ -35,6 +35,20 @@ void heap_deinit(struct heap *heap)
 	g_ptr_array_unref(heap->slice_images);
 }
 
+void heap_init_pool(struct heap *heap, struct heap *first, uint32_t pool)
+{
+	heap_init(heap, first->writer, first->clock);
+	g_array_unref(heap->row_of_account);
+	g_ptr_array_unref(heap->thread_of_account);
+	heap->row_of_account = g_array_ref(first->row_of_account);
+	heap->thread_of_account = g_ptr_array_ref(first->thread_of_account);
+	heap->start_ticks = first->start_ticks;
+	heap->end_ticks = first->end_ticks;
+	heap->pool = pool;
+	heap->next_pool = first->next_pool;
+	first->next_pool = heap;
+}
+
 static void enter_slice(struct heap *heap, struct heap_image *image)
 {
 	if (image->is_in_slice)
@@ -62,6 +76,8 @@ void heap_image_set_counted(struct heap *heap, struct heap_image *image, bool is
 {
 	if (image->is_counted == is_counted)
 		return;
+	if (image->next_pooled)
+		heap_image_set_counted(image->next_pooled->pool, image->next_pooled, is_counted);
 	enter_slice(heap, image);
 	image_catch_up(heap, image);
 	image->is_counted = is_counted;
@@ -182,6 +198,7 @@ static void write_slice(struct heap *heap, uint64_t end_ticks)
 						.end_bytes = heap->tree.bytes,
 						.images = images,
 						.image_count = count,
+						.pool = heap->pool,
 					});
 	g_ptr_array_set_size(heap->slice_images, 0);
 	heap->tree.peak_bytes = heap->tree.bytes;
@@ -191,12 +208,15 @@ static void write_slice(struct heap *heap, uint64_t end_ticks)
 void heap_next_slice(struct heap *heap, uint64_t ticks)
 {
 	uint64_t length_ns = clock_to_ns(heap->clock, ticks) / SLICE_SHARE;
+	uint64_t length_ticks =
+		clock_to_ticks(heap->clock, CLAMP(length_ns, SLICE_MIN_NS, SLICE_MAX_NS));
 
-	if (heap->slice_images->len)
-		write_slice(heap, MIN(ticks, heap->end_ticks));
-	heap->start_ticks = ticks;
-	heap->end_ticks =
-		ticks + clock_to_ticks(heap->clock, CLAMP(length_ns, SLICE_MIN_NS, SLICE_MAX_NS));
+	for (; heap; heap = heap->next_pool) {
+		if (heap->slice_images->len)
+			write_slice(heap, MIN(ticks, heap->end_ticks));
+		heap->start_ticks = ticks;
+		heap->end_ticks = ticks + length_ticks;
+	}
 }
 
 uint64_t heap_cut(struct heap *heap, uint64_t ticks, uint64_t earliest_ns)

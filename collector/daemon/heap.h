@@ -25,6 +25,9 @@ struct heap_image {
 	uint64_t counting_changed_at;
 	/* Signs of calls that went past the hooks. */
 	uint64_t unseen_allocs, unseen_frees;
+	/* Its part in each pool's heap, which leaves the tree when it does. */
+	struct heap_image *next_pooled;
+	struct heap *pool; /* the heap that such a part is in */
 };
 
 struct heap_thread {
@@ -57,6 +60,8 @@ struct heap {
 	GPtrArray *slice_images; /* struct heap_image */
 	struct capture_writer *writer;
 	const struct clock *clock;
+	uint32_t pool;		/* in the capture; 0 for the heap of malloc */
+	struct heap *next_pool; /* their slices end when this one's do */
 };
 
 /* What undoes a free. */
@@ -67,6 +72,8 @@ struct heap_freed {
 
 void heap_init(struct heap *heap, struct capture_writer *writer, const struct clock *clock);
 void heap_deinit(struct heap *heap);
+/* Starts a pool's heap, which shares the accounts and the times of `first`. */
+void heap_init_pool(struct heap *heap, struct heap *first, uint32_t pool);
 
 /* Writes the slice, which ends at `ticks` or earlier, and starts the next there. */
 void heap_next_slice(struct heap *heap, uint64_t ticks);
@@ -158,11 +165,12 @@ static ALWAYS_INLINE unsigned heap_size_class(const struct heap *heap, uint64_t 
 	return heap->class_of_bits[64 - __builtin_clzll((size - (size != 0)) | 1)];
 }
 
-static ALWAYS_INLINE void heap_allocate(struct heap *heap, struct heap_thread *thread,
-					uint64_t address, struct block block)
+static ALWAYS_INLINE void heap_allocate_in(struct heap *heap, struct heap_thread *thread,
+					   struct blocks *blocks, uint64_t address,
+					   struct block block)
 {
 	struct heap_image *image = thread->image;
-	struct block replaced = blocks_put(&image->blocks, address, block);
+	struct block replaced = blocks_put(blocks, address, block);
 
 	if (unlikely(replaced.account))
 		heap_note_unseen_free(heap, image, replaced);
@@ -174,11 +182,17 @@ static ALWAYS_INLINE void heap_allocate(struct heap *heap, struct heap_thread *t
 	thread->last_block = address;
 }
 
-/* The result has no account if the block is unknown. */
-static ALWAYS_INLINE struct heap_freed heap_free(struct heap *heap, struct heap_image *image,
-						 uint64_t address)
+static ALWAYS_INLINE void heap_allocate(struct heap *heap, struct heap_thread *thread,
+					uint64_t address, struct block block)
 {
-	struct heap_freed freed = { .block = blocks_take(&image->blocks, address) };
+	heap_allocate_in(heap, thread, &thread->image->blocks, address, block);
+}
+
+/* The result has no account if the block is unknown. */
+static ALWAYS_INLINE struct heap_freed heap_free_in(struct heap *heap, struct heap_image *image,
+						    struct blocks *blocks, uint64_t address)
+{
+	struct heap_freed freed = { .block = blocks_take(blocks, address) };
 
 	if (likely(freed.block.account)) {
 		struct heap_row *row = heap_debit(heap, image, freed.block);
@@ -187,4 +201,10 @@ static ALWAYS_INLINE struct heap_freed heap_free(struct heap *heap, struct heap_
 		row->temp_allocs += freed.was_temporary;
 	}
 	return freed;
+}
+
+static ALWAYS_INLINE struct heap_freed heap_free(struct heap *heap, struct heap_image *image,
+						 uint64_t address)
+{
+	return heap_free_in(heap, image, &image->blocks, address);
 }

@@ -2,6 +2,7 @@
 
 #include "collector/daemon/leak_books.h"
 #include "collector/daemon/locks.h"
+#include "collector/daemon/pools.h"
 
 /* Threads take ids in order but may define them out of it, each by one at most. */
 #define ID_SLACK TREE_MAX_RINGS
@@ -27,6 +28,9 @@ void image_begin(struct image *image, struct ledger *ledger, struct roster *rost
 	image->phase = IMAGE_RUNNING;
 	image->roster = roster;
 	image->is_sampled = ledger->sample_bytes;
+	image->has_unknown_blocks = pause_is_on(&ledger->pause) ||
+				    (parent ? parent->has_unknown_blocks :
+					      ledger->pause.began_late && roster->index == 1);
 	heap_image_begin(&ledger->heap, &image->heap, roster->index);
 	image_stacks_init(&image->stacks, parent ? &parent->stacks : NULL);
 	mappings_init(&image->mappings, ledger, roster);
@@ -52,6 +56,7 @@ void image_end(struct image *image, struct ledger *ledger)
 	heap_image_end(&ledger->heap, &image->heap);
 	if (image->leaks)
 		leak_books_retire(image->leaks);
+	pools_end_image(image);
 	mappings_set_counted(&image->mappings, false, 0);
 	image_stacks_retire(&image->stacks);
 }

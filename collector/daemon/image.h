@@ -9,12 +9,13 @@ struct image {
 	struct heap_image heap;
 	struct image_stacks stacks;
 	struct mappings mappings;
+	GHashTable *pool_shares; /* by name, or NULL */
 	enum image_phase phase;
 	struct process *process;
 	GBytes *command;
 	bool is_fork, has_outgrown_parent;
 	bool is_sampled;
-	bool has_unrecorded_blocks; /* from a pause, or from before the recording */
+	bool has_unknown_blocks; /* from a pause, or from before the recording */
 	uint32_t obstacle;
 	uint32_t offered_by; /* see modules_find() */
 	/* How much of its resident memory is the profiler's. */
@@ -31,7 +32,7 @@ struct image {
 /* Whether it may hold blocks of its own that the books lack. */
 static inline bool image_lacks_blocks(const struct image *image)
 {
-	return image->is_sampled || image->has_unrecorded_blocks;
+	return image->is_sampled || image->has_unknown_blocks;
 }
 
 /* It starts as IMAGE_UNREPORTED, and must last as long as the ledger. */

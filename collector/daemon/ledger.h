@@ -3,6 +3,7 @@
 
 #include "collector/daemon/mappings.h"
 #include "collector/daemon/modules.h"
+#include "collector/daemon/pause_state.h"
 #include "collector/daemon/samples.h"
 
 struct ledger {
@@ -10,6 +11,8 @@ struct ledger {
 	uint32_t sample_bytes; /* 0 unless the heap is sampled */
 	struct tree_mappings mappings;
 	struct samples samples;
+	struct pause_state pause;
+	struct pools *pools; /* NULL until there is one */
 	struct call_tree call_tree;
 	GArray *heap_nodes;  /* uint32_t: the stack of each of the heap's accounts */
 	struct locks *locks; /* NULL if they are not recorded */

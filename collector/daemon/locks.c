@@ -232,6 +232,8 @@ bool locks_on_wait(struct locks *locks, struct source *source, const struct wire
 {
 	if (!locks || !source->thread)
 		return false;
+	if (pause_is_on(&locks->ledger->pause))
+		return true;
 
 	struct lock_key key = lock_keys_find(&locks->keys, source->image, &wire->lock, time_ns);
 	struct lock *lock = g_hash_table_lookup(locks->by_key, &key);
@@ -390,6 +392,15 @@ void locks_poll(struct locks *locks, uint64_t ticks)
 		look_at_holders(locks, locks->drained_ns);
 	if (locks->drained_ns >= locks->next_write_ns)
 		end_stretch(locks, locks->drained_ns);
+}
+
+void locks_pause(struct locks *locks, uint64_t time_ns)
+{
+	g_autoptr(GList) waits = g_hash_table_get_values(locks->waits);
+
+	for (const GList *link = waits; link; link = link->next)
+		end_wait(locks, link->data, LOCK_GIVEN_UP, time_ns);
+	write_books(locks);
 }
 
 void locks_end_image(struct locks *locks, const struct image *image)

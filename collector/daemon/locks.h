@@ -23,3 +23,6 @@ void locks_poll(struct locks *locks, uint64_t ticks);
 
 /* Ends the image's waits, and writes all that they add up to. */
 void locks_end_image(struct locks *locks, const struct image *image);
+
+/* Ends the waits that are under way. */
+void locks_pause(struct locks *locks, uint64_t time_ns);

@@ -2,6 +2,8 @@
 
 #include "collector/daemon/leak_books.h"
 #include "collector/daemon/locks.h"
+#include "collector/daemon/pauses.h"
+#include "collector/daemon/pools.h"
 #include "collector/daemon/programs.h"
 #include "collector/daemon/sampled_heap.h"
 #include "collector/daemon/timeline_books.h"
@@ -37,6 +39,8 @@ static bool add_timer_sample(struct source *source, struct ledger *ledger,
 	    (wire->host_ns | wire->profiler_ns) >> SAMPLE_BITS_MAX)
 		return false;
 
+	if (pause_covers(&ledger->pause, time_ns))
+		return true;
 	if (wire->host_ns) {
 		uint32_t node = path_node_at(&source->path, &ledger->call_tree, &image->stacks,
 					     image->roster->generated, time_ns);
@@ -176,6 +180,20 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 	case MESSAGE_UNMAP:
 		remove_mapping(source, &body->unmap, time_ns);
 		break;
+	case MESSAGE_PAUSE_TURN:
+		pauses_on_turn(processes, image->process, &body->pause_turn, time_ns);
+		break;
+	case MESSAGE_PAUSE_SEEN:
+		if (!source->thread)
+			return false;
+		source->thread->pause_turns = body->pause_seen.turns;
+		break;
+	case MESSAGE_POOL_ALLOC:
+		return pools_on_alloc(source, processes, &body->pool_alloc, text);
+	case MESSAGE_POOL_FREE:
+		return pools_on_free(source, processes, &body->pool_free, text);
+	case MESSAGE_POOL_DISCARD:
+		return pools_on_discard(source, &body->pool_discard, text);
 	case MESSAGE_SAMPLED_ALLOC:
 		return sampled_heap_on_alloc(source, ledger, &body->sampled_alloc);
 	case MESSAGE_SAMPLED_FREE:

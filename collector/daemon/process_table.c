@@ -126,6 +126,7 @@ struct process *process_add(struct processes *processes, const struct process *p
 		.forked_from = parent ? parent->roster : NULL,
 		.is_followed = parent && parent->image && !parent->has_started_awaited,
 		.link.data = process,
+		.cpu.is_paused = pause_is_on(&processes->ledger->pause),
 	};
 	g_ptr_array_add(processes->all, process);
 	g_queue_push_tail_link(&processes->unsettled, &process->link);

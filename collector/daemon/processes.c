@@ -271,8 +271,7 @@ static void settle(struct processes *processes, struct process *process, uint64_
 	process_save(processes, process);
 }
 
-/* Those that were settled before `time_ns`. */
-static void close_cpu_books(struct processes *processes, uint64_t time_ns)
+void processes_close_cpu_books(struct processes *processes, uint64_t time_ns)
 {
 	for (struct process *process; (process = g_queue_peek_head(&processes->unclosed)) &&
 				      process->settled_ns < time_ns;) {
@@ -326,8 +325,9 @@ void processes_settle(struct processes *processes, uint64_t ticks)
 	g_ptr_array_remove_range(processes->dead, 0, processes->dead_before);
 	if (processes->has_polled)
 		follow_up_poll(processes);
-	close_cpu_books(processes, MAX(process_table_ns(processes, ticks), REAPING_GRACE_NS) -
-					   REAPING_GRACE_NS);
+	processes_close_cpu_books(processes,
+				  MAX(process_table_ns(processes, ticks), REAPING_GRACE_NS) -
+					  REAPING_GRACE_NS);
 }
 
 bool processes_have_heap(const struct processes *processes)
@@ -363,5 +363,5 @@ void processes_finish(struct processes *processes, uint32_t obstacle, uint64_t t
 			process_add_gap(processes, process, obstacle);
 		settle(processes, process, ticks);
 	}
-	close_cpu_books(processes, UINT64_MAX);
+	processes_close_cpu_books(processes, UINT64_MAX);
 }

@@ -32,6 +32,9 @@ void processes_set_ending(struct processes *processes, struct process *process, 
 void processes_watch(struct processes *processes);
 void processes_settle(struct processes *processes, uint64_t ticks);
 
+/* Of those that were settled before `time_ns`. */
+void processes_close_cpu_books(struct processes *processes, uint64_t time_ns);
+
 /* Whether the heap of any running process is recorded. */
 bool processes_have_heap(const struct processes *processes);
 bool processes_all_settled(const struct processes *processes);

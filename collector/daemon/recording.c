@@ -13,6 +13,8 @@
 #include "collector/daemon/leak_scan.h"
 #include "collector/daemon/locks.h"
 #include "collector/daemon/memory_watch.h"
+#include "collector/daemon/pauses.h"
+#include "collector/daemon/pools.h"
 #include "collector/daemon/timeline_books.h"
 #include "collector/daemon/waits.h"
 #include "protocol/output.h"
@@ -54,6 +56,7 @@ struct recording {
 	uint64_t idle_since_ns; /* when nothing known was left to wait for, or 0 */
 	uint32_t timer_period_ns;
 	uint32_t sample_seed;
+	uint32_t saved_turns; /* those of pauses, when prof_stop() last had the capture saved */
 	_Atomic bool is_interrupted;
 	GError *failure; /* why the capture is not whole */
 };
@@ -84,6 +87,7 @@ static void recording_clear(void *data)
 		samples_deinit(&ledger->samples);
 		call_tree_deinit(&ledger->call_tree);
 		tree_mappings_deinit(&ledger->mappings);
+		pools_free(ledger->pools);
 		heap_deinit(&ledger->heap);
 		capture_writer_free(ledger->writer);
 	}
@@ -123,6 +127,7 @@ static bool flush(struct recording *recording, GError **error)
 					 recording->ledger.heap.last_end_ns);
 	recording->run.lost_events =
 		drain_lost_events(recording->drain) + recording->ledger.timeline->lost_events;
+	pauses_save(&recording->ledger, recording->run.duration_ns);
 	capture_update_run(recording->ledger.writer, 1, &recording->run);
 	recording->next_flush_ns = monotonic_ns() + FLUSH_INTERVAL_NS;
 	if (capture_writer_flush(recording->ledger.writer, error)) {
@@ -194,6 +199,7 @@ struct recording *recording_start(const struct recording_request *request, GErro
 		processes_add_command(recording->processes, request->pid, request->ppid,
 				      request->command, request->obstacle);
 	process_set_label(recording->processes, recording->command, request->label);
+	pauses_begin(recording->processes, request->flags);
 	recording->board = board_open(&(struct board_entry){ .id = request->address.id,
 							     .label = request->label,
 							     .command = request->command,
@@ -250,9 +256,33 @@ void recording_interrupt(struct recording *recording)
 	tree_ring_doorbell(recording->shared.header);
 }
 
+static void grant_saves(struct tree_header *header, uint32_t wished)
+{
+	atomic_store(&header->saves_done, wished);
+	futex_wake(&header->saves_done);
+}
+
+/* For prof_stop(). The capture counts as closed for as long as this pause lasts. */
+static void save_so_far(struct recording *recording, uint32_t wished)
+{
+	struct ledger *ledger = &recording->ledger;
+
+	pauses_write_books(recording->processes);
+	memory_watch_save(recording->memory);
+	heap_next_slice(&ledger->heap, MAX(recording->ticks, ledger->heap.start_ticks));
+	while (!modules_collect_names(ledger->modules, HEARTBEAT_US))
+		shared_beat(&recording->shared);
+	recording->saved_turns = ledger->pause.turns;
+	recording->run.closed = pause_is_on(&ledger->pause);
+	flush(recording, &recording->failure);
+	grant_saves(recording->shared.header, wished);
+}
+
 /* Returns the most bytes that one ring held. */
 static uint32_t run_round(struct recording *recording)
 {
+	uint32_t saves_wished = atomic_load(&recording->shared.header->saves_wished);
+
 	shared_beat(&recording->shared);
 	control_queue_take(&recording->control);
 	processes_watch(recording->processes);
@@ -270,6 +300,7 @@ static uint32_t run_round(struct recording *recording)
 		error_set(&recording->failure, "the collector ran out of address space");
 	if (recording->failure)
 		return 0;
+	pauses_poll(recording->processes, clock_to_ns(&recording->ledger.clock, result.ticks));
 	if (recording->ledger.locks)
 		locks_poll(recording->ledger.locks, result.ticks);
 	processes_settle(recording->processes, result.ticks);
@@ -279,7 +310,10 @@ static uint32_t run_round(struct recording *recording)
 	control_queue_run(&recording->control,
 			  &(struct control_subject){ recording, &recording->ledger,
 						     recording->processes, result.ticks });
-	if (monotonic_ns() >= recording->next_flush_ns)
+	recording->run.closed &= recording->saved_turns == recording->ledger.pause.turns;
+	if (saves_wished != atomic_load(&recording->shared.header->saves_done))
+		save_so_far(recording, saves_wished);
+	else if (monotonic_ns() >= recording->next_flush_ns)
 		flush(recording, &recording->failure);
 	return result.fullest;
 }
@@ -449,6 +483,7 @@ void recording_run(struct recording *recording)
 	if (recording->ledger.leak_requests)
 		drain_end_leak_scan(recording->drain, NULL);
 	close_capture(recording, obstacle);
+	grant_saves(header, atomic_load(&header->saves_wished));
 	if (recording->summary_fd >= 0 && !recording->failure) {
 		announce(recording, TREE_SAVED);
 		if (wait_for_room(recording))

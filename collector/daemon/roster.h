@@ -22,6 +22,7 @@ struct thread {
 	struct thread *fiber;	/* that which a thread works for now, or NULL */
 	struct thread *carrier; /* the reverse */
 	struct zone_stack zones;
+	uint32_t pause_turns; /* as of a thread's latest zone */
 	struct capture_thread entry;
 	char name[WIRE_THREAD_NAME_SIZE];
 	bool is_reported; /* by the agent */

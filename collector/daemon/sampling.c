@@ -16,6 +16,7 @@ struct sampling_run {
 	struct perf_events events;
 	struct sampler *sampler; /* NULL without perf */
 	struct ledger *ledger;
+	uint64_t paused_weights[EVENT_KINDS]; /* of the samples that were dropped */
 };
 
 /* Enough for some 30 ms of samples. */
@@ -114,12 +115,13 @@ static void end_event(struct sampling_run *run, enum event_kind kind, uint64_t t
 	struct sampled_event *event = &samples->events[kind];
 	struct perf_count count = perf_events_stop(&run->events, kind);
 	uint64_t periods = count.running_ns / (1000000000 / event->entry.frequency);
+	uint64_t paused = run->paused_weights[kind];
 
 	event->entry.lost_samples = sampler_lost(run->sampler, kind);
 	if (kind != EVENT_CPU && !count.value && !event->count) {
 		event->entry.sampler = CAPTURE_SAMPLER_NONE;
 		set_problem(event, g_strdup("its counter opened, but counted nothing"));
-	} else if (!event->count && (periods > SILENT_PERIODS || !count.value)) {
+	} else if (!event->count && !paused && (periods > SILENT_PERIODS || !count.value)) {
 		set_problem(event, g_strdup("perf opened, but delivered no samples"));
 	} else if (kind != EVENT_CPU &&
 		   (double)count.running_ns < MULTIPLEXED_BELOW * (double)count.enabled_ns) {
@@ -129,6 +131,11 @@ static void end_event(struct sampling_run *run, enum event_kind kind, uint64_t t
 							(int64_t)count.enabled_ns)
 						    .text));
 	}
+	/* The counter runs on in a pause, so the samples have to say how much of it lies outside.
+	 */
+	if (paused)
+		count.value = (uint64_t)((unsigned __int128)count.value * event->weight /
+					 (event->weight + paused));
 	/* CPU time has books for each process. */
 	if (kind != EVENT_CPU && count.value > event->weight)
 		samples_write_rest(samples, kind, CAPTURE_FRAME_UNSAMPLED, 0, time_ns,
@@ -200,6 +207,9 @@ void sampling_apply_next(struct sampling_run *run, struct processes *processes)
 		programs_saw_exec(processes, process, sighting->name, ticks);
 	else if (sighting->kind == SIGHTING_JITDUMP)
 		generated_note_dump(programs_roster(processes, process)->generated, sighting->path);
+	else if (sighting->kind == SIGHTING_SAMPLE &&
+		 pause_covers(&run->ledger->pause, run_time_ns(run, sighting)))
+		run->paused_weights[sighting->event] += sighting->weight;
 	else if (sighting->kind == SIGHTING_SAMPLE)
 		apply_sample(run, process, programs_roster(processes, process), sighting);
 	sampler_pop(run->sampler);

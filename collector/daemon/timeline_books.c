@@ -91,8 +91,8 @@ void timeline_books_lose(struct timeline_books *books, const struct image *image
 
 void timeline_books_note_stray(struct timeline_books *books, const struct image *image)
 {
-	/* A fork child ends what its parent began. */
-	if (!image->is_fork)
+	/* It may end what its parent began, or what it did itself before prof_start(). */
+	if (!image->is_fork && !books->ledger->pause.began_late)
 		process_add_gap(books->processes, image->process, OBSTACLE_UNBALANCED);
 }
 
@@ -113,7 +113,9 @@ static struct image_timeline *timeline_of(struct image *image)
 static void put(const struct event *event, enum item_kind kind, struct capture_item *item)
 {
 	item->kind = kind;
-	capture_add_item(event->books->ledger->writer, item);
+	if (!pause_since(&event->books->ledger->pause,
+			 MIN(item->start_ns, item->end_ns - item->age_ns)))
+		capture_add_item(event->books->ledger->writer, item);
 }
 
 /* No slice spans a marker, so that the heap's figures between two are exact. */
@@ -206,6 +208,8 @@ static void add_flow_point(struct event *event)
 static void put_span(struct timeline_books *books, const struct passage *span, uint32_t thread,
 		     uint64_t time_ns)
 {
+	if (pause_since(&books->ledger->pause, span->first_ns))
+		return;
 	capture_add_item(books->ledger->writer,
 			 &(struct capture_item){ .kind = ITEM_SPAN,
 						 .flags = thread ? 0 : ITEM_UNFINISHED,
@@ -370,6 +374,8 @@ static bool apply(struct event *event)
 		is_stray = !zones_set_value(source->thread, (int64_t)event->wire->first);
 		break;
 	case TIMELINE_MARK:
+		if (pause_is_on(&event->books->ledger->pause))
+			break;
 		event->item.text = event->text;
 		add_marker(event->books, &event->item, source->ticks);
 		zones_time(source->thread, event->item.end_ns);

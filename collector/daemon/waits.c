@@ -151,19 +151,30 @@ static void write_off(const struct process *process, uint32_t tid, struct watche
 	watched->sleeps = sleeps;
 }
 
+/* Whether all that the kernel has counted for the thread lies in the recording. */
+static bool is_seen_from_birth(const struct pause_state *pause, const struct process *process,
+			       const struct thread *thread)
+{
+	if (thread->entry.is_main)
+		return process->index != 1 && !pause_since(pause, process->entry.start_ns);
+	if (!pause->turns && !pause->began_late)
+		return true;
+	return thread->entry.creator && !pause_since(pause, thread->entry.start_ns);
+}
+
 static void open_books(struct waits *waits, const struct process *process,
 		       struct watched_thread *watched, const struct wait_look *look)
 {
 	uint64_t busy_ns = look->times.running_ns + look->times.runnable_ns;
 	uint64_t since_ns = look->time_ns - MIN(look->time_ns, waits->interval_ns / 2);
-	/* Only the first thread of all can have run before the recording. */
-	bool is_new = process->index != 1 || !watched->thread->entry.is_main;
+	const struct pause_state *pause = &waits->ledger->pause;
+	uint64_t earliest_ns = MAX(process->entry.start_ns, pause->latest.end_ns);
+	bool is_new = is_seen_from_birth(pause, process, watched->thread);
 
-	if (watched->thread->is_reported && !watched->thread->entry.is_main)
+	if (is_new && watched->thread->is_reported && !watched->thread->entry.is_main)
 		since_ns = watched->thread->entry.start_ns + busy_ns;
 	wait_books_open(&watched->books, &waits->ledger->samples, waits->event, look,
-			CLAMP(since_ns, MIN(process->entry.start_ns, look->time_ns), look->time_ns),
-			is_new);
+			CLAMP(since_ns, MIN(earliest_ns, look->time_ns), look->time_ns), is_new);
 }
 
 /* For a thread whose agent has told of its end. */
@@ -180,7 +191,8 @@ static void book_ended_threads(struct waits *waits, struct process *process)
 	struct samples *samples = &waits->ledger->samples;
 
 	for (const struct thread *thread; (thread = g_queue_pop_head(&process->ended_threads));) {
-		if (off_cpu_ns(thread) <= thread->booked_wait_ns)
+		if (off_cpu_ns(thread) <= thread->booked_wait_ns ||
+		    pause_since(&waits->ledger->pause, thread->entry.start_ns))
 			continue;
 
 		struct capture_account account = {
@@ -363,6 +375,10 @@ void waits_poll(struct waits *waits, struct processes *processes)
 
 	if (start_ns < waits->due_ns)
 		return;
+	if (pause_is_on(&waits->ledger->pause)) {
+		waits->due_ns = start_ns + INTERVAL_MAX_NS;
+		return;
+	}
 
 	uint64_t cpu_before_ns = thread_cpu_ns();
 
@@ -388,6 +404,19 @@ void waits_poll(struct waits *waits, struct processes *processes)
 	/* Uneven, so as not to keep step with a program's own rhythm. */
 	waits->due_ns = now_ns(waits) + (uint64_t)((double)waits->interval_ns *
 						   g_rand_double_range(waits->random, 0.5, 1.5));
+}
+
+void waits_pause_process(struct process *process, uint64_t time_ns)
+{
+	GHashTableIter iterator;
+
+	g_hash_table_iter_init(&iterator, process->waits->threads);
+	for (struct watched_thread *watched;
+	     g_hash_table_iter_next(&iterator, NULL, (void **)&watched);)
+		if (!watched->has_ended)
+			wait_books_close(&watched->books,
+					 MIN(watched->thread->end_ns ?: time_ns, time_ns));
+	g_hash_table_remove_all(process->waits->threads);
 }
 
 void waits_end_process(struct waits *waits, struct process *process, uint64_t time_ns)

@@ -16,3 +16,6 @@ uint64_t waits_due_in_us(const struct waits *waits);
 
 /* For one that has `waits`, when it or the recording has ended. Lists where its threads were. */
 void waits_end_process(struct waits *waits, struct process *process, uint64_t time_ns);
+
+/* Closes the books of its threads. Those that are found after the pause get new ones. */
+void waits_pause_process(struct process *process, uint64_t time_ns);

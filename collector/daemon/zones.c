@@ -9,6 +9,7 @@ struct open_zone {
 	uint64_t start_ns, inner_ns;
 	uint32_t name; /* 0 if the zone is lost */
 	uint32_t outer_scope, flags, depth;
+	uint32_t pause_turns;
 	int64_t value;
 	char *text;
 };
@@ -41,6 +42,7 @@ static ALWAYS_INLINE void begin(struct source *source, struct ledger *ledger, co
 
 	*zone = (struct open_zone){ .start_ns = zones_time(actor, time_ns),
 				    .outer_scope = actor->scope,
+				    .pause_turns = source->thread->pause_turns,
 				    .depth =
 					    stack->depth++ ? zone[-1].depth + !!zone[-1].name : 0 };
 	if (unlikely(!entrance)) {
@@ -58,8 +60,9 @@ void zones_begin(struct source *source, struct ledger *ledger, const char *name,
 	begin(source, ledger, name, length, time_ns);
 }
 
+/* A zone that a pause has touched is left out, since its length is not that of recorded work. */
 static ALWAYS_INLINE void pop(struct thread *actor, struct ledger *ledger, uint64_t time_ns,
-			      uint32_t flags)
+			      uint32_t flags, uint32_t pause_turns)
 {
 	struct zone_stack *stack = &actor->zones;
 	struct open_zone *zone = &stack->open[--stack->depth];
@@ -77,7 +80,7 @@ static ALWAYS_INLINE void pop(struct thread *actor, struct ledger *ledger, uint6
 	item->inner_ns = zone->inner_ns;
 	item->value = zone->value;
 	item->text = zone->text;
-	if (likely(zone->name))
+	if (likely(zone->name && zone->pause_turns == pause_turns && pause_turns % 2 == 0))
 		capture_add_item(ledger->writer, item);
 	if (stack->depth)
 		zone[-1].inner_ns += zone->name ? end_ns - zone->start_ns : zone->inner_ns;
@@ -93,7 +96,7 @@ static ALWAYS_INLINE void end(struct source *source, struct ledger *ledger, uint
 	if (unlikely(actor->zones.excess))
 		actor->zones.excess--;
 	else if (likely(actor->zones.depth))
-		pop(actor, ledger, time_ns, 0);
+		pop(actor, ledger, time_ns, 0, source->thread->pause_turns);
 	else
 		timeline_books_note_stray(ledger->timeline, source->image);
 }
@@ -103,7 +106,7 @@ void zones_close(struct thread *thread, struct ledger *ledger, uint64_t time_ns)
 	struct zone_stack *stack = &thread->zones;
 
 	while (stack->depth)
-		pop(thread, ledger, time_ns, ITEM_UNFINISHED);
+		pop(thread, ledger, time_ns, ITEM_UNFINISHED, ledger->pause.turns);
 	g_free(stack->open);
 	*stack = (struct zone_stack){ .last_ns = stack->last_ns };
 }

@@ -183,7 +183,8 @@ void heap_findings_put_headline(struct page *page, const struct profile *profile
 	if (profile->heap != MEASURED_NOT)
 		put_leaders(page, profile);
 	/* It is no news to someone who asked for CPU time alone. */
-	else if (coverage_heap_obstacle(profile) || !profile_has(profile, METRIC_CPU))
+	else if (!profile->paused.is_all &&
+		 (coverage_heap_obstacle(profile) || !profile_has(profile, METRIC_CPU)))
 		page_wrap(page, STYLE_WARNING, 0, "The heap was not measured: %s.",
 			  coverage_why_not_measured(profile, METRIC_ALLOCS));
 }

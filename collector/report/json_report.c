@@ -10,6 +10,8 @@
 #include "collector/report/labels.h"
 #include "collector/report/leak_json.h"
 #include "collector/report/memory_json.h"
+#include "collector/report/pause_findings.h"
+#include "collector/report/pool_findings.h"
 #include "collector/report/tables.h"
 #include "collector/report/timeline_json.h"
 
@@ -146,6 +148,7 @@ static void write_coverage(yajl_gen json, const struct profile *profile)
 		if (metric_is_of_cpu(metric) && !is_out_of_the_way(profile, metric))
 			write_sampling(json, profile, metric);
 	json_write_wait_coverage(json, profile);
+	pause_findings_write(json, profile);
 	write_gaps(json, profile);
 	json_open_array(json, "modules_without_symbols");
 	for (guint i = 0; i < modules->len; i++)
@@ -409,6 +412,7 @@ void json_report_write(FILE *out, const struct profile *profile, unsigned limit,
 	json_write_waits(json, profile, limit);
 	memory_json_write(json, profile, limit);
 	leak_json_write(json, profile, limit);
+	pool_findings_write(json, profile, limit);
 	json_string(json, "metric", metrics[profile->query->metric].name);
 	if (profile_has(profile, profile->query->metric)) {
 		write_sites(json, profile, limit);

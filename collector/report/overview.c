@@ -10,6 +10,8 @@
 #include "collector/report/leak_findings.h"
 #include "collector/report/memory_findings.h"
 #include "collector/report/moments.h"
+#include "collector/report/pause_findings.h"
+#include "collector/report/pool_findings.h"
 #include "collector/report/sampled_findings.h"
 #include "collector/report/stall_findings.h"
 #include "collector/report/timeline_findings.h"
@@ -96,6 +98,7 @@ static void put_filters(struct page *page, const struct profile *profile)
 	append_filter(text, "--thread", filter->threads);
 	append_filter(text, "--focus", filter->focus);
 	append_filter(text, "--ignore", filter->ignore);
+	append_filter(text, "--pool", (char *[]){ filter->pool, NULL });
 	append_filter(text, "--zone", filter->zones);
 	if (exact &&
 	    (profile->heap == MEASURED_NOT || (selection->from.ns == selection->exact_from_ns &&
@@ -118,6 +121,7 @@ void overview_put_header(struct page *page, const struct profile *profile)
 
 	put_run(page, profile);
 	put_filters(page, profile);
+	pause_findings_put_notice(page, profile);
 	estimates_put_notice(page, profile);
 	if (why_incomplete) {
 		page_wrap(page, STYLE_WARNING, 0, "INCOMPLETE capture: %s.", why_incomplete);
@@ -172,6 +176,7 @@ void overview_put(struct page *page, const struct profile *profile)
 	if (memory_remark)
 		memory_findings_put(page, profile, memory, detail);
 	heap_findings_put(page, profile, memory_remark ? DETAIL_LEAST : detail);
+	pool_findings_put(page, profile, detail);
 	growth_findings_put(page, profile);
 	if (!memory_remark)
 		memory_findings_put(page, profile, memory, detail);

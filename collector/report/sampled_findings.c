@@ -43,7 +43,7 @@ static bool is_opened(const struct page *page)
 static void put_idleness(struct page *page, const struct profile *profile)
 {
 	const struct selection *selection = profile->selection;
-	int64_t span_ns = selection_span_ns(selection);
+	int64_t span_ns = profile_recorded_ns(profile);
 	int64_t busy_ns = sampling_charged(&profile->samplings[METRIC_CPU]);
 
 	if (!filter_narrows(selection->filter) && profile->time == MEASURED_FULLY &&

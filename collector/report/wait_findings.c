@@ -36,10 +36,9 @@ bool wait_findings_matter(const struct profile *profile, const struct wait_ranki
 			cost_add(&ns, row->ns);
 	}
 	ns = MAX(ns, ranking->queued_ns / 2);
-	return ns >= MIN_WAIT_NS && cost_reaches(ns,
-						 MAX(selection_span_ns(profile->selection),
-						     profile->total.of[METRIC_CPU]),
-						 MIN_SECTION_PERCENT);
+	return ns >= MIN_WAIT_NS &&
+	       cost_reaches(ns, MAX(profile_recorded_ns(profile), profile->total.of[METRIC_CPU]),
+			    MIN_SECTION_PERCENT);
 }
 
 static char *fitted(const struct page *page, const char *text, unsigned width)

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "collector/sampling/task.h"
 #include "protocol/sys.h"
 
 #define STACK_MAX 65528u
@@ -14,6 +15,8 @@
 /* A sample takes the room of the whole copy, however shallow its stack is. */
 #define SAMPLES_PER_BUFFER 16
 #define CPUS_MAX 8192
+/* Each takes a descriptor. */
+#define EXTRAS_MAX 16384
 
 static const struct {
 	const char *name;
@@ -271,6 +274,30 @@ static void control(const struct perf_events *events, enum event_kind kind, unsi
 		ioctl(events->buffers[i].fds[kind], command, 0);
 }
 
+/* A thread that cannot be had goes unsampled. */
+static void add_thread(struct perf_events *events, const struct perf_request *request,
+		       enum event_kind kind, uint32_t tid)
+{
+	struct perf_event_attr attributes = describe(
+		events, request, kind, events->buffers[0].owner_fd == events->buffers[0].fds[kind]);
+
+	for (unsigned i = 0; i < events->buffer_count; i++) {
+		struct perf_buffer *buffer = &events->buffers[i], opened = *buffer;
+
+		if (buffer->extra_count >= EXTRAS_MAX / events->buffer_count)
+			return;
+		if (open_on(&opened, &attributes, tid, kind)) {
+			close(opened.fds[kind]);
+			return;
+		}
+		buffer->extras =
+			g_renew(struct perf_extra, buffer->extras, buffer->extra_count + 1);
+		buffer->extras[buffer->extra_count++] =
+			(struct perf_extra){ opened.fds[kind], kind, opened.ids[kind] };
+		ioctl(opened.fds[kind], PERF_EVENT_IOC_ENABLE, 0);
+	}
+}
+
 static void open_fault_counter(struct perf_events *events, const struct perf_request *request)
 {
 	struct perf_event_attr attributes = {
@@ -292,11 +319,18 @@ bool perf_events_open(struct perf_events *events, const struct perf_request *req
 	*events = (struct perf_events){ .buffer_bytes = request->buffer_bytes,
 					.fault_counter_fd = -1 };
 	list_cpus(events);
+
+	/* First, since a thread that starts later may inherit events, and must not have two. */
+	g_autoptr(GArray) tids = task_list(request->pid);
+
 	for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++) {
 		if (request->kinds & 1u << kind)
 			events->grants[kind] = open_kind(events, request, kind);
 		if (events->grants[kind].is_open && !request->starts_at_exec)
 			control(events, kind, PERF_EVENT_IOC_ENABLE);
+		for (guint i = 0; events->grants[kind].is_open && i < tids->len; i++)
+			if (g_array_index(tids, uint32_t, i) != request->pid)
+				add_thread(events, request, kind, g_array_index(tids, uint32_t, i));
 	}
 	if (events->grants[EVENT_PAGE_FAULTS].is_open)
 		open_fault_counter(events, request);
@@ -307,6 +341,11 @@ bool perf_events_open(struct perf_events *events, const struct perf_request *req
 
 void perf_events_close(struct perf_events *events)
 {
+	for (unsigned i = 0; i < events->buffer_count; i++) {
+		for (unsigned j = 0; j < events->buffers[i].extra_count; j++)
+			close(events->buffers[i].extras[j].fd);
+		g_free(events->buffers[i].extras);
+	}
 	unmap_buffers(events);
 	for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)
 		close_kind(events, kind);
@@ -314,6 +353,23 @@ void perf_events_close(struct perf_events *events)
 		close(events->fault_counter_fd);
 	events->buffer_count = 0;
 	g_clear_pointer(&events->buffers, g_free);
+}
+
+static uint64_t stop_extras(const struct perf_events *events, enum event_kind kind)
+{
+	struct perf_count reading;
+	uint64_t sum = 0;
+
+	for (unsigned i = 0; i < events->buffer_count; i++) {
+		for (unsigned j = 0; j < events->buffers[i].extra_count; j++) {
+			const struct perf_extra *extra = &events->buffers[i].extras[j];
+
+			if (extra->kind == kind && !ioctl(extra->fd, PERF_EVENT_IOC_DISABLE, 0) &&
+			    read(extra->fd, &reading, sizeof(reading)) == sizeof(reading))
+				sum += reading.value;
+		}
+	}
+	return sum;
 }
 
 struct perf_count perf_events_stop(const struct perf_events *events, enum event_kind kind)
@@ -333,6 +389,7 @@ struct perf_count perf_events_stop(const struct perf_events *events, enum event_
 	if (kind == EVENT_PAGE_FAULTS &&
 	    read(events->fault_counter_fd, &reading.value, sizeof(reading.value)) > 0)
 		total = (struct perf_count){ reading.value, total.enabled_ns, total.enabled_ns };
+	total.value += stop_extras(events, kind);
 	return total;
 }
 

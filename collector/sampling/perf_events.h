@@ -48,12 +48,21 @@ struct perf_grant {
 	int error;
 };
 
+/* An event on a thread that was there before the recording, and so inherited none. */
+struct perf_extra {
+	int fd;
+	enum event_kind kind;
+	uint64_t id;
+};
+
 struct perf_buffer {
 	int cpu;
 	int fds[EVENT_KINDS]; /* -1 for a kind that is not open */
 	uint64_t ids[EVENT_KINDS];
 	int owner_fd; /* the one of them that is mapped, and reports forks and mappings */
 	struct perf_event_mmap_page *page; /* the records follow it */
+	struct perf_extra *extras;
+	unsigned extra_count;
 };
 
 struct perf_events {

@@ -37,6 +37,9 @@ static enum event_kind kind_of(const struct perf_buffer *buffer, uint64_t id)
 {
 	enum event_kind kind = 0;
 
+	for (unsigned i = 0; i < buffer->extra_count; i++)
+		if (buffer->extras[i].id == id)
+			return buffer->extras[i].kind;
 	while (kind < EVENT_KINDS - 1 && (buffer->fds[kind] < 0 || buffer->ids[kind] != id))
 		kind++;
 	return kind;

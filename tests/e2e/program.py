@@ -10,7 +10,7 @@ import unittest
 from itertools import takewhile
 from pathlib import Path
 
-from harness import ROOT, run
+from harness import LIBRARY, ROOT, run
 
 HERE = Path(__file__).resolve().parent
 COMPILERS = {".c": "cc", ".cc": "c++"}
@@ -36,8 +36,8 @@ class Program:
         self.env = dict(self.fill(line, str).split("=", 1) for line in self.directives["env"])
 
     def fill(self, text, quote=shlex.quote):
-        paths = {"src": self.source, "out": self.path, "dir": self.folder}
-        return re.sub(r"\{(src|out|dir)\}", lambda match: quote(str(paths[match[1]])), text)
+        paths = {"src": self.source, "out": self.path, "dir": self.folder, "lib": LIBRARY.parent}
+        return re.sub(r"\{(src|out|dir|lib)\}", lambda match: quote(str(paths[match[1]])), text)
 
     def compile(self):
         default = COMPILERS[self.source.suffix] + " -O2 -g {src} -o {out} -pthread"

@@ -40,6 +40,7 @@ HOOKS = """
     pthread_cond_timedwait@@GLIBC_2.3.2
 """.split()
 API = """
+    start stop pause resume pool_alloc pool_free pool_discard
     zone_begin zone_end zone_text zone_value mark markf counter frame flow_begin flow_step flow_end
     span_begin span_end fiber_enter fiber_leave fiber_end track_align track_span is_recording
 """.split()

@@ -1,0 +1,20 @@
+#include "collector/analysis/paused_time.h"
+
+#include "collector/analysis/metric.h"
+
+struct paused_time paused_time_of(const struct selection *selection)
+{
+	const struct capture *capture = selection->capture;
+	struct paused_time paused = { 0 };
+
+	for (uint32_t i = 1; i < capture->pause_count; i++) {
+		const struct capture_pause *pause = &capture->pauses[i];
+		uint64_t from_ns = MAX(pause->start_ns, selection->exact_from_ns);
+		uint64_t to_ns = MIN(pause->end_ns, selection->exact_to_ns);
+
+		cost_add(&paused.ns, length_between(from_ns, to_ns));
+		paused.count += from_ns < to_ns;
+	}
+	paused.is_all = paused.count && paused.ns >= selection_span_ns(selection);
+	return paused;
+}

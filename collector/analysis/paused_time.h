@@ -1,0 +1,12 @@
+/* How much of a selection's window was not recorded. */
+#pragma once
+
+#include "collector/analysis/selection.h"
+
+struct paused_time {
+	int64_t ns;
+	uint32_t count;
+	bool is_all; /* so no figure is known of the window */
+};
+
+struct paused_time paused_time_of(const struct selection *selection);

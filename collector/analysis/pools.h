@@ -1,0 +1,16 @@
+/* The program's own pools, each of which is a heap by itself. */
+#pragma once
+
+#include "collector/analysis/profile.h"
+
+/* The capture with the pool of that name as its heap: see pool_view_new(). */
+struct capture *pools_view_named(const struct capture *capture, const char *name, GError **error);
+
+struct pool_costs {
+	uint32_t pool;
+	struct costs total; /* `peak-bytes` is at the pool's own peak */
+	GHashTable *sites;
+};
+
+/* Of struct pool_costs: those with anything in the selection, the highest peak first. */
+GArray *pools_rank(const struct profile *profile);
