@@ -21,7 +21,7 @@ objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
 PROTOCOL_OBJS := $(call objects,protocol/*.c)
 GUEST_OBJS := $(call objects,preload/*.c agent/*.c agent/arch/$(ARCH)/*.[cS]) $(PROTOCOL_OBJS)
 MAIN_OBJS := $(call objects,collector/cli/*_main.c)
-COLLECTOR_OBJS := $(filter-out $(MAIN_OBJS),$(call objects,collector/*/*.c))
+COLLECTOR_OBJS := $(filter-out $(MAIN_OBJS),$(call objects,collector/*/*.[cS]))
 COLLECTOR := $(BUILD)/obj/libcollector.a
 
 PROGRAMS := $(addprefix $(BUILD)/bin/,prof prof-run profd)
@@ -44,6 +44,11 @@ $(BUILD)/obj/%.o: %.S Makefile
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 $(BUILD)/obj/collector/export/svg.o: collector/export/flame.js
+
+# The viewer's page goes into prof as it is written. Style sheets apply in the order of their names.
+PAGE_FILES := $(sort $(wildcard collector/viewer/page/*.js collector/viewer/page/*.css))
+$(BUILD)/obj/collector/viewer/assets.o: $(PAGE_FILES) collector/viewer/page
+$(BUILD)/obj/collector/viewer/assets.o: override CPPFLAGS += -DPAGE_FILES='$(notdir $(PAGE_FILES))'
 
 SYMBOL_VERSIONS := preload/versions.map
 $(LIBRARY): $(GUEST_OBJS) $(SYMBOL_VERSIONS)

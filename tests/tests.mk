@@ -6,7 +6,7 @@ JOBS ?= $(shell nproc)
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 .PHONY: bench deps test test-programs unit-programs lint lint-checks lint-format lint-scripts \
-	lint-warnings format
+	lint-page lint-warnings format
 
 deps: ## install the Debian packages that the build needs
 	@scripts/install-packages build
@@ -65,7 +65,7 @@ lint: ## install the linters, and run them
 	@$(MAKE) $(PARALLEL) --silent --keep-going --output-sync lint-checks
 	@echo "lint: clean"
 
-lint-checks: lint-format lint-scripts lint-warnings $(TIDY_STAMPS)
+lint-checks: lint-format lint-scripts lint-page lint-warnings $(TIDY_STAMPS)
 
 lint-format:
 	clang-format --dry-run --Werror $(FORMATTED_SOURCES)
@@ -75,6 +75,12 @@ lint-scripts:
 	flake8 --max-line-length 100 --extend-ignore E203 $(PYTHON_SOURCES)
 	mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy $(wildcard bench/*.py)
 	shellcheck $(SHELL_SOURCES)
+
+PAGE_FOLDER := collector/viewer/page
+lint-page: $(NPM_PACKAGES)
+	node_modules/.bin/tsc --project collector/viewer
+	node_modules/.bin/eslint --max-warnings 0 $(PAGE_FOLDER)
+	node_modules/.bin/prettier --log-level warn --check $(PAGE_FOLDER)
 
 lint-warnings:
 	$(MAKE) BUILD=$(BUILD)/strict CFLAGS="-O2 -Werror" all unit-programs
@@ -89,6 +95,7 @@ $(BUILD)/tidy/%.ok: %.c $(call find_sources,.clang-tidy) .clang-tidy
 	@touch $@
 -include $(TIDY_STAMPS:.ok=.d)
 
-format: ## rewrite the sources in the project's layout
+format: $(NPM_PACKAGES) ## rewrite the sources in the project's layout
 	clang-format -i $(FORMATTED_SOURCES)
 	black --quiet --line-length 100 $(PYTHON_SOURCES)
+	node_modules/.bin/prettier --log-level warn --write $(PAGE_FOLDER)

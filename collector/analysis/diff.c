@@ -31,15 +31,14 @@ static bool has_same_build(const struct capture *capture, const struct capture_m
 }
 
 /* An offset names a function only within one build, so the others of a file go together. */
-static char *comparable_name(const struct diff *diff, enum diff_side side, uint32_t index)
+char *diff_comparable_name(const struct capture *capture, const struct capture *other,
+			   uint32_t index)
 {
-	const struct capture *capture = diff->profiles[side]->capture;
 	const struct capture_function *function = &capture->functions[index];
 	const struct capture_module *module = &capture->modules[function->module];
 
 	if (!function->named && function->module &&
-	    (module->kind != CAPTURE_MODULE_FILE ||
-	     !has_same_build(diff->profiles[!side]->capture, module)))
+	    (module->kind != CAPTURE_MODULE_FILE || !has_same_build(other, module)))
 		return g_strdup_printf("[unnamed in %s]", text_basename(module->path));
 	return g_strdup(*function->name ? function->name : "[unknown]");
 }
@@ -49,7 +48,9 @@ static uint32_t match_function(struct builder *builder, enum diff_side side, uin
 	uint32_t *match = &builder->matches[side][index];
 
 	if (!*match) {
-		g_autofree char *name = comparable_name(builder->diff, side, index);
+		g_autofree char *name =
+			diff_comparable_name(builder->diff->profiles[side]->capture,
+					     builder->diff->profiles[!side]->capture, index);
 
 		*match = GPOINTER_TO_UINT(g_hash_table_lookup(builder->by_name, name));
 		if (!*match) {
@@ -254,8 +255,7 @@ void diff_free(struct diff *diff)
 	g_free(diff);
 }
 
-/* What one sample stands for, or 0 where nothing is left to chance. */
-static double sample_weight(const struct profile *profile, enum metric metric)
+double diff_sample_weight(const struct profile *profile, enum metric metric)
 {
 	const struct sampling *sampling =
 		&profile->samplings[metric == METRIC_WALL ? METRIC_CPU : metric];
@@ -271,7 +271,7 @@ bool diff_is_noise(const struct profile *const profiles[DIFF_SIDES], enum metric
 	double variance = 0;
 
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++)
-		variance += sample_weight(profiles[side], metric) * (double)costs[side];
+		variance += diff_sample_weight(profiles[side], metric) * (double)costs[side];
 	return variance > 0 && fabs((double)diff_change(costs)) <= NOISE_ERRORS * sqrt(variance);
 }
 

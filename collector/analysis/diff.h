@@ -47,6 +47,13 @@ static inline int64_t diff_change(const int64_t costs[DIFF_SIDES])
 	return cost_difference(costs[DIFF_NEW], costs[DIFF_OLD]);
 }
 
+/* The name by which a function of `capture` is matched with one of `other`. Free with g_free(). */
+char *diff_comparable_name(const struct capture *capture, const struct capture *other,
+			   uint32_t function);
+
+/* What one sample stands for, or 0 where nothing is left to chance. */
+double diff_sample_weight(const struct profile *profile, enum metric metric);
+
 /* Whether chance alone could well make samples differ that much. Never so for exact figures. */
 bool diff_is_noise(const struct profile *const profiles[DIFF_SIDES], enum metric metric,
 		   const int64_t costs[DIFF_SIDES]);

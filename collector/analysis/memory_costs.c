@@ -115,7 +115,7 @@ static struct memory_view choose(const struct profile *profile, enum capture_sub
 static bool is_selected_cost(const struct selection *selection,
 			     const struct capture_holding *holding)
 {
-	return (holding->kind == CAPTURE_HOLDING_LIVE || holding->kind == CAPTURE_HOLDING_MAPPED) &&
+	return memory_holding_is_cost(holding) &&
 	       selection_has_account(selection, selection->capture->accounts[holding->account]);
 }
 

@@ -28,3 +28,9 @@ bool memory_process_has(const struct profile *profile, uint32_t process, enum me
 const struct capture_holding *memory_next_holding(const struct capture *capture,
 						  const struct capture_snapshot *snapshot,
 						  const struct capture_holding *previous);
+
+/* Whether it counts for its account in the two metrics. */
+static inline bool memory_holding_is_cost(const struct capture_holding *holding)
+{
+	return holding->kind == CAPTURE_HOLDING_LIVE || holding->kind == CAPTURE_HOLDING_MAPPED;
+}

@@ -9,6 +9,7 @@ extern int command_exit_status;
 
 bool command_report(char **arguments, GError **error);
 bool command_annotate(char **arguments, GError **error);
+bool command_view(char **arguments, GError **error);
 bool command_export(char **arguments, GError **error);
 bool command_diff(char **arguments, GError **error);
 bool command_merge(char **arguments, GError **error);

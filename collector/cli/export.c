@@ -82,6 +82,8 @@ static bool check_options(const struct export_format *format, struct export_opti
 				options->thread_frames		     ? "--thread-frames" :
 								       NULL;
 
+	if (options->embeds_source && !(format->traits & EXPORT_PAGE))
+		misplaced = "--source";
 	if (misplaced)
 		return error_set(error, "%s does not apply to the format %s; leave it out",
 				 misplaced, format->name);
@@ -96,7 +98,8 @@ static bool load(struct reading *reading, const struct export_format *format, GE
 		return false;
 
 	/* A format that holds them all does without any that the user has not named. */
-	bool needs_metric = reading->has_metric || !reading->query.all_metrics;
+	bool needs_metric =
+		reading->has_metric || !(format->traits & (EXPORT_ALL_METRICS | EXPORT_PAGE));
 
 	return (!needs_metric || profile_require(reading->profile, reading->query.metric, error)) &&
 	       (!format->check || format->check(reading->profile, error));
@@ -107,7 +110,7 @@ bool command_export(char **arguments, GError **error)
 	g_auto(reading) reading = { 0 };
 	g_autofree char *format_name = NULL, *output = NULL, *min_percent = NULL;
 	g_autofree char *summary = describe_formats();
-	gboolean process_frames = FALSE, thread_frames = FALSE;
+	gboolean process_frames = FALSE, thread_frames = FALSE, source = FALSE;
 	const GOptionEntry entries[] = {
 		OPTION_TEXT("format", 'f', &format_name, "FORMAT",
 			    "the format to write (default: by the ending of FILE)"),
@@ -118,6 +121,7 @@ bool command_export(char **arguments, GError **error)
 		OPTION_FLAG("thread-frames", 0, &thread_frames, "start each stack with its thread"),
 		OPTION_TEXT("min-percent", 0, &min_percent, "N",
 			    "the smallest part that svg, dot and massif show"),
+		OPTION_FLAG("source", 0, &source, "put the text of the source files in html"),
 		G_OPTION_ENTRY_NULL,
 	};
 	struct command_syntax syntax = { "prof export", summary, entries, examples };
@@ -130,7 +134,8 @@ bool command_export(char **arguments, GError **error)
 	const char *path = g_strcmp0(output, "-") == 0 ? NULL : output;
 	const struct export_format *format = export_format_find(format_name, path, error);
 	struct export_options options = { .process_frames = process_frames,
-					  .thread_frames = thread_frames };
+					  .thread_frames = thread_frames,
+					  .embeds_source = source };
 
 	if (!format || !check_options(format, &options, min_percent, error))
 		return false;
@@ -148,7 +153,9 @@ bool command_export(char **arguments, GError **error)
 
 	if (!out)
 		return false;
-	note_limits(reading.profile);
+	options.capture_path = reading.path;
+	if (!(format->traits & EXPORT_PAGE))
+		note_limits(reading.profile);
 	write_export(out, gzipped, format, reading.profile, &options);
 	return out == stdout || streams_close(out, path, error);
 }

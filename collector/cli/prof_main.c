@@ -16,6 +16,7 @@ static const struct command {
 	{ "report", "say where the CPU time and the memory went", command_report },
 	{ "annotate", "show a function's lines or instructions, each with its cost",
 	  command_annotate },
+	{ "view", "open a capture in a browser, or compare two", command_view },
 	{ "export", "convert a capture for other tools", command_export },
 	{ "diff", "compare two captures, by function and by stack", command_diff },
 	{ "baseline", "write what each test takes, for `prof check`", command_baseline },

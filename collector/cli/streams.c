@@ -32,12 +32,16 @@ static bool is_same_file(const char *first_path, const char *second_path)
 	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
+bool streams_spare(const char *path, const char *input_path, GError **error)
+{
+	return !is_same_file(path, input_path) ||
+	       error_set(error, "%s is the capture itself; give -o another name", path);
+}
+
 FILE *streams_create(const char *path, const char *input_path, GError **error)
 {
-	if (is_same_file(path, input_path)) {
-		error_set(error, "%s is the capture itself; give -o another name", path);
+	if (!streams_spare(path, input_path, error))
 		return NULL;
-	}
 
 	FILE *stream = fopen(path, "we");
 

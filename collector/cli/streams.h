@@ -10,6 +10,9 @@ G_GNUC_PRINTF(1, 2) void streams_note(const char *format, ...);
 
 void streams_print_version(void);
 
+/* Fails if `path` is the file at `input_path`. */
+bool streams_spare(const char *path, const char *input_path, GError **error);
+
 /* Opens `path` to be written from its start, unless it is the file at `input_path`. */
 FILE *streams_create(const char *path, const char *input_path, GError **error);
 

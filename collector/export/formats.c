@@ -4,6 +4,7 @@
 #include "collector/base/error.h"
 #include "collector/export/stacks.h"
 #include "collector/export/writers.h"
+#include "collector/viewer/html.h"
 
 #define GZIP_ENDING ".gz"
 
@@ -18,6 +19,13 @@ static bool speedscope_check(const struct profile *profile, GError **error)
 {
 	return timeline_kinds(profile->capture) & 1U << ITEM_ZONE ||
 	       check_any_metric(profile, error);
+}
+
+static void page_write(FILE *out, const struct profile *profile,
+		       const struct export_options *options)
+{
+	html_write(out, (struct html_subject){ profile, options->capture_path },
+		   &(struct html_options){ .embeds_source = options->embeds_source });
 }
 
 const struct export_format export_formats[] = {
@@ -73,6 +81,11 @@ const struct export_format export_formats[] = {
 	  .traits = EXPORT_OWNER_FRAMES,
 	  .min_percent = 0.02,
 	  .write = svg_write },
+	{ .name = "html",
+	  .help = "the page of `prof view`, for a browser",
+	  .endings = ".html .htm",
+	  .traits = EXPORT_PAGE,
+	  .write = page_write },
 	{ .name = NULL },
 };
 

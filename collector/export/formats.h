@@ -8,12 +8,15 @@
 struct export_options {
 	bool process_frames, thread_frames;
 	double min_percent; /* of the total: the smallest part that is drawn */
+	bool embeds_source;
+	const char *capture_path;
 };
 
 enum export_trait {
 	EXPORT_GZIPPED = 1,	 /* always, and not only where the file's name asks for that */
 	EXPORT_ALL_METRICS = 2,	 /* profile_by_account() has every one that was measured */
 	EXPORT_OWNER_FRAMES = 4, /* it takes --process-frames and --thread-frames */
+	EXPORT_PAGE = 8,	 /* it takes --source, and does without any metric */
 };
 
 struct export_format {

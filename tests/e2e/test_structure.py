@@ -17,8 +17,8 @@ USES = {
     "collector/daemon": ["collector/capture", "collector/sampling"],
     "collector/analysis": ["collector/capture", "collector/symbols"],
     "collector/report": ["collector/analysis"],
-    "collector/viewer": ["collector/analysis"],
-    "collector/export": ["collector/report", "collector/viewer"],
+    "collector/viewer": ["collector/report"],
+    "collector/export": ["collector/viewer"],
     "collector/cli": ["collector/daemon", "collector/export"],
 }
 HOOKS = """

@@ -1,0 +1,92 @@
+/* Zones, markers and the rest of what the program put on the timeline. */
+#include <inttypes.h>
+
+#include "collector/analysis/timeline.h"
+#include "collector/viewer/dataset.h"
+
+struct shape {
+	uint32_t kind, flags, thread, origin, name, track, scope, depth;
+};
+
+static guint shape_hash(const void *key)
+{
+	const struct shape *shape = key;
+
+	return (((shape->thread * 1021 + shape->origin) * 1021 + shape->scope) * 1021 +
+		shape->name) *
+		       1021 +
+	       shape->depth;
+}
+
+static gboolean shape_equal(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct shape)) == 0;
+}
+
+static uint32_t shape_of(const struct capture_item *item, GHashTable *numbers,
+			 struct pack_table *table)
+{
+	struct shape shape = { item->kind, item->flags, item->thread, item->origin,
+			       item->name, item->track, item->scope,  item->depth };
+	guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, &shape));
+
+	if (!number) {
+		PACK(table, shape.kind, shape.flags, shape.thread, shape.origin, shape.name,
+		     shape.track, shape.scope, shape.depth);
+		number = pack_row_count(table);
+		g_hash_table_insert(numbers, g_memdup2(&shape, sizeof(shape)),
+				    GUINT_TO_POINTER(number));
+	}
+	return number - 1;
+}
+
+/* Values are text, since the page's numbers have only 53 bits. */
+static void add_details(struct pack_table *table, const struct capture_item *item, uint32_t index)
+{
+	char value[G_ASCII_DTOSTR_BUF_SIZE] = "";
+
+	if (item->kind == ITEM_COUNTER)
+		g_ascii_dtostr(value, sizeof(value), item->level);
+	else if (item->kind == ITEM_FLOW || item->kind == ITEM_SPAN)
+		g_snprintf(value, sizeof(value), "%" PRIu64, item->id);
+	else if (item->flags & ITEM_HAS_VALUE)
+		g_snprintf(value, sizeof(value), "%" PRId64, item->value);
+	if (!*value && !item->text)
+		return;
+	PACK(table, index, item->age_ns);
+	pack_text(table, item->text);
+	pack_text(table, value);
+}
+
+static void add_names(struct dataset *set)
+{
+	const struct capture *capture = set->capture;
+	g_autoptr(pack_table) tags = pack_table_begin(set->pack, "tags", "$text");
+	g_autoptr(pack_table) scopes = pack_table_begin(set->pack, "scopes", "name parent");
+
+	for (uint32_t i = 0; i < capture->tag_count; i++)
+		pack_text(tags, capture->tags[i].text);
+	for (uint32_t i = 0; i < capture->scope_count; i++)
+		PACK(scopes, capture->scopes[i].name, capture->scopes[i].parent);
+}
+
+void dataset_add_items(struct dataset *set)
+{
+	g_autoptr(GHashTable) numbers =
+		g_hash_table_new_full(shape_hash, shape_equal, g_free, NULL);
+	g_autoptr(pack_table) shapes = pack_table_begin(
+		set->pack, "shapes", "kind flags thread origin name track scope depth");
+	g_autoptr(pack_table) items = pack_table_begin(set->pack, "items", "shape +end span inner");
+	g_autoptr(pack_table) details =
+		pack_table_begin(set->pack, "itemDetails", "+item age $text $value");
+	struct timeline timeline;
+	struct capture_item item;
+
+	add_names(set);
+	timeline_begin(&timeline, set->profile->selection, TIMELINE_ALL);
+	while (timeline_next(&timeline, &item)) {
+		add_details(details, &item, pack_row_count(items));
+		PACK(items, shape_of(&item, numbers, shapes), item.end_ns,
+		     length_between(item.start_ns, item.end_ns), item.inner_ns);
+	}
+}

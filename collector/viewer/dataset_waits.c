@@ -1,0 +1,65 @@
+/* The report's rows of waits and locks, with the accounts that make up each. */
+#include "collector/report/wait_labels.h"
+#include "collector/viewer/dataset.h"
+
+enum part { PART_WAIT, PART_WAITER, PART_HOLDER };
+
+struct rows {
+	struct dataset *set;
+	struct pack_table *table;
+	GHashTable *numbers; /* by row: its index in the table, plus one */
+};
+
+static void add_row(struct rows *rows, const struct wait_row *row, enum part part, uint32_t lock)
+{
+	struct dataset *set = rows->set;
+
+	pack_text_take(rows->table, row->kind == WAIT_QUEUED ? g_strdup("queued for a CPU") :
+							       wait_label(set->profile, row));
+	set->used_functions[row->caller] = true;
+	PACK(rows->table, part, row->role, lock, row->caller);
+	dataset_pack_line(set, rows->table, row->site.function, row->site.source, row->site.line);
+	g_hash_table_insert(rows->numbers, (void *)row,
+			    GUINT_TO_POINTER(pack_row_count(rows->table)));
+}
+
+static void add_locks(struct rows *rows, const GPtrArray *locks)
+{
+	g_autoptr(pack_table) table = pack_table_begin(rows->set->pack, "locks", "$name");
+
+	for (guint i = 0; i < locks->len; i++) {
+		const struct lock_row *lock = locks->pdata[i];
+
+		pack_text_take(table, wait_label_lock(rows->set->profile, lock->lock));
+		for (guint j = 0; j < lock->waiters->len; j++)
+			add_row(rows, lock->waiters->pdata[j], PART_WAITER, i);
+		for (guint j = 0; j < lock->holders->len; j++)
+			add_row(rows, lock->holders->pdata[j], PART_HOLDER, i);
+	}
+}
+
+void dataset_add_waits(struct dataset *set)
+{
+	g_autoptr(wait_ranking) ranking = wait_ranking_new(set->profile);
+	g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
+	g_autoptr(pack_table) table = pack_table_begin(
+		set->pack, "waits", "$label part role lock caller function source line");
+	g_autoptr(pack_table) members = pack_table_begin(set->pack, "waitMembers", "+wait account");
+	struct rows rows = { set, table, numbers };
+
+	for (guint i = 0; i < ranking->rows->len; i++)
+		if (!((const struct wait_row *)ranking->rows->pdata[i])->contention)
+			add_row(&rows, ranking->rows->pdata[i], PART_WAIT, 0);
+	add_locks(&rows, ranking->locks);
+	for (guint i = 0; i < ranking->members->len; i++) {
+		struct wait_member member = g_array_index(ranking->members, struct wait_member, i);
+
+		if (member.row->kind == WAIT_QUEUED && !g_hash_table_contains(numbers, member.row))
+			add_row(&rows, member.row, PART_WAIT, 0);
+
+		guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, member.row));
+
+		if (number)
+			PACK(members, number - 1, member.account);
+	}
+}

@@ -1,0 +1,131 @@
+// The panel beside the flame graph and the table: one function, its callers, callees and lines.
+
+import { remember } from "./arrays.js";
+import { Boxes } from "./boxes.js";
+import { button, el, fill, having, withBar } from "./dom.js";
+import { NONE } from "./state.js";
+import { figure, growth, share } from "./units.js";
+
+/** @typedef {import("./session.js").Session} Session */
+/** @typedef {{label: string, title: string, value: number, old: number, change: import("./state.js").Change}} Entry */
+
+const [RELATIVES, HEAVIEST] = [6, 30];
+
+/**
+ * @param {Session} session @param {string} name @param {number} value @param {number} old
+ * @returns {[string, string][]}
+ */
+export function describeCost(session, name, value, old) {
+  const [{ unit }, { stacks }] = [session.metric, session];
+  if (!stacks.isComparison) return [[name, `${figure(unit, value)}  ${share(value, stacks.sum)}`]];
+  return [
+    [name, `${figure(unit, old)} → ${figure(unit, value)}`],
+    ["Change", `${session.change(old, value)}  ${growth(old, value)}`],
+  ];
+}
+
+/** @param {Session} session @param {string} title @param {Entry[]} entries @param {number} limit @param {number} whole */
+function list(session, title, entries, limit, whole) {
+  const [{ unit }, { isComparison }] = [session.metric, session];
+  const size = (/** @type {Entry} */ { value, old }) => Math.abs(value - old);
+  const sorted = entries.filter(size).sort((a, b) => size(b) - size(a));
+  if (!sorted.length) return null;
+  const rows = sorted.map((entry) => () => {
+    const cost = isComparison ? session.change(entry.old, entry.value) : figure(unit, entry.value);
+    const row = session.link("entry", entry.change, el("span", "", entry.label), el("b", "", cost));
+    const part = (entry.value - entry.old) / (isComparison ? size(sorted[0]) : whole);
+    return having(withBar(row, part), { title: entry.title });
+  });
+  const section = having(el("section"), { "aria-label": title });
+  const show = (/** @type {number} */ count) => {
+    const more = () => show(count * 4);
+    fill(
+      section,
+      el("h3", "", title),
+      ...rows.slice(0, count).map((make) => make()),
+      rows.length > count && button("more", "Show more", more, `${rows.length - count} more`),
+    );
+  };
+  show(limit);
+  return section;
+}
+
+/** @param {Session} session @param {number} callee @param {number} value @param {number} old @returns {Entry} */
+function functionEntry({ stacks }, callee, value, old) {
+  const { short, name } = stacks.tree.functions[callee];
+  return { label: short, title: name, value, old, change: { selected: callee } };
+}
+
+/** @param {Session} session @param {number} callee @returns {Entry[]} */
+function lineEntries({ stacks, profile }, callee) {
+  const { lines, sources } = profile.tables;
+  if (stacks.isComparison) return [];
+  return stacks
+    .lines(lines.length)
+    .filter(({ key }) => lines.function[key] === callee && lines.source[key])
+    .map(({ key, total }) => ({
+      label: profile.placeName(lines.source[key], lines.line[key]),
+      title: sources.path[lines.source[key]],
+      value: total,
+      old: 0,
+      change: { tab: "source", file: lines.source[key], line: lines.line[key], search: "" },
+    }));
+}
+
+/** @param {Session} session @param {number} callee */
+function describeFunction(session, callee) {
+  const { stacks } = session;
+  const { name, short, module } = stacks.tree.functions[callee];
+  const sums = stacks.functions().find(({ key }) => key === callee);
+  const { self = 0, total = 0, oldSelf = 0, oldTotal = 0 } = sums ?? {};
+  const relatives = (/** @type {boolean} */ bottomUp) => {
+    const boxes = new Boxes(stacks, bottomUp, callee);
+    return boxes
+      .childrenOf(boxes.root)
+      .map((box) => functionEntry(session, box.callee, box.value, box.old));
+  };
+  const figures = [
+    ...describeCost(session, "Self", self, oldSelf),
+    ...describeCost(session, "Total", total, oldTotal),
+  ].flatMap(([name, value]) => [el("dt", "", name), el("dd", "", value)]);
+  const graph = (/** @type {boolean} */ bottomUp, /** @type {string} */ label) =>
+    session.link("button", { tab: "flame", focus: callee, bottomUp, zoom: "" }, label);
+  return [
+    el(
+      "header",
+      "",
+      el("h2", "", short),
+      button("close", "Deselect", () => session.set({ selected: NONE }), "×"),
+    ),
+    el("p", "signature", name !== short && `${name}\n`, module),
+    el("dl", "", ...figures),
+    el("div", "actions", graph(false, "Focus"), graph(true, "Graph of callers")),
+    list(session, "Callers", relatives(true), RELATIVES, total),
+    list(session, "Callees", relatives(false), RELATIVES, total),
+    list(session, "Lines", lineEntries(session, callee), RELATIVES, total),
+  ];
+}
+
+/** @param {Session} session */
+function heaviestFunctions(session) {
+  const { stacks } = session;
+  return stacks
+    .functions()
+    .map(({ key, self, oldSelf }) => functionEntry(session, key, self, oldSelf));
+}
+
+/** @param {Session} session @param {boolean} [hidesWhenIdle] @returns {import("./session.js").View} */
+export function detailsPanel(session, hidesWhenIdle = false) {
+  const element = having(el("aside", "details"), { "aria-label": "Details" });
+  const show = remember(
+    (/** @type {import("./tree.js").Stacks} */ stacks, /** @type {number} */ callee) => {
+      const isChosen = Boolean(stacks.tree.functions[callee]?.name);
+      const title = stacks.isComparison ? "Largest changes, self" : "Heaviest functions, self";
+      element.hidden = hidesWhenIdle && !isChosen;
+      element.scrollTop = 0;
+      if (isChosen) fill(element, ...describeFunction(session, callee));
+      else fill(element, list(session, title, heaviestFunctions(session), HEAVIEST, stacks.sum));
+    },
+  );
+  return { element, update: () => show(session.stacks, session.state.selected) };
+}

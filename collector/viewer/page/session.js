@@ -1,0 +1,177 @@
+// Holds the state, and derives from it what the views share.
+
+import { remember } from "./arrays.js";
+import { el } from "./dom.js";
+import { IDLE, isSampled } from "./profile.js";
+import { Selection } from "./selection.js";
+import { changeState, formatState, parseState } from "./state.js";
+import { CallTree, Stacks } from "./tree.js";
+import { signed } from "./units.js";
+
+/** @typedef {import("./profile.js").Profile} Profile */
+/** @typedef {import("./profile.js").Metric} Metric */
+/** @typedef {import("./state.js").Change} Change */
+
+/**
+ * @typedef {object} View
+ * @property {HTMLElement} element
+ * @property {() => void} update
+ * @property {() => void} [focus] gives it the keyboard
+ */
+
+/** Browsers refuse a URL that changes many times a second. */
+const URL_DELAY_MS = 300;
+
+/** @param {Selection} selection @param {Metric} metric @param {boolean} withIdle */
+function costsByNode(selection, metric, withIdle) {
+  const { accounts } = selection.profile.tables;
+  const costs = selection.costs(metric);
+  const leaves = isSampled(metric) ? accounts.sampleLeaf : accounts.heapLeaf;
+  const self = new Float64Array(selection.profile.treeOf(metric).parent.length);
+  for (let i = 0; i < leaves.length; i++) self[leaves[i]] += costs.byAccount[i];
+  for (let i = 0; costs.idle && !withIdle && i < leaves.length; i++)
+    if (accounts.waitClass[i] === IDLE) self[leaves[i]] -= selection.idleWait(metric, costs, i);
+  return self;
+}
+
+export class Session {
+  /** @param {Profile} latest @param {Profile | null} old @param {() => void} show */
+  constructor(latest, old, show) {
+    this.latest = latest;
+    this.old = old;
+    this.show = show;
+    this.state = parseState(location.hash || (latest.run.showsIdle ? "#idle=true" : ""));
+    this.urlTimer = 0;
+    this.select = remember(
+      (
+        /** @type {Profile} */ profile,
+        /** @type {number[]} */ ...[from, to, process, thread, zone]
+      ) => new Selection(profile, { from, to, process, thread, zone }),
+    );
+    this.wholeOld = old && new Selection(old, {});
+    this.join = remember(CallTree.join);
+    this.weigh = remember(this.stacksOf.bind(this));
+    this.match = remember((/** @type {CallTree} */ tree, /** @type {string} */ search) =>
+      Uint8Array.from(tree.functions, ({ name }) => Number(matcher(search)(name))),
+    );
+    addEventListener("popstate", () => {
+      clearTimeout(this.urlTimer);
+      this.state = parseState(location.hash);
+      show();
+    });
+  }
+
+  /** @param {Change} change @param {boolean} [isStep] whether "back" undoes it */
+  set(change, isStep = true) {
+    const before = formatState(this.state);
+    this.state = changeState(this.state, change);
+    const url = formatState(this.state);
+    clearTimeout(this.urlTimer);
+    if (isStep && url !== (location.hash || "#")) history.pushState(null, "", url);
+    else this.urlTimer = setTimeout(() => history.replaceState(null, "", url), URL_DELAY_MS);
+    if (url !== before) this.show();
+  }
+
+  /** @param {string} className @param {Change} change @param {import("./dom.js").Child[]} children */
+  link(className, change, ...children) {
+    const anchor = el("a", className, ...children);
+    anchor.href = formatState(changeState(this.state, change));
+    anchor.onclick = (event) => {
+      event.stopPropagation();
+      if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+      event.preventDefault();
+      this.set(change);
+    };
+    return anchor;
+  }
+
+  get isComparison() {
+    return Boolean(this.old) && this.state.run !== "old" && this.state.run !== "new";
+  }
+
+  get profile() {
+    return this.state.run === "old" && this.old ? this.old : this.latest;
+  }
+
+  /** Times and threads of two runs do not correspond, so a comparison is of all of them. */
+  get selection() {
+    const { from, to, process, thread, zone } = this.isComparison ? parseState("") : this.state;
+    return this.select(this.profile, from, to, process, thread, zone);
+  }
+
+  /** Those that were measured; in a comparison, in both runs. */
+  get metrics() {
+    return this.profile.metrics.filter(
+      ({ extent, name }) => extent && (!this.isComparison || this.old?.has(name)),
+    );
+  }
+
+  get metric() {
+    const { metrics } = this;
+    const named = (/** @type {string} */ wanted) => metrics.find(({ name }) => name === wanted);
+    const usual = this.isComparison ? ["allocs", "cpu"] : ["cpu", "allocs"];
+    return (
+      named(this.state.metric) ??
+      named(this.profile.run.metric) ??
+      usual.map(named).find((metric) => metric?.total) ??
+      metrics[0] ??
+      this.profile.metrics[0]
+    );
+  }
+
+  get costs() {
+    return this.selection.costs(this.metric);
+  }
+
+  get stacks() {
+    return this.weigh(this.selection, this.metric, this.state.idle, this.isComparison);
+  }
+
+  /** @param {Selection} selection @param {Metric} metric @param {boolean} withIdle @param {boolean} compares */
+  stacksOf(selection, metric, withIdle, compares) {
+    const tree = selection.profile.treeOf(metric);
+    const self = costsByNode(selection, metric, withIdle);
+    if (!compares || !this.wholeOld) return new Stacks(tree, self);
+    const { profile } = this.wholeOld;
+    const joined = this.join(tree, profile.treeOf(metric));
+    const both = new Float64Array(joined.parent.length);
+    both.set(self);
+    both.set(costsByNode(this.wholeOld, profile.metric(metric.name), withIdle), joined.split);
+    return new Stacks(joined, both);
+  }
+
+  /**
+   * Whether chance alone could well make samples differ that much, as in collector/analysis/diff.c.
+   * @param {number} before @param {number} after
+   */
+  isNoise(before, after, metric = this.metric) {
+    const variance =
+      (this.old?.metric(metric.name).sampleWeight ?? 0) * before + metric.sampleWeight * after;
+    return variance > 0 && Math.abs(after - before) <= 2 * Math.sqrt(variance);
+  }
+
+  /** A difference between the two runs, after `~` if it may be chance. @param {number} before @param {number} after */
+  change(before, after, metric = this.metric) {
+    const isChance = before !== after && this.isNoise(before, after, metric);
+    return (isChance ? "~" : "") + signed(metric.unit, after - before);
+  }
+
+  /** By function, whether the search finds it; null without a search. */
+  get matches() {
+    return this.state.search ? this.match(this.stacks.tree, this.state.search) : null;
+  }
+}
+
+/** Text in any case, in which `*` stands for any run of characters. */
+export const matcher = remember((/** @type {string} */ search) => {
+  const parts = search.trim().toLowerCase().split("*");
+  return (/** @type {string} */ text) => {
+    const lower = text.toLowerCase();
+    let at = 0;
+    return parts.every((part) => {
+      const found = lower.indexOf(part, at);
+      at = found + part.length;
+      return found >= 0;
+    });
+  };
+});

@@ -1,0 +1,134 @@
+// The tables of processes, threads and tests.
+
+import { listingView } from "./listing.js";
+import { rowsOf } from "./pack.js";
+import { figureColumn, textColumn } from "./table.js";
+import { bytes } from "./units.js";
+
+/** @typedef {import("./session.js").Session} Session */
+/** @typedef {import("./selection.js").Selection} Selection */
+/** @typedef {import("./profile.js").Metric} Metric */
+/** @typedef {{index: number, known: number}} Task */
+
+const METRICS = ["cpu", "wait", "allocs", "alloc-bytes", "peak-bytes", "leaked-bytes"];
+const NOTE =
+  "A click selects, and Enter opens its flame graph. peak-bytes is at each process's own peak.";
+
+/**
+ * A column for each main metric, and the rows in the order of the first.
+ * @template {Task} R
+ * @param {Session} session @param {R[]} rows @param {(metric: Metric) => ArrayLike<number> | null} costsOf by index
+ */
+function measured({ profile }, rows, costsOf) {
+  const columns = METRICS.filter((name) => profile.has(name)).map((name) => {
+    const metric = profile.metric(name);
+    const costs = costsOf(metric);
+    const value = (/** @type {R} */ { index, known }) =>
+      costs && (known >> metric.index) & 1 ? costs[index] : null;
+    const highest = rows.reduce((most, row) => Math.max(most, value(row) ?? 0), 0);
+    return { ...figureColumn(name, metric.unit, value, highest), width: "108px" };
+  });
+  const first = (/** @type {R} */ row) => Number(columns[0]?.value(row));
+  return {
+    columns,
+    rows: rows.sort((a, b) => first(b) - first(a)),
+    order: `-${columns[0]?.title}`,
+  };
+}
+
+/** @param {Selection} selection @param {Metric} metric @param {"last" | "process"} owner */
+function costsBy(selection, metric, owner) {
+  const { threads, processes, tables } = selection.profile;
+  const { byAccount, whyNot } = selection.costs(metric, true);
+  const sums = new Float64Array(Math.max(threads.length, processes.length));
+  const { thread } = tables.accounts;
+  byAccount.forEach((cost, account) => (sums[threads[thread[account]][owner]] += cost));
+  return whyNot ? null : sums;
+}
+
+/** @template R @param {string} title @param {(row: R) => number} value @returns {import("./table.js").Column<R>} */
+const idColumn = (title, value) => ({ title, width: "84px", className: "figure dim", value });
+
+/** @param {Session} session */
+export function processesView(session) {
+  const { processes } = session.profile;
+  /** @typedef {typeof processes[number]} Row */
+  /** @param {Selection} selection @returns {import("./listing.js").Listing<Row>} */
+  function list(selection) {
+    const everyone = selection.ofAllTasks();
+    const rows = processes.filter(({ pid }) => pid);
+    const listing = measured(session, rows, (metric) => costsBy(everyone, metric, "process"));
+    const rss = figureColumn(
+      "Highest RSS",
+      "bytes",
+      (/** @type {Row} */ row) => row.peakRss || null,
+    );
+    rss.show = (row) => (row.peakRss ? (row.rssIsFinal ? "" : ">") + bytes(row.peakRss) : "?");
+    const names = [
+      idColumn("pid", (/** @type {Row} */ row) => row.pid),
+      textColumn("Command", 5, (/** @type {Row} */ row) => row.brief),
+      { ...textColumn("Ending", 1, (/** @type {Row} */ row) => row.ending), className: "dim" },
+    ];
+    const columns = [...listing.columns, ...(selection.hasRange ? [] : [rss]), ...names];
+    return { ...listing, columns, note: NOTE };
+  }
+  return listingView(session, "Processes", list, {
+    isSelected: ({ index }) => index === session.state.process,
+    select: ({ index }) => session.set({ process: index, thread: 0 }, false),
+    open: ({ index }) => session.set({ process: index, thread: 0, tab: "flame" }),
+  });
+}
+
+/** @param {Session} session */
+export function threadsView(session) {
+  const { profile } = session;
+  /** @typedef {typeof profile.threads[number]} Row */
+  /** @param {Selection} selection @returns {import("./listing.js").Listing<Row>} */
+  function list(selection) {
+    const everyone = selection.ofAllTasks();
+    const rows = profile.threads.filter(({ index, last, tid }) => tid && last === index);
+    const listing = measured(session, rows, (metric) => costsBy(everyone, metric, "last"));
+    const names = [
+      textColumn("Thread", 3, (/** @type {Row} */ row) => profile.threadName(row.index)),
+      {
+        ...textColumn("Process", 2, (/** @type {Row} */ row) => profile.processName(row.process)),
+        className: "dim",
+      },
+    ];
+    return { ...listing, columns: [...listing.columns, ...names], note: NOTE };
+  }
+  return listingView(session, "Threads", list, {
+    isSelected: ({ index }) => index === session.state.thread,
+    select: ({ index }) => session.set({ thread: index, process: 0 }, false),
+    open: ({ index }) => session.set({ thread: index, process: 0, tab: "flame" }),
+  });
+}
+
+/** @param {Session} session */
+export function testsView(session) {
+  const { tables, metrics, processes } = session.profile;
+  const tests = rowsOf(tables.tests);
+  /** @typedef {typeof tests[number]} Row */
+  /** @param {Selection} selection @returns {import("./listing.js").Listing<Row>} */
+  function list({ from, to }) {
+    const ran = (/** @type {Row} */ { process, repeats }) =>
+      repeats > 1 || (processes[process].start <= to && processes[process].end >= from);
+    const listing = measured(session, tests.filter(ran), (metric) =>
+      tests.map(({ index }) => tables.testCosts.cost[index * metrics.length + metric.index]),
+    );
+    const names = [
+      figureColumn("Runs", "count", (/** @type {Row} */ row) => row.repeats),
+      textColumn("Test", 5, (/** @type {Row} */ row) => row.name),
+      {
+        ...textColumn("Ending", 1, (/** @type {Row} */ row) => processes[row.process].ending),
+        className: "dim",
+      },
+    ];
+    const note =
+      "Figures are of whole tests, with the programs that they start. Enter opens the flame graph of a test's first process.";
+    return { ...listing, columns: [...listing.columns, ...names], note };
+  }
+  return listingView(session, "Tests", list, {
+    open: ({ process }) => session.set({ process, thread: 0, tab: "flame" }),
+  });
+}
