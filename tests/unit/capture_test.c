@@ -60,9 +60,9 @@ static GByteArray *sample_file(size_t chunk_ends[SAMPLE_SLICES])
 	struct stage *stage = stage_new();
 	int fd = dup(stage->fd);
 	uint32_t first = stage_start(stage, 10, "app a.c"), second = stage_start(stage, 11, "tool");
-	struct capture_thread creation = { 1,	 12,	"worker",
-					   0,	 first, stage_stack(stage, "main#1"),
-					   false };
+	struct capture_thread creation = {
+		1, 12, "worker", 0, first, stage_stack(stage, "main#1"), .is_main = false
+	};
 	uint32_t worker = stage_thread(stage, creation);
 	uint32_t pseudo = stage_thread(stage, (struct capture_thread){ .image = 1 });
 	uint32_t cpu = stage_cpu(stage, CAPTURE_SAMPLER_PERF, true, "a problem");
@@ -220,7 +220,7 @@ static struct capture *every_table(void)
 	capture_add_node(writer, (struct capture_node){ 1, 3 });
 	capture_add_node(writer, (struct capture_node){ 1, 4 });
 	ADD(thread, .image = 1);
-	ADD(thread, 2, 8, "\033[2J", 1ull << 44, 1, 3, 4);
+	ADD(thread, 2, 8, "\033[2J", 1ull << 44, 1, 3, .is_main = 4);
 	ADD(gap, 2, "kind", "reason");
 	ADD(lock, 2, "\033mu", 1, 3, 1ull << 57);
 	ADD(cause, CAPTURE_CAUSE_LOCK, "futex", "\033[2J", 1);
@@ -246,7 +246,7 @@ static struct capture *every_table(void)
 #undef ADD
 	capture_update_run(writer, 1,
 			   &(struct capture_run){ command, "label", "0.1", 1ull << 62, 1ull << 48,
-						  7, 2, 9, 1, 3, 1ull << 49, 5 });
+						  7, 2, 9, 1, 3, 1ull << 49, .heap_off = 5 });
 	assert_true(capture_writer_flush(writer, NULL));
 	capture_writer_free(writer);
 

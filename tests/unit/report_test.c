@@ -240,7 +240,8 @@ static struct capture *run_with_hostile_names(void)
 	g_autofree char *command = g_strjoin(" ", name, name, "a.c", NULL);
 	uint32_t first = stage_start(stage, 10, command),
 		 process = stage_process(stage, 11, 1 << 30);
-	struct capture_thread worker = { 1, 12, name, 0, first, stage_stack(stage, stack), 0 };
+	struct capture_thread worker = { 1, 12,	   name,
+					 0, first, .creation_node = stage_stack(stage, stack) };
 
 	stage->run.label = "\033[2J";
 	stage_image(stage, process, command, false);
