@@ -57,15 +57,17 @@ static GPtrArray *curves_new(const struct capture *capture)
 static void add_point(GArray *curve, const struct selection *selection, uint64_t ns, int64_t bytes)
 {
 	struct point point = { selection_clamp(selection, ns), bytes };
-	const struct point *last =
-		curve->len ? &g_array_index(curve, struct point, curve->len - 1) : NULL;
 
 	if (ns < selection->exact_from_ns)
 		g_array_set_size(curve, 0);
-	else if (last)
-		point.ns = MAX(point.ns, last->ns);
-	if (!curve->len || last->bytes != bytes)
-		g_array_append_val(curve, point);
+	if (curve->len) {
+		struct point last = g_array_index(curve, struct point, curve->len - 1);
+
+		if (last.bytes == bytes)
+			return;
+		point.ns = MAX(point.ns, last.ns);
+	}
+	g_array_append_val(curve, point);
 }
 
 /* When within a slice the heap was highest is not known, so that is put in its middle. */
