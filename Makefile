@@ -28,7 +28,7 @@ PROGRAMS := $(addprefix $(BUILD)/bin/,prof prof-run profd)
 LIBRARY := $(BUILD)/lib/libprof.so
 HEADER := $(BUILD)/include/prof.h
 
-.PHONY: all install uninstall clean help
+.PHONY: all clean help
 .SECONDARY:
 all: $(PROGRAMS) $(LIBRARY) $(HEADER) ## build the programs, the library and its header
 
@@ -70,20 +70,13 @@ $(PROGRAMS): $(COLLECTOR)
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -o $@ $(filter %.o,$^) $(COLLECTOR) $(HOST_LIBS)
 
-install: all ## copy them to $(DESTDIR)$(PREFIX)
-	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(PROGRAMS)
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib" $(LIBRARY)
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" $(HEADER)
-
-uninstall: ## remove what install copied
-	$(RM) $(patsubst $(BUILD)/%,"$(DESTDIR)$(PREFIX)/%",$(PROGRAMS) $(LIBRARY) $(HEADER))
-
 clean: ## remove $(BUILD)
 	$(RM) -r $(BUILD)
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
 
+include packaging/packaging.mk
 include tests/tests.mk
 
 -include $(patsubst %.o,%.d,$(GUEST_OBJS) $(COLLECTOR_OBJS) $(MAIN_OBJS))

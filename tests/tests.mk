@@ -57,7 +57,8 @@ SOURCE_FOLDERS := $(wildcard agent bench collector preload protocol tests)
 find_sources = $(sort $(shell find $(SOURCE_FOLDERS) -name '$(1)'))
 FORMATTED_SOURCES = $(call find_sources,*.[ch]) $(call find_sources,*.cpp) $(call find_sources,*.cc)
 PYTHON_SOURCES = $(call find_sources,*.py)
-SHELL_SOURCES = .ci/run scripts/install-packages $(call find_sources,*.sh)
+SHELL_SOURCES = .ci/run scripts/install-packages $(call find_sources,*.sh) \
+	$(addprefix packaging/,completion.bash install-man-pages make-deb)
 TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(call find_sources,*.c))
 
 lint: ## install the linters, and run them
