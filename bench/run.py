@@ -11,11 +11,12 @@ import heap
 import locks
 import naming
 import waits
+import zones
 from measure import Bench
 
 SECTIONS = {
     section.__name__: section
-    for part in (heap, cpu, naming, waits, locks)
+    for part in (heap, cpu, naming, waits, locks, zones)
     for section in part.SECTIONS
 }
 

@@ -42,32 +42,39 @@ void item_encoder_free(struct item_encoder *encoder)
 	g_free(encoder);
 }
 
-static uint8_t *encode_shape(struct item_encoder *encoder, uint8_t *out, struct item_shape shape)
+static __attribute__((noinline)) uint8_t *encode_new_shape(struct item_encoder *encoder, uint8_t *out, uint32_t form,
+				 const struct capture_item *item)
 {
-	uint32_t hash = shape.form * 0x9e3779b1 + shape.thread * 0x85ebca6b +
-			shape.origin * 0xc2b2ae35 + shape.name * 0x27d4eb2f +
-			shape.track * 0x165667b1 + shape.scope * 0xd3a2646d +
-			shape.depth * 0xfd7046c5;
+	const uint32_t fields[] = { form,	 item->thread, item->origin, item->name,
+				    item->track, item->scope,  item->depth };
+
+	memcpy(&encoder->shapes[encoder->shape_count++], fields, sizeof(struct item_shape));
+	*out++ = 0;
+	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+		out = encode_varint(out, fields[i]);
+	return out;
+}
+
+/* Field by field: the caller has only just stored them, and a wider load would have to wait. */
+static uint8_t *encode_shape(struct item_encoder *encoder, uint8_t *out, uint32_t form,
+			     const struct capture_item *item)
+{
+	uint32_t hash = form * 0x9e3779b1 + item->thread * 0x85ebca6b + item->origin * 0xc2b2ae35 +
+			item->name * 0x27d4eb2f + item->track * 0x165667b1 +
+			item->scope * 0xd3a2646d + item->depth * 0xfd7046c5;
 	uint16_t *slot;
 
 	for (hash >>= 20; *(slot = &encoder->slots[hash % SHAPE_SLOTS]); hash++) {
 		const struct item_shape *known = &encoder->shapes[*slot - 1];
 
-		if (known->form == shape.form && known->scope == shape.scope &&
-		    known->thread == shape.thread && known->origin == shape.origin &&
-		    known->name == shape.name && known->track == shape.track &&
-		    known->depth == shape.depth)
+		if (known->form == form && known->scope == item->scope &&
+		    known->thread == item->thread && known->origin == item->origin &&
+		    known->name == item->name && known->track == item->track &&
+		    known->depth == item->depth)
 			return encode_varint(out, *slot);
 	}
-	encoder->shapes[encoder->shape_count++] = shape;
-	*slot = (uint16_t)encoder->shape_count;
-
-	const uint32_t fields[] = { 0,		shape.form,  shape.thread, shape.origin,
-				    shape.name, shape.track, shape.scope,  shape.depth };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
-		out = encode_varint(out, fields[i]);
-	return out;
+	*slot = (uint16_t)(encoder->shape_count + 1);
+	return encode_new_shape(encoder, out, form, item);
 }
 
 /* Most counters count, and a whole number is shorter. */
@@ -92,9 +99,7 @@ bool item_encoder_add(struct item_encoder *encoder, const struct capture_item *i
 			(item->age_ns ? FORM_HAS_AGE : 0) | (number ? FORM_HAS_NUMBER : 0) |
 			(is_real ? FORM_HAS_REAL : 0);
 
-	out = encode_shape(encoder, out,
-			   (struct item_shape){ form, item->thread, item->origin, item->name,
-						item->track, item->scope, item->depth });
+	out = encode_shape(encoder, out, form, item);
 	out = encode_varint(out, form & FORM_FOLLOWS ?
 					 item->start_ns - encoder->time_ns :
 					 zigzag((int64_t)(item->end_ns - encoder->time_ns)));
