@@ -54,8 +54,11 @@ void *dlopen_prepare(const char *path, int flags)
 
 	__typeof__(dlopen) *real = NEXT_OR(dlopen, fail_to_open);
 
-	if (!path || !(flags & RTLD_DEEPBIND) || agent.heap_muted ||
-	    atomic_exchange(&is_done, true))
+	if (!path || !(flags & RTLD_DEEPBIND) || atomic_exchange(&is_done, true))
+		return real;
+	/* That is how prof.h finds the profiler. */
+	redirect("confstr", next.confstr);
+	if (agent.heap_muted)
 		return real;
 
 	/* With another allocator, the library uses libc's beside it, and the hooks know only one.

@@ -1,0 +1,228 @@
+/* The timeline's items, from the writer to their sums. */
+#include "collector/analysis/timeline.h"
+
+#include <math.h>
+
+#include "collector/analysis/lengths.h"
+#include "collector/analysis/timeline_sums.h"
+#include "tests/unit/staged_run.h"
+#include "tests/unit/unit.h"
+
+enum { THREADS = 3, A = 1, B = 2, IN_A = 1, IN_B, IN_A_B, IN_B_A, SCOPES };
+
+static struct stage *stage_with_names(void)
+{
+	static const struct capture_scope scopes[] = { { A, 0 }, { B, 0 }, { B, IN_A }, { A, IN_B } };
+	struct stage *stage = stage_new();
+
+	capture_add_process(stage->writer, &(struct capture_process){ .pid = 7 });
+	capture_add_image(stage->writer, &(struct capture_image){ .process = 1 });
+	for (uint32_t i = 1; i <= THREADS; i++)
+		capture_add_thread(stage->writer, &(struct capture_thread){ .image = 1, .tid = i });
+	capture_add_tag(stage->writer, &(struct capture_tag){ "a" });
+	capture_add_tag(stage->writer, &(struct capture_tag){ "b" });
+	for (size_t i = 0; i < G_N_ELEMENTS(scopes); i++)
+		capture_add_scope(stage->writer, &scopes[i]);
+	stage->run.duration_ns = 1000;
+	return stage;
+}
+
+/* Of any magnitude, and often zero. */
+static uint64_t random_number(GRand *random)
+{
+	uint64_t bits = (uint64_t)g_rand_int(random) << 32 | g_rand_int(random);
+
+	return g_rand_int(random) % 3 ? bits >> g_rand_int(random) % 64 : 0;
+}
+
+static struct capture_item random_item(GRand *random, const char *letters, size_t letter_count)
+{
+	static const double levels[] = { 0, -1, 0.5, 0x1p53, -0x1p63, 1e300, INFINITY };
+	struct capture_item item;
+
+	memset(&item, 0, sizeof(item));
+	item.kind = g_rand_int(random) % ITEM_KINDS;
+	item.flags = g_rand_int(random) % 4 ? 0 : g_rand_int(random) % (2 * ITEM_UNALIGNED);
+	item.thread = 1 + g_rand_int(random) % THREADS;
+	item.origin = g_rand_int(random) % THREADS;
+	item.name = g_rand_int(random) % B;
+	item.track = g_rand_int(random) % B;
+	item.scope = g_rand_int(random) % SCOPES;
+	item.depth = (uint32_t)(random_number(random) % CAPTURE_ZONE_DEPTH_MAX);
+	item.start_ns = random_number(random) / 4;
+	item.end_ns = item.start_ns + random_number(random) / 4;
+	item.inner_ns = random_number(random) % (item.end_ns - item.start_ns + 1);
+	item.id = random_number(random);
+	item.age_ns = random_number(random);
+	if (item.kind == ITEM_COUNTER)
+		item.level = levels[g_rand_int(random) % G_N_ELEMENTS(levels)];
+	else
+		item.value = (int64_t)random_number(random);
+	if (item.kind == ITEM_MARKER || g_rand_boolean(random))
+		item.text = letters + letter_count -
+			    g_rand_int(random) % (g_rand_int(random) % 200 ? 30 : letter_count);
+	return item;
+}
+
+static void test_random_items_come_back_as_they_went_in(void **state)
+{
+	enum { COUNT = 20000, LETTERS = 200000 };
+	g_autoptr(GRand) writing = g_rand_new_with_seed(6), reading = g_rand_new_with_seed(6);
+	g_autofree char *letters = g_strnfill(LETTERS, 'x');
+	struct stage *stage = stage_with_names();
+	struct capture_item item, expected;
+	struct timeline timeline;
+	int count = 0;
+
+	(void)state;
+	for (int i = 0; i < COUNT; i++) {
+		item = random_item(writing, letters, LETTERS);
+		capture_add_item(stage->writer, &item);
+	}
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autoptr(profile) profile = profile_new(capture, &(struct query){ 0 }, NULL);
+
+	assert_true(capture->batch_count > 10);
+	timeline_begin(&timeline, profile->selection, TIMELINE_ALL);
+	for (; timeline_next(&timeline, &item); count++) {
+		expected = random_item(reading, letters, LETTERS);
+		assert_memory_equal(&item, &expected, offsetof(struct capture_item, text));
+		assert_int_equal(g_strcmp0(item.text, expected.text), 0);
+	}
+	assert_int_equal(count, COUNT);
+	assert_int_equal(timeline_sums_of(profile)->by_kind[ITEM_ZONE]->len, B);
+}
+
+static void test_a_damaged_batch_is_refused_or_stays_in_range(void **state)
+{
+	static const struct item_limits limits = { THREADS + 1, B + 1, SCOPES };
+	g_autoptr(GRand) random = g_rand_new_with_seed(7);
+	g_autofree char *letters = g_strnfill(40, 'x');
+	g_autoptr(GString) good = g_string_new(NULL);
+	struct item_encoder *encoder = item_encoder_new();
+	struct capture_items items;
+	struct capture_item item;
+	int accepted = 0;
+
+	(void)state;
+	for (int i = 0; i < 8; i++) {
+		item = random_item(random, letters, 40);
+		item_encoder_add(encoder, &item);
+	}
+	item_encoder_take(encoder, good);
+	item_encoder_free(encoder);
+	for (int round = 0; round < 20000; round++) {
+		size_t size = round % 4 ? good->len : 1 + g_rand_int(random) % good->len;
+		g_autofree uint8_t *bytes = g_memdup2(good->str, size);
+		struct cursor body = cursor_over(bytes, size);
+		struct capture_batch batch;
+
+		bytes[g_rand_int(random) % size] = (uint8_t)random_number(random);
+		if (!items_decode(&body, limits, &batch))
+			continue;
+		accepted++;
+		for (capture_items_begin(&items, &batch); capture_items_next(&items, &item);) {
+			assert_true(MAX(item.thread, item.origin) < limits.threads);
+			assert_true(MAX(item.name, item.track) < limits.tags && item.scope < SCOPES);
+			assert_true(item.start_ns <= item.end_ns && item.end_ns <= batch.end_ns);
+			assert_true(item.kind == ITEM_MARKER ? item.text != NULL : item.thread != 0);
+		}
+	}
+	assert_in_range(accepted, 1000, 19000);
+}
+
+static void test_percentiles_are_those_of_sorting(void **state)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(8);
+	uint64_t sorted[300];
+
+	(void)state;
+	for (size_t count = 1; count < G_N_ELEMENTS(sorted); count++) {
+		struct lengths lengths = { 0 };
+
+		for (size_t i = 0; i < count; i++)
+			lengths_add(&lengths,
+				    sorted[i] = random_number(random) >> count % 3 * 30);
+		qsort(sorted, count, sizeof(*sorted), lengths_compare);
+		assert_int_equal(lengths_percentile(&lengths, 50), sorted[(count - 1) / 2]);
+		assert_int_equal(lengths_percentile(&lengths, 99), sorted[count - 1 - count / 100]);
+		lengths_clear(&lengths);
+	}
+}
+
+static void assert_zone(const struct capture *capture, struct filter filter, const char *name,
+			const char *expected)
+{
+	g_autoptr(profile) profile = profile_new(capture, &(struct query){ .filter = filter }, NULL);
+	const GPtrArray *zones = timeline_sums_of(profile)->by_kind[ITEM_ZONE];
+	g_autofree char *found = NULL;
+
+	for (guint i = 0; i < zones->len; i++) {
+		const struct item_sum *sum = zones->pdata[i];
+
+		if (g_str_equal(sum->name, name))
+			found = g_strdup_printf("%d, total %d, self %d", (int)sum->count,
+						(int)sum->total_ns, (int)sum->self_ns);
+	}
+	assert_string_equal(found ?: "none", expected);
+}
+
+static struct filter window(uint64_t from_ns, uint64_t to_ns)
+{
+	return (struct filter){ .from = { true, from_ns, NULL }, .to = { true, to_ns, NULL } };
+}
+
+/* a 100..900 has b 200..500, which has a 300..400; and then a 600..700. Thread 2 has a 350..450. */
+static void test_windows_and_recursion_count_each_nanosecond_once(void **state)
+{
+	static const struct {
+		uint32_t thread, name, scope, depth, flags, start_ns, end_ns, inner_ns;
+	} zones[] = {
+		{ 1, A, IN_B_A, 2, ITEM_REENTERED, 300, 400, 0 },
+		{ 2, A, IN_A, 0, 0, 350, 450, 0 },
+		{ 1, B, IN_A_B, 1, 0, 200, 500, 100 },
+		{ 1, A, IN_A, 1, ITEM_REENTERED, 600, 700, 0 },
+		{ 1, A, IN_A, 0, 0, 100, 900, 400 },
+	};
+	struct stage *stage = stage_with_names();
+	struct filter in_b = window(350, 1000);
+
+	(void)state;
+	for (size_t i = 0; i < G_N_ELEMENTS(zones); i++)
+		capture_add_item(stage->writer,
+				 &(struct capture_item){ .flags = zones[i].flags,
+							 .thread = zones[i].thread,
+							 .name = zones[i].name,
+							 .scope = zones[i].scope,
+							 .depth = zones[i].depth,
+							 .start_ns = zones[i].start_ns,
+							 .end_ns = zones[i].end_ns,
+							 .inner_ns = zones[i].inner_ns });
+
+	g_autoptr(capture) capture = stage_finish(stage);
+
+	assert_zone(capture, (struct filter){ 0 }, "a", "4, total 900, self 700");
+	assert_zone(capture, (struct filter){ 0 }, "b", "1, total 300, self 200");
+	assert_zone(capture, window(380, 650), "a", "4, total 340, self 240");
+	assert_zone(capture, window(380, 650), "b", "1, total 120, self 100");
+	assert_zone(capture, window(500, 600), "a", "1, total 100, self 100");
+	assert_zone(capture, window(500, 600), "b", "none");
+	assert_zone(capture, (struct filter){ .threads = (char *[]){ "2", NULL } }, "a",
+		    "1, total 100, self 100");
+	in_b.zones = (char *[]){ "b", NULL };
+	assert_zone(capture, in_b, "a", "1, total 50, self 50");
+	assert_zone(capture, in_b, "b", "1, total 150, self 100");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_random_items_come_back_as_they_went_in),
+		cmocka_unit_test(test_a_damaged_batch_is_refused_or_stays_in_range),
+		cmocka_unit_test(test_percentiles_are_those_of_sorting),
+		cmocka_unit_test(test_windows_and_recursion_count_each_nanosecond_once),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
