@@ -23,6 +23,10 @@ struct thread {
 	struct thread *carrier; /* the reverse */
 	struct zone_stack zones;
 	uint32_t pause_turns; /* as of a thread's latest zone */
+	/* The time of a look at it, until a drain has passed that; then what it was doing. */
+	uint64_t looked_ns;
+	struct capture_account looked_at;
+	uint64_t stay_ns; /* how long it was in just those zones */
 	struct capture_thread entry;
 	char name[WIRE_THREAD_NAME_SIZE];
 	bool is_reported; /* by the agent */
@@ -48,6 +52,16 @@ static inline struct capture_account thread_account(struct thread *thread, uint3
 	return (struct capture_account){
 		.thread = actor->heap.index, .node = node, .cause = cause, .scope = actor->scope
 	};
+}
+
+/* Call it before the thread's zones or fiber change at `time_ns`. */
+static inline void thread_pass_time(struct thread *thread, uint64_t time_ns)
+{
+	if (unlikely(thread->looked_ns && time_ns > thread->looked_ns)) {
+		thread->looked_at = thread_account(thread, 0, 0);
+		thread->stay_ns = time_ns - MIN(time_ns, thread_actor(thread)->zones.last_ns);
+		thread->looked_ns = 0;
+	}
 }
 
 /* What the hooks see of a program. */

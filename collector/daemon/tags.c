@@ -117,3 +117,13 @@ const struct zone_entrance *tags_enter(struct tags *tags, uint32_t from, const c
 		return place;
 	return enter_slowly(tags, place, from, text, length);
 }
+
+uint32_t tags_shared_scope(const struct tags *tags, uint32_t a, uint32_t b)
+{
+	while (a != b) {
+		uint32_t *inner = a > b ? &a : &b;
+
+		*inner = scope_at(tags, *inner)->entry.parent;
+	}
+	return a;
+}

@@ -37,3 +37,6 @@ uint32_t tags_find(struct tags *tags, const char *text);
 /* `text` need not be terminated. Returns NULL past the limits; the result lasts until the next. */
 const struct zone_entrance *tags_enter(struct tags *tags, uint32_t from, const char *text,
 				       size_t length);
+
+/* The zones that two scopes begin with alike. */
+uint32_t tags_shared_scope(const struct tags *tags, uint32_t a, uint32_t b);

@@ -412,9 +412,10 @@ bool timeline_books_apply(struct timeline_books *books, struct source *source,
 	}
 
 	const struct thread *actor = thread_actor(source->thread);
-	uint64_t time_ns =
-		zones_time(source->thread, clock_to_ns(&books->ledger->clock, source->ticks));
+	uint64_t time_ns = clock_to_ns(&books->ledger->clock, source->ticks);
 
+	thread_pass_time(source->thread, time_ns);
+	time_ns = zones_time(source->thread, time_ns);
 	return apply(&(struct event){ books, source, timeline_of(source->image), wire, text,
 				      .item = { .thread = actor->heap.index,
 						.scope = actor->scope,

@@ -88,6 +88,23 @@ static uint64_t growth(uint64_t before, uint64_t after)
 	return after > before ? after - before : 0;
 }
 
+/*
+ * Time in the queue is counted when it ends, so it goes to the zones of the look before, if the
+ * thread was in those for long enough. Otherwise it goes to the zones that both looks found.
+ */
+static struct capture_account queue_place(const struct wait_books *books,
+					  struct capture_account place, uint64_t runnable_ns)
+{
+	if (!books->tags)
+		return place;
+	if (books->stay_ns >= runnable_ns)
+		return books->place;
+	place.scope = place.thread == books->place.thread ?
+			      tags_shared_scope(books->tags, place.scope, books->place.scope) :
+			      0;
+	return place;
+}
+
 void wait_books_add(struct wait_books *books, const struct wait_look *look)
 {
 	uint64_t start_ns = books->looked_ns, length_ns = look->time_ns - start_ns;
@@ -96,7 +113,7 @@ void wait_books_add(struct wait_books *books, const struct wait_look *look)
 	bool has_woken = look->times.turns != books->times.turns;
 
 	books->unplaced_ns += (int64_t)length_ns - (int64_t)awake_ns;
-	charge_kind(books, CAPTURE_FRAME_RUNNABLE, look->place,
+	charge_kind(books, CAPTURE_FRAME_RUNNABLE, queue_place(books, look->place, runnable_ns),
 		    look->time_ns - MIN(look->time_ns, MAX(runnable_ns, length_ns)), look->time_ns,
 		    runnable_ns);
 	/* Nothing tells when it woke, so the sleep that it left gets half. */
@@ -124,6 +141,28 @@ void wait_books_add(struct wait_books *books, const struct wait_look *look)
 	write_old_stretches(books);
 }
 
+void wait_books_defer(struct wait_books *books, const struct wait_look *look, const struct tags *tags, struct thread *thread,
+		      uint64_t seen_ns)
+{
+	books->tags = tags;
+	books->deferred = *look;
+	books->deferred_thread = thread;
+	thread->looked_ns = seen_ns;
+}
+
+void wait_books_catch_up(struct wait_books *books)
+{
+	struct thread *thread = g_steal_pointer(&books->deferred_thread);
+
+	if (!thread)
+		return;
+	thread_pass_time(thread, UINT64_MAX);
+	books->deferred.place.thread = thread->looked_at.thread;
+	books->deferred.place.scope = thread->looked_at.scope;
+	wait_books_add(books, &books->deferred);
+	books->stay_ns = thread->stay_ns;
+}
+
 bool wait_books_are_behind(const struct wait_books *books, uint64_t interval_ns)
 {
 	return books->unplaced_ns > TICK_MAX_NS + BEHIND_INTERVALS * (int64_t)interval_ns;
@@ -139,6 +178,7 @@ void wait_books_write_off(struct wait_books *books, enum capture_frame_kind kind
 
 void wait_books_close(struct wait_books *books, uint64_t until_ns)
 {
+	wait_books_catch_up(books);
 	if (books->place.node)
 		charge(books, books->place, books->looked_ns, until_ns,
 		       growth(books->looked_ns, until_ns));

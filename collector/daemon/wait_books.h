@@ -4,13 +4,20 @@
  */
 #pragma once
 
-#include "collector/daemon/samples.h"
+#include "collector/daemon/roster.h"
+#include "collector/daemon/tags.h"
 #include "collector/sampling/task.h"
 
 /* A sum that is not yet in the capture. */
 struct open_stretch {
 	struct capture_account account;
 	uint64_t start_ns, end_ns, weight;
+};
+
+struct wait_look {
+	uint64_t time_ns;
+	struct task_times times;
+	struct capture_account place; /* where it is asleep. The node is 0 if it is running */
 };
 
 #define WAIT_BOOKS_OPEN_MAX 4
@@ -20,25 +27,29 @@ struct wait_books {
 	uint32_t event;
 	uint64_t looked_ns, booked_ns;
 	struct task_times times;
-	/* Where the latest look found it asleep. The node is 0 if it was running. */
-	struct capture_account place;
+	struct capture_account place; /* of the latest look */
 	uint64_t asleep_since_ns;
 	/* Time that is neither running nor runnable, and has no place yet. It may be overstated. */
 	int64_t unplaced_ns;
 	uint64_t unplaced_since_ns;
 	struct open_stretch open[WAIT_BOOKS_OPEN_MAX];
-};
-
-struct wait_look {
-	uint64_t time_ns;
-	struct task_times times;
-	struct capture_account place; /* as above */
+	const struct tags *tags;
+	uint64_t stay_ns; /* in the zones of `place` */
+	struct wait_look deferred;
+	struct thread *deferred_thread; /* NULL if no look is deferred */
 };
 
 /* A thread that is asleep at the first look is taken to have been so from `since_ns`. */
 void wait_books_open(struct wait_books *books, struct samples *samples, uint32_t event,
 		     const struct wait_look *look, uint64_t since_ns, bool is_new_thread);
 void wait_books_add(struct wait_books *books, const struct wait_look *look);
+/*
+ * The same in two steps, with a drain between them. Only that tells which zones and which fiber the
+ * thread was in at `seen_ns`, when the look found its place.
+ */
+void wait_books_defer(struct wait_books *books, const struct wait_look *look, const struct tags *tags, struct thread *thread,
+		      uint64_t seen_ns);
+void wait_books_catch_up(struct wait_books *books);
 
 /* Whether so much sleep has escaped the looks that it should be written off. */
 bool wait_books_are_behind(const struct wait_books *books, uint64_t interval_ns);

@@ -5,6 +5,7 @@
 #include "collector/daemon/causes.h"
 #include "collector/daemon/programs.h"
 #include "collector/daemon/sleepers.h"
+#include "collector/daemon/timeline_books.h"
 #include "collector/daemon/wait_books.h"
 
 /* The interval is a share of the time so far, and longer if the looks would take too much of it. */
@@ -22,6 +23,8 @@
 #define SECOND_LOOK_NS 25000000u
 /* A process that hides for less was probably in the middle of exec or exit. */
 #define HIDDEN_LOOKS_MAX 10
+#define READ_MAX_NS 100000u
+#define READ_ATTEMPTS 3
 
 struct waits {
 	struct ledger *ledger;
@@ -38,6 +41,7 @@ struct watched_thread {
 	struct thread *thread;
 	const struct roster *roster;	  /* of that thread */
 	uint64_t round;			  /* the latest that found it */
+	uint64_t seen_ns; /* a time at which it was in its latest place */
 	uint64_t sleeps;		  /* as last read */
 	uint32_t awaited_lock, holder;	  /* as of the latest look */
 	uint32_t first_node, first_cause; /* of the first look that found its latest stack */
@@ -104,13 +108,29 @@ static void identify(struct waits *waits, struct process *process, uint32_t tid,
 	watched->roster = process->roster;
 }
 
+/* For a thread with zones, again if the collector was interrupted, which leaves the time in doubt. */
+static enum task_state read_call(const struct waits *waits, const struct process *process,
+				 uint32_t tid, struct watched_thread *watched,
+				 struct task_call *call)
+{
+	for (int attempt = 1;; attempt++) {
+		watched->seen_ns = now_ns(waits);
+
+		enum task_state state = task_read_call(process->outer_pid, tid, call);
+
+		if (!watched->thread || !watched->thread->zones.last_ns ||
+		    now_ns(waits) - watched->seen_ns < READ_MAX_NS || attempt == READ_ATTEMPTS)
+			return state;
+	}
+}
+
 /* Returns false if the thread is gone. */
 static bool find_place(struct waits *waits, struct process *process, uint32_t tid,
 		       struct watched_thread *watched, struct wait_look *look)
 {
 	struct samples *samples = &waits->ledger->samples;
 	struct task_call call;
-	enum task_state state = task_read_call(process->outer_pid, tid, &call);
+	enum task_state state = read_call(waits, process, tid, watched, &call);
 
 	if (state == TASK_GONE)
 		return false;
@@ -214,6 +234,8 @@ static void book_ended_threads(struct waits *waits, struct process *process)
 static void end_thread(struct process_waits *waits, struct watched_thread *watched,
 		       uint64_t time_ns)
 {
+	wait_books_catch_up(&watched->books);
+
 	const struct wait_books *books = &watched->books;
 	struct thread *thread = watched->thread;
 	/* Unless its agent has told, it went at some time since the latest look. */
@@ -240,17 +262,16 @@ static void end_thread(struct process_waits *waits, struct watched_thread *watch
 static bool look_again(struct waits *waits, struct process *process, uint32_t tid,
 		       struct watched_thread *watched, struct wait_look *look)
 {
+	wait_books_catch_up(&watched->books);
+
 	const struct wait_books *books = &watched->books;
 	bool has_run = look->times.running_ns != books->times.running_ns ||
 		       look->times.turns != books->times.turns;
 	bool was_stalled =
 		books->place.node && look->time_ns - books->asleep_since_ns > STALL_MIN_NS;
 
-	/*
-	 * One that has not run is where it was, though its latest zones may have been drained only
-	 * since. If it is queued, that shows when it runs.
-	 */
-	look->place = thread_account(watched->thread, books->place.node, books->place.cause);
+	/* One that has not run is where it was. If it is queued, that shows when it runs. */
+	look->place = books->place;
 	if (has_run || !look->place.node || watched->roster != process->roster) {
 		if (!find_place(waits, process, tid, watched, look) ||
 		    (was_stalled && task_is_dying(process->outer_pid, tid)))
@@ -265,7 +286,10 @@ static bool look_again(struct waits *waits, struct process *process, uint32_t ti
 		/* Its agent's word came after the look that found it asleep. */
 		look->place.cause = watched->thread->awaited_lock;
 	}
-	wait_books_add(&watched->books, look);
+	if (watched->thread->zones.last_ns)
+		wait_books_defer(&watched->books, look, &waits->ledger->timeline->tags, watched->thread, watched->seen_ns);
+	else
+		wait_books_add(&watched->books, look);
 	/* Not for one that is queued: that time is counted only once it gets a CPU. */
 	if (has_run && wait_books_are_behind(books, waits->interval_ns))
 		write_off(process, tid, watched);
@@ -299,6 +323,8 @@ static bool look_at_thread(struct waits *waits, struct process *process, uint32_
 		end_thread(process->waits, watched, 0);
 	if (watched ? watched->has_ended : is_too_new(process, tid))
 		return false;
+	if (watched)
+		watched->seen_ns = now_ns(waits);
 
 	bool is_there = task_read_times(process->outer_pid, tid, &look.times);
 

@@ -160,6 +160,7 @@ enum source_stop zones_apply(struct source *source, struct ledger *ledger)
 		uint64_t time_ns =
 			(uint64_t)(int64_t)((double)(int64_t)ticks * ledger->clock.ns_per_tick);
 
+		thread_pass_time(source->thread, time_ns);
 		if (WIRE_KIND(word) == WIRE_ZONE_END) {
 			end(source, ledger, time_ns);
 			source->next += WORD;
