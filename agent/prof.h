@@ -69,12 +69,12 @@ struct prof_request_ {
 
 #ifndef PROF_LIBRARY_
 
-#define PROF_INLINE_ static __inline__ __attribute__((always_inline, unused))
+#define PROF_INLINE_ static __inline__ __attribute__((always_inline))
 
 extern size_t prof_confstr_(int name, char *buffer, size_t size) __asm__("confstr");
 
-static struct prof_hooks_ prof_unasked_ __attribute__((unused));
-static const struct prof_hooks_ *prof_state_ __attribute__((unused)) = &prof_unasked_;
+static struct prof_hooks_ prof_unasked_;
+static const struct prof_hooks_ *prof_state_ = &prof_unasked_;
 
 static __attribute__((noinline, cold, unused)) const struct prof_hooks_ *prof_ask_(void)
 {
@@ -133,7 +133,7 @@ PROF_INLINE_ void prof_scope_end_(const int *has_begun)
 		prof_table_()->zone_end();
 }
 
-static __inline__ __attribute__((unused)) void prof_ignore_(const char *format, ...)
+static __inline__ void prof_ignore_(const char *format, ...)
 {
 	(void)format;
 }
