@@ -29,7 +29,12 @@ def zone_costs(bench: Bench) -> None:
         bench, zones("flat"), zones("clock"), bench.profiled(zones("flat"))
     )
     bench.check("inactive zone", inactive, "ns", most=1)
-    bench.check(f"active zone: added to two clock reads of {clocks / 2:.1f} ns", active - clocks, "ns", most=10)
+    bench.check(
+        f"active zone: added to two clock reads of {clocks / 2:.1f} ns",
+        active - clocks,
+        "ns",
+        most=10,
+    )
     output(bench.profiled(zones("nested")))
     report: Command = [bench.prof, "report", "run.prof"]
     recorded = sum(zone["count"] for zone in json.loads(output([*report, "--json"]))["zones"])

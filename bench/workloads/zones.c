@@ -1,6 +1,6 @@
 /*
- * zones clock|flat|nested|allocating COUNT: prints the nanoseconds that one round takes, in the best
- * batch and over the whole run. A round is a zone, or the two clock reads of one.
+ * zones clock|flat|nested|allocating COUNT: prints the nanoseconds that one round takes, in the
+ * best batch and over the whole run. A round is a zone, or the two clock reads of one.
  */
 #include <stdio.h>
 #include <stdlib.h>

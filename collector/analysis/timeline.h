@@ -1,7 +1,6 @@
 /*
  * The selected part of what the program itself has put on the timeline: zones, markers, counters,
- * frames, flows, spans and tracks. collector/capture/records.h says what an item of each kind
- *holds.
+ * frames, flows, spans and tracks. collector/capture/records.h says what each kind holds.
  *
  *	struct timeline timeline;
  *	struct capture_item item;
@@ -11,8 +10,7 @@
  *		puts(item_name(capture, &item));
  *
  * Nothing is allocated. A thread's items come in the order in which they ended, so a zone comes
- * after those inside it. Those of different threads, and those of tracks, are only roughly in
- *order.
+ * after those inside it. Tracks, and items of different threads, are only roughly in order.
  */
 #pragma once
 

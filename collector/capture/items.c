@@ -42,8 +42,9 @@ void item_encoder_free(struct item_encoder *encoder)
 	g_free(encoder);
 }
 
-static __attribute__((noinline)) uint8_t *encode_new_shape(struct item_encoder *encoder, uint8_t *out, uint32_t form,
-				 const struct capture_item *item)
+static __attribute__((noinline)) uint8_t *encode_new_shape(struct item_encoder *encoder,
+							   uint8_t *out, uint32_t form,
+							   const struct capture_item *item)
 {
 	const uint32_t fields[] = { form,	 item->thread, item->origin, item->name,
 				    item->track, item->scope,  item->depth };

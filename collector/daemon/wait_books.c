@@ -141,8 +141,8 @@ void wait_books_add(struct wait_books *books, const struct wait_look *look)
 	write_old_stretches(books);
 }
 
-void wait_books_defer(struct wait_books *books, const struct wait_look *look, const struct tags *tags, struct thread *thread,
-		      uint64_t seen_ns)
+void wait_books_defer(struct wait_books *books, const struct wait_look *look,
+		      const struct tags *tags, struct thread *thread, uint64_t seen_ns)
 {
 	books->tags = tags;
 	books->deferred = *look;

@@ -47,8 +47,8 @@ void wait_books_add(struct wait_books *books, const struct wait_look *look);
  * The same in two steps, with a drain between them. Only that tells which zones and which fiber the
  * thread was in at `seen_ns`, when the look found its place.
  */
-void wait_books_defer(struct wait_books *books, const struct wait_look *look, const struct tags *tags, struct thread *thread,
-		      uint64_t seen_ns);
+void wait_books_defer(struct wait_books *books, const struct wait_look *look,
+		      const struct tags *tags, struct thread *thread, uint64_t seen_ns);
 void wait_books_catch_up(struct wait_books *books);
 
 /* Whether so much sleep has escaped the looks that it should be written off. */

@@ -41,7 +41,7 @@ struct watched_thread {
 	struct thread *thread;
 	const struct roster *roster;	  /* of that thread */
 	uint64_t round;			  /* the latest that found it */
-	uint64_t seen_ns; /* a time at which it was in its latest place */
+	uint64_t seen_ns;		  /* a time at which it was in its latest place */
 	uint64_t sleeps;		  /* as last read */
 	uint32_t awaited_lock, holder;	  /* as of the latest look */
 	uint32_t first_node, first_cause; /* of the first look that found its latest stack */
@@ -108,7 +108,8 @@ static void identify(struct waits *waits, struct process *process, uint32_t tid,
 	watched->roster = process->roster;
 }
 
-/* For a thread with zones, again if the collector was interrupted, which leaves the time in doubt. */
+/* For a thread with zones, again if the collector was interrupted, which leaves the time in doubt.
+ */
 static enum task_state read_call(const struct waits *waits, const struct process *process,
 				 uint32_t tid, struct watched_thread *watched,
 				 struct task_call *call)
@@ -287,7 +288,8 @@ static bool look_again(struct waits *waits, struct process *process, uint32_t ti
 		look->place.cause = watched->thread->awaited_lock;
 	}
 	if (watched->thread->zones.last_ns)
-		wait_books_defer(&watched->books, look, &waits->ledger->timeline->tags, watched->thread, watched->seen_ns);
+		wait_books_defer(&watched->books, look, &waits->ledger->timeline->tags,
+				 watched->thread, watched->seen_ns);
 	else
 		wait_books_add(&watched->books, look);
 	/* Not for one that is queued: that time is counted only once it gets a CPU. */

@@ -71,7 +71,9 @@ class Timeline(EndToEnd):
     def test_cpu_time_and_waits_go_to_their_zones(self):
         for sampler in "auto", "timer":
             zones = by_name(self.record("times", "--cpu", sampler)["zones"])
-            compute, nap, blocked = (zones[name]["totals"] for name in ("compute", "nap", "blocked"))
+            compute, nap, blocked = (
+                zones[name]["totals"] for name in ("compute", "nap", "blocked")
+            )
             self.assertGreater(compute["cpu"], 80 * MS)
             self.assertLess(nap["cpu"], 20 * MS)
             self.assertGreater(nap["wait"], 100 * MS)
@@ -121,7 +123,10 @@ class Timeline(EndToEnd):
         self.assertEqual((spans["upload"]["unfinished"], spans["forgotten"]["unfinished"]), (0, 1))
         tracks = by_name(report["tracks"])
         self.assertEqual(
-            {name: (row["track"], row["total_ns"], row["unaligned"]) for name, row in tracks.items()},
+            {
+                name: (row["track"], row["total_ns"], row["unaligned"])
+                for name, row in tracks.items()
+            },
             {"write": ("disk", 1234567, 0), "copy": ("lost", 500, 1), "draw": ("gpu", 2500000, 0)},
         )
         before, after = (marker["time_ns"] for marker in report["markers"])
@@ -196,7 +201,9 @@ class Timeline(EndToEnd):
             self.assert_ended(self.execute(*self.profiled, *narrate(mode)))
             report = self.capture.json("--zone", name)
             self.assertEqual((report["complete"], report["coverage"]["lost_events"]), (False, lost))
-            self.assertEqual([gap["kind"] for gap in report["coverage"]["gaps"]], ["timeline-limit"])
+            self.assertEqual(
+                [gap["kind"] for gap in report["coverage"]["gaps"]], ["timeline-limit"]
+            )
             self.assertEqual([(z["count"], z["unfinished"]) for z in report["zones"]], [(count, 0)])
 
     def test_a_signal_handler_may_mark_and_open_zones(self):

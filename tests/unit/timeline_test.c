@@ -12,7 +12,9 @@ enum { THREADS = 3, A = 1, B = 2, IN_A = 1, IN_B, IN_A_B, IN_B_A, SCOPES };
 
 static struct stage *stage_with_names(void)
 {
-	static const struct capture_scope scopes[] = { { A, 0 }, { B, 0 }, { B, IN_A }, { A, IN_B } };
+	static const struct capture_scope scopes[] = {
+		{ A, 0 }, { B, 0 }, { B, IN_A }, { A, IN_B }
+	};
 	struct stage *stage = stage_new();
 
 	capture_add_process(stage->writer, &(struct capture_process){ .pid = 7 });
@@ -124,9 +126,11 @@ static void test_a_damaged_batch_is_refused_or_stays_in_range(void **state)
 		accepted++;
 		for (capture_items_begin(&items, &batch); capture_items_next(&items, &item);) {
 			assert_true(MAX(item.thread, item.origin) < limits.threads);
-			assert_true(MAX(item.name, item.track) < limits.tags && item.scope < SCOPES);
+			assert_true(MAX(item.name, item.track) < limits.tags &&
+				    item.scope < SCOPES);
 			assert_true(item.start_ns <= item.end_ns && item.end_ns <= batch.end_ns);
-			assert_true(item.kind == ITEM_MARKER ? item.text != NULL : item.thread != 0);
+			assert_true(item.kind == ITEM_MARKER ? item.text != NULL :
+							       item.thread != 0);
 		}
 	}
 	assert_in_range(accepted, 1000, 19000);
@@ -142,8 +146,7 @@ static void test_percentiles_are_those_of_sorting(void **state)
 		struct lengths lengths = { 0 };
 
 		for (size_t i = 0; i < count; i++)
-			lengths_add(&lengths,
-				    sorted[i] = random_number(random) >> count % 3 * 30);
+			lengths_add(&lengths, sorted[i] = random_number(random) >> count % 3 * 30);
 		qsort(sorted, count, sizeof(*sorted), lengths_compare);
 		assert_int_equal(lengths_percentile(&lengths, 50), sorted[(count - 1) / 2]);
 		assert_int_equal(lengths_percentile(&lengths, 99), sorted[count - 1 - count / 100]);
@@ -154,7 +157,8 @@ static void test_percentiles_are_those_of_sorting(void **state)
 static void assert_zone(const struct capture *capture, struct filter filter, const char *name,
 			const char *expected)
 {
-	g_autoptr(profile) profile = profile_new(capture, &(struct query){ .filter = filter }, NULL);
+	g_autoptr(profile) profile =
+		profile_new(capture, &(struct query){ .filter = filter }, NULL);
 	const GPtrArray *zones = timeline_sums_of(profile)->by_kind[ITEM_ZONE];
 	g_autofree char *found = NULL;
 

@@ -16,7 +16,7 @@ fiber = None
 
 for number in range(1500):
     size = rng.choice(SIZES if rng.random() < 0.3 else SIZES[:20])
-    name = f"{number}:".ljust(size, rng.choice("x%\n\"é"))
+    name = f"{number}:".ljust(size, rng.choice('x%\n"é'))
     raw, key = name.encode(), c_uint64(rng.getrandbits(64))
     stack = stacks[fiber]
     match rng.randrange(12):
