@@ -141,9 +141,9 @@ class Header(EndToEnd):
     def test_the_manuals_rust_example(self):
         require("rustc")
         (self.folder / "app.rs").write_text(example("rust"))
-        sysroot = self.execute("rustc", "--print", "sysroot", env=RUST_HOME)
-        if sysroot.status:
-            self.skipTest(sysroot.stderr.strip())
+        version = self.execute("rustc", "--version", env=RUST_HOME)
+        if version.status or int(version.stdout.split(".")[1]) < 77:
+            self.skipTest(f"it needs Rust 1.77: {version.stdout}{version.stderr}".strip())
         outcome = self.execute("rustc", "--edition=2021", "app.rs", env=RUST_HOME)
         self.assertEqual((outcome.status, outcome.stderr), (0, ""))
         self.assert_example_works("./app")

@@ -1,7 +1,7 @@
 /* Calls all of prof.h, in what is both ISO C and C++. With -DLIBRARY, from a constructor. */
 #include "agent/prof.h"
 /* It must stand up to being included twice. */
-#include <agent/prof.h>
+#include <agent/prof.h> // NOLINT(readability-duplicate-include)
 #include <stdio.h>
 #include <stdlib.h>
 
