@@ -6,15 +6,19 @@
 
 enum {
 	STEADY_PEAK_PERCENT = 2,
-	/* A block that has grown by no more may hold a path. Together they get the larger cap. */
+	/* A block that has grown by no more may hold a path. If its size says otherwise, the larger
+	   cap holds. */
 	PATH_GROWTH_BYTES = 256,
 	PATH_CAP_BYTES = 2048,
-	PATH_CAP_PERCENT = 5,
+	PATH_CAP_PERCENT = 2,
+	/* Shorter paths are not looked for, so a smaller fall in bytes is not reported. */
+	LEAST_FALL_PERCENT = 10,
 	/* A locale takes about 200 blocks, and a stream's buffer up to 128 KiB. */
 	SYSTEM_CAP_BLOCKS = 1000,
 	SYSTEM_CAP_BYTES = 1 << 20,
 	/* libc makes a table for a new thread, unless one that has ended left its own. */
-	THREAD_BYTES = 1024,
+	THREAD_BLOCKS = 4,
+	THREAD_BYTES = 2048,
 };
 
 /* The least noise to expect: a share of the figure, and an amount in each unit. */
@@ -107,22 +111,34 @@ static int64_t path_cap(int64_t figure)
 	return MAX(PATH_CAP_BYTES, percent_of(figure, PATH_CAP_PERCENT));
 }
 
+/* Blocks whose size is that of a path of the test, and has no alignment to suggest a struct. */
+static bool holds_paths(const struct site_change *change, const struct outcome *now)
+{
+	const int64_t *figures = change->site->costs.of;
+	int64_t count = MAX(figures[METRIC_ALLOCS], 1), size = figures[METRIC_ALLOC_BYTES] / count;
+	int64_t growth = (change->now - change->before) / change->blocks;
+
+	return size >= (int64_t)now->shortest_path && size <= (int64_t)now->longest_path &&
+	       (figures[METRIC_ALLOC_BYTES] % count || size % 8 || growth % 8);
+}
+
 /* The growth of sites that make as many blocks as before, each only a little larger. */
 static int64_t path_growth(const struct baseline_test *before, const struct outcome *now,
-			   enum metric metric)
+			   enum metric metric, int64_t cap)
 {
 	g_autoptr(GArray) changes = site_changes_find(before, now, metric);
-	int64_t sum = 0;
+	int64_t likely = 0, possible = 0;
 
 	for (guint i = 0; i < changes->len; i++) {
 		const struct site_change *change = &g_array_index(changes, struct site_change, i);
 		int64_t growth = cost_difference(change->now, change->before);
 
-		if (change->has_same_count && (growth - 1) / PATH_GROWTH_BYTES < change->blocks &&
+		if (change->has_same_count && growth > 0 &&
+		    (growth - 1) / PATH_GROWTH_BYTES < change->blocks &&
 		    (metric_is_of_leaks(metric) || !test_site_is_systems(change->site)))
-			cost_add(&sum, growth);
+			cost_add(holds_paths(change, now) ? &likely : &possible, growth);
 	}
-	return sum;
+	return cost_sum(likely, MIN(possible, cap));
 }
 
 static int64_t system_cap(const struct outcome *now, enum metric metric)
@@ -132,7 +148,8 @@ static int64_t system_cap(const struct outcome *now, enum metric metric)
 	return metrics[metric].unit == UNIT_BYTES ?
 		       (int64_t)SYSTEM_CAP_BYTES * now->repeats +
 			       (int64_t)THREAD_BYTES * now->thread_count :
-		       (int64_t)SYSTEM_CAP_BLOCKS * now->repeats + now->thread_count;
+		       (int64_t)SYSTEM_CAP_BLOCKS * now->repeats +
+			       (int64_t)THREAD_BLOCKS * now->thread_count;
 }
 
 static bool may_hold_paths(enum metric metric)
@@ -146,9 +163,10 @@ static int64_t allow_for_machine(const struct allowance *allowance,
 				 enum metric metric)
 {
 	int64_t of_system = site_changes_of_system(before, now, metric);
-	int64_t of_paths = may_hold_paths(metric) ? path_growth(before, now, metric) : 0;
+	int64_t of_paths = may_hold_paths(metric) ?
+				   path_growth(before, now, metric, path_cap(allowance->high)) :
+				   0;
 
-	of_paths = MIN(of_paths, path_cap(allowance->high));
 	/* One path's worth, where sites have moved too and cannot be told. */
 	if (may_hold_paths(metric) && !metric_is_of_leaks(metric))
 		of_paths = MAX(of_paths, PATH_GROWTH_BYTES);
@@ -189,5 +207,8 @@ bool allowance_is_undercut(const struct allowance *allowance, const struct basel
 	int64_t of_system = cost_difference(0, site_changes_of_system(before, now, metric));
 
 	return fall > CLAMP(of_system, 0, system_cap(now, metric)) +
-			      (may_hold_paths(metric) ? path_cap(allowance->low) : 0);
+			      (may_hold_paths(metric) ?
+				       MAX(PATH_CAP_BYTES,
+					   percent_of(allowance->low, LEAST_FALL_PERCENT)) :
+				       0);
 }

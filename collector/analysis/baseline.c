@@ -48,13 +48,20 @@ int64_t baseline_scale(int64_t figure, enum metric metric, unsigned from, unsign
 	return (int64_t)CLAMP(scaled, 0, INT64_MAX);
 }
 
-static void take_sites(struct baseline_test *test, const struct outcome *outcome)
+static void take_sites(struct baseline_test *test, const struct outcome *outcome,
+		       const struct gate_settings *settings)
 {
+	/* Shares of an unsteady peak would only change every line at each refresh. */
+	bool drops_peaks = (outcome->thread_count || outcome->is_interpreted) &&
+			   !gate_settings_insist(settings, METRIC_PEAK_BYTES);
+
 	g_array_set_size(test->sites, 0);
 	g_array_append_vals(test->sites, outcome->sites->data, outcome->sites->len);
 	for (guint i = 0; i < test->sites->len; i++) {
 		int64_t *figures = g_array_index(test->sites, struct test_site, i).costs.of;
 
+		if (drops_peaks)
+			figures[METRIC_PEAK_BYTES] = 0;
 		for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 			figures[metric] = baseline_scale(figures[metric], metric, outcome->repeats,
 							 test->repeats, true);
@@ -68,7 +75,7 @@ static bool add_run(struct baseline_test *test, const struct outcome *outcome,
 					outcome->repeats, test->repeats, true);
 
 	if (test->runs == 1 || allocs > test->high.of[METRIC_ALLOCS])
-		take_sites(test, outcome);
+		take_sites(test, outcome, settings);
 	if (outcome->why_unscanned)
 		test->unscanned_count = MAX(test->unscanned_count, outcome->unscanned_count);
 	test->signal = test->signal ?: outcome->signal;

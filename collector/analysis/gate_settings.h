@@ -73,6 +73,12 @@ static inline bool gate_settings_want(const struct gate_settings *settings, enum
 		metric_is_of_leaks(metric));
 }
 
+/* Whether the user wants the metric gated even where it is unsteady. */
+static inline bool gate_settings_insist(const struct gate_settings *settings, enum metric metric)
+{
+	return settings->is_asked[metric] || settings->allowances[metric].text;
+}
+
 /* Reads `METRIC=VALUE`, and returns the value in place. The error names `option`. */
 const char *gate_split_assignment(const char *option, const char *text, enum metric *metric,
 				  GError **error);

@@ -88,6 +88,34 @@ static const char *why_capture_lacks(const struct profile *profile, enum metric 
 		       g_intern_string(coverage_why_not_measured(profile, metric));
 }
 
+/* From its folder alone to the whole with its NUL. */
+static void note_path(struct outcome *outcome, const char *path)
+{
+	if (!path || *path != '/' || g_str_has_prefix(path, "/usr/include/") ||
+	    g_str_has_prefix(path, "/rustc/"))
+		return;
+
+	size_t folder = (size_t)(strrchr(path, '/') - path);
+
+	outcome->shortest_path =
+		outcome->longest_path ? MIN(outcome->shortest_path, folder) : folder;
+	outcome->longest_path = MAX(outcome->longest_path, strlen(path) + 1);
+}
+
+/* Those of its arguments, and those of its sources, which `__FILE__` may hold. */
+static void note_paths(struct outcome *outcome, struct capture_command command)
+{
+	for (const char *word = command.bytes; word < command.bytes + command.size;
+	     word = strchr(word, 0) + 1)
+		note_path(outcome, word);
+	for (guint i = 0; i < outcome->sites->len; i++) {
+		const struct test_site *site = &g_array_index(outcome->sites, struct test_site, i);
+
+		for (unsigned depth = 0; depth < site->depth; depth++)
+			note_path(outcome, site->calls[depth].file);
+	}
+}
+
 static struct outcome *outcome_new(const struct profile *profile, const struct test *test,
 				   const char *const *of_capture, GArray *sites)
 {
@@ -112,6 +140,7 @@ static struct outcome *outcome_new(const struct profile *profile, const struct t
 	};
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		outcome->why_not[metric] = why_not_exact(profile, test, metric, of_capture[metric]);
+	note_paths(outcome, selection_command(profile->selection, test->process));
 	return outcome;
 }
 

@@ -13,7 +13,9 @@ struct outcome {
 	/* Why a metric has no exact figure, as a clause. NULL where it has one. */
 	const char *why_not[METRIC_COUNT];
 	const char *why_unscanned; /* of one such process */
-	GArray *sites;		   /* of struct test_site */
+	/* The sizes that a copy of one of its paths may have. Both 0 if it has none. */
+	size_t shortest_path, longest_path;
+	GArray *sites; /* of struct test_site */
 };
 
 typedef struct outcomes {

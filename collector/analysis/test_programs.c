@@ -20,7 +20,7 @@ static const char compilers[] =
 	" ld.bfd ld.gold ld.lld lld mold ar gcc-ar llvm-ar ranlib gcc-ranlib llvm-ranlib nm strip"
 	" objcopy objdump readelf ccache sccache distcc rustc clippy-driver build-script-build javac"
 	" pkg-config pkgconf aclocal autoconf autoheader autom4te automake autoreconf m4 bison yacc"
-	" flex gcov ldconfig prof profd ";
+	" flex gcov ldconfig dpkg dpkg-architecture dpkg-query lsb_release prof profd ";
 /* Common words, which a project may well give to programs of its own. */
 static const char utilities[] =
 	" [ arch awk base64 basename bc bzip2 cat chgrp chmod chown cksum cmp comm cp cut date dd df"

@@ -99,13 +99,18 @@ static struct site_call call_at(struct collection *collection, uint32_t index)
 				   collection->files[place->source], place->line };
 }
 
-static bool is_system_function(struct collection *collection, uint32_t index)
+static bool is_system_place(struct collection *collection, const struct capture_place *place)
 {
+	uint32_t index = place->function;
 	const struct capture_function *function = &collection->capture->functions[index];
 	const char *module = text_basename(collection->capture->modules[function->module].path);
 
 	if (!collection->system_functions[index]) {
-		bool is_system = g_str_has_prefix(module, "ld-linux");
+		const char *source = collection->capture->sources[place->source].path;
+		/* Rust's test harness goes by the number of cores, the terminal and the timing. */
+		bool is_system =
+			g_str_has_prefix(module, "ld-linux") ||
+			(g_str_has_prefix(source, "/rustc/") && strstr(source, "/library/test/"));
 
 		for (size_t i = 0;
 		     g_str_has_prefix(module, "libc.so") && i < G_N_ELEMENTS(system_entries); i++)
@@ -129,7 +134,7 @@ static bool is_system_stack(struct collection *collection, uint32_t node, struct
 	for (; node && node != end.node; node = capture->nodes[node].parent)
 		for (uint32_t place = capture->frames[capture->nodes[node].frame].place; place;
 		     place = capture->places[place].caller)
-			if (is_system_function(collection, capture->places[place].function))
+			if (is_system_place(collection, &capture->places[place]))
 				return true;
 	return false;
 }

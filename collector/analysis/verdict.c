@@ -88,8 +88,7 @@ static bool exempt_peak(struct trial *trial, const struct baseline_test *before,
 	enum unsteadiness unsteadiness = allowance_judge_peak(before, now);
 	struct exemption *exemption = &trial->peaks[unsteadiness];
 
-	if (unsteadiness == STEADY || settings->is_asked[METRIC_PEAK_BYTES] ||
-	    settings->allowances[METRIC_PEAK_BYTES].text)
+	if (unsteadiness == STEADY || gate_settings_insist(settings, METRIC_PEAK_BYTES))
 		return false;
 	exempt(exemption, now->name, NULL);
 	exemption->highest_spread =
