@@ -19,6 +19,7 @@ const struct gate_setting_info gate_setting_infos[SETTING_COUNT] = {
 	[SETTING_FOCUS] = { "focus", "PATTERN", "only stacks with such a function" },
 	[SETTING_IGNORE] = { "ignore", "PATTERN", "only stacks without such a function" },
 	[SETTING_ZONE] = { "zone", "NAME", "only what happened inside this zone" },
+	[SETTING_POOL] = { "pool", "NAME", "this pool, in place of the heap of malloc" },
 	[SETTING_FROM] = { "from", "TIME", "only from this time or marker on" },
 	[SETTING_TO] = { "to", "TIME", "only up to this time or marker" },
 };
@@ -137,10 +138,15 @@ static bool parse_allowance(struct gate_settings *settings, const char *text, GE
 	return true;
 }
 
+static char *last_value(char **values)
+{
+	return values ? values[g_strv_length(values) - 1] : NULL;
+}
+
 static struct optional_time last_time(char **values)
 {
 	struct optional_time time = { .given = values != NULL };
-	char *text = values ? values[g_strv_length(values) - 1] : NULL;
+	char *text = last_value(values);
 
 	if (text && !units_parse_time(text, &time.ns))
 		time.marker = text;
@@ -159,6 +165,7 @@ bool gate_settings_resolve(struct gate_settings *settings, GError **error)
 			    .focus = values[SETTING_FOCUS],
 			    .ignore = values[SETTING_IGNORE],
 			    .zones = values[SETTING_ZONE],
+			    .pool = last_value(values[SETTING_POOL]),
 			    .from = last_time(values[SETTING_FROM]),
 			    .to = last_time(values[SETTING_TO]) },
 		.wrappers = values[SETTING_WRAPPER],

@@ -81,6 +81,9 @@ static const char *why_capture_lacks(const struct profile *profile, enum metric 
 {
 	if (estimate_concerns(profile, metric) || estimate_rules_out(profile->capture, metric))
 		return "the heap was sampled, so its figures are estimates; record with --heap=exact";
+	if (profile->paused.count)
+		return profile->paused.is_all ? coverage_why_not_measured(profile, metric) :
+						"recording was paused for a part of the time";
 	if (metrics[metric].source == METRIC_SOURCE_LEAKS && profile->capture->run->seeks_leaks)
 		return NULL;
 	return profile_has(profile, metric) ?
@@ -91,8 +94,7 @@ static const char *why_capture_lacks(const struct profile *profile, enum metric 
 /* From its folder alone to the whole with its NUL. */
 static void note_path(struct outcome *outcome, const char *path)
 {
-	if (!path || *path != '/' || g_str_has_prefix(path, "/usr/include/") ||
-	    g_str_has_prefix(path, "/rustc/"))
+	if (!path || *path != '/' || test_site_source_is_foreign(path))
 		return;
 
 	size_t folder = (size_t)(strrchr(path, '/') - path);
@@ -144,14 +146,24 @@ static struct outcome *outcome_new(const struct profile *profile, const struct t
 	return outcome;
 }
 
+/* A test in which the focused function took nothing has figures all the same: they are zero. */
+static struct profile *filter_capture(struct outcomes *outcomes, const struct capture *capture)
+{
+	struct query query = outcomes->query;
+	struct profile *result =
+		profile_new(capture, &query, outcomes->mismatch ? NULL : &outcomes->mismatch);
+
+	outcomes->has_matched |= result != NULL;
+	query.filter.focus_may_miss = true;
+	return result || !query.filter.focus ? result : profile_new(capture, &query, NULL);
+}
+
 void outcomes_add(struct outcomes *outcomes, const struct capture *capture)
 {
-	g_autoptr(profile) profile = profile_new(capture, &outcomes->query,
-						 outcomes->mismatch ? NULL : &outcomes->mismatch);
+	g_autoptr(profile) profile = filter_capture(outcomes, capture);
 
 	if (!profile)
 		return;
-	outcomes->has_matched = true;
 	outcomes->seeks_leaks |= capture->run->seeks_leaks;
 	for (uint32_t i = 0; i < suppression_count(&outcomes->query); i++)
 		outcomes->used_suppressions[i] |= profile->leaks.by_suppression[i].blocks != 0;

@@ -15,6 +15,8 @@ static const char *const system_entries[] = {
 	"gconv",     "doallocate",
 };
 
+enum { MAX_STEPS = 64 };
+
 enum known { UNKNOWN, KNOWN_NOT, KNOWN_SO };
 
 struct key {
@@ -99,6 +101,17 @@ static struct site_call call_at(struct collection *collection, uint32_t index)
 				   collection->files[place->source], place->line };
 }
 
+bool test_site_source_is_foreign(const char *path)
+{
+	static const char *const starts[] = { "/usr/include/", "/usr/lib/", "/usr/src/rustc-",
+					      "/rustc/", "/rust/deps/" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(starts); i++)
+		if (g_str_has_prefix(path, starts[i]))
+			return true;
+	return strstr(path, "/.cargo/") || strstr(path, "/cargo/registry/");
+}
+
 static bool is_system_place(struct collection *collection, const struct capture_place *place)
 {
 	uint32_t index = place->function;
@@ -110,7 +123,7 @@ static bool is_system_place(struct collection *collection, const struct capture_
 		/* Rust's test harness goes by the number of cores, the terminal and the timing. */
 		bool is_system =
 			g_str_has_prefix(module, "ld-linux") ||
-			(g_str_has_prefix(source, "/rustc/") && strstr(source, "/library/test/"));
+			(test_site_source_is_foreign(source) && strstr(source, "/library/test/"));
 
 		for (size_t i = 0;
 		     g_str_has_prefix(module, "libc.so") && i < G_N_ELEMENTS(system_entries); i++)
@@ -139,23 +152,53 @@ static bool is_system_stack(struct collection *collection, uint32_t node, struct
 	return false;
 }
 
+static bool step_outwards(const struct capture *capture, struct stack_end *end)
+{
+	end->place = capture->places[end->place].caller;
+	if (!end->place && (end->node = capture->nodes[end->node].parent))
+		end->place = capture->frames[capture->nodes[end->node].frame].place;
+	return end->node != 0;
+}
+
+static bool is_installed(const struct capture *capture, const struct capture_function *function)
+{
+	const char *path = capture->modules[function->module].path;
+
+	return g_str_has_prefix(path, "/usr/lib") || g_str_has_prefix(path, "/lib");
+}
+
+/* A change is to the project's own code, so that answers for what it has the system's libraries do.
+ */
+static struct stack_end leave_libraries(const struct collection *collection, struct stack_end end)
+{
+	const struct capture *capture = collection->capture;
+	struct stack_end outer = end;
+
+	for (unsigned step = 0; step < MAX_STEPS; step++) {
+		uint32_t index = capture->places[outer.place].function;
+		const struct capture_function *function = &capture->functions[index];
+
+		if (!is_installed(capture, function) &&
+		    (!step || blame_role(collection->profile->blame, outer.place) == ROLE_PROGRAM))
+			return function->named ? outer : end;
+		outer.via = function->named ? index : outer.via;
+		if (!step_outwards(capture, &outer))
+			break;
+	}
+	return end;
+}
+
 /* The places from `end` outwards, past the runtime's and all but the first of a recursion. */
 static unsigned find_places(const struct collection *collection, struct stack_end end,
 			    uint32_t *places)
 {
-	enum { MAX_STEPS = 64 };
 	const struct capture *capture = collection->capture;
 	unsigned count = 0;
 
 	places[count++] = end.place;
 	for (unsigned step = 0; step < MAX_STEPS && count < TEST_SITE_DEPTH; step++) {
-		end.place = capture->places[end.place].caller;
-		if (!end.place) {
-			end.node = capture->nodes[end.node].parent;
-			if (!end.node)
-				break;
-			end.place = capture->frames[capture->nodes[end.node].frame].place;
-		}
+		if (!step_outwards(capture, &end))
+			break;
 
 		uint32_t function = capture->places[end.place].function;
 
@@ -224,10 +267,13 @@ static void charge(struct collection *collection, const struct test *test, uint3
 	struct blame *blame = collection->profile->blame;
 	struct stack_end end = is_sampled ? blame_sample_end(blame, node, true) :
 					    blame_stack_end(blame, node, true);
+	bool is_system = !is_sampled && is_system_stack(collection, node, end);
+
+	end = leave_libraries(collection, end);
+
 	const struct capture_place *place = &capture->places[end.place];
 	uint32_t places[TEST_SITE_DEPTH];
 	unsigned count = find_places(collection, end, places);
-	bool is_system = !is_sampled && is_system_stack(collection, node, end);
 	bool is_runtime = is_system && blame_role(blame, end.place) == ROLE_RUNTIME;
 	const char *name =
 		site_name(collection, is_runtime ? 0 : place->function,

@@ -31,6 +31,9 @@ static inline bool test_site_is_systems(const struct test_site *site)
 	return g_str_has_prefix(site->name, SYSTEM_SITE);
 }
 
+/* Whether a source file belongs to a compiler, a system library or a downloaded package. */
+bool test_site_source_is_foreign(const char *path);
+
 /*
  * From each struct test to a GArray of struct test_site, by name and line. A test that has none
  * is left out. The profile must have `account_costs`; only the metrics in `wanted` are taken.

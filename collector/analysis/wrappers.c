@@ -23,8 +23,9 @@ static const char *const *const runtime_scopes =
 static const char *const *const runtime_modules =
 	LIST("libc.so", "libc-2.", "ld-linux", "ld-2.", "libpthread", "libdl.so", "libstdc++",
 	     "libc++", "libgcc_s", "libstd-", "[vdso]", "linux-vdso");
-static const char *const *const runtime_sources = LIST(
-	"/include/c++/", "-linux-gnu/c++/", "-linux-gnu/bits/", "/usr/include/bits/", "/rustc/");
+static const char *const *const runtime_sources =
+	LIST("/include/c++/", "-linux-gnu/c++/", "-linux-gnu/bits/", "/usr/include/bits/",
+	     "/rustc/", "/usr/src/rustc-", "/rust/deps/");
 /* In a static program only names tell libc: its private ones, and those of the calls that wait. */
 static const char *const *const libc_prefixes =
 	LIST("__libc_", "__GI_", "_IO_", "__pthread_", "___pthread_", "__futex_", "__lll_",

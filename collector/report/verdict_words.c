@@ -13,7 +13,7 @@ static char *find_in_checkout(const char *root, const char *file)
 
 	if (*file == '/' && strncmp(path, root, root_length) == 0 && path[root_length] == '/')
 		return g_strdup(path + root_length + 1);
-	if (g_str_has_prefix(path, "/usr/include/") || g_str_has_prefix(path, "/rustc/"))
+	if (test_site_source_is_foreign(path))
 		return NULL;
 
 	g_auto(GStrv) candidates = files_tails_under(root, file);
@@ -61,12 +61,12 @@ char *verdict_headline(const struct verdict_view *view)
 
 bool verdict_wants_refresh(const struct verdict_view *view)
 {
-	for (guint i = 0; view->refresh && i < view->verdict->rulings->len; i++) {
-		const struct ruling *ruling = view->verdict->rulings->pdata[i];
-
-		if (ruling->kind != RULING_UNJUDGED && !ruling->limit)
+	/* A run that cannot be judged would make a bad baseline. */
+	if (!view->refresh || view->verdict->counts[RULING_UNJUDGED])
+		return false;
+	for (guint i = 0; i < view->verdict->rulings->len; i++)
+		if (!((const struct ruling *)view->verdict->rulings->pdata[i])->limit)
 			return true;
-	}
 	return false;
 }
 
