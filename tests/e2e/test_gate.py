@@ -1,0 +1,221 @@
+"""prof baseline and prof check: what is a test, what fails, and what cannot be judged."""
+
+import re
+import shutil
+import signal
+from xml.etree import ElementTree
+
+from gating import Gating, line_with
+from harness import PROF, ROOT, Capture, require
+from program import build, steps
+
+SOURCE = ROOT / "tests" / "e2e" / "programs" / "budget.c"
+
+
+class GateIdentity(Gating):
+    def names(self, script, *options):
+        shutil.copy(steps("")[0], self.folder / "unit")
+        self.record("run.prof", "sh", "-c", script)
+        return re.findall(r'^test "(.*)"$', self.baseline(*options, "run.prof"), flags=re.M)
+
+    def test_runners_shells_and_tools_are_no_tests(self):
+        require("make")
+        (self.folder / "Makefile").write_text("check:\n\tenv ./unit keep=1 | cat\n\t./unit\n")
+        self.assertEqual(self.names("make check; ls"), ["unit", "unit keep=1"])
+        listed = Capture(self.folder / "run.prof").json()["tests"]
+        allocs = [test["totals"]["allocs"] for test in listed]
+        self.assertEqual(allocs, [allocs[0], allocs[0] + 1])
+
+    def test_what_differs_between_runs_is_left_out_of_names(self):
+        script = './unit "$PWD/in.txt" "$(mktemp -u)" --seed=$$ out-deadbeef0123456789.log'
+        self.assertEqual(self.names(script), ["unit in.txt <tmp> --seed=<seed> out-<hash>.log"])
+
+    def test_a_label_names_a_test_and_its_children_are_part_of_it(self):
+        script = "PROF_LABEL=first ./unit keep=1; ./unit child=keep=2"
+        self.assertEqual(self.names(script), ["first", "unit child=keep=2"])
+
+    def test_the_user_can_choose(self):
+        script = "./unit keep=1; ./unit keep=2; sort /dev/null"
+        chosen = self.names(script, "--exclude", "*keep=2", "--include", "sort")
+        self.assertEqual(chosen, ["sort null", "unit keep=1"])
+        self.assertEqual(self.verdict(0, "-b", "base", "run.prof")["new_tests"], [])
+
+
+class GateRules(Gating):
+    def test_the_spread_of_several_runs_is_allowed(self):
+        runs = [self.budget(f"{count}.prof", f"mix={count}") for count in (1000, 1004)]
+        low, high = map(int, re.search(r"allocs (\d+)\.\.(\d+)", self.baseline(*runs)).groups())
+        self.assertEqual(high - low, 4)
+        self.check(0, "-b", "base", self.budget("near.prof", "mix=1010"))
+        far = self.budget("far.prof", "mix=1100")
+        self.assertEqual(self.regressions("-b", "base", far), [("unit", "allocs", low + 100)])
+        self.check(0, "-b", "base", "--allow", "allocs=10%", "--no-metric", "alloc-bytes", far)
+
+    def test_sites_may_move_while_the_totals_hold(self):
+        self.baseline(self.budget("old.prof", "mix=2 draw=1"))
+        self.check(0, "-b", "base", self.budget("new.prof", "hold=100 hold=100 hold=200"))
+
+    def test_a_larger_block_fails(self):
+        self.baseline(self.budget("old.prof", "hold=100000"))
+        new = self.budget("new.prof", "hold=110000")
+        found = self.regressions("-b", "base", new, keys=("metric", "function"))
+        self.assertEqual(found, [("alloc-bytes", "hold")])
+
+    def test_the_caller_of_a_system_library_is_blamed(self):
+        self.baseline(self.budget("old.prof", "greet=1"))
+        new = self.budget("new.prof", "greet=5")
+        found = self.regressions("-b", "base", new, keys=("function", "line"))
+        self.assertEqual(found[0], ("greet", line_with(SOURCE, "// greeting")))
+
+    def test_improved_new_and_missing_tests_are_reported(self):
+        self.baseline(self.budget("a.prof", "mix=50", "a"), self.budget("b.prof", "", "b"))
+        runs = self.budget("a.prof", "mix=10", "a"), self.budget("c.prof", "", "c")
+        results = {t["name"]: t["result"] for t in self.verdict(0, "-b", "base", *runs)["tests"]}
+        self.assertEqual(results, {"a": "improved", "b": "missing", "c": "new"})
+        self.check(2, "-b", "base", "--require-all", *runs)
+
+    def test_leaks_need_no_baseline_and_can_be_suppressed(self):
+        run = self.budget("run.prof", "lose=3")
+        self.assertEqual(self.regressions(run, keys=("function",)), [("lose",)])
+        (self.folder / "lsan.supp").write_text("leak:lose\nleak:gone\n")
+        text = self.check(0, "--suppressions", "lsan.supp", run).stdout
+        self.assertIn("Unused suppression: leak:gone (lsan.supp:2)", text)
+
+    def test_limits_hold_for_tests_functions_and_zones(self):
+        runs = self.budget("a.prof", "mix=7 draw=5", "a"), self.budget(
+            "b.prof", "hold=3000000", "b"
+        )
+        for limits, expected in {
+            ("allocs=7,function=mix", "allocs=5,zone=frame", "peak-bytes=3M"): [],
+            ("allocs=6,function=mix",): [("a", 7)],
+            ("alloc-bytes=999,zone=frame",): [("a", 1000)],
+            ("alloc-bytes=1M,function=h*,test=b",): [("b", 3000000)],
+            ("peak-bytes=1M", "peak-bytes=4M,test=b"): [],
+        }.items():
+            with self.subTest(limits):
+                verdict = self.verdict(len(expected), *(f"--max={text}" for text in limits), *runs)
+                self.assertEqual(
+                    [(r["test"], r["value"]) for r in verdict["regressions"]], expected
+                )
+
+    def test_a_baseline_keeps_its_filters(self):
+        old = self.budget("old.prof", "mix=1 draw=5 carve=3")
+        outside = self.budget("outside.prof", "mix=99 draw=5 carve=3")
+        inside = self.budget("inside.prof", "mix=1 draw=6 carve=6")
+        for option in "--zone=frame", "--focus=draw", "--pool=arena":
+            with self.subTest(option):
+                self.baseline(option, old)
+                self.check(0, "-b", "base", outside)
+                self.assertEqual(self.regressions("-b", "base", inside), [("unit", "allocs", 6)])
+
+    def test_a_focused_function_that_took_nothing_is_held_to_that(self):
+        other = self.budget("other.prof", "mix=1", "other")
+        self.baseline("--focus=mix", other, self.budget("run.prof", ""))
+        found = self.regressions("-b", "base", other, self.budget("run.prof", "mix=1"))
+        self.assertEqual(found, [("unit", "allocs", 1)])
+
+
+class GateRefusals(Gating):
+    def setUp(self):
+        super().setUp()
+        self.baseline(self.budget("good.prof", "mix=10"))
+
+    def assert_unjudged(self, pattern, *arguments):
+        self.assert_one_line(self.check(2, *arguments).stderr, pattern)
+
+    def test_a_capture_that_is_not_whole_and_exact_never_passes(self):
+        whole = (self.folder / "good.prof").read_bytes()
+        (self.folder / "cut.prof").write_bytes(whole[:-9])
+        (self.folder / "empty").mkdir()
+        for capture, pattern in {
+            "absent.prof": "absent.prof",
+            "empty": "has no",
+            "cut.prof": "incomplete",
+            self.budget("sampled.prof", "mix=10", options=["--heap=sampled"]): "sampled",
+            self.budget("off.prof", "mix=10", options=["--heap=off"]): "not measured",
+            self.budget("paused.prof", "mix=10", options=["--paused"]): "paused",
+            self.budget("partly.prof", "mix=10 unseen=500"): "paused",
+            self.budget("crashed.prof", f"raise={signal.SIGABRT:d}"): "SIGABRT",
+            self.record("shell.prof", "sh", "-c", ":"): "no test ran",
+        }.items():
+            for rules in ("-b", "base"), ("--max", "allocs=1M"):
+                with self.subTest(capture=capture, rules=rules):
+                    self.assert_unjudged(pattern, *rules, capture)
+
+    def test_a_metric_that_was_not_measured_never_passes(self):
+        unscanned = self.budget("unscanned.prof", "mix=10", options=())
+        self.assert_unjudged("leaked-allocs was not measured", "-b", "base", unscanned)
+        self.assert_unjudged("nothing to judge by", unscanned)
+        self.assert_unjudged("cpu was not measured", "--max", "cpu=1s", "good.prof")
+        self.assert_unjudged("baseline has no cpu", "-b", "base", "-m", "cpu", "good.prof")
+
+    def test_a_rule_that_holds_nothing_never_passes(self):
+        self.assert_unjudged("matches no test", "--max", "allocs=1,test=typo", "good.prof")
+        self.assert_unjudged("typo", "--max", "allocs=1,zone=typo", "good.prof")
+        self.assert_unjudged("no figure", "--max", "allocs=many", "good.prof")
+        self.assert_unjudged("none of the baseline's", "-b", "base", self.budget("x.prof", "", "x"))
+
+    def test_no_output_replaces_a_capture(self):
+        self.assert_unjudged("is a capture", "-b", "base", "--junit", "good.prof", "good.prof")
+        outcome = self.execute(PROF, "baseline", "-o", "good.prof", "good.prof")
+        self.assert_refused(outcome, 2, "is a capture")
+
+    def test_a_baseline_reads_as_editors_save_it(self):
+        text = (self.folder / "base").read_text()
+        saved = "\ufeff" + text.replace("\n", " \r\n\r\n# a remark\r\n").replace("  ", "\t")
+        (self.folder / "saved").write_bytes(saved.encode())
+        worse = self.budget("worse.prof", "mix=11")
+        self.check(0, "-b", "saved", "good.prof")
+        self.assertEqual(*(self.regressions("-b", name, worse) for name in ("saved", "base")))
+
+    def test_a_bad_line_is_named(self):
+        lines = (self.folder / "base").read_text().splitlines()
+        for bad, pattern in ("<<<<<<< HEAD", "conflict"), ("allocs many", "many"), ("x 1", "'x'"):
+            (self.folder / "bad").write_text("\n".join([*lines[:6], bad, *lines[6:]]))
+            self.assert_unjudged(rf"bad:7\b.*{pattern}", "-b", "bad", "good.prof")
+
+
+class GateOutputs(Gating):
+    LABEL = 'a<b>&"c"|`d`,%0A\x1b[31m\n::error::e'
+
+    def setUp(self):
+        super().setUp()
+        self.baseline(self.budget("old.prof", "", self.LABEL), self.budget("fine.prof", "", "fine"))
+        new = self.budget("new.prof", "greet=2", self.LABEL)
+        self.arguments = "-b", "base", "--root", build("programs/budget.c").source.parent, new
+        self.line = line_with(SOURCE, "// greeting")
+
+    def test_junit(self):
+        self.check(1, "--junit", "out.xml", *self.arguments)
+        suite = ElementTree.parse(self.folder / "out.xml").find("testsuite")
+        self.assertEqual([suite.get(key) for key in ("tests", "failures", "skipped")], [*"211"])
+        case = suite.find("testcase[failure]")
+        self.assertTrue(case.get("name").startswith('a<b>&"c"|`d`'))
+        self.assertEqual((case.get("file"), case.get("line")), ("budget.c", str(self.line)))
+        self.check(2, "--junit", "out.xml", "-b", "base", "absent.prof")
+        error = ElementTree.parse(self.folder / "out.xml").find(".//error")
+        self.assertIn("absent.prof", error.get("message"))
+
+    def test_markdown(self):
+        require("cmark-gfm")
+        self.check(1, "--markdown", "out.md", *self.arguments)
+        html = self.execute("cmark-gfm", "--unsafe", "-e", "table", "out.md").stdout
+        page = ElementTree.fromstring(f"<page>{html.replace('<br>', '')}</page>")
+        name, place, _ = ("".join(cell.itertext()) for cell in page.iter("td"))
+        self.assertTrue(name.startswith('a<b>&"c"|`d`'))
+        self.assertEqual(place, f"budget.c:{self.line}")
+
+    def test_github_gets_one_command_for_each_regression(self):
+        count = len(self.regressions(*self.arguments))
+        text = self.check(1, *self.arguments, env={"GITHUB_ACTIONS": "true"}).stdout
+        commands = re.findall(r"^\s*::.*", text, flags=re.M)
+        self.assertEqual(len(commands), count)
+        self.assertTrue(commands[0].startswith(f"::error file=budget.c,line={self.line},title="))
+        self.assertIn("%250A", commands[0])
+        self.assertNotIn("\x1b", text)
+        self.assertNotRegex(self.check(1, *self.arguments).stdout, r"(?m)^\s*::")
+
+    def test_the_suggested_command_accepts_the_change(self):
+        command = self.check(1, *self.arguments).stdout.partition("If this is intended: ")[2]
+        self.execute("sh", "-c", command, env={"PATH": f"{PROF.parent}:/bin"})
+        self.check(0, *self.arguments)
