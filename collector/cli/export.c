@@ -39,6 +39,9 @@ static void note_limits(const struct profile *profile)
 
 	if (why_incomplete)
 		streams_note("warning: the capture is incomplete: %s", why_incomplete);
+	if (profile->paused.count)
+		streams_note("recording was paused for %s, which the figures leave out",
+			     units_time(profile->paused.ns).text);
 	if (!profile_has(profile, metric))
 		return;
 	if (profile_extent(profile, metric) == MEASURED_PARTLY)

@@ -35,8 +35,7 @@ static uint32_t *find_calls(const struct function_tree *tree, const uint32_t *ca
 	return of_nodes;
 }
 
-/* Takes the call from each node whose key is that of a node above it too. Keys are below `count`.
- */
+/* Takes the call from each node whose key a node above it has too. Keys are below `count`. */
 static void drop_repeats(const struct function_tree *tree, uint32_t *of_nodes,
 			 const uint32_t *callees, uint32_t count)
 {

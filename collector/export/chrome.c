@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "collector/analysis/estimate.h"
 #include "collector/base/error.h"
 #include "collector/export/curves.h"
 #include "collector/export/lanes.h"
@@ -78,6 +77,15 @@ static void put_curve(struct writer *writer, const char *name, const GArray *cur
 	}
 }
 
+static void put_heaps(struct writer *writer, const GArray *heaps)
+{
+	for (guint i = 0; i < heaps->len; i++) {
+		struct heap_curves heap = g_array_index(heaps, struct heap_curves, i);
+
+		put_curve(writer, heap.name, heap.by_process->pdata[writer->lane->process]);
+	}
+}
+
 static void close_with_details(const struct writer *writer, const struct capture_item *item)
 {
 	put(writer->out, ",\"args\":{");
@@ -128,7 +136,7 @@ static void put_other(struct writer *writer, const struct capture_item *item)
 {
 	const char *name = item_name(writer->profile->capture, item) ?: "";
 
-	switch (item->kind) {
+	switch (item_is_pause(item) ? ITEM_SPAN : item->kind) {
 	case ITEM_MARKER:
 		open_event(writer, "I", item_kind_name(item->kind), name, item->end_ns);
 		put(writer->out, writer->lane->process ? ",\"s\":\"t\",\"args\":{}}" :
@@ -286,26 +294,25 @@ static void put_lanes(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	g_autoptr(GPtrArray) lanes = lanes_new(profile, TIMELINE_ALL);
-	g_autoptr(GPtrArray) heaps = curves_of_heap(profile), rss = curves_of_rss(profile);
+	g_autoptr(GArray) heaps = curves_of_heaps(profile);
+	g_autoptr(GPtrArray) rss = curves_of_rss(profile);
 	g_auto(charges) samples = charges_new(profile, METRIC_CPU, true);
 	g_auto(charges) waits = charges_of_waits(profile);
-	bool is_estimate = estimate_concerns(profile, METRIC_LIVE_BYTES);
+	bool has_sums = profile->selection->process_count > 1;
 
 	for (guint i = 0; i < lanes->len && !ferror(writer->out); i++) {
 		const struct lane *lane = writer->lane = lanes->pdata[i];
-		const GArray *heap = heaps->pdata[lane->process];
-		const GArray *resident = rss->pdata[lane->process];
 		struct charge_run waited = lane_charges(lane, &waits);
 		bool is_real = profile->capture->threads[lane->thread].tid;
 
 		if (!is_real && !lane_has_items(lane) && !waited.count &&
-		    !(lane->is_first && (lane->process || heap->len || resident->len)))
+		    !(lane->is_first && (lane->process || has_sums)))
 			continue;
 		put_name(writer, "thread_name", lane->name);
 		if (lane->is_first) {
 			put_name(writer, "process_name", lane->process_name);
-			put_curve(writer, is_estimate ? "heap (estimate)" : "heap", heap);
-			put_curve(writer, "RSS", resident);
+			put_heaps(writer, heaps);
+			put_curve(writer, "RSS", rss->pdata[lane->process]);
 		}
 		put_items(writer);
 		put_samples(writer, lane_charges(lane, &samples));

@@ -1,5 +1,6 @@
 #include "collector/export/curves.h"
 
+#include "collector/analysis/estimate.h"
 #include "collector/analysis/memory_split.h"
 
 struct heap_replay heap_replay_begin(const struct selection *selection, int64_t *by_account)
@@ -112,13 +113,13 @@ static void add_images(GPtrArray *curves, const struct profile *profile,
 	}
 }
 
-GPtrArray *curves_of_heap(const struct profile *profile)
+static struct heap_curves curves_of_heap(const struct profile *profile)
 {
 	const struct selection *selection = profile->selection;
 	GPtrArray *curves = curves_new(profile->capture);
 	g_auto(heap_replay) replay = heap_replay_begin(selection, NULL);
 
-	while (profile->heap != MEASURED_NOT && replay.next_slice < selection->to.slice) {
+	while (replay.next_slice < selection->to.slice) {
 		uint32_t index = replay.next_slice;
 		const struct capture_slice *slice = heap_replay_next(&replay);
 
@@ -127,7 +128,53 @@ GPtrArray *curves_of_heap(const struct profile *profile)
 			add_slice(curves->pdata[0], selection, index, slice->start_ns,
 				  slice->end_ns, profile->levels[index]);
 	}
-	return curves;
+
+	const char *pool = profile->query->filter.pool;
+	bool is_estimate = estimate_concerns(profile, METRIC_LIVE_BYTES);
+
+	return (struct heap_curves){ pool ? g_strconcat("pool ", pool, NULL) :
+					    g_strdup(is_estimate ? "heap (estimate)" : "heap"),
+				     curves };
+}
+
+static void add_pool(GArray *heaps, const struct profile *whole, const char *name)
+{
+	struct query query = { .filter = whole->query->filter, .wants_heap_alone = true };
+
+	query.filter.pool = (char *)name;
+
+	g_autoptr(profile) part = profile_new(whole->capture, &query, NULL);
+
+	if (part && (part->total.of[METRIC_ALLOCS] || part->total.of[METRIC_PEAK_BYTES])) {
+		struct heap_curves heap = curves_of_heap(part);
+
+		g_array_append_val(heaps, heap);
+	}
+}
+
+static void heap_curves_clear(void *data)
+{
+	struct heap_curves *heap = data;
+
+	g_free(heap->name);
+	g_ptr_array_unref(heap->by_process);
+}
+
+GArray *curves_of_heaps(const struct profile *profile)
+{
+	const struct capture *capture = profile->capture;
+	GArray *heaps = g_array_new(FALSE, FALSE, sizeof(struct heap_curves));
+
+	g_array_set_clear_func(heaps, heap_curves_clear);
+	if (profile_has(profile, METRIC_LIVE_BYTES)) {
+		struct heap_curves heap = curves_of_heap(profile);
+
+		g_array_append_val(heaps, heap);
+	}
+	if (!capture->viewed_pool && !profile->paused.is_all)
+		for (uint32_t i = 1; i < capture->pool_count; i++)
+			add_pool(heaps, profile, capture->pools[i].name);
+	return heaps;
 }
 
 GPtrArray *curves_of_rss(const struct profile *profile)

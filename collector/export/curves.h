@@ -13,8 +13,15 @@ struct point {
  * By process: a GArray of struct point, in order and within the window; empty where nothing was
  * measured. Entry 0 is for all selected processes together, if there are several.
  */
-GPtrArray *curves_of_heap(const struct profile *profile);
 GPtrArray *curves_of_rss(const struct profile *profile);
+
+struct heap_curves {
+	char *name;	       /* such as `heap` or `pool nodes`; not escaped */
+	GPtrArray *by_process; /* as above */
+};
+
+/* Of struct heap_curves: the profile's heap, and beside that of malloc each pool. */
+GArray *curves_of_heaps(const struct profile *profile);
 
 struct image_level {
 	int64_t bytes;

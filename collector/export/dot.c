@@ -33,8 +33,7 @@ static void put_quoted(FILE *out, const char *text, unsigned width)
 
 static void put_name(FILE *out, const char *bytes, unsigned width)
 {
-	/* Characters without a width could otherwise pass Graphviz's limit of 16 KiB for a string.
-	 */
+	/* Characters without a width could pass Graphviz's limit of 16 KiB for a string. */
 	g_autofree char *start = g_strndup(bytes, 1500);
 	g_autofree char *text = text_escape(start, true);
 
@@ -112,8 +111,9 @@ static void put_legend(const struct drawing *drawing, const struct profile *prof
 
 	fputs("  label=\"", out);
 	put_name(out, command, NOTE_WIDTH);
-	fprintf(out, "\\l%s: %s in all\\l", metric,
-		units_format(drawing->unit, drawing->total).text);
+	fputs("\\l", out);
+	put_quoted(out, metric, NOTE_WIDTH);
+	fprintf(out, ": %s in all\\l", units_format(drawing->unit, drawing->total).text);
 	if (shown < functions)
 		fprintf(out, "%u of %s functions; a dashed arrow passes through others\\l", shown,
 			units_count(functions).text);

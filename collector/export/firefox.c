@@ -1,6 +1,5 @@
 /* The Firefox Profiler's processed format, version 60. Later readers upgrade it as they load it. */
 #include "collector/analysis/activity.h"
-#include "collector/analysis/estimate.h"
 #include "collector/export/curves.h"
 #include "collector/export/firefox_markers.h"
 #include "collector/export/notes.h"
@@ -139,16 +138,16 @@ static void put_metrics(const struct writer *writer)
 }
 
 /* The counts are differences, and the reader takes the first for zero. */
-static void put_heap(const struct writer *writer, guint thread, const GArray *curve)
+static void put_heap(const struct writer *writer, guint thread, const char *name,
+		     const GArray *curve)
 {
 	const struct lane *lane = writer->lanes->pdata[thread];
 	const struct point *points = (const struct point *)curve->data;
 	FILE *out = writer->out;
+	g_autofree char *description = g_strconcat("Live bytes of the ", name, NULL);
 
-	put_json(out, "\n{\"name\":\"heap\",\"category\":\"Memory\",\"description\":",
-		 estimate_concerns(writer->profile, METRIC_LIVE_BYTES) ?
-			 "An estimate of the live bytes on the heap" :
-			 "Live bytes on the heap");
+	put_json(out, "\n{\"category\":\"Memory\",\"name\":", name);
+	put_json(out, ",\"description\":", description);
 	put_integer(out, ",\"mainThreadIndex\":", thread);
 	put_integer(out, ",\"pid\":\"", lane->pid);
 	put_integer(out, "\",\"samples\":{\"length\":", curve->len + 1);
@@ -164,17 +163,21 @@ static void put_heap(const struct writer *writer, guint thread, const GArray *cu
 
 static void put_heaps(const struct writer *writer)
 {
-	g_autoptr(GPtrArray) curves = curves_of_heap(writer->profile);
+	g_autoptr(GArray) heaps = curves_of_heaps(writer->profile);
 	size_t count = 0;
 
 	firefox_open_column(writer->out, "counters");
 	for (guint i = 0; i < writer->lanes->len; i++) {
 		const struct lane *lane = writer->lanes->pdata[i];
-		const GArray *curve = curves->pdata[lane->process];
 
-		if (lane->is_first && curve->len) {
-			put(writer->out, comma(count++));
-			put_heap(writer, i, curve);
+		for (guint j = 0; lane->is_first && j < heaps->len; j++) {
+			struct heap_curves heap = g_array_index(heaps, struct heap_curves, j);
+			const GArray *curve = heap.by_process->pdata[lane->process];
+
+			if (curve->len) {
+				put(writer->out, comma(count++));
+				put_heap(writer, i, heap.name, curve);
+			}
 		}
 	}
 	put(writer->out, "]");

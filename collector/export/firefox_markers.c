@@ -103,9 +103,11 @@ static void put_item(struct writer *writer, const struct capture_item *item)
 {
 	const struct capture *capture = writer->stacks->profile->capture;
 	bool is_instant =
+		!item_is_pause(item) &&
 		1U << item->kind & (1U << ITEM_MARKER | 1U << ITEM_COUNTER | 1U << ITEM_FLOW);
 	/* The chart has a row for each name, and markers' texts are without number. */
-	const char *name = item->kind == ITEM_MARKER ? "marker" : item_name(capture, item);
+	const char *name =
+		item->kind == ITEM_MARKER && is_instant ? "marker" : item_name(capture, item);
 	FILE *out = writer->out;
 
 	if ((item->kind == ITEM_COUNTER && !isfinite(item->level)) ||

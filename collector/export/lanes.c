@@ -103,7 +103,8 @@ static void add_item(const struct sorter *sorter, struct capture_item *item)
 			item->flags |= ITEM_FIRST;
 		item->start_ns = item->end_ns;
 	}
-	item->start_ns = selection_clamp(selection, item->start_ns);
+	item->start_ns = selection_clamp(selection,
+					 item->kind == ITEM_MARKER ? item->end_ns : item->start_ns);
 	item->end_ns = MAX(selection_clamp(selection, item->end_ns), item->start_ns);
 
 	/* A span is shown where it began. */
@@ -118,6 +119,21 @@ static void add_item(const struct sorter *sorter, struct capture_item *item)
 		lane->busy_until_ns = nests ? item->end_ns : lane->busy_until_ns;
 	}
 	item_list_add(nests ? &lane->slices : &lane->others, item);
+}
+
+static void add_pauses(const struct selection *selection, struct lane *whole_run)
+{
+	for (uint32_t i = 1; i < selection->capture->pause_count; i++) {
+		const struct capture_pause *pause = &selection->capture->pauses[i];
+		struct capture_item item = { .kind = ITEM_MARKER,
+					     .text = "recording paused",
+					     .start_ns =
+						     selection_clamp(selection, pause->start_ns),
+					     .end_ns = selection_clamp(selection, pause->end_ns) };
+
+		if (item_is_pause(&item))
+			item_list_add(&whole_run->others, &item);
+	}
 }
 
 static int rank_in_process(const struct capture *capture, const struct lane *lane)
@@ -171,6 +187,8 @@ GPtrArray *lanes_new(const struct profile *profile, uint32_t kinds)
 		sorter.rows[i] = g_hash_table_new_full(pairs_hash, NULL, NULL,
 						       (GDestroyNotify)g_ptr_array_unref);
 	add_threads(&sorter);
+	if (kinds & 1U << ITEM_MARKER)
+		add_pauses(profile->selection, of_threads[0]);
 	timeline_begin(&timeline, profile->selection, kinds);
 	while (timeline_next(&timeline, &item))
 		add_item(&sorter, &item);

@@ -35,6 +35,12 @@ static inline bool lane_has_items(const struct lane *lane)
 	return lane->slices.count || lane->others.count;
 }
 
+/* The whole run's lane has each pause in the recording, as a marker with a length. */
+static inline bool item_is_pause(const struct capture_item *item)
+{
+	return item->kind == ITEM_MARKER && item->start_ns < item->end_ns;
+}
+
 /* `charges` are by thread. */
 static inline struct charge_run lane_charges(const struct lane *lane, const struct charges *charges)
 {

@@ -1,11 +1,11 @@
 #include "collector/export/notes.h"
 
-#include "collector/analysis/coverage.h"
 #include "collector/analysis/estimate.h"
 #include "collector/base/text.h"
 #include "collector/report/blind_spots.h"
 #include "collector/report/labels.h"
 #include "collector/report/moments.h"
+#include "collector/report/overview.h"
 #include "collector/report/wait_labels.h"
 
 enum { COMMAND_WIDTH = 200, NOTE_WIDTH = 1000 };
@@ -34,10 +34,21 @@ char *title_of_run(const struct capture *capture)
 char *title_of_metric(const struct profile *profile, enum metric metric)
 {
 	g_autofree char *name = moment_with_name(profile, metric);
-	bool is_partial = profile_extent(profile, metric) == MEASURED_PARTLY;
+	GString *title = g_string_new(name);
 
-	return g_strconcat(name, estimate_concerns(profile, metric) ? ", an estimate" : "",
-			   is_partial ? ", without some processes" : "", NULL);
+	if (profile->query->filter.pool && metrics[metric].source == METRIC_SOURCE_HEAP) {
+		g_autofree char *pool = text_escape(profile->query->filter.pool, true);
+
+		g_string_append_printf(title, ", in the pool %s", pool);
+	}
+	if (estimate_concerns(profile, metric))
+		g_string_append_printf(
+			title, ", an estimate (the total within %s)",
+			units_format(metrics[metric].unit, estimate_error_of_total(profile, metric))
+				.text);
+	if (profile_extent(profile, metric) == MEASURED_PARTLY)
+		g_string_append(title, ", without some processes");
+	return g_string_free(title, FALSE);
 }
 
 char *title_of_wait(const struct profile *profile, uint32_t index)
@@ -60,46 +71,11 @@ char *title_of_waiting(const struct profile *profile, const struct charge *charg
 			   cause ?: wait_kinds[WAIT_UNKNOWN].noun, NULL);
 }
 
-static void add_filters(GString *text, const char *option, char **values)
+static void note_limits(GStrvBuilder *notes, const struct profile *profile)
 {
-	for (; values && *values; values++) {
-		g_autofree char *word = text_shell_word(*values);
-
-		g_string_append_printf(text, " %s %s", option, word);
-	}
-}
-
-static void note_filters(GStrvBuilder *notes, const struct profile *profile)
-{
-	const struct filter *filter = &profile->query->filter;
-	g_autoptr(GString) text = g_string_new(NULL);
-	g_autofree char *window = moment_window(profile, METRIC_CPU);
-
-	add_filters(text, "--process", filter->processes);
-	add_filters(text, "--thread", filter->threads);
-	add_filters(text, "--zone", filter->zones);
-	add_filters(text, "--focus", filter->focus);
-	add_filters(text, "--ignore", filter->ignore);
-	if (profile->query->idle == IDLE_DROPPED)
-		g_string_append(text, " --no-idle");
-	if (window)
-		g_string_append_printf(text, " %s", window);
-	if (text->len) {
-		g_autofree char *line = text_escape(g_string_prepend(text, "Only")->str, true);
-
-		g_strv_builder_add(notes, line);
-	}
-}
-
-static void note_coverage(GStrvBuilder *notes, const struct profile *profile)
-{
-	g_autofree char *why_incomplete = coverage_why_incomplete(profile->capture);
 	g_auto(page) page = page_new((struct terminal){ .width = NOTE_WIDTH, .utf8 = true });
 
-	if (why_incomplete) {
-		page_printf(&page, STYLE_PLAIN, "The capture is incomplete: %s", why_incomplete);
-		page_end_line(&page);
-	}
+	overview_put_notices(&page, profile);
 	blind_spots_put(&page, profile, false);
 
 	g_auto(GStrv) lines = g_strsplit(page.text->str, "\n", -1);
@@ -113,8 +89,7 @@ char **notes_new(const struct profile *profile, struct metric_list list)
 {
 	g_autoptr(GStrvBuilder) notes = g_strv_builder_new();
 
-	note_filters(notes, profile);
-	note_coverage(notes, profile);
+	note_limits(notes, profile);
 	for (unsigned i = 0; i < list.count; i++) {
 		g_autofree char *title = title_of_metric(profile, list.of[i]);
 

@@ -11,7 +11,7 @@ char *title_of_thread(const struct capture *capture, uint32_t thread);
 /* The command that was run, on one line. Escaped. */
 char *title_of_run(const struct capture *capture);
 
-/* The metric with its moment, and whether its figures are partial or estimates. */
+/* The metric with its moment and pool, and whether it is partial or an estimate. Escaped. */
 char *title_of_metric(const struct profile *profile, enum metric metric);
 
 /* What an account waited for, such as `read of a pipe`; or NULL if it did not. Not escaped. */
@@ -20,6 +20,5 @@ char *title_of_wait(const struct profile *profile, uint32_t account);
 /* The same for a charge, with a remark if the thread did other things in between. */
 char *title_of_waiting(const struct profile *profile, const struct charge *charge);
 
-/* What a reader must know of the figures: filters, coverage, and what each of `metrics` is.
- * Lines, escaped. */
+/* What limits the figures, and what each of `metrics` is. Lines, escaped. */
 char **notes_new(const struct profile *profile, struct metric_list metrics);

@@ -1,4 +1,5 @@
 /* pprof's profile.proto. Fields may come in any order, so each entry is written when first used. */
+#include "collector/analysis/estimate.h"
 #include "collector/analysis/timeline.h"
 #include "collector/base/pairs.h"
 #include "collector/base/text.h"
@@ -48,10 +49,9 @@ struct writer {
 	FILE *out;
 	const struct profile *profile;
 	struct metric_list metrics;
-	GHashTable *strings; /* to their indexes */
-	GHashTable
-		*cut_frames; /* from a frame and a place among its inlined calls, to a location */
-	uint32_t *locations; /* by frame: that of all its calls, or 0 */
+	GHashTable *strings;	/* to their indexes */
+	GHashTable *cut_frames; /* from a frame and one of its inlined calls, to a location */
+	uint32_t *locations;	/* by frame: that of all its calls, or 0 */
 	uint32_t location_count;
 	uint32_t *routines;
 	bool *has_function, *has_mapping; /* by routine and by module */
@@ -107,12 +107,13 @@ static const char *type_name(enum metric metric)
 	return go_names[metric] ?: metrics[metric].name;
 }
 
-static void put_type(const struct writer *writer, enum profile_field field, enum metric metric)
+static void put_type(const struct writer *writer, enum profile_field field, const char *name,
+		     enum unit unit)
 {
 	g_autoptr(GString) type = g_string_new(NULL);
 
-	add_number(type, TYPE_NAME, intern(writer, type_name(metric)));
-	add_number(type, TYPE_UNIT, intern(writer, unit_names[metrics[metric].unit]));
+	add_number(type, TYPE_NAME, intern(writer, name));
+	add_number(type, TYPE_UNIT, intern(writer, unit_names[unit]));
 	put_part(writer, field, type);
 }
 
@@ -263,29 +264,67 @@ static void add_stack(struct writer *writer, uint32_t node, bool of_samples)
 	add_part(writer->sample, SAMPLE_LOCATIONS, writer->list);
 }
 
+/* The caller may add more labels. */
+static void begin_sample(struct writer *writer, uint32_t account, const struct costs *costs,
+			 bool of_samples)
+{
+	add_stack(writer, writer->profile->capture->accounts[account].node, of_samples);
+	for (unsigned i = 0; i < writer->metrics.count; i++)
+		put_varint(writer->list, (uint64_t)costs->of[writer->metrics.of[i]]);
+	add_part(writer->sample, SAMPLE_VALUES, writer->list);
+	add_labels(writer, account, of_samples);
+}
+
 /* The stacks of samples and of the heap end in different places, so each kind has its own. */
 static void put_samples(struct writer *writer, bool of_samples)
 {
 	const struct capture *capture = writer->profile->capture;
-	const int64_t *costs[METRIC_COUNT] = { 0 };
-	unsigned width = writer->metrics.count;
+	const int64_t *by_account[METRIC_COUNT];
+	struct metric_list list = { 0 };
+	struct costs costs = { 0 };
 
-	for (unsigned i = 0; i < width; i++)
-		if (metric_is_sampled(writer->metrics.of[i]) == of_samples)
-			costs[i] = profile_by_account(writer->profile, writer->metrics.of[i]);
+	for (unsigned i = 0; i < writer->metrics.count; i++) {
+		enum metric metric = writer->metrics.of[i];
+
+		if (metric_is_sampled(metric) == of_samples &&
+		    metrics[metric].source != METRIC_SOURCE_LEAKS) {
+			by_account[list.count] = profile_by_account(writer->profile, metric);
+			list.of[list.count++] = metric;
+		}
+	}
 	for (uint32_t account = 1; account < capture->account_count && !ferror(writer->out);
 	     account++) {
-		bool has_cost = false;
+		int64_t any = 0;
 
-		for (unsigned i = 0; i < width; i++)
-			has_cost |= costs[i] && costs[i][account];
-		if (!has_cost)
+		for (unsigned i = 0; i < list.count; i++)
+			any |= costs.of[list.of[i]] = by_account[i][account];
+		if (any) {
+			begin_sample(writer, account, &costs, of_samples);
+			put_part(writer, PROFILE_SAMPLE, writer->sample);
+		}
+	}
+}
+
+/* These are samples of their own, for the label that tells the two kinds apart. */
+static void put_leaks(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+
+	if (!profile_has(profile, METRIC_LEAKED_ALLOCS))
+		return;
+
+	const int64_t *selected = profile_by_account(profile, METRIC_LEAKED_ALLOCS);
+
+	for (uint32_t i = 1; i < profile->capture->verdict_count; i++) {
+		const struct capture_verdict *verdict = &profile->capture->verdicts[i];
+		struct costs costs = { .of = { [METRIC_LEAKED_ALLOCS] = (int64_t)verdict->count,
+					       [METRIC_LEAKED_BYTES] = (int64_t)verdict->bytes } };
+
+		if (!profile->leaks.is_leak[i] || !selected[verdict->account])
 			continue;
-		add_stack(writer, capture->accounts[account].node, of_samples);
-		for (unsigned i = 0; i < width; i++)
-			put_varint(writer->list, costs[i] ? (uint64_t)costs[i][account] : 0);
-		add_part(writer->sample, SAMPLE_VALUES, writer->list);
-		add_labels(writer, account, of_samples);
+		begin_sample(writer, verdict->account, &costs, false);
+		add_label(writer, writer->sample, "leak",
+			  verdict->kind == CAPTURE_VERDICT_DIRECT ? "direct" : "indirect", 0);
 		put_part(writer, PROFILE_SAMPLE, writer->sample);
 	}
 }
@@ -319,16 +358,20 @@ static void put_header(const struct writer *writer)
 
 	intern(writer, "");
 	for (unsigned i = 0; i < writer->metrics.count; i++)
-		put_type(writer, PROFILE_SAMPLE_TYPE, writer->metrics.of[i]);
+		put_type(writer, PROFILE_SAMPLE_TYPE, type_name(writer->metrics.of[i]),
+			 metrics[writer->metrics.of[i]].unit);
 	put_number(writer, PROFILE_DEFAULT_SAMPLE_TYPE,
 		   intern(writer, type_name(writer->metrics.of[0])));
-	if (profile_has(profile, METRIC_CPU) && cpu->frequency) {
-		put_type(writer, PROFILE_PERIOD_TYPE, METRIC_CPU);
+	if (estimate_concerns(profile, writer->metrics.of[0])) {
+		put_type(writer, PROFILE_PERIOD_TYPE, "space", UNIT_BYTES);
+		put_number(writer, PROFILE_PERIOD, profile->capture->run->sample_bytes);
+	} else if (profile_has(profile, METRIC_CPU) && cpu->frequency) {
+		put_type(writer, PROFILE_PERIOD_TYPE, "cpu", UNIT_NANOSECONDS);
 		put_number(writer, PROFILE_PERIOD, 1000000000 / cpu->frequency);
 	}
 	put_number(writer, PROFILE_TIME_NANOS,
 		   profile->capture->run->start_unix_ns + profile->selection->exact_from_ns);
-	put_number(writer, PROFILE_DURATION_NANOS, (uint64_t)selection_span_ns(profile->selection));
+	put_number(writer, PROFILE_DURATION_NANOS, (uint64_t)profile_recorded_ns(profile));
 	put_number(writer, PROFILE_COMMENT, intern(writer, command));
 	for (char **note = notes; *note; note++)
 		put_number(writer, PROFILE_COMMENT, intern(writer, *note));
@@ -357,6 +400,7 @@ void pprof_write(FILE *out, const struct profile *profile,
 
 	put_header(&writer);
 	put_samples(&writer, false);
+	put_leaks(&writer);
 	put_samples(&writer, true);
 
 	for (uint32_t i = 0; i < capture->thread_count; i++)

@@ -201,6 +201,20 @@ static void put_frames(const struct writer *writer)
 	}
 }
 
+/* The format has no place for notes but this. */
+static char *name_file(const struct profile *profile)
+{
+	g_autofree char *command = title_of_run(profile->capture);
+	GString *name = g_string_new(command);
+
+	if (!profile->capture->complete)
+		g_string_append(name, " (incomplete)");
+	if (profile->paused.count)
+		g_string_append_printf(name, " (paused for %s)",
+				       units_time(profile->paused.ns).text);
+	return g_string_free(name, FALSE);
+}
+
 void speedscope_write(FILE *out, const struct profile *profile,
 		      const struct export_options *options)
 {
@@ -208,9 +222,7 @@ void speedscope_write(FILE *out, const struct profile *profile,
 	g_auto(stack_walk) walk = stack_walk_begin(stacks);
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	g_autofree uint32_t *tags = g_new0(uint32_t, profile->capture->tag_count);
-	g_autofree char *command = title_of_run(profile->capture);
-	g_autofree char *name =
-		g_strconcat(command, profile->capture->complete ? "" : " (incomplete)", NULL);
+	g_autofree char *name = name_file(profile);
 	struct writer writer = { out, profile, &walk, frames, .tags = tags };
 
 	put_json(out,

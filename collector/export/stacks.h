@@ -15,8 +15,7 @@ struct stacks {
 	const struct profile *profile;
 	struct metric_list metrics;
 	struct function_tree *tree;
-	/* By account, or 0. A heap stack ends above the allocation function; a sample's does not.
-	 */
+	/* By account, or 0. Only a heap stack ends above the allocation function. */
 	uint32_t *heap_leaves, *sample_leaves;
 };
 

@@ -100,6 +100,8 @@ static void put_filters(struct page *page, const struct profile *profile)
 	append_filter(text, "--ignore", filter->ignore);
 	append_filter(text, "--pool", (char *[]){ filter->pool, NULL });
 	append_filter(text, "--zone", filter->zones);
+	if (profile->query->idle == IDLE_DROPPED)
+		g_string_append(text, " --no-idle");
 	if (exact &&
 	    (profile->heap == MEASURED_NOT || (selection->from.ns == selection->exact_from_ns &&
 					       selection->to.ns == selection->exact_to_ns)))
@@ -115,11 +117,10 @@ static void put_filters(struct page *page, const struct profile *profile)
 	}
 }
 
-void overview_put_header(struct page *page, const struct profile *profile)
+void overview_put_notices(struct page *page, const struct profile *profile)
 {
 	g_autofree char *why_incomplete = coverage_why_incomplete(profile->capture);
 
-	put_run(page, profile);
 	put_filters(page, profile);
 	pause_findings_put_notice(page, profile);
 	estimates_put_notice(page, profile);
@@ -127,6 +128,12 @@ void overview_put_header(struct page *page, const struct profile *profile)
 		page_wrap(page, STYLE_WARNING, 0, "INCOMPLETE capture: %s.", why_incomplete);
 		page_end_line(page);
 	}
+}
+
+void overview_put_header(struct page *page, const struct profile *profile)
+{
+	put_run(page, profile);
+	overview_put_notices(page, profile);
 }
 
 static void end_sentence(struct page *page)

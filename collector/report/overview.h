@@ -4,7 +4,10 @@
 #include "collector/analysis/profile.h"
 #include "collector/report/page.h"
 
-/* The command and how it ended, the filters, and a warning if the capture is incomplete. */
+/* What limits the figures: filters, pauses, sampling, an incomplete capture. */
+void overview_put_notices(struct page *page, const struct profile *profile);
+
+/* The command and how it ended, and then those notices. */
 void overview_put_header(struct page *page, const struct profile *profile);
 
 /* The header, the main findings and the coverage: one screen. */
