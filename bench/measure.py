@@ -34,6 +34,12 @@ def output(command: Command) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
+def peak_memory(command: Command) -> int:
+    """In KiB. A child of this process would start with its peak."""
+    output(["time", "--format=%M", "--output=memory.txt", *command])
+    return int(Path("memory.txt").read_text())
+
+
 @dataclass
 class Bench:
     """Works in the current folder."""

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import cpu
+import exports
 import heap
 import locks
 import naming
@@ -16,7 +17,7 @@ from measure import Bench
 
 SECTIONS = {
     section.__name__: section
-    for part in (heap, cpu, naming, waits, locks, zones)
+    for part in (heap, cpu, naming, waits, locks, zones, exports)
     for section in part.SECTIONS
 }
 

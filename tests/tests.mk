@@ -44,7 +44,7 @@ test-programs: all $(ORACLE)
 
 test: ## install what the tests need, and run them; ONLY=WORD picks some by name
 	@scripts/install-packages build test
-	@$(MAKE) $(PARALLEL) --silent test-programs
+	@$(MAKE) $(PARALLEL) --silent test-programs $(NPM_PACKAGES)
 	@PROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/run.py --only='$(ONLY)' \
 		$(UNIT_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%)
 
@@ -77,11 +77,12 @@ lint-scripts:
 	mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy $(wildcard bench/*.py)
 	shellcheck $(SHELL_SOURCES)
 
-PAGE_FOLDER := collector/viewer/page
+SCRIPT_SOURCES = collector/viewer/page collector/export/flame.js $(call find_sources,*.mjs)
 lint-page: $(NPM_PACKAGES)
 	node_modules/.bin/tsc --project collector/viewer
-	node_modules/.bin/eslint --max-warnings 0 $(PAGE_FOLDER)
-	node_modules/.bin/prettier --log-level warn --check $(PAGE_FOLDER)
+	node_modules/.bin/tsc --project collector/export
+	node_modules/.bin/eslint --max-warnings 0 $(SCRIPT_SOURCES)
+	node_modules/.bin/prettier --log-level warn --check $(SCRIPT_SOURCES)
 
 lint-warnings:
 	$(MAKE) BUILD=$(BUILD)/strict CFLAGS="-O2 -Werror" all unit-programs
@@ -99,4 +100,4 @@ $(BUILD)/tidy/%.ok: %.c $(call find_sources,.clang-tidy) .clang-tidy
 format: $(NPM_PACKAGES) ## rewrite the sources in the project's layout
 	clang-format -i $(FORMATTED_SOURCES)
 	black --quiet --line-length 100 $(PYTHON_SOURCES)
-	node_modules/.bin/prettier --log-level warn --write $(PAGE_FOLDER)
+	node_modules/.bin/prettier --log-level warn --write $(SCRIPT_SOURCES)

@@ -24,7 +24,7 @@ const boxes = Array.from(graph.children, (element) => {
 const boxesByElement = new Map(boxes.map((box) => [box.element, box]));
 const root = boxes[0];
 let focused = root;
-let status = HINT;
+let resting = HINT; // what the line of details says while no box is under the pointer
 
 function draw() {
   const pixels = page.getBoundingClientRect().width;
@@ -59,8 +59,10 @@ function search(text) {
     reached = Math.max(reached, box.end);
   }
   const share = ((sum / root.end) * 100).toFixed(1);
-  status = wanted ? `${share}% is in matching boxes; those too narrow to draw are left out.` : HINT;
-  details.textContent = status;
+  resting = wanted
+    ? `${share}% is in matching boxes; those too narrow to draw are left out.`
+    : HINT;
+  details.textContent = resting;
 }
 
 function addSearchField() {
@@ -91,7 +93,7 @@ if (root) {
     draw();
   });
   page.addEventListener("mouseover", (event) => {
-    details.textContent = boxAt(event)?.title ?? status;
+    details.textContent = boxAt(event)?.title ?? resting;
   });
   addEventListener("keydown", (event) => {
     if (event.key === "Escape") {
@@ -106,6 +108,6 @@ if (root) {
   });
   addEventListener("resize", draw);
   page.setAttribute("width", "100%");
-  details.textContent = status;
+  details.textContent = resting;
   draw();
 }

@@ -38,6 +38,7 @@ void oddities(void)
 #include "tests/e2e/burn.h"
 
 #define ODD "\"\\<b>&#;\n\033\xff"
+#define POOL "p\"\\<b>&#\n"
 
 void oddities(void);
 
@@ -80,7 +81,17 @@ NOINLINE void lose(void)
 {
 	for (int i = 0; i < 7; i++)
 		held[99] = malloc(111);
+	*(void *volatile *)held[99] = malloc(55);
 	held[99] = NULL;
+}
+
+NOINLINE void carve(void)
+{
+	static char slab[5][300];
+
+	for (int i = 0; i < 5; i++)
+		prof_pool_alloc(POOL, slab, slab[i], sizeof(slab[i]));
+	prof_pool_free(POOL, slab, slab[0]);
 }
 
 NOINLINE void *worker(void *unused)
@@ -120,7 +131,7 @@ NOINLINE void draw(void)
 	}
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	prof_flow_begin("job", 1);
 	prof_span_begin("request", UINT64_MAX);
@@ -139,9 +150,15 @@ int main(void)
 		exit(0);
 	}
 	CHECK(waitpid(child, NULL, 0) == child);
-	CHECK(mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
-		   -1, 0) != MAP_FAILED);
+	CHECK(mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE,
+		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) != MAP_FAILED);
 	draw();
+	carve();
+	if (argc > 1 && strcmp(argv[1], "pause") == 0) {
+		prof_stop();
+		usleep(5000);
+		prof_start();
+	}
 	return ok();
 }
 #endif

@@ -1,0 +1,31 @@
+"""Every export of two large captures: its time, and its memory beside that of `prof report`."""
+
+from pathlib import Path
+
+from measure import WORKLOADS, Bench, Command, output, peak_memory
+
+FORMATS = "folded pprof firefox chrome speedscope callgrind massif dot svg".split()
+
+
+def measure_formats(bench: Bench, name: str, workload: Command) -> None:
+    output(bench.profiled(workload))
+    report_memory = peak_memory([bench.prof, "report", "run.prof"])
+    exported = Path("exported")
+    for kind in FORMATS:
+        export: Command = [bench.prof, "export", "--format", kind, "-o", exported, "run.prof"]
+        memory = peak_memory(export) / report_memory
+        label = f"{name}: {kind}, {exported.stat().st_size / 1e6:.2f} MB"
+        bench.check(label, bench.best(export)[0], "s", most=3)
+        bench.check(f"{name}: {kind}, memory against the report", memory, "x", most=2)
+    exported.unlink()
+
+
+def exports(bench: Bench) -> None:
+    root = WORKLOADS.parents[1]
+    for name in "branches", "requests":
+        output(["cc", "-O2", "-g", "-pthread", f"-I{root}", WORKLOADS / f"{name}.c", "-o", name])
+    measure_formats(bench, "1M nodes", ["./branches", "19"])
+    measure_formats(bench, "1M zones", ["./requests", "4", "1000000"])
+
+
+SECTIONS = [exports]
