@@ -9,6 +9,7 @@ from pathlib import Path
 import cpu
 import exports
 import heap
+import leaks
 import locks
 import naming
 import waits
@@ -17,7 +18,7 @@ from measure import Bench
 
 SECTIONS = {
     section.__name__: section
-    for part in (heap, cpu, naming, waits, locks, zones, exports)
+    for part in (heap, cpu, naming, waits, locks, leaks, zones, exports)
     for section in part.SECTIONS
 }
 
