@@ -195,6 +195,23 @@ struct definition dynamic_find_from(const struct link_map *module, const char *n
 	return dynamic_find_version_from(module, name, NULL);
 }
 
+bool dynamic_imports(const struct link_map *module, const char *const *prefixes, size_t count)
+{
+	struct tables tables = read_tables(module);
+	/* Imports come before the symbols that a GNU hash table covers. */
+	const uint32_t *header = tables.gnu_hash ?: tables.hash;
+
+	for (uint32_t index = 1; header && tables.symbols && tables.strings && index < header[1];
+	     index++) {
+		const Elf64_Sym *symbol = &tables.symbols[index];
+
+		for (size_t i = 0; symbol->st_shndx == SHN_UNDEF && i < count; i++)
+			if (after_prefix(tables.strings + symbol->st_name, prefixes[i]))
+				return true;
+	}
+	return false;
+}
+
 static bool needs(const struct link_map *module, const struct link_map *library)
 {
 	const char *strings = read_tables(module).strings, *name = file_name(library);

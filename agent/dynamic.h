@@ -31,4 +31,7 @@ struct definition dynamic_find_version_from(const struct link_map *module, const
  */
 struct definition dynamic_find_for(const struct link_map *module, const char *name);
 
+/* Whether `module` takes from another a symbol whose name starts with one of the `prefixes`. */
+bool dynamic_imports(const struct link_map *module, const char *const *prefixes, size_t count);
+
 bool dynamic_name_starts_with(const struct link_map *module, const char *prefix);

@@ -51,6 +51,23 @@ static struct definition find_libc(void)
 	return dynamic_find_from(dynamic_first_module(), "gnu_get_libc_version");
 }
 
+static bool bypasses_hooks(const struct link_map *allocator)
+{
+	static const char *const unhooked[] = {
+		"__libc_malloc", "__libc_calloc", "__libc_realloc", "__libc_memalign",
+		"__libc_free",	 "mi_malloc",	  "mi_calloc",	    "mi_zalloc",
+		"mi_realloc",	 "mi_new",	  "mi_free",	    "mi_heap_",
+		"tc_malloc",	 "tc_calloc",	  "tc_realloc",	    "tc_memalign",
+		"tc_new",	 "tc_free",	  "tc_delete",
+	};
+
+	for (const struct link_map *module = dynamic_first_module(); module;
+	     module = module->l_next)
+		if (module != allocator && dynamic_imports(module, unhooked, LENGTH(unhooked)))
+			return true;
+	return false;
+}
+
 static void describe_allocator(void)
 {
 	struct definition malloc = dynamic_find_from(dynamic_own_module()->l_next, "malloc");
@@ -64,6 +81,7 @@ static void describe_allocator(void)
 		request.family = ALLOCATOR_EIGHT_CLASSES;
 	if (request.family > ALLOCATOR_LIBC)
 		request.allocator = module_around(malloc.address);
+	request.bypasses_hooks = bypasses_hooks(malloc.module);
 }
 
 void leaks_init(void)
@@ -84,8 +102,9 @@ void *leaks_clear_block(void *block, size_t offset, size_t size)
 {
 	uintptr_t *words = block;
 
-	if (!block || !clears_blocks || (request.family == ALLOCATOR_LIBC && !offset && size > LEAK_CLEARED_MAX &&
-		       heap_may_unmap(block)))
+	if (!block || !clears_blocks ||
+	    (request.family == ALLOCATOR_LIBC && !offset && size > LEAK_CLEARED_MAX &&
+	     heap_may_unmap(block)))
 		return block;
 	if (heap_block_size)
 		size = heap_block_size(block);
@@ -101,10 +120,11 @@ void *leaks_clear_block(void *block, size_t offset, size_t size)
 void leaks_note_caller(const void *block, struct caller caller)
 {
 	uintptr_t address = ((const uintptr_t *)caller.sp)[-1];
-	struct wire_leak_exemption wire = { (uintptr_t)block,
-					    range_has(request.allocator, address) };
+	bool is_allocators = range_has(request.allocator, address);
+	/* What an allocator loses while it sets itself up, as tcmalloc does, nobody can mend. */
+	struct wire_leak_exemption wire = { (uintptr_t)block, is_allocators && clears_blocks };
 
-	if (wire.is_allocators || address - agent.loader_start < agent.loader_size)
+	if (is_allocators || address - agent.loader_start < agent.loader_size)
 		message_post(MESSAGE_LEAK_EXEMPTION, &wire, sizeof(wire));
 }
 

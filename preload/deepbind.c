@@ -31,14 +31,14 @@ static bool overwrite(Elf64_Addr *word, Elf64_Addr value)
 }
 
 /* Only where the hook forwards to libc, so that the library still ends up in the same function. */
-static bool redirect(const char *name, const void *forwarded_to)
+static bool redirect(const char *name)
 {
 	struct definition in_libc = dynamic_find_in(next.libc, name);
 	uintptr_t hook = (uintptr_t)dynamic_find_in(dynamic_own_module(), name).address;
 
 	if (!in_libc.address)
 		return true;
-	return in_libc.address == forwarded_to &&
+	return in_libc.address == next_find(name).address &&
 	       ELF64_ST_TYPE(in_libc.symbol->st_info) == STT_FUNC &&
 	       overwrite(&in_libc.symbol->st_value, hook - next.libc->l_addr);
 }
@@ -57,7 +57,7 @@ void *dlopen_prepare(const char *path, int flags)
 	if (!path || !(flags & RTLD_DEEPBIND) || atomic_exchange(&is_done, true))
 		return real;
 	/* That is how prof.h finds the profiler. */
-	redirect("confstr", next.confstr);
+	redirect("confstr");
 	if (agent.heap_muted)
 		return real;
 
@@ -65,7 +65,7 @@ void *dlopen_prepare(const char *path, int flags)
 	 */
 	bool is_covered = next.allocator == next.libc;
 
-#define REDIRECT(name) is_covered = is_covered && redirect(#name, next.name);
+#define REDIRECT(name) is_covered = is_covered && redirect(#name);
 	NEXT_HEAP_FUNCTIONS(REDIRECT)
 	if (!is_covered)
 		message_post_gap(OBSTACLE_DEEPBIND);

@@ -22,7 +22,8 @@ struct leak_request {
 	uint64_t main_stack_top, main_thread_pointer;
 	/* Whole modules. The allocator's is empty unless it is known to do nothing else. */
 	struct address_range profiler, program, loader, libc, allocator;
-	uint64_t family; /* enum allocator_family */
+	uint32_t family;	 /* enum allocator_family */
+	uint32_t bypasses_hooks; /* some module calls the allocator by names that have none */
 	/* The hooks during which a block's contents belong to no block that is known. */
 	struct address_range resizers[3];
 	/* The heads of libc's lists of threads that run or may yet be joined; 0 if unknown. */

@@ -152,7 +152,8 @@ bool leaks_are_known(const struct profile *profile, uint32_t image)
 	uint32_t index = profile->leaks.scans[image];
 	const struct capture_scan *scan = &profile->capture->scans[index];
 
-	return index && !*scan->problem &&
+	return index && !*scan->problem && !profile->capture->viewed_pool &&
+	       !profile->paused.is_all &&
 	       (!filter_has_window(profile->selection->filter) ||
 		selection_has_time(profile->selection, scan->time_ns));
 }
@@ -166,6 +167,10 @@ const char *leaks_why_unknown(const struct profile *profile, uint32_t image)
 
 	if (!capture->run->seeks_leaks)
 		return "leaks are looked for only with `prof-run --leaks=on`";
+	if (capture->viewed_pool)
+		return "the scan judges malloc's blocks, and not a pool's; leave out --pool";
+	if (profile->paused.is_all)
+		return "recording was paused all the time";
 	if (scan)
 		return *capture->scans[scan].problem ? capture->scans[scan].problem :
 						       "it did not end within the window";

@@ -35,7 +35,7 @@ void image_begin(struct image *image, struct ledger *ledger, struct roster *rost
 	image_stacks_init(&image->stacks, parent ? &parent->stacks : NULL);
 	mappings_init(&image->mappings, ledger, roster);
 	if (ledger->leak_requests)
-		image->leaks = leak_books_new();
+		image->leaks = leak_books_new(ledger->pause.turns);
 	image->modules = parent ? g_ptr_array_copy(parent->modules, NULL, NULL) : g_ptr_array_new();
 }
 

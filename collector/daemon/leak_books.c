@@ -11,7 +11,7 @@
 /* A block's header and padding, which a range may as well span. */
 #define PADDING_MAX 24
 
-struct leak_books *leak_books_new(void)
+struct leak_books *leak_books_new(uint32_t pause_turns)
 {
 	struct leak_books *books = g_new(struct leak_books, 1);
 
@@ -20,6 +20,7 @@ struct leak_books *leak_books_new(void)
 		.threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.exemptions = g_hash_table_new(NULL, NULL),
 		.legacies = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+		.pause_turns = pause_turns,
 	};
 	return books;
 }
@@ -39,13 +40,15 @@ void leak_books_inherit(struct leak_books *books, struct leak_books *parent, uin
 {
 	GHashTableIter iterator;
 
+	books->pause_turns = parent->pause_turns;
 	g_hash_table_steal_extended(parent->legacies, GSIZE_TO_POINTER(call), NULL,
 				    (void **)&books->inherited);
 	g_hash_table_iter_init(&iterator, parent->threads);
 	for (struct wire_leak_thread *thread;
 	     g_hash_table_iter_next(&iterator, NULL, (void **)&thread);)
 		put_thread(books,
-			   (struct wire_leak_thread){ .thread_pointer = thread->thread_pointer,
+			   (struct wire_leak_thread){ .birth = LEAK_BORN_IN_PARENT,
+						      .thread_pointer = thread->thread_pointer,
 						      .stack_size = thread->stack_size });
 }
 
@@ -142,9 +145,10 @@ bool leak_books_on_exemption(struct image *image, const struct wire_leak_exempti
 
 bool leak_books_lack_blocks(const struct image *image)
 {
-	const uint64_t unhooked = UINT64_C(1) << OBSTACLE_DEEPBIND | UINT64_C(1)
-									     << OBSTACLE_DLMOPEN;
+	const uint64_t deepbind = UINT64_C(1) << OBSTACLE_DEEPBIND;
+	const uint64_t dlmopen = UINT64_C(1) << OBSTACLE_DLMOPEN;
 
-	return image_lacks_blocks(image) || image->process->gaps & unhooked ||
+	return image_lacks_blocks(image) || image->process->gaps & (deepbind | dlmopen) ||
+	       image->leaks->has_strange_allocator ||
 	       (image->is_fork ? !image->leaks->inherited : image->heap.unseen_allocs != 0);
 }

@@ -11,6 +11,9 @@ enum exemption {
 	EXEMPTION_ALLOCATOR,
 };
 
+/* The birth of a thread that a fork child knows only by its stack. */
+#define LEAK_BORN_IN_PARENT UINT64_MAX
+
 struct leak_books {
 	struct wire_leak_scan request; /* all 0 until it asks */
 	GHashTable *unborn;	       /* by birth: the argument of a thread that is yet to start */
@@ -18,9 +21,12 @@ struct leak_books {
 	GHashTable *exemptions;	       /* by account */
 	GArray *inherited;    /* the ranges of a fork child's blocks from before; NULL if unknown */
 	GHashTable *legacies; /* by call: the same for a child that is yet to report */
+	uint32_t pause_turns; /* when its program began */
+	/* Its module may do other work too, and so keep pointers in what it maps. */
+	bool has_strange_allocator;
 };
 
-struct leak_books *leak_books_new(void);
+struct leak_books *leak_books_new(uint32_t pause_turns);
 /* A fork child's, which reported `call`. */
 void leak_books_inherit(struct leak_books *books, struct leak_books *parent, uint64_t call);
 /* Keeps only what a fork child that reports late would start with. */

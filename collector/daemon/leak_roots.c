@@ -160,6 +160,7 @@ static void add_stack(struct roots *roots, uint64_t thread_pointer, uint64_t sp,
 	    (thread_pointer == roots->request->main_thread_pointer || range_holds(first, sp)))
 		own = first;
 	if (sp >= own.start && sp <= own.end) {
+		add_range(roots->dead, own);
 		ranges_add(roots->live, lowest, own.end);
 		return;
 	}
@@ -242,7 +243,9 @@ static void add_threads(struct roots *roots)
 
 	list_descriptors(roots);
 	add_running_threads(roots);
-	add_range(roots->dead, main_stack(roots));
+	/* A fork child may still use the frames of the threads that did not come with it. */
+	if (!roots->search->image->is_fork)
+		add_range(roots->dead, main_stack(roots));
 	g_hash_table_iter_init(&iterator, books->unborn);
 	while (g_hash_table_iter_next(&iterator, NULL, &value))
 		leak_graph_add_root(roots->graph, GPOINTER_TO_SIZE(value));
@@ -251,7 +254,8 @@ static void add_threads(struct roots *roots)
 		const struct wire_leak_thread *thread = value;
 		struct address_range stack = thread_stack(roots, thread->thread_pointer);
 
-		add_range(roots->dead, stack);
+		if (thread->birth != LEAK_BORN_IN_PARENT)
+			add_range(roots->dead, stack);
 		if (g_hash_table_contains(roots->descriptors, key)) {
 			leak_graph_add_root(roots->graph, thread->argument);
 			ranges_add(roots->live, thread->thread_pointer, stack.end);

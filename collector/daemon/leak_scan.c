@@ -74,8 +74,14 @@ static const char *stop_threads(struct scan *scan)
 
 static const char *judge_blocks(struct scan *scan)
 {
-	const struct image *image = scan->image;
+	struct image *image = scan->image;
 
+	/* Whoever has paused the recording may not have told of it yet. */
+	if (atomic_load(&scan->shared->header->pause_turns) != image->leaks->pause_turns)
+		image->has_unknown_blocks = true;
+	image->leaks->has_strange_allocator = scan->request.family == ALLOCATOR_UNKNOWN;
+	if (scan->request.bypasses_hooks)
+		return "it calls its allocator by names that have no hook, such as mi_malloc or __libc_free";
 	if (drain_lost_events(scan->drain))
 		return "events were lost, so it is not known which blocks are live";
 	if (image->heap.unseen_frees)

@@ -86,17 +86,14 @@ static GArray *gather_remarks(const struct profile *profile)
 	return remarks;
 }
 
-/* The reason of a gap has no subject. */
-static bool is_sentence(const char *reason)
+static void put_remark(struct page *page, const struct profile *profile, struct remark remark)
 {
-	return g_str_has_prefix(reason, "it") || g_str_has_prefix(reason, "the ");
-}
-
-static void put_remark(struct page *page, const struct capture *capture, struct remark remark)
-{
+	const struct capture *capture = profile->capture;
 	const struct capture_image *image = &capture->images[remark.first_image];
 	g_autofree char *program = label_program(image->command);
 	g_autoptr(GString) whom = g_string_new(NULL);
+	/* The reason of a gap has no subject. */
+	bool is_gap = remark.reason == capture->gaps[profile->leaks.gaps[image->process]].reason;
 
 	if (capture->image_count > 2)
 		g_string_printf(whom, " in %s (pid %u)", program,
@@ -105,8 +102,8 @@ static void put_remark(struct page *page, const struct capture *capture, struct 
 		g_string_append_printf(whom, " and %s more", units_count(remark.count - 1).text);
 	page_pad(page, PAGE_MARGIN);
 	if (remark.reason)
-		page_wrap(page, STYLE_WARNING, PAGE_MARGIN, "not scanned%s, because%s %s", whom->str,
-			  is_sentence(remark.reason) ? "" : ":", remark.reason);
+		page_wrap(page, STYLE_WARNING, PAGE_MARGIN, "not scanned%s, because%s %s",
+			  whom->str, is_gap ? ":" : "", remark.reason);
 	else
 		page_wrap(page, STYLE_WARNING, PAGE_MARGIN,
 			  "some may be missed%s, because not all blocks were known", whom->str);
@@ -118,7 +115,7 @@ static void put_remarks(struct page *page, const struct profile *profile, unsign
 	g_autoptr(GArray) remarks = gather_remarks(profile);
 
 	for (guint i = 0; i < rows_within(remarks->len, limit); i++)
-		put_remark(page, profile->capture, g_array_index(remarks, struct remark, i));
+		put_remark(page, profile, g_array_index(remarks, struct remark, i));
 	if (page->column)
 		page_end_line(page);
 }

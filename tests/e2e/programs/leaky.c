@@ -3,6 +3,8 @@
 //
 // build: cc -O2 -g {src} -o {out} -pthread
 // build: cc -O0 -g {src} -o {out}-O0 -pthread
+// build: cc -O0 -g {src} -o {out}-linked -pthread -Wl,--no-as-needed,-rpath,{lib} -L{lib} -lprof
+// build: cc -O0 -g {src} -o {out}-bypass -pthread -DBYPASS
 // build: cc -O2 -g -shared -fPIC -DPLUGIN {src} -o {dir}/plugin.so
 #define _GNU_SOURCE
 #include <stdlib.h>
@@ -32,9 +34,16 @@ void keep_in_plugin(void)
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "agent/prof.h"
+
 #define SCENE static __attribute__((noipa))
 /* The compiler must assume that the block is read. */
-#define USE(block) ({ void *used_ = (block); __asm__ volatile("" : : "r"(used_) : "memory"); used_; })
+#define USE(block)                                              \
+	({                                                      \
+		void *used_ = (block);                          \
+		__asm__ volatile("" : : "r"(used_) : "memory"); \
+		used_;                                          \
+	})
 #define NEW(size) USE(malloc(size))
 
 struct node {
@@ -156,7 +165,8 @@ SCENE void roots(void)
 SCENE void hard_roots(void)
 {
 	void *volatile *page = map_page(MAP_PRIVATE), *volatile *roomy = NEW(34);
-	char *vast = mmap(NULL, 1l << 35, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	char *vast =
+		mmap(NULL, 1l << 35, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	*page = NEW(46);
 	mprotect((void *)page, 4096, PROT_NONE);
@@ -283,6 +293,27 @@ SCENE void forks_bare(void)
 	in_child(_Fork);
 }
 
+SCENE void *fork_and_fill(void *slot)
+{
+	if (fork() == 0) {
+		*(void *volatile *)slot = NEW(59);
+		lose_one();
+		_exit(0);
+	}
+	wait(NULL);
+	return NULL;
+}
+
+/* The child keeps a block in a frame of a thread that it lacks. */
+SCENE void thread_forks(void)
+{
+	pthread_t thread;
+	void *slot = NULL;
+
+	pthread_create(&thread, NULL, fork_and_fill, &slot);
+	pthread_join(thread, NULL);
+}
+
 SCENE void vforks(void)
 {
 	if (vfork() == 0)
@@ -319,8 +350,57 @@ SCENE void exit_in_handler(void)
 
 	(void)on_stack;
 	sigaltstack(&(stack_t){ .ss_sp = NEW(1 << 16), .ss_size = 1 << 16 }, NULL);
-	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = exit_now, .sa_flags = SA_ONSTACK }, NULL);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = exit_now, .sa_flags = SA_ONSTACK },
+		  NULL);
 	raise(SIGUSR1);
+}
+
+SCENE void unknown_holder(void)
+{
+	kept[8] = list_of(1);
+}
+
+SCENE void fill_holder(void)
+{
+	((struct node *)kept[8])->data = list_of(10);
+}
+
+SCENE void pauses(void)
+{
+	prof_pause();
+}
+
+SCENE void resumes(void)
+{
+	prof_resume();
+}
+
+SCENE void starts(void)
+{
+	prof_start();
+}
+
+SCENE void stops(void)
+{
+	prof_stop();
+}
+
+/* The pool's block is forgotten, but the arena beneath still holds what it points to. */
+SCENE void pools(void)
+{
+	struct node *arena = kept[9] = list_of(1);
+
+	prof_pool_alloc("arena", arena, &arena->data, sizeof(arena->data));
+	arena->data = NEW(64);
+}
+
+SCENE void bypasses(void)
+{
+#ifdef BYPASS
+	void __libc_free(void *);
+
+	__libc_free(NEW(65));
+#endif
 }
 
 SCENE void closes(void)
@@ -360,10 +440,14 @@ SCENE void exits_directly(void)
 	syscall(SYS_exit_group, 0);
 }
 
-#define SCENES(X)                                                                              \
-	X(lose_one) X(lose_list) X(shapes) X(roots) X(hard_roots) X(threads) X(busy_threads)    \
-	X(first_ends) X(forks) X(forks_bare) X(vforks) X(lose_then_exit) X(exit_over_dead_frames) \
-	X(exit_in_handler) X(closes) X(is_traced) X(is_killed) X(calls_exec) X(exits_directly)
+#define SCENES(X)                                                                                  \
+	X(lose_one)                                                                                \
+	X(lose_list) X(shapes) X(roots) X(hard_roots) X(threads) X(busy_threads) X(first_ends)     \
+		X(forks) X(forks_bare) X(vforks) X(lose_then_exit) X(exit_over_dead_frames)        \
+			X(exit_in_handler) X(closes) X(is_traced) X(is_killed) X(calls_exec)       \
+				X(exits_directly) X(thread_forks) X(unknown_holder) X(fill_holder) \
+					X(pauses) X(resumes) X(starts) X(stops) X(pools)           \
+						X(bypasses)
 
 int main(int argc, char **argv)
 {
