@@ -6,7 +6,6 @@
 struct indexed_block {
 	uint64_t start, size;
 	uint32_t account;
-	uint32_t spare; /* the user's */
 };
 
 /* A bit for each place where a block may start, and how many blocks start below those. */

@@ -1,26 +1,44 @@
 #include "collector/daemon/leak_graph.h"
 
+#include <sys/mman.h>
+
 #include "collector/daemon/block_index.h"
 #include "collector/daemon/ranges.h"
 
 #define WORD sizeof(uint64_t)
 #define BLOCKS_PER_HEARTBEAT 65536
 
-/* A block's state. One that is none of these holds the index of the direct leak that leads to it.
- */
+/* Any other state of a block is the index of the direct leak that leads to it. */
 #define UNREACHED BLOCK_NONE
 #define REACHED (BLOCK_NONE - 1)
 
+#define NEAR_EDGES 2
+/* How far ahead of their turn the queued blocks' targets are fetched. */
+#define LOOKAHEAD 12
+
+/* Marking waits mostly for memory, so a node of a list or a tree takes one fetch. */
+struct node {
+	uint32_t state;
+	uint32_t near[NEAR_EDGES]; /* BLOCK_NONE where it has fewer */
+	uint32_t first_far;	   /* its other edges end where the next node's start */
+};
+
 struct leak_graph {
-	struct block_index index; /* a block's spare field has its first edge */
+	struct block_index index;
 	struct host_memory *memory;
 	const struct leak_books *books;
 	enum allocator_family family;
-	uint8_t *is_reached; /* apart from the states, so that more of it stays in the cache */
-	uint32_t *states, *pending;
-	uint32_t *edges;
-	uint64_t edge_count, edge_capacity;
+	uint64_t *reached_bits; /* while memory is read: these stay in the cache */
+	struct node *nodes;
+	uint32_t *pending;
+	uint32_t *far_edges;
+	uint64_t far_count, far_capacity;
 };
+
+static size_t nodes_size(const struct leak_graph *graph)
+{
+	return ((size_t)graph->index.count + 1) * sizeof(struct node);
+}
 
 struct leak_graph *leak_graph_new(const struct image *image, struct host_memory *memory,
 				  enum allocator_family family)
@@ -31,21 +49,38 @@ struct leak_graph *leak_graph_new(const struct image *image, struct host_memory 
 	if (!block_index_init(&graph->index, &image->heap.blocks))
 		return NULL;
 	shared_beat(memory->shared);
-	graph->is_reached = g_try_new0(uint8_t, graph->index.count + 1);
-	graph->states = g_try_new(uint32_t, graph->index.count + 1);
+	graph->reached_bits = g_try_new0(uint64_t, graph->index.count / 64 + 1);
 	graph->pending = g_try_new(uint32_t, graph->index.count + 1);
-	return graph->is_reached && graph->states && graph->pending ? g_steal_pointer(&graph) :
-								      NULL;
+
+	void *nodes = mmap(NULL, nodes_size(graph), PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (nodes == MAP_FAILED)
+		return NULL;
+	madvise(nodes, nodes_size(graph), MADV_HUGEPAGE);
+	graph->nodes = nodes;
+	return graph->reached_bits && graph->pending ? g_steal_pointer(&graph) : NULL;
 }
 
 void leak_graph_free(struct leak_graph *graph)
 {
+	if (graph->nodes)
+		munmap(graph->nodes, nodes_size(graph));
 	block_index_clear(&graph->index);
-	g_free(graph->is_reached);
-	g_free(graph->states);
+	g_free(graph->reached_bits);
 	g_free(graph->pending);
-	g_free(graph->edges);
+	g_free(graph->far_edges);
 	g_free(graph);
+}
+
+static bool is_reached(const struct leak_graph *graph, uint32_t block)
+{
+	return graph->reached_bits[block / 64] >> block % 64 & 1;
+}
+
+static void set_reached(struct leak_graph *graph, uint32_t block)
+{
+	graph->reached_bits[block / 64] |= UINT64_C(1) << block % 64;
 }
 
 bool leak_graph_has(struct leak_graph *graph, uint64_t address)
@@ -60,7 +95,7 @@ static void add_root(struct leak_graph *graph, uint64_t word, enum exemption onl
 	if (block != BLOCK_NONE &&
 	    (!only ||
 	     leak_books_exemption(graph->books, graph->index.blocks[block].account) == only))
-		graph->is_reached[block] = true;
+		set_reached(graph, block);
 }
 
 void leak_graph_add_root(struct leak_graph *graph, uint64_t word)
@@ -111,97 +146,130 @@ void leak_graph_add_roots(struct leak_graph *graph, const GArray *ranges, enum e
 
 static bool make_room(struct leak_graph *graph, size_t more)
 {
-	if (likely(graph->edge_count + more <= graph->edge_capacity))
+	if (likely(graph->far_count + more <= graph->far_capacity))
 		return true;
 
-	uint64_t capacity = MIN(2 * (graph->edge_count + more), UINT32_MAX);
-	uint32_t *edges = g_try_renew(uint32_t, graph->edges, capacity);
+	uint64_t capacity = MIN(2 * (graph->far_count + more), UINT32_MAX);
+	uint32_t *edges = g_try_renew(uint32_t, graph->far_edges, capacity);
 
 	if (!edges)
 		return false;
-	graph->edges = edges;
-	graph->edge_capacity = capacity;
-	return graph->edge_count + more <= capacity;
+	graph->far_edges = edges;
+	graph->far_capacity = capacity;
+	return graph->far_count + more <= capacity;
 }
 
 /* An edge is kept only if neither of its ends is known yet to be reachable. */
 static bool read_edges(struct leak_graph *graph, uint32_t holder)
 {
-	struct indexed_block *block = &graph->index.blocks[holder];
+	const struct indexed_block *block = &graph->index.blocks[holder];
 	struct address_range rest = { block->start, end_of(graph, block) };
-	uint32_t previous = holder;
+	struct node *node = &graph->nodes[holder];
+	uint32_t previous = holder, near_count = 0;
 	const uint64_t *words;
 
+	for (unsigned i = 0; i < NEAR_EDGES; i++)
+		node->near[i] = BLOCK_NONE;
 	for (size_t count; (count = host_memory_take(graph->memory, &rest, &words));) {
 		if (!make_room(graph, count))
 			return false;
 		for (size_t i = 0; i < count; i++) {
 			uint32_t held = block_index_find(&graph->index, words[i]);
 
-			if (held == BLOCK_NONE || held == previous || graph->is_reached[held])
+			if (held == BLOCK_NONE || held == previous || is_reached(graph, held))
 				continue;
-			if (graph->is_reached[holder])
-				graph->is_reached[held] = true;
+			if (is_reached(graph, holder))
+				set_reached(graph, held);
+			else if (near_count < NEAR_EDGES)
+				node->near[near_count++] = held;
 			else
-				graph->edges[graph->edge_count++] = previous = held;
+				graph->far_edges[graph->far_count++] = held;
+			previous = held;
 		}
 	}
-	block[1].spare = (uint32_t)graph->edge_count;
+	node[1].first_far = (uint32_t)graph->far_count;
 	return true;
 }
 
-/* Gives `state` to all that `first` leads to, but for what has been reached or is an indirect leak.
- */
-static void spread(struct leak_graph *graph, uint32_t first, uint32_t state)
+/* The target of the node's edge of that number, or BLOCK_NONE just past its last. */
+static ALWAYS_INLINE uint32_t edge_of(const struct leak_graph *graph, const struct node *node,
+				      uint32_t number)
 {
-	const struct indexed_block *blocks = graph->index.blocks;
-	uint32_t *states = graph->states, count = 0;
+	if (number < NEAR_EDGES)
+		return node->near[number];
 
-	graph->pending[count++] = first;
-	for (uint32_t steps = 1; count; steps++) {
-		uint32_t holder = graph->pending[--count];
+	uint32_t place = node->first_far + number - NEAR_EDGES;
 
-		for (uint32_t i = blocks[holder].spare; i < blocks[holder + 1].spare; i++) {
-			uint32_t held = graph->edges[i];
+	return place < node[1].first_far ? graph->far_edges[place] : BLOCK_NONE;
+}
 
-			if (states[held] == UNREACHED)
-				graph->pending[count++] = held;
-			if (states[held] == UNREACHED || states[held] == held)
-				states[held] = state;
+/* Gives `state` to all that the pending blocks lead to, but for the reached and indirect leaks. */
+static void spread(struct leak_graph *graph, uint32_t count, uint32_t state)
+{
+	struct node *nodes = graph->nodes;
+	uint32_t *pending = graph->pending;
+
+	for (uint32_t turn = 0; turn < count; turn++) {
+		const struct node *holder = &nodes[pending[turn]];
+
+		if (count - turn > LOOKAHEAD) {
+			const struct node *later = &nodes[pending[turn + LOOKAHEAD]];
+
+			for (unsigned i = 0; i < NEAR_EDGES && later->near[i] != BLOCK_NONE; i++)
+				__builtin_prefetch(&nodes[later->near[i]]);
 		}
-		if (steps % BLOCKS_PER_HEARTBEAT == 0)
+		for (uint32_t i = 0, held; (held = edge_of(graph, holder, i)) != BLOCK_NONE; i++) {
+			if (nodes[held].state == UNREACHED)
+				pending[count++] = held;
+			if (nodes[held].state == UNREACHED || nodes[held].state == held)
+				nodes[held].state = state;
+		}
+		if ((turn + 1) % BLOCKS_PER_HEARTBEAT == 0)
 			shared_beat(graph->memory->shared);
 	}
 }
 
+static void find_leaders(struct leak_graph *graph)
+{
+	struct node *nodes = graph->nodes;
+	uint32_t count = graph->index.count;
+
+	/* A direct leak is its own leader, until one that is found later leads to it. */
+	for (uint32_t i = 0; i < count; i++) {
+		if (nodes[i].state == UNREACHED) {
+			nodes[i].state = graph->pending[0] = i;
+			spread(graph, 1, i);
+		}
+	}
+	/* Leaders only ever give way to higher ones, so this brings each block to its last. */
+	for (uint32_t i = count; i--;)
+		if (nodes[i].state < REACHED && nodes[i].state > i)
+			nodes[i].state = nodes[nodes[i].state].state;
+	for (uint32_t i = 0; i < count; i++)
+		if (nodes[i].state < REACHED)
+			nodes[i].state = nodes[nodes[i].state].state;
+}
+
 bool leak_graph_judge(struct leak_graph *graph)
 {
-	uint32_t count = graph->index.count, *states = graph->states;
+	uint32_t count = graph->index.count, reached_count = 0;
+	struct node *nodes = graph->nodes;
 
 	for (uint32_t i = 0; i < count; i++)
 		if (!read_edges(graph, i))
 			return false;
+	for (uint32_t i = 0; i < count; i++) {
+		nodes[i].state = is_reached(graph, i) ? REACHED : UNREACHED;
+		if (nodes[i].state == REACHED)
+			graph->pending[reached_count++] = i;
+	}
+	spread(graph, reached_count, REACHED);
 	for (uint32_t i = 0; i < count; i++)
-		states[i] = graph->is_reached[i] ? REACHED : UNREACHED;
-	for (uint32_t i = 0; i < count; i++)
-		if (graph->is_reached[i])
-			spread(graph, i, REACHED);
-	for (uint32_t i = 0; i < count; i++)
-		if (states[i] == UNREACHED &&
+		if (nodes[i].state == UNREACHED &&
 		    leak_books_exemption(graph->books, graph->index.blocks[i].account) ==
 			    EXEMPTION_LOADER)
-			states[i] = REACHED;
-	/* A direct leak is its own leader, until one that is found later leads to it. */
-	for (uint32_t i = 0; i < count; i++)
-		if (states[i] == UNREACHED)
-			spread(graph, i, states[i] = i);
-	/* Leaders only ever give way to higher ones, so this brings each block to its last. */
-	for (uint32_t i = count; i--;)
-		if (states[i] < REACHED && states[i] > i)
-			states[i] = states[states[i]];
-	for (uint32_t i = 0; i < count; i++)
-		if (states[i] < REACHED)
-			states[i] = states[states[i]];
+			nodes[i].state = REACHED;
+	find_leaders(graph);
 	return true;
 }
 
@@ -213,7 +281,7 @@ static guint hash_pair(const void *key)
 /* Indirect leaks go by their leader's account too, so that a suppression takes only its own. */
 static uint64_t verdict_key(const struct leak_graph *graph, uint32_t block)
 {
-	uint32_t state = graph->states[block];
+	uint32_t state = graph->nodes[block].state;
 	uint64_t leader = state == REACHED ? 0 :
 			  state == block   ? UINT32_MAX :
 					     graph->index.blocks[state].account;
@@ -239,9 +307,10 @@ static GArray *sum_verdicts(const struct leak_graph *graph, uint32_t *places)
 		if (!place) {
 			struct capture_verdict verdict = {
 				.account = block->account,
-				.kind = graph->states[i] == REACHED ? CAPTURE_VERDICT_REACHABLE :
-					graph->states[i] == i	    ? CAPTURE_VERDICT_DIRECT :
-								      CAPTURE_VERDICT_INDIRECT,
+				.kind = graph->nodes[i].state == REACHED ?
+						CAPTURE_VERDICT_REACHABLE :
+					graph->nodes[i].state == i ? CAPTURE_VERDICT_DIRECT :
+								     CAPTURE_VERDICT_INDIRECT,
 			};
 
 			place = g_array_append_val(verdicts, verdict)->len;
@@ -259,7 +328,6 @@ static GArray *sum_verdicts(const struct leak_graph *graph, uint32_t *places)
 
 void leak_graph_save(const struct leak_graph *graph, struct capture_writer *writer)
 {
-	const struct indexed_block *blocks = graph->index.blocks;
 	uint32_t *places = graph->pending, before = capture_writer_count(writer, CAPTURE_VERDICT);
 	g_autoptr(GArray) verdicts = sum_verdicts(graph, places);
 	g_autoptr(GHashTable) ties = g_hash_table_new(hash_pair, NULL);
@@ -269,13 +337,13 @@ void leak_graph_save(const struct leak_graph *graph, struct capture_writer *writ
 	for (uint32_t holder = 0; holder < graph->index.count; holder++) {
 		if (holder % BLOCKS_PER_HEARTBEAT == 0)
 			shared_beat(graph->memory->shared);
-		if (graph->states[holder] == REACHED)
+		if (graph->nodes[holder].state == REACHED)
 			continue;
-		for (uint32_t i = blocks[holder].spare; i < blocks[holder + 1].spare; i++) {
-			uint32_t held = graph->edges[i];
+		for (uint32_t i = 0, held;
+		     (held = edge_of(graph, &graph->nodes[holder], i)) != BLOCK_NONE; i++) {
 			struct capture_tie tie = { before + places[holder], before + places[held] };
 
-			if (graph->states[held] != REACHED && tie.holder != tie.held &&
+			if (tie.holder != tie.held && graph->nodes[held].state != REACHED &&
 			    g_hash_table_add(
 				    ties, GSIZE_TO_POINTER((uint64_t)tie.holder << 32 | tie.held)))
 				capture_add_tie(writer, &tie);

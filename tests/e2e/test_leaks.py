@@ -64,7 +64,7 @@ class Verdicts(Leaking):
     def test_they_equal_valgrinds(self):
         require("valgrind")
         containers = [build("programs/leaky_containers.cc").path]
-        for command in leaky("shapes roots"), leaky("threads", "-O0"), containers:
+        for command in leaky("tangle shapes roots"), leaky("threads", "-O0"), containers:
             with self.subTest(command):
                 log = self.execute("valgrind", "--undef-value-errors=no", *command).stderr
                 theirs = re.findall(r"(?:definite|indirect)ly lost: (\S+) bytes in (\S+)", log)

@@ -1,5 +1,5 @@
 // Runs the scenes that its arguments name. Each function called lose_* leaks all that it allocates,
-// and no other does.
+// and no other does, but for tangle().
 //
 // build: cc -O2 -g {src} -o {out} -pthread
 // build: cc -O0 -g {src} -o {out}-O0 -pthread
@@ -131,6 +131,23 @@ SCENE void shapes(void)
 	lose_sizes();
 	forget_data();
 	lose_last();
+}
+
+/* A seeded graph with shared parts and cycles, of which some is kept. */
+SCENE void tangle(void)
+{
+	enum { NODES = 3000, LINKS = 5 };
+	void ***nodes = calloc(NODES, sizeof(*nodes));
+
+	srandom(5);
+	for (int i = 0; i < NODES; i++)
+		nodes[i] = calloc(LINKS, sizeof(void *));
+	for (int i = 0; i < NODES; i++)
+		for (long left = i % 5 ? random() % 2 : random() % (LINKS + 1); left; left--)
+			nodes[i][left - 1] = nodes[(i + NODES + random() % 41 - 20) % NODES];
+	for (int i = 0; i < 6; i++)
+		kept[10 + i] = nodes[i * 500];
+	free(USE(nodes));
 }
 
 static void *map_page(int flags)
@@ -440,14 +457,15 @@ SCENE void exits_directly(void)
 	syscall(SYS_exit_group, 0);
 }
 
-#define SCENES(X)                                                                                  \
-	X(lose_one)                                                                                \
-	X(lose_list) X(shapes) X(roots) X(hard_roots) X(threads) X(busy_threads) X(first_ends)     \
-		X(forks) X(forks_bare) X(vforks) X(lose_then_exit) X(exit_over_dead_frames)        \
-			X(exit_in_handler) X(closes) X(is_traced) X(is_killed) X(calls_exec)       \
-				X(exits_directly) X(thread_forks) X(unknown_holder) X(fill_holder) \
-					X(pauses) X(resumes) X(starts) X(stops) X(pools)           \
-						X(bypasses)
+/* clang-format off */
+#define SCENES(X) \
+	X(lose_one) X(lose_list) X(shapes) X(roots) X(hard_roots) \
+	X(threads) X(busy_threads) X(first_ends) X(forks) X(forks_bare) \
+	X(vforks) X(lose_then_exit) X(exit_over_dead_frames) X(exit_in_handler) X(closes) \
+	X(is_traced) X(is_killed) X(calls_exec) X(exits_directly) X(thread_forks) \
+	X(unknown_holder) X(fill_holder) X(pauses) X(resumes) X(starts) \
+	X(stops) X(pools) X(bypasses) X(tangle)
+/* clang-format on */
 
 int main(int argc, char **argv)
 {
