@@ -203,7 +203,7 @@ static bool step_over_signal(struct walker *walker)
 
 static bool is_code_readable(uintptr_t code)
 {
-	return memory_is_readable(code - MACHINE_CODE_BEFORE) &&
+	return code > MACHINE_CODE_BEFORE && memory_is_readable(code - MACHINE_CODE_BEFORE) &&
 	       memory_is_readable(code + MACHINE_CODE_AFTER);
 }
 

@@ -68,7 +68,7 @@ static void resume_call(uint32_t tid, struct user_regs_struct registers)
 
 static void read_registers(struct freezer *freezer, uint32_t tid)
 {
-	struct user_regs_struct registers;
+	struct user_regs_struct registers = { 0 };
 	uint64_t vectors[MACHINE_VECTORS_SIZE / sizeof(uint64_t)];
 	struct iovec room = { &registers, sizeof(registers) };
 

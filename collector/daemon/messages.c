@@ -107,6 +107,40 @@ static void remove_mapping(struct source *source, const struct wire_unmap *wire,
 				source->unmapped);
 }
 
+static void begin_thread(struct source *source, struct ledger *ledger,
+			 const struct wire_thread *wire, uint64_t time_ns)
+{
+	struct image *image = source->image;
+
+	source->thread =
+		roster_add_thread(image->roster, ledger, image->process->name.pid, wire, time_ns);
+	source->thread->heap.image = &image->heap;
+	g_array_set_size(source->known_accounts, 0);
+}
+
+static bool expect_thread(struct source *source, struct ledger *ledger,
+			  const struct wire_thread_create *wire)
+{
+	struct image *image = source->image;
+
+	if (!source->thread)
+		return false;
+	roster_expect_thread(image->roster, wire->birth, source->thread,
+			     path_node(&source->path, &ledger->call_tree, &image->stacks));
+	return true;
+}
+
+static bool end_thread(struct source *source, const struct wire_thread_end *wire, uint64_t time_ns)
+{
+	if (!source->thread || source->thread->end_ns)
+		return false;
+	source->thread->end_ns = MAX(time_ns, source->thread->entry.start_ns + 1);
+	source->thread->cpu_ns = wire->cpu_ns;
+	g_queue_push_tail(&source->image->process->ended_threads, source->thread);
+	return true;
+}
+
+/* NOLINTNEXTLINE(readability-function-size): in one switch, the compiler finds a missing type */
 static bool dispatch(struct source *source, struct ledger *ledger, struct processes *processes,
 		     enum wire_message_type type, const union body *body, char *text,
 		     size_t text_size)
@@ -128,24 +162,12 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 			process_set_label(processes, image->process, text);
 		break;
 	case MESSAGE_THREAD:
-		source->thread = roster_add_thread(image->roster, ledger, image->process->name.pid,
-						   &body->thread, time_ns);
-		source->thread->heap.image = &image->heap;
-		g_array_set_size(source->known_accounts, 0);
+		begin_thread(source, ledger, &body->thread, time_ns);
 		break;
 	case MESSAGE_THREAD_CREATE:
-		if (!source->thread)
-			return false;
-		roster_expect_thread(image->roster, body->thread_create.birth, source->thread,
-				     path_node(&source->path, &ledger->call_tree, &image->stacks));
-		break;
+		return expect_thread(source, ledger, &body->thread_create);
 	case MESSAGE_THREAD_END:
-		if (!source->thread || source->thread->end_ns)
-			return false;
-		source->thread->end_ns = MAX(time_ns, source->thread->entry.start_ns + 1);
-		source->thread->cpu_ns = body->thread_end.cpu_ns;
-		g_queue_push_tail(&image->process->ended_threads, source->thread);
-		break;
+		return end_thread(source, &body->thread_end, time_ns);
 	case MESSAGE_THREAD_NAME:
 		roster_name_thread(image->roster, ledger, &body->thread_name);
 		break;
