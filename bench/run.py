@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cpu
 import exports
+import gate
 import heap
 import leaks
 import locks
@@ -18,7 +19,7 @@ from measure import Bench
 
 SECTIONS = {
     section.__name__: section
-    for part in (heap, cpu, naming, waits, locks, leaks, zones, exports)
+    for part in (heap, cpu, naming, waits, locks, leaks, zones, exports, gate)
     for section in part.SECTIONS
 }
 
