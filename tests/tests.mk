@@ -53,6 +53,26 @@ bench: ## measure prof beside its peers; ONLY=WORD picks some sections
 	@$(MAKE) $(PARALLEL) --silent all $(ORACLE)
 	@$(PYTHON) -Bu bench/run.py --build $(BUILD) --only='$(ONLY)'
 
+GATE := $(BUILD)/gate
+BASELINE := tests/gate/prof.baseline
+.PHONY: gate baseline gate-capture
+
+gate-capture:
+	@$(MAKE) $(PARALLEL) --silent all
+	@mkdir -p $(GATE)
+	@$(CC) -O2 -g bench/workloads/branches.c -o $(GATE)/branches
+	@$(BUILD)/bin/prof-run -q --cpu=off --waits=off -o $(GATE)/tree.prof $(GATE)/branches 13
+	@$(BUILD)/bin/prof-run -q --cpu=off --waits=off --leaks=on -o $(GATE)/run.prof \
+		tests/gate/reports.sh $(BUILD)/bin/prof $(GATE)/tree.prof
+
+gate: gate-capture ## fail if prof report leaks, or allocates more than its baseline allows
+	@$(BUILD)/bin/prof check --require-all --baseline $(BASELINE) $(GATE)/run.prof
+
+# A new line in a report may cost a little. Work for each stack or node costs more than this.
+baseline: gate-capture ## write that baseline anew
+	@$(BUILD)/bin/prof baseline -o $(BASELINE) --sites 30 \
+		$(foreach metric,allocs alloc-bytes peak-bytes,--allow $(metric)=50%) $(GATE)/run.prof
+
 SOURCE_FOLDERS := $(wildcard agent bench collector preload protocol tests)
 find_sources = $(sort $(shell find $(SOURCE_FOLDERS) -name '$(1)'))
 FORMATTED_SOURCES = $(call find_sources,*.[ch]) $(call find_sources,*.cpp) $(call find_sources,*.cc)
