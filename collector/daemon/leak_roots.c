@@ -253,13 +253,15 @@ static void add_threads(struct roots *roots)
 	while (g_hash_table_iter_next(&iterator, &key, &value)) {
 		const struct wire_leak_thread *thread = value;
 		struct address_range stack = thread_stack(roots, thread->thread_pointer);
+		bool is_listed = g_hash_table_contains(roots->descriptors, key);
 
 		if (thread->birth != LEAK_BORN_IN_PARENT)
 			add_range(roots->dead, stack);
-		if (g_hash_table_contains(roots->descriptors, key)) {
+		if (is_listed)
 			leak_graph_add_root(roots->graph, thread->argument);
+		/* Before glibc 2.34 there is no telling whose result is yet to be fetched. */
+		if (is_listed || !roots->request->thread_lists[0])
 			ranges_add(roots->live, thread->thread_pointer, stack.end);
-		}
 	}
 }
 
