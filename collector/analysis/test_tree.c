@@ -132,22 +132,22 @@ static void enter_program(struct walk *walk, struct lineage *lineage, uint32_t i
 	g_auto(GStrv) arguments = capture_command_split(entry->command);
 	struct command command = { entry->process, arguments, NULL };
 	enum program_kind kind = test_program_kind(arguments);
+	/* The user has asked for this very command, if it is the first. */
+	bool is_included = is_chosen(walk, choice->included, lineage, &command) ||
+			   (is_first && kind == PROGRAM_TOOL);
 
 	if (is_chosen(walk, choice->excluded, lineage, &command)) {
 		lineage->is_excluded = true;
 		lineage->is_counted = false;
-	} else if (is_chosen(walk, choice->runners, lineage, &command)) {
+	} else if (is_chosen(walk, choice->runners, lineage, &command) ||
+		   (kind == PROGRAM_RUNNER && !is_included && !lineage->is_sealed)) {
 		enter_runner(walk, lineage);
-	} else if (is_chosen(walk, choice->included, lineage, &command) ||
-		   /* The user has asked for this very command. */
-		   (is_first && kind == PROGRAM_TOOL)) {
+	} else if (is_included) {
 		enter_test(walk, lineage, &command, kind);
 		lineage->test->may_be_runner = false;
 		lineage->is_sealed = kind == PROGRAM_TOOL;
 	} else if (lineage->is_sealed) {
 		/* It stays as its starter is. */
-	} else if (kind == PROGRAM_RUNNER) {
-		enter_runner(walk, lineage);
 	} else if (kind == PROGRAM_LAUNCHER || kind == PROGRAM_TOOL) {
 		lineage->is_counted = false;
 		lineage->is_sealed = kind == PROGRAM_TOOL;
