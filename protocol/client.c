@@ -16,18 +16,14 @@
 /* Returns the socket, or -errno. Another user's collector would see all that the host does. */
 static int connect_to(const char *name, bool is_abstract, uint32_t owner_uid, bool may_be_unmapped)
 {
-	struct sockaddr_un address;
 	struct ucred peer;
 	socklen_t peer_size = sizeof(peer);
-	unsigned size = socket_address(&address, name, is_abstract);
-	int fd = size ? (int)sys(socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) : -ENAMETOOLONG;
+	int fd = socket_connect(name, is_abstract, TREE_STALL_SECONDS);
 
 	if (fd < 0)
 		return fd;
-	socket_set_timeouts(fd);
 
-	long result = sys_retry(connect, fd, &address, size) ?:
-			      sys(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size);
+	long result = sys(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size);
 
 	if (!result && (peer.uid == owner_uid || peer.uid == sys(geteuid) || peer.uid == 0 ||
 			(may_be_unmapped && peer.uid == UNMAPPED_UID)))
@@ -40,8 +36,10 @@ static int connect_to_daemon(const char *path, struct line *problem)
 {
 	int fd = connect_to(path, false, 0, false);
 
-	if (fd == -EPERM)
-		line_add(problem, "the collector at ", path, " belongs to another user");
+	if (fd == -EPERM || fd == -EACCES)
+		line_add(
+			problem, "the collector at ", path,
+			" belongs to another user; if it is forwarded or allows guests, use --transport=stream");
 	else if (fd < 0)
 		line_add(problem, "cannot reach a collector at ", path, ": ", strerror(-fd),
 			 "; start one with `profd --socket PATH --dir DIR`");
@@ -87,6 +85,10 @@ bool client_open(struct client *client, const struct client_request *request, st
 		line_add(problem, "--sample-bytes and --sample-seed need --heap=sampled");
 		return false;
 	}
+	if (options->transport == TRANSPORT_STREAM && !options->socket) {
+		line_add(problem, "--transport=stream needs --socket PATH, of a profd");
+		return false;
+	}
 	open.flags = open_flags(request);
 	open.command_pid = (uint32_t)request->command_pid;
 	open.obstacle = request->obstacle;
@@ -94,7 +96,7 @@ bool client_open(struct client *client, const struct client_request *request, st
 	if (options->heap == HEAP_SAMPLED)
 		open.sample_bytes = (uint32_t)options->sample_bytes ?: SAMPLE_BYTES_DEFAULT;
 	open.sample_seed = (uint32_t)options->sample_seed;
-	client->socket = options->socket ?
+	client->socket = options->socket && options->transport == TRANSPORT_SHM ?
 				 connect_to_daemon(options->socket, problem) :
 				 launch_collector(request, &client->collector_pid, problem);
 	if (client->socket < 0)
@@ -113,13 +115,15 @@ bool client_open(struct client *client, const struct client_request *request, st
 	}
 	if (open.flags & OPEN_HAS_SUMMARY)
 		fds.fds[fds.count++] = STDERR_FILENO;
+	if (!fds.count)
+		fds.fds[fds.count++] = sys_open("/", O_PATH);
 	/* A failure to send shows in client_finish(), with the collector's reason if it gave one.
 	 */
 	packet_send(client->socket, PACKET_OPEN, &open,
 		    offsetof(struct packet_open, command) +
 			    wire_command_pack(request->argv, open.command),
 		    &fds);
-	if (open.flags & OPEN_HAS_OUTPUT)
+	if (open.flags & OPEN_HAS_OUTPUT || !(open.flags & OPEN_HAS_SUMMARY))
 		sys(close, fds.fds[0]);
 	return true;
 }
@@ -170,19 +174,12 @@ bool client_finish(struct client *client, struct line *problem)
 
 	int result = packet_receive(client->socket, &header, &body, sizeof(body), &fds);
 
-	if (result == -EPROTONOSUPPORT) {
-		handshake_describe_mismatch(problem, WIRE_VERSION, header.version);
-	} else if (result < 0) {
-		line_add(problem, "the collector did not answer: ",
-			 result == -EAGAIN ? "it is stopped or overloaded" :
-			 result == -EPROTO ? "that socket belongs to some other program" :
-					     strerror(-result));
+	if (result < 0) {
+		handshake_describe_silence(problem, result, &header);
 	} else if (header.type == PACKET_REFUSED) {
 		line_add_bytes(problem, body.refusal, header.size);
 	} else if (header.size != sizeof(body.welcome) || fds.count != 1) {
-		line_add(problem,
-			 "the collector's memory did not arrive: too many open files, or a "
-			 "forwarded socket");
+		line_add(problem, "the collector's memory did not arrive: too many open files");
 	} else {
 		client->welcome = body.welcome;
 		welcomed = map_header(client, fds.fds[0], problem);

@@ -99,7 +99,12 @@ void packet_fds_close(struct packet_fds *fds)
 
 void socket_set_timeouts(int socket)
 {
-	struct timeval timeout = { .tv_sec = TREE_STALL_SECONDS };
+	socket_set_patience(socket, TREE_STALL_SECONDS);
+}
+
+void socket_set_patience(int socket, int seconds)
+{
+	struct timeval timeout = { .tv_sec = seconds };
 
 	sys(setsockopt, socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
 	sys(setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
@@ -114,6 +119,36 @@ unsigned socket_address(struct sockaddr_un *address, const char *name, bool is_a
 	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
 	memcpy(address->sun_path + is_abstract, name, length);
 	return (unsigned)(offsetof(struct sockaddr_un, sun_path) + length + 1);
+}
+
+int socket_connect(const char *name, bool is_abstract, int seconds)
+{
+	struct sockaddr_un address;
+	unsigned size = socket_address(&address, name, is_abstract);
+	int fd = size ? (int)sys(socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) : -ENAMETOOLONG;
+
+	if (fd < 0)
+		return fd;
+	socket_set_patience(fd, seconds);
+
+	int result = (int)sys_retry(connect, fd, &address, size);
+
+	if (result < 0)
+		sys(close, fd);
+	return result ?: fd;
+}
+
+void handshake_describe_silence(struct line *problem, int result,
+				const struct packet_header *header)
+{
+	if (result == -EPROTONOSUPPORT)
+		handshake_describe_mismatch(problem, WIRE_VERSION, header->version);
+	else
+		line_add(problem, "the collector did not answer: ",
+			 result == -EAGAIN     ? "it is stopped or overloaded" :
+			 result == -EPROTO     ? "that socket belongs to some other program" :
+			 result == -ECONNRESET ? "it has ended, or the link to it was cut" :
+						 strerror(-result));
 }
 
 void handshake_describe_mismatch(struct line *problem, uint32_t library, uint32_t collector)

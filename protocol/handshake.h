@@ -27,6 +27,9 @@ enum packet_type {
 	PACKET_CONTROL, /* these three are in control.h */
 	PACKET_ANSWER,
 	PACKET_NOT_HERE,
+	PACKET_STREAM, /* and these in stream.h */
+	PACKET_PIECE,
+	PACKET_END,
 };
 
 /* Leads every packet, in every version, so that any two versions can refuse each other. */
@@ -45,6 +48,8 @@ struct tree_address {
 	uint32_t owner_uid;
 };
 
+/* OPEN always brings a descriptor, if need be one of no use, since a forwarded socket drops them.
+ */
 enum open_flags {
 	OPEN_HAS_OUTPUT = 1 << 0,  /* the first descriptor; otherwise the collector picks a file */
 	OPEN_HAS_SUMMARY = 1 << 1, /* the last descriptor is where the summary goes */
@@ -103,9 +108,17 @@ void packet_fds_close(struct packet_fds *fds);
 
 /* Makes each call on the socket give up after TREE_STALL_SECONDS. */
 void socket_set_timeouts(int socket);
+void socket_set_patience(int socket, int seconds);
+
+/* Returns a socket with that patience, or -errno. */
+int socket_connect(const char *name, bool is_abstract, int seconds);
 
 /* Returns the size of the address, or 0 if `name` is too long. */
 unsigned socket_address(struct sockaddr_un *address, const char *name, bool is_abstract);
+
+/* Adds why packet_receive() has failed with `result`, as a client sees it. */
+void handshake_describe_silence(struct line *problem, int result,
+				const struct packet_header *header);
 
 /* Adds the sentence with which either side refuses the other's version. */
 void handshake_describe_mismatch(struct line *problem, uint32_t library, uint32_t collector);

@@ -12,8 +12,8 @@
 
 /* The collector gets only these variables: the host's own could break or slow it. */
 static const char *const passed_prefixes[] = {
-	"DEBUGINFOD_", "HOME=",	      "XDG_CACHE_HOME=", "LANG=",    "LC_",
-	"COLUMNS=",    "http_proxy=", "https_proxy=",	 "no_proxy="
+	"DEBUGINFOD_", "HOME=",	      "XDG_CACHE_HOME=", "LANG=",     "LC_",
+	"COLUMNS=",    "http_proxy=", "https_proxy=",	 "no_proxy=", "TMPDIR="
 };
 enum { PASSED_MAX = 32 };
 
@@ -48,10 +48,15 @@ static _Noreturn void leave(int code)
 static _Noreturn void become_collector(const char *program, int socket,
 				       const struct client_request *request)
 {
-	char *argv[] = { (char *)program, "--" LAUNCH_OPTION,
-			 request->options->debuginfod ? "--debuginfod" : NULL, NULL };
+	const char *argv[6] = { program, "--" LAUNCH_OPTION }, **next = argv + 2;
 	char *envp[PASSED_MAX + 1];
 
+	if (request->options->debuginfod)
+		*next++ = "--debuginfod";
+	if (request->options->socket) {
+		*next++ = "--" LAUNCH_STREAM_OPTION;
+		*next = request->options->socket;
+	}
 	/* Out of reach of Ctrl-C, and of signals sent to the host's group. */
 	sys(setsid);
 	sys(dup3, socket, LAUNCH_SOCKET_FD, 0);

@@ -6,6 +6,8 @@
 /* Its first connection is already open, on this descriptor. */
 #define LAUNCH_SOCKET_FD 3
 #define LAUNCH_OPTION "private"
+/* Names the profd to which it streams the capture. */
+#define LAUNCH_STREAM_OPTION "stream-to"
 
 /*
  * Returns a socket connected to it, or -1. For a supervising client it is a child, `*pid`; the

@@ -36,6 +36,8 @@ const struct option_info option_infos[] = {
 	  "a name for this run, such as a test's" },
 	{ "socket", "PROF_SOCKET", 0, OPTION_TEXT, "PATH", FIELD(socket),
 	  "use this profd rather than a private collector" },
+	{ "transport", "PROF_TRANSPORT", 0, OPTION_CHOICE, "shm|stream", FIELD(transport),
+	  "stream sends only bytes, so that socket can be forwarded" },
 	{ "debuginfod", "PROF_DEBUGINFOD", 0, OPTION_SWITCH, NULL, FIELD(debuginfod),
 	  "download missing debug files from $DEBUGINFOD_URLS" },
 	{ 0 },

@@ -8,6 +8,7 @@ enum heap_mode { HEAP_EXACT, HEAP_SAMPLED, HEAP_OFF };
 enum waits_mode { WAITS_ON, WAITS_OFF };
 enum leaks_mode { LEAKS_OFF, LEAKS_ON };
 enum until_mode { UNTIL_COMMAND, UNTIL_ALL };
+enum transport { TRANSPORT_SHM, TRANSPORT_STREAM };
 enum cpu_mode { CPU_AUTO, CPU_PERF, CPU_TIMER, CPU_OFF };
 
 #define LABEL_VARIABLE "PROF_LABEL"
@@ -33,6 +34,7 @@ struct options {
 	int waits;		       /* enum waits_mode */
 	int leaks;		       /* enum leaks_mode */
 	int until;		       /* enum until_mode */
+	int transport;		       /* enum transport */
 	struct sampling_options sampling;
 };
 

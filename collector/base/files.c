@@ -34,6 +34,13 @@ bool files_copy_access(int from, int to)
 	return fchmod(to, original.st_mode & ACCESSPERMS) == 0;
 }
 
+int files_open_anew(int fd)
+{
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
 uint64_t files_mtime_ns(const struct stat *status)
 {
 	return (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;

@@ -59,27 +59,17 @@ bool format_contents_are_sound(const struct format_chunk *header, const void *pa
 	}
 
 static const struct format_field run_fields[] = {
-	VALUE(run, command, COMMAND),
-	VALUE(run, label, STRING),
-	VALUE(run, recorder, STRING),
-	VALUE(run, start_unix_ns, U64),
-	VALUE(run, duration_ns, TIME),
-	VALUE(run, pid, U32),
-	VALUE(run, ending, U32),
-	VALUE(run, ending_code, U32),
-	VALUE(run, closed, U32),
-	VALUE(run, interrupted, U32),
-	VALUE(run, lost_events, U64),
-	VALUE(run, heap_off, U32),
-	VALUE(run, sample_bytes, U32),
-	VALUE(run, sample_charge, U32),
-	VALUE(run, seeks_leaks, U32),
-	VALUE(run, running, U32),
-	VALUE(run, period, U32),
-	VALUE(run, history_from_ns, TIME),
-	VALUE(run, keep_bytes, U64),
-	VALUE(run, keep_cause, U32),
-	{ 0 },
+	VALUE(run, command, COMMAND),	   VALUE(run, label, STRING),
+	VALUE(run, recorder, STRING),	   VALUE(run, start_unix_ns, U64),
+	VALUE(run, duration_ns, TIME),	   VALUE(run, pid, U32),
+	VALUE(run, ending, U32),	   VALUE(run, ending_code, U32),
+	VALUE(run, closed, U32),	   VALUE(run, interrupted, U32),
+	VALUE(run, lost_events, U64),	   VALUE(run, heap_off, U32),
+	VALUE(run, sample_bytes, U32),	   VALUE(run, sample_charge, U32),
+	VALUE(run, seeks_leaks, U32),	   VALUE(run, running, U32),
+	VALUE(run, period, U32),	   VALUE(run, history_from_ns, TIME),
+	VALUE(run, keep_bytes, U64),	   VALUE(run, keep_cause, U32),
+	VALUE(run, streamed_from, STRING), { 0 },
 };
 
 static const struct format_field part_fields[] = {

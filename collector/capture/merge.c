@@ -168,6 +168,7 @@ static void adopt_run(struct merge *merge, const struct capture_run *run, const 
 	merge->run.command.bytes =
 		g_string_chunk_insert_len(merge->strings, run->command.bytes, run->command.size);
 	merge->run.label = keep_text(merge, run->label);
+	merge->run.streamed_from = keep_text(merge, run->streamed_from);
 	merge->run.recorder = keep_text(merge, run->recorder);
 	merge->run.duration_ns = merge->run.lost_events = 0;
 }

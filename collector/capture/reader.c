@@ -164,7 +164,10 @@ static struct capture *read_capture(FILE *file, history_visitor *visit, void *da
 	if (result == CHUNK_CUT)
 		capture->cut_reason = "the file is cut short";
 	else if (!capture->run->closed)
-		capture->cut_reason = "the collector did not finish it, or the file is cut short";
+		capture->cut_reason =
+			*capture->run->streamed_from ?
+				"its stream was cut, or the collector did not finish it" :
+				"the collector did not finish it, or the file is cut short";
 	capture->complete =
 		!capture->cut_reason && !capture->run->interrupted && !capture->run->lost_events;
 	return g_steal_pointer(&capture);
@@ -245,6 +248,13 @@ static bool was_replaced(int fd, const char *path)
 	       opened.st_ino != named.st_ino;
 }
 
+/* The pid of a stream from another machine means nothing here. */
+static bool has_lost_its_command(const struct capture_run *run)
+{
+	return (!*run->streamed_from || g_str_equal(run->streamed_from, g_get_host_name())) &&
+	       kill((pid_t)run->pid, 0) != 0 && errno == ESRCH;
+}
+
 static struct capture *open_once(const char *path, bool *is_stale, GError **error)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -259,16 +269,15 @@ static struct capture *open_once(const char *path, bool *is_stale, GError **erro
 	struct capture *capture = capture_open_fd(fd, path, error);
 
 	if (capture && !capture->run->closed && was_being_written) {
-		if (kill((pid_t)capture->run->pid, 0) != 0 && errno == ESRCH &&
-		    wait_for_collector(fd)) {
+		if (has_lost_its_command(capture->run) && wait_for_collector(fd)) {
 			capture_free(capture);
 			capture = capture_open_fd(fd, path, error);
 		} else {
 			capture->cut_reason = "it is still being written";
 		}
 	}
-	*is_stale = capture && (!capture->run->closed || was_being_written) &&
-		    was_replaced(fd, path);
+	*is_stale =
+		capture && (!capture->run->closed || was_being_written) && was_replaced(fd, path);
 	close(fd);
 	return capture;
 }

@@ -49,7 +49,8 @@ struct capture_run {
 	uint32_t period;  /* its number, from 1, if the run has several captures */
 	/* Before this time only sums are left, so that the file stays within `keep_bytes`. */
 	uint64_t history_from_ns, keep_bytes;
-	uint32_t keep_cause; /* enum capture_keep_cause */
+	uint32_t keep_cause;	   /* enum capture_keep_cause */
+	const char *streamed_from; /* the name of the machine, if it was sent to a profd */
 };
 
 /* One of the runs that a merged capture has laid end to end. */

@@ -1,9 +1,9 @@
 #include "collector/cli/command_line.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #include "collector/base/error.h"
-#include "collector/cli/streams.h"
 
 static void print_help(GOptionContext *context, const struct command_syntax *syntax,
 		       const struct shared_syntax *shared)
@@ -44,7 +44,7 @@ bool command_line_parse(const struct command_syntax *syntax, const struct shared
 	if (wants_help)
 		print_help(context, syntax, shared);
 	else if (wants_version)
-		streams_print_version();
+		printf("%.*s %s\n", (int)strcspn(syntax->name, " "), syntax->name, PROF_VERSION);
 	*is_done = wants_help || wants_version;
 	return true;
 }

@@ -81,22 +81,9 @@ void control_target_clear(struct control_target *target)
 	g_free(target->socket);
 }
 
-/* Returns the socket, or -errno. */
 static int connect_to(const char *name, bool is_abstract)
 {
-	struct sockaddr_un address;
-	unsigned size = socket_address(&address, name, is_abstract);
-	int fd = size ? (int)sys(socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) : -ENAMETOOLONG;
-
-	if (fd < 0)
-		return fd;
-	socket_set_timeouts(fd);
-
-	int result = (int)sys_retry(connect, fd, &address, size);
-
-	if (result < 0)
-		close(fd);
-	return result ?: fd;
+	return socket_connect(name, is_abstract, TREE_STALL_SECONDS);
 }
 
 /* The abstract socket is out of reach in another network namespace, and the path in another root.
@@ -117,15 +104,8 @@ static bool describe_failure(int result, const struct packet_header *header, GEr
 	char text[256];
 	struct line problem = LINE_OVER(text);
 
-	if (result == -EPROTONOSUPPORT) {
-		handshake_describe_mismatch(&problem, WIRE_VERSION, header->version);
-		return error_set(error, "%s", text);
-	}
-	return error_set(error, "the collector did not answer: %s",
-			 result == -EAGAIN     ? "it is stopped or overloaded" :
-			 result == -EPROTO     ? "that socket belongs to some other program" :
-			 result == -ECONNRESET ? "it has ended" :
-						 g_strerror(-result));
+	handshake_describe_silence(&problem, result, header);
+	return error_set(error, "%s", text);
 }
 
 /* Memory grows with what comes, whatever the header claims. */

@@ -74,7 +74,7 @@ static bool run(char **arguments, GError **error)
 	if (g_str_equal(first, "help") || g_str_equal(first, "--help") || g_str_equal(first, "-h"))
 		print_help();
 	else if (g_str_equal(first, "--version"))
-		streams_print_version();
+		printf("prof %s\n", PROF_VERSION);
 	else
 		return run_command(arguments, error);
 	return true;

@@ -107,8 +107,8 @@ static pid_t start(struct run *run, struct client *client, struct line *problem)
 	if (pid == 0)
 		become_command(run, pair[1]);
 
-	struct client_request request = { &run->options, run->command, environ,
-					  run->library,	 pid,	       run->obstacle, false };
+	struct client_request request = { &run->options, run->command,	environ, run->library,
+					  pid,		 run->obstacle, false };
 	g_autofree char *folder = g_path_get_dirname(run->library);
 	bool is_open = client_open(client, &request, problem) && client_finish(client, problem);
 
@@ -134,10 +134,13 @@ static void await_capture(const struct run *run, const struct client *client, st
 
 	tree_wait_saved(client->header);
 	progress_end(progress);
-	if (!tree_wait_finished(client->header, problem))
+
+	bool is_whole = tree_wait_finished(client->header, problem);
+
+	if (!is_whole)
 		streams_note("%s", problem->text);
-	/* A collector that is stopped is left to finish when it can. */
-	if (!client->collector_pid)
+	/* A collector that is stopped, or is still streaming, is left to finish when it can. */
+	if (!client->collector_pid || (!is_whole && run->options.transport == TRANSPORT_STREAM))
 		return;
 	if (atomic_load(&client->header->progress) == TREE_FINISHED ||
 	    atomic_load(&client->header->collector) & FUTEX_OWNER_DIED)

@@ -3,13 +3,15 @@
 #include <unistd.h>
 
 #include "collector/base/error.h"
+#include "collector/base/units.h"
+#include "collector/cli/command_line.h"
 #include "collector/cli/streams.h"
 #include "collector/daemon/server.h"
 #include "collector/report/summary.h"
 #include "collector/symbols/symbols.h"
 #include "protocol/launch.h"
 
-enum { EXIT_TROUBLE = 2 };
+enum { EXIT_TROUBLE = 2, RETAINED_MIN = 64 << 10 };
 
 static bool prepare_folder(char **folder, GError **error)
 {
@@ -23,50 +25,102 @@ static bool prepare_folder(char **folder, GError **error)
 	return true;
 }
 
+/* Says at once what would otherwise fail for every capture. */
+static bool read_command(const char *text, char ***words, GError **error)
+{
+	static const char *const operators[] = { "|", "||", "&&", ";", "<", ">", ">>", NULL };
+
+	if (!g_shell_parse_argv(text, NULL, words, error)) {
+		g_clear_error(error);
+		return error_set(error, "--on-capture needs a command whose quotes are closed");
+	}
+
+	g_autofree char *program = g_find_program_in_path(**words);
+
+	for (char **word = *words; *word; word++) {
+		if (g_strv_contains(operators, *word))
+			return error_set(error,
+					 "--on-capture is run by no shell, so '%s' means nothing; "
+					 "use a script, or sh -c '... \"$0\"'",
+					 *word);
+		if (strstr(*word, "{}") && !g_str_equal(*word, "{}"))
+			return error_set(error, "in --on-capture, {} must be a word of its own");
+	}
+	return program || error_set(error, "--on-capture: there is no program '%s'", **words);
+}
+
+static bool read_retention(const char *text, uint64_t *bytes, GError **error)
+{
+	int64_t value;
+
+	if (!units_parse(UNIT_BYTES, text, &value) || value < RETAINED_MIN)
+		return error_set(error,
+				 "--retain must be a size of 64K or more, such as 2G, not '%s'",
+				 text);
+	*bytes = (uint64_t)value;
+	return true;
+}
+
 static bool run(char **argv, GError **error)
 {
 	g_autofree char *socket = NULL, *folder = NULL;
-	gboolean debuginfod = FALSE, is_private = FALSE, version = FALSE;
+	g_autofree char *retain = NULL, *on_capture = NULL, *stream_to = NULL;
+	g_auto(GStrv) allowed = NULL, unexpected = NULL, command = NULL;
+	gboolean debuginfod = FALSE, is_private = FALSE;
 	const GOptionEntry entries[] = {
-		{ "socket", 0, 0, G_OPTION_ARG_FILENAME, &socket, "the Unix socket to listen on",
-		  "PATH" },
-		{ "dir", 0, 0, G_OPTION_ARG_FILENAME, &folder,
-		  "the folder for captures; it is made if need be", "DIR" },
-		{ "debuginfod", 0, 0, G_OPTION_ARG_NONE, &debuginfod,
-		  "download missing debug files from $DEBUGINFOD_URLS", NULL },
-		{ "version", 0, 0, G_OPTION_ARG_NONE, &version, "show the version", NULL },
+		OPTION_TEXT("socket", 0, &socket, "PATH", "the Unix socket to listen on"),
+		OPTION_TEXT("dir", 0, &folder, "DIR",
+			    "the folder for captures; it is made if need be"),
+		OPTION_TEXT("retain", 0, &retain, "SIZE",
+			    "remove the oldest captures past this size"),
+		OPTION_TEXT("on-capture", 0, &on_capture, "COMMAND",
+			    "run this on each finished capture; {} is its path"),
+		OPTION_LIST("allow", &allowed, "USER|@GROUP",
+			    "take --transport=stream from them too"),
+		OPTION_FLAG("debuginfod", 0, &debuginfod,
+			    "download missing debug files from $DEBUGINFOD_URLS"),
 		{ LAUNCH_OPTION, 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &is_private, NULL,
 		  NULL },
+		{ LAUNCH_STREAM_OPTION, 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &stream_to,
+		  NULL, NULL },
+		OPTION_LIST(G_OPTION_REMAINING, &unexpected, "--socket PATH --dir DIR", NULL),
 		G_OPTION_ENTRY_NULL,
 	};
-	g_autoptr(GOptionContext) context = g_option_context_new("--socket PATH --dir DIR");
-	g_auto(GStrv) arguments = g_strdupv(argv);
+	const struct command_syntax syntax = {
+		"profd",
+		"Collects for many programs at once: one capture for each process tree.\n"
+		"SIGTERM finishes the open captures and stops it.",
+		entries,
+		"  profd --socket /tmp/prof.sock --dir captures --retain 2G &\n"
+		"  prof-run --socket /tmp/prof.sock ./app\n"
+		"  PROF_SOCKET=/tmp/prof.sock LD_PRELOAD=libprof.so ./app\n"
+		"  prof status --socket /tmp/prof.sock\n",
+	};
+	struct server_options options = { .print_summary = summary_print_after_run };
+	g_autoptr(guests) guests = NULL;
+	bool is_done = false;
 
-	g_option_context_set_summary(
-		context, "Collects for many programs at once: one capture for each process tree.\n"
-			 "SIGTERM finishes the open captures and stops it.");
-	g_option_context_set_description(
-		context, "Examples:\n"
-			 "  profd --socket /tmp/prof.sock --dir captures &\n"
-			 "  prof-run --socket /tmp/prof.sock ./app\n"
-			 "  PROF_SOCKET=/tmp/prof.sock LD_PRELOAD=libprof.so ./app");
-	g_option_context_add_main_entries(context, entries, NULL);
-	if (!g_option_context_parse_strv(context, &arguments, error))
-		return false;
-	if (version)
-		return printf("profd %s\n", PROF_VERSION) > 0;
-	if (arguments[0] && arguments[1])
+	if (!command_line_parse(&syntax, NULL, argv, &is_done, error) || is_done)
+		return is_done && streams_close(stdout, "standard output", error);
+	if (unexpected)
 		return error_set(error, "profd takes no argument such as '%s'; see `profd --help`",
-				 arguments[1]);
-	if (is_private ? socket || folder : !socket || !folder || !*socket || !*folder)
+				 *unexpected);
+	if (is_private ? socket || folder : !socket || !folder || !*socket || !*folder || stream_to)
 		return error_set(error,
 				 "profd needs --socket PATH and --dir DIR; see `profd --help`");
+	if ((retain && !read_retention(retain, &options.retained_bytes, error)) ||
+	    (on_capture && !read_command(on_capture, &command, error)) ||
+	    (allowed && !(guests = guests_new(allowed, error))))
+		return false;
 	if (folder && !prepare_folder(&folder, error))
 		return false;
 	symbols_init(debuginfod);
-	return server_run(
-		&(struct server_options){ socket, folder, summary_print_after_run, streams_note },
-		error);
+	options.socket = socket;
+	options.folder = folder;
+	options.stream_to = stream_to;
+	options.guests = guests;
+	options.on_capture = command;
+	return server_run(&options, error);
 }
 
 int main(int argc, char **argv)
@@ -76,6 +130,6 @@ int main(int argc, char **argv)
 	(void)argc;
 	if (run(argv, &error))
 		return EXIT_SUCCESS;
-	streams_note("%s", error ? error->message : "cannot write to standard output");
+	streams_note("%s", error->message);
 	return EXIT_TROUBLE;
 }

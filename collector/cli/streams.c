@@ -19,11 +19,6 @@ void streams_note(const char *format, ...)
 	fprintf(stderr, "prof: %s\n", line);
 }
 
-void streams_print_version(void)
-{
-	printf("prof %s\n", PROF_VERSION);
-}
-
 static bool is_same_file(const char *first_path, const char *second_path)
 {
 	struct stat first, second;

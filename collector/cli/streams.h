@@ -8,8 +8,6 @@
 /* One line on stderr, safe for a terminal whatever the arguments hold. */
 G_GNUC_PRINTF(1, 2) void streams_note(const char *format, ...);
 
-void streams_print_version(void);
-
 /* Fails if `path` is the file at `input_path`. */
 bool streams_spare(const char *path, const char *input_path, GError **error);
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "collector/base/error.h"
+#include "collector/base/files.h"
 #include "protocol/sys.h"
 
 #define PIECE_MAX (1u << 20)
@@ -35,19 +36,13 @@ struct board *board_open(const struct board_entry *entry)
 	return board;
 }
 
-static int open_anew(int fd)
-{
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-
-	return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 void board_post(struct board *board, int fd, const char *path, struct board_figures figures)
 {
 	struct stat status = { 0 };
 	bool is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
-	bool is_new = is_file && (status.st_dev != board->device || status.st_ino != board->inode);
-	int former_fd = is_new ? board->fd : -1, own_fd = is_new ? open_anew(fd) : board->fd;
+	bool is_new = is_file && (status.st_dev != board->device || status.st_ino != board->inode ||
+				  status.st_size < board->entry.file_bytes);
+	int former_fd = is_new ? board->fd : -1, own_fd = is_new ? files_open_anew(fd) : board->fd;
 
 	g_mutex_lock(&lock);
 	if (!board->entry.path)
@@ -78,13 +73,6 @@ void board_close(struct board *board)
 	g_free((char *)board->entry.path);
 	g_free((char *)board->entry.command.bytes);
 	g_free(board);
-}
-
-unsigned boards_count(void)
-{
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-
-	return boards.length;
 }
 
 static GVariant *describe(const struct board *board)

@@ -31,8 +31,6 @@ struct board *board_open(const struct board_entry *entry);
 void board_post(struct board *board, int fd, const char *path, struct board_figures figures);
 void board_close(struct board *board);
 
-unsigned boards_count(void);
-
 /* An array of the trees, oldest first; only the one with that id, unless it is empty. */
 GVariant *boards_describe(const char *id);
 #define BOARD_ENTRY_TYPE "(sayayayuubxxxxx)"

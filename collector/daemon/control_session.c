@@ -38,8 +38,8 @@ static bool ask_collector(struct control_call *call, GError **error)
 	return true;
 }
 
-bool control_session_serve(struct sessions *sessions, int socket, uid_t peer,
-			   struct packet_control *packet, struct packet_fds *fds, GError **error)
+bool control_session_serve(struct sessions *sessions, int socket, struct packet_control *packet,
+			   struct packet_fds *fds, GError **error)
 {
 	bool has_pidfd = packet->flags & CONTROL_HAS_PIDFD, has_fd = packet->flags & CONTROL_HAS_FD;
 
@@ -53,10 +53,6 @@ bool control_session_serve(struct sessions *sessions, int socket, uid_t peer,
 				     .sessions = sessions,
 				     .answer = answer };
 
-	if (peer != 0 && peer != geteuid())
-		return error_set(
-			error,
-			"the collector belongs to another user; ask as that user or as root");
 	if (!call.request)
 		return error_set(error,
 				 "the collector knows no request '%s'; it is older than prof",

@@ -5,5 +5,5 @@
 #include "protocol/control.h"
 
 /* `packet` is terminated after its last byte. The caller closes what is left in `fds`. */
-bool control_session_serve(struct sessions *sessions, int socket, uid_t peer,
-			   struct packet_control *packet, struct packet_fds *fds, GError **error);
+bool control_session_serve(struct sessions *sessions, int socket, struct packet_control *packet,
+			   struct packet_fds *fds, GError **error);

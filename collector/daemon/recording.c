@@ -12,6 +12,7 @@
 #include "collector/daemon/gaps.h"
 #include "collector/daemon/leak_scan.h"
 #include "collector/daemon/locks.h"
+#include "collector/daemon/log.h"
 #include "collector/daemon/memory_watch.h"
 #include "collector/daemon/pauses.h"
 #include "collector/daemon/pools.h"
@@ -50,6 +51,8 @@ struct recording {
 	int output_fd, summary_fd;
 	struct tree_address address;
 	summary_printer *print_summary;
+	struct stream_sender *sender;
+	void (*on_finished)(const char *path);
 
 	uint64_t ticks; /* of the latest drain */
 	uint64_t next_flush_ns;
@@ -58,7 +61,8 @@ struct recording {
 	uint32_t sample_seed;
 	uint32_t saved_turns; /* those of pauses, when prof_stop() last had the capture saved */
 	_Atomic bool is_interrupted;
-	GError *failure; /* why the capture is not whole */
+	GError *failure;     /* why the capture is not whole */
+	GError *undelivered; /* why profd does not have it yet */
 };
 
 static void close_descriptor(int *fd)
@@ -99,6 +103,7 @@ static void recording_clear(void *data)
 	g_free((char *)recording->run.label);
 	g_free(recording->path);
 	g_clear_error(&recording->failure);
+	g_clear_error(&recording->undelivered);
 }
 
 struct recording *recording_ref(struct recording *recording)
@@ -113,12 +118,17 @@ void recording_unref(struct recording *recording)
 
 static void post(struct recording *recording)
 {
-	board_post(recording->board, recording->output_fd, recording->path,
-		   (struct board_figures){ recording->processes->unsettled.length,
-					   processes_have_heap(recording->processes) ?
-						   (int64_t)recording->ledger.heap.tree.bytes :
-						   -1,
-					   (int64_t)recording->run.lost_events });
+	struct board_figures figures = {
+		recording->processes->unsettled.length,
+		processes_have_heap(recording->processes) ?
+			(int64_t)recording->ledger.heap.tree.bytes :
+			-1,
+		(int64_t)recording->run.lost_events,
+	};
+
+	board_post(recording->board, recording->output_fd, recording->path, figures);
+	if (recording->sender)
+		stream_sender_offer(recording->sender, recording->output_fd, figures);
 }
 
 static bool flush(struct recording *recording, GError **error)
@@ -149,6 +159,8 @@ struct recording *recording_start(const struct recording_request *request, GErro
 	recording->flags = request->flags;
 	recording->address = request->address;
 	recording->print_summary = request->print_summary;
+	recording->sender = request->sender;
+	recording->on_finished = request->on_finished;
 	recording->shared.fd = -1;
 	recording->sampling =
 		sampling_open(request->sampling, request->pid, request->flags & OPEN_SUPERVISED,
@@ -163,6 +175,7 @@ struct recording *recording_start(const struct recording_request *request, GErro
 			     request->command.size },
 		.label = g_strdup(request->label),
 		.recorder = PROF_VERSION,
+		.streamed_from = request->sender ? g_get_host_name() : NULL,
 		.start_unix_ns = (uint64_t)g_get_real_time() * 1000,
 		.pid = request->pid,
 		.heap_off = (request->flags & OPEN_HEAP_OFF) != 0,
@@ -410,6 +423,34 @@ static void close_capture(struct recording *recording, enum wire_obstacle obstac
 			  recording->path);
 }
 
+static void beat(void *shared)
+{
+	shared_beat(shared);
+}
+
+static void hand_over(struct recording *recording)
+{
+	if (recording->failure)
+		log_warning("%s", recording->failure->message);
+	if (recording->on_finished)
+		recording->on_finished(recording->path);
+	else if (recording->sender)
+		stream_sender_finish(recording->sender, recording->path, false);
+	else
+		log_info("saved %s, as its program has named it", recording->path);
+	if (!recording->sender)
+		return;
+
+	g_autofree char *far_path = stream_sender_await(recording->sender, beat, &recording->shared,
+							&recording->undelivered);
+
+	/* The file here was only for sending, and is gone. */
+	if (far_path && recording->on_finished) {
+		g_free(recording->path);
+		recording->path = g_steal_pointer(&far_path);
+	}
+}
+
 struct summary_job {
 	struct recording *recording;
 	GAsyncQueue *done;
@@ -468,6 +509,9 @@ static void announce(struct recording *recording, enum tree_progress progress)
 		g_snprintf(header->failure, sizeof(header->failure),
 			   "%s; the capture is incomplete, and the program was not affected",
 			   recording->failure->message);
+	else if (recording->undelivered)
+		g_strlcpy(header->failure, recording->undelivered->message,
+			  sizeof(header->failure));
 	atomic_store(&header->progress, progress);
 	futex_wake(&header->progress);
 }
@@ -484,6 +528,7 @@ void recording_run(struct recording *recording)
 		drain_end_leak_scan(recording->drain, NULL);
 	close_capture(recording, obstacle);
 	grant_saves(header, atomic_load(&header->saves_wished));
+	hand_over(recording);
 	if (recording->summary_fd >= 0 && !recording->failure) {
 		announce(recording, TREE_SAVED);
 		if (wait_for_room(recording))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/capture/reader.h"
+#include "collector/daemon/stream_sender.h"
 #include "protocol/handshake.h"
 
 typedef void summary_printer(const struct capture *capture, const char *path, int fd,
@@ -19,6 +20,8 @@ struct recording_request {
 	int output_fd, summary_fd;   /* taken over; the second may be -1 */
 	struct tree_address address; /* passed on to each process */
 	summary_printer *print_summary;
+	struct stream_sender *sender;	       /* borrowed, or NULL */
+	void (*on_finished)(const char *path); /* NULL for a file that the program has named */
 };
 
 struct recording;

@@ -9,24 +9,26 @@
 #include <unistd.h>
 
 #include "collector/base/error.h"
+#include "collector/daemon/aftercare.h"
 #include "collector/daemon/listener.h"
+#include "collector/daemon/log.h"
+#include "collector/daemon/notify.h"
 #include "collector/daemon/session.h"
 #include "protocol/launch.h"
 
-/* Any user can connect to the abstract socket, but must not crowd the owner out. */
-enum { STRANGERS_MAX = 128, RETRY_US = 10000 };
+enum { RETRY_US = 10000 };
 enum { WATCH_SIGNALS, WATCH_PATH, WATCH_ABSTRACT, WATCH_COUNT };
 
 struct job {
-	int socket;
-	bool may_open, is_stranger;
+	struct visit visit;
+	bool is_side_door;
 };
 
 static struct {
 	struct server_options options;
 	struct sessions sessions;
 	GThreadPool *threads;
-	_Atomic unsigned strangers;
+	struct aftercare *aftercare;
 } server;
 
 static bool is_private(void)
@@ -49,10 +51,23 @@ static _Noreturn void end_private(void)
 
 static void on_finished(const char *path)
 {
-	if (is_private())
-		end_private();
+	if (is_private()) {
+		stream_sender_finish(server.sessions.sender, path, true);
+		return;
+	}
 	server.sessions.saved++;
-	server.options.note("saved %s", path);
+	log_info("saved %s", path);
+	aftercare_add(server.aftercare, path);
+}
+
+static void on_ended(void)
+{
+	if (!is_private())
+		return;
+	remove_socket();
+	if (server.sessions.sender)
+		stream_sender_free(server.sessions.sender, &server.sessions.is_stopping);
+	end_private();
 }
 
 static void serve(void *data, void *unused)
@@ -60,39 +75,31 @@ static void serve(void *data, void *unused)
 	g_autofree struct job *job = data;
 
 	(void)unused;
-	sessions_serve(&server.sessions, job->socket, job->may_open);
-	server.strangers -= job->is_stranger;
-	if (is_private() && job->may_open)
+	sessions_serve(&server.sessions, &job->visit, job->is_side_door);
+	if (is_private() && !job->is_side_door)
 		end_private();
 }
 
-static void start_job(struct job job)
+static void start_job(int socket, bool is_side_door)
 {
+	struct job *job = g_new(struct job, 1);
+	socklen_t size = sizeof(job->visit.peer);
+
+	*job = (struct job){ { .socket = socket, .peer.uid = (uid_t)-1 }, is_side_door };
+	getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &job->visit.peer, &size);
+	lobby_enter(&job->visit);
 	/* If no thread can be made now, the job waits for one that is there. */
-	g_thread_pool_push(server.threads, g_memdup2(&job, sizeof(job)), NULL);
+	g_thread_pool_push(server.threads, job, NULL);
 }
 
-static void accept_connection(int listener, bool is_public)
+static void accept_connection(int listener, bool is_side_door)
 {
-	struct job job = { .socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC) };
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
+	int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 
-	if (job.socket < 0) {
-		/* Out of descriptors, the listener would stay ready and this would spin. */
-		if (errno != EAGAIN)
-			g_usleep(RETRY_US);
-		return;
-	}
-	job.is_stranger = getsockopt(job.socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
-			  peer.uid != geteuid();
-	job.may_open = !job.is_stranger && !is_public;
-	if (job.is_stranger && server.strangers >= STRANGERS_MAX) {
-		close(job.socket);
-		return;
-	}
-	server.strangers += job.is_stranger;
-	start_job(job);
+	if (socket >= 0)
+		start_job(socket, is_side_door);
+	else if (errno != EAGAIN) /* out of descriptors, the listener stays ready */
+		g_usleep(RETRY_US);
 }
 
 /* A private collector inherits the limits that were meant for the host. */
@@ -144,12 +151,29 @@ static bool open_listeners(struct pollfd *watched, GError **error)
 	g_autofree char *path = is_private() ? g_strdup_printf(P_tmpdir "/prof-%s.socket", id) :
 					       g_canonicalize_filename(server.options.socket, NULL);
 
-	watched[WATCH_PATH].fd = is_private() ?
-					 listener_open_path(path, 0666, NULL) :
-					 listener_open_path(server.options.socket, 0600, error);
+	watched[WATCH_PATH].fd =
+		is_private() ? listener_open_path(path, 0666, NULL) :
+			       listener_open_path(server.options.socket,
+						  server.options.guests ? 0666 : 0600, error);
 	if (watched[WATCH_PATH].fd >= 0)
 		g_strlcpy(address->path, path, sizeof(address->path));
 	return watched[WATCH_PATH].fd >= 0 || is_private();
+}
+
+static void open_service(const struct server_options *options)
+{
+	log_open();
+	log_info("listening on %s; captures go to %s", options->socket, options->folder);
+	server.aftercare = aftercare_open(&(struct aftercare_options){
+		options->folder, options->on_capture, options->retained_bytes });
+	notify_service_manager("READY=1");
+}
+
+static void close_service(void)
+{
+	aftercare_close(server.aftercare);
+	log_info("stopped");
+	log_close();
 }
 
 bool server_run(const struct server_options *options, GError **error)
@@ -161,17 +185,20 @@ bool server_run(const struct server_options *options, GError **error)
 	server.options = *options;
 	server.sessions = (struct sessions){ .folder = options->folder,
 					     .print_summary = options->print_summary,
-					     .on_finished = on_finished };
+					     .guests = options->guests,
+					     .retained_bytes = options->retained_bytes,
+					     .stream_to = options->stream_to,
+					     .on_finished = on_finished,
+					     .on_ended = on_ended };
 	sessions_init(&server.sessions);
 	raise_limits();
 	if (!open_listeners(watched, error))
 		return false;
 	server.threads = g_thread_pool_new(serve, NULL, -1, FALSE, NULL);
 	if (is_private())
-		start_job((struct job){ .socket = LAUNCH_SOCKET_FD, .may_open = true });
+		start_job(LAUNCH_SOCKET_FD, false);
 	else
-		options->note("listening on %s; captures go to %s", options->socket,
-			      options->folder);
+		open_service(options);
 	while (!watched[WATCH_SIGNALS].revents) {
 		if (poll(watched, WATCH_COUNT, -1) <= 0)
 			continue;
@@ -184,6 +211,9 @@ bool server_run(const struct server_options *options, GError **error)
 	for (int i = 0; i < WATCH_COUNT; i++)
 		close(watched[i].fd);
 	sessions_stop(&server.sessions);
+	lobby_close();
 	g_thread_pool_free(server.threads, FALSE, TRUE);
+	if (!is_private())
+		close_service();
 	return true;
 }

@@ -2,17 +2,21 @@
 
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "collector/base/error.h"
 #include "collector/daemon/control_session.h"
+#include "collector/daemon/log.h"
 #include "collector/daemon/messages.h"
 #include "collector/daemon/procfs.h"
+#include "collector/daemon/stream_receiver.h"
 #include "protocol/output.h"
 
 struct connection {
 	int socket;
 	struct ucred peer;
+	struct visit *visit;
 	/* The latest packet. Its last byte stays zero, which ends any text. */
 	struct packet_header header;
 	struct packet_fds fds;
@@ -127,6 +131,7 @@ static bool join(struct sessions *sessions, struct connection *connection, GErro
 			   !tokens_match(address, recording_address(recording))))
 		return error_set(error,
 				 "the run that started this program is over, or is not yours");
+	lobby_leave(connection->visit);
 	return admit(connection, recording, error);
 }
 
@@ -135,14 +140,38 @@ static int create_output(const struct sessions *sessions, struct packet_open *op
 {
 	char text[PATH_MAX + 256];
 	struct line path = LINE_OVER(open->output_path), problem = LINE_OVER(text);
-	int fd = output_create(sessions->folder, open->command, (int)pid, &path, &problem);
+	int fd = output_create(sessions->folder ?: g_get_tmp_dir(), open->command, (int)pid, &path,
+			       &problem);
 
 	if (fd < 0)
 		error_set(error, "%s", text);
 	return fd;
 }
 
-static struct recording *start(const struct sessions *sessions, struct connection *connection,
+static struct capture_command command_of(struct connection *connection)
+{
+	return message_command(connection->body.open.command,
+			       connection->header.size - offsetof(struct packet_open, command));
+}
+
+static bool open_stream(struct sessions *sessions, struct connection *connection,
+			struct recording_request *request, GError **error)
+{
+	struct packet_open *open = &connection->body.open;
+	struct stat status;
+
+	if (open->flags & OPEN_HAS_OUTPUT &&
+	    (fstat(connection->fds.fds[0], &status) != 0 || !S_ISREG(status.st_mode)))
+		return error_set(error,
+				 "a stream is sent from its capture, and %s is no regular file",
+				 open->output_path);
+	open->command_pid = request->pid;
+	request->sender = sessions->sender =
+		stream_sender_new(sessions->stream_to, open, connection->header.size, error);
+	return request->sender != NULL;
+}
+
+static struct recording *start(struct sessions *sessions, struct connection *connection,
 			       GError **error)
 {
 	struct packet_open *open = &connection->body.open;
@@ -150,9 +179,7 @@ static struct recording *start(const struct sessions *sessions, struct connectio
 	     has_summary = open->flags & OPEN_HAS_SUMMARY;
 	uint32_t peer_pid = (uint32_t)connection->peer.pid;
 	struct recording_request request = {
-		.command = message_command(open->command,
-					   connection->header.size -
-						   offsetof(struct packet_open, command)),
+		.command = command_of(connection),
 		.label = open->label,
 		.path = open->output_path,
 		.flags = open->flags,
@@ -164,16 +191,16 @@ static struct recording *start(const struct sessions *sessions, struct connectio
 		.pid = peer_pid,
 		.address = sessions->address,
 		.print_summary = sessions->print_summary,
+		.on_finished = has_output ? NULL : sessions->on_finished,
 	};
 
 	if (!peer_pid) {
 		error_set(error, "the collector cannot see into this program's PID namespace");
 		return NULL;
 	}
-	if (connection->fds.count != (unsigned)has_output + has_summary ||
-	    (!has_output && !sessions->folder)) {
-		error_set(error,
-			  "no descriptors came over the socket, which must not be forwarded");
+	if (connection->fds.count != MAX((unsigned)has_output + has_summary, 1)) {
+		error_set(error, "no descriptors came over the socket; if it is forwarded, use "
+				 "--transport=stream or PROF_TRANSPORT=stream");
 		return NULL;
 	}
 	if (open->flags & OPEN_SUPERVISED) {
@@ -183,7 +210,8 @@ static struct recording *start(const struct sessions *sessions, struct connectio
 				open->command_pid;
 		request.ppid = peer_pid;
 	}
-	open->label[sizeof(open->label) - 1] = open->output_path[sizeof(open->output_path) - 1] = 0;
+	if (sessions->stream_to && !open_stream(sessions, connection, &request, error))
+		return NULL;
 	if (!has_output &&
 	    (request.output_fd = create_output(sessions, open, request.pid, error)) < 0)
 		return NULL;
@@ -192,7 +220,16 @@ static struct recording *start(const struct sessions *sessions, struct connectio
 		request.output_fd = take_last_fd(connection);
 	sessions_randomize(request.address.id, sizeof(request.address.id));
 	sessions_randomize(request.address.token, sizeof(request.address.token));
-	return recording_start(&request, error);
+
+	struct recording *recording = recording_start(&request, error);
+
+	if (recording)
+		log_info("recording %s, pid %u, into %s",
+			 request.command.size ? request.command.bytes : "a program", request.pid,
+			 request.path);
+	else if (!has_output)
+		output_abandon(request.path);
+	return recording;
 }
 
 static bool record(struct sessions *sessions, struct connection *connection, GError **error)
@@ -202,7 +239,6 @@ static bool record(struct sessions *sessions, struct connection *connection, GEr
 	if (!recording)
 		return false;
 
-	g_autofree char *path = g_strdup(connection->body.open.output_path);
 	const char *id = recording_address(recording)->id;
 
 	g_mutex_lock(&sessions->lock);
@@ -217,11 +253,61 @@ static bool record(struct sessions *sessions, struct connection *connection, GEr
 	g_mutex_lock(&sessions->lock);
 	g_hash_table_remove(sessions->recordings, id);
 	g_mutex_unlock(&sessions->lock);
-	sessions->on_finished(path);
+	sessions->on_ended();
 	return true;
 }
 
-static bool converse(struct sessions *sessions, struct connection *connection, bool may_open,
+static bool receive_stream(struct sessions *sessions, struct connection *connection, GError **error)
+{
+	char id[HANDSHAKE_ID_SIZE + 1] = "";
+
+	sessions_randomize(id, sizeof(id));
+	lobby_seat(connection->visit);
+	return stream_receive(sessions, connection->socket,
+			      &(struct board_entry){ .id = id,
+						     .label = connection->body.open.label,
+						     .command = command_of(connection),
+						     .pid = connection->body.open.command_pid,
+						     .uid = connection->peer.uid,
+						     .is_stream = true },
+			      error);
+}
+
+/* For OPEN and STREAM. */
+static bool take_tree(struct sessions *sessions, struct connection *connection, GError **error)
+{
+	struct packet_open *open = &connection->body.open;
+	bool is_stream = connection->header.type == PACKET_STREAM && sessions->folder;
+	uid_t user = connection->peer.uid;
+
+	open->label[sizeof(open->label) - 1] = open->output_path[sizeof(open->output_path) - 1] = 0;
+	if (user != geteuid() && user != 0 &&
+	    !guests_include(sessions->guests, connection->socket, &connection->peer))
+		return error_set(error, "it is for another user, whose profd needs --allow %u",
+				 user);
+	if (user != geteuid() && !is_stream)
+		return error_set(error, "the collector is another user's, and takes only "
+					"--transport=stream from guests");
+	if (sessions->folder && !lobby_has_room(connection->visit, error))
+		return false;
+	if (is_stream)
+		return receive_stream(sessions, connection, error);
+	lobby_leave(connection->visit);
+	return record(sessions, connection, error);
+}
+
+static bool serve_request(struct sessions *sessions, struct connection *connection, GError **error)
+{
+	if (connection->peer.uid != 0 && connection->peer.uid != geteuid())
+		return error_set(
+			error,
+			"the collector belongs to another user; ask as that user or as root");
+	lobby_leave(connection->visit);
+	return control_session_serve(sessions, connection->socket, &connection->body.control,
+				     &connection->fds, error);
+}
+
+static bool converse(struct sessions *sessions, struct connection *connection, bool is_side_door,
 		     GError **error)
 {
 	if (!receive(connection, error))
@@ -232,15 +318,13 @@ static bool converse(struct sessions *sessions, struct connection *connection, b
 	if (connection->header.type == PACKET_CONTROL &&
 	    connection->header.size >= offsetof(struct packet_control, text) &&
 	    connection->header.size < sizeof(connection->body.control))
-		return control_session_serve(sessions, connection->socket, connection->peer.uid,
-					     &connection->body.control, &connection->fds, error);
-	if (connection->header.type != PACKET_OPEN ||
+		return serve_request(sessions, connection, error);
+	if ((connection->header.type != PACKET_OPEN && connection->header.type != PACKET_STREAM) ||
 	    connection->header.size < offsetof(struct packet_open, command))
 		return error_set(error, "the handshake failed: an unexpected packet");
-	if (!may_open)
-		return error_set(error,
-				 "only the collector's owner may start a run, on its socket");
-	return record(sessions, connection, error);
+	if (is_side_door)
+		return error_set(error, "a run can only be started on a profd's --socket");
+	return take_tree(sessions, connection, error);
 }
 
 void sessions_refuse(int socket, const GError *error)
@@ -249,21 +333,24 @@ void sessions_refuse(int socket, const GError *error)
 		    NULL);
 }
 
-void sessions_serve(struct sessions *sessions, int socket, bool may_open)
+void sessions_serve(struct sessions *sessions, struct visit *visit, bool is_side_door)
 {
 	g_autofree struct connection *connection = g_new(struct connection, 1);
 	g_autoptr(GError) error = NULL;
-	socklen_t size = sizeof(connection->peer);
 
-	connection->socket = socket;
+	connection->visit = visit;
+	connection->socket = visit->socket;
+	connection->peer = visit->peer;
 	connection->fds.count = 0;
-	connection->peer = (struct ucred){ .uid = (uid_t)-1 };
-	getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &connection->peer, &size);
-	socket_set_timeouts(socket);
-	if (!converse(sessions, connection, may_open, &error))
-		sessions_refuse(socket, error);
+	socket_set_timeouts(visit->socket);
+	if (!converse(sessions, connection, is_side_door, &error)) {
+		log_refusal("refused pid %d of user %u: %s", visit->peer.pid, visit->peer.uid,
+			    error->message);
+		sessions_refuse(visit->socket, error);
+	}
 	packet_fds_close(&connection->fds);
-	close(socket);
+	lobby_leave(visit);
+	close(visit->socket);
 }
 
 void sessions_stop(struct sessions *sessions)

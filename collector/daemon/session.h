@@ -1,18 +1,26 @@
 /* The collector's side of the handshake, and the recordings that it has started. */
 #pragma once
 
+#include "collector/daemon/guests.h"
+#include "collector/daemon/lobby.h"
 #include "collector/daemon/recording.h"
 
 struct sessions {
 	const char *folder; /* for captures that name no file; NULL in a private collector */
 	struct tree_address address; /* where it listens; each tree adds an id and a token */
 	summary_printer *print_summary;
-	/* Called as each recording has finished, before its memory is freed. */
+	const struct guests *guests; /* or NULL */
+	uint64_t retained_bytes;     /* 0 for all */
+	const char *stream_to;	     /* the socket of a private collector's profd, or NULL */
+	/* Called for each finished capture that the collector has named itself. Any thread. */
 	void (*on_finished)(const char *path);
+	/* Called as each recording has ended, before its memory is freed. */
+	void (*on_ended)(void);
 
 	GMutex lock;
-	GHashTable *recordings; /* by id */
-	bool is_stopping;
+	GHashTable *recordings;	      /* by id */
+	struct stream_sender *sender; /* to `stream_to` */
+	_Atomic bool is_stopping;
 	uint64_t start_ns;
 	_Atomic uint64_t saved; /* captures */
 };
@@ -20,8 +28,11 @@ struct sessions {
 /* The fields above the lock are the caller's to fill. */
 void sessions_init(struct sessions *sessions);
 
-/* Serves one connection and closes it. If it starts a tree, this returns when that is finished. */
-void sessions_serve(struct sessions *sessions, int socket, bool may_open);
+/*
+ * Serves one connection and closes it. If it starts a tree, this returns when that is finished.
+ * Through a side door, it may only join a tree or ask about one.
+ */
+void sessions_serve(struct sessions *sessions, struct visit *visit, bool is_side_door);
 
 /* References to the recording with that id, or to all of them if it is empty. */
 GPtrArray *sessions_list(struct sessions *sessions, const char *id);

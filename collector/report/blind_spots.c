@@ -319,6 +319,11 @@ void blind_spots_put(struct page *page, const struct profile *profile, bool ever
 				.text);
 		page_end_line(page);
 	}
+	if (*profile->capture->run->streamed_from)
+		put_note(page, STYLE_PLAIN, "STREAMED",
+			 "from %s, with all figures, names and lines. Binaries, debug files and "
+			 "sources stay there; prof annotate and prof symbolize need copies",
+			 profile->capture->run->streamed_from);
 	put_sampler_problems(page, profile);
 	put_sample_advice(page, profile, everything);
 }

@@ -401,6 +401,7 @@ void json_report_write(FILE *out, const struct profile *profile, unsigned limit,
 	json_integer(json, "schema", SCHEMA);
 	json_write_command(json, capture->run->command);
 	json_string(json, "label", or_null(capture->run->label));
+	json_string(json, "streamed_from", or_null(capture->run->streamed_from));
 	json_bool(json, "complete", capture->complete);
 	write_exit(json, capture->run->ending, capture->run->ending_code);
 	write_times(json, profile);

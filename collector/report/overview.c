@@ -117,6 +117,20 @@ static void put_filters(struct page *page, const struct profile *profile)
 	}
 }
 
+/* With the time of day, to hold against a log. */
+static void put_last_moment(struct page *page, const struct capture *capture)
+{
+	const struct capture_run *run = capture->run;
+	g_autoptr(GDateTime) end = g_date_time_new_from_unix_utc(
+		(int64_t)((run->start_unix_ns + run->duration_ns) / 1000000000));
+	g_autofree char *date = end ? g_date_time_format(end, "%F %T UTC") : NULL;
+
+	if ((capture->cut_reason || run->interrupted) && run->start_unix_ns && date &&
+	    capture->part_count <= 1)
+		page_wrap(page, STYLE_WARNING, 0, " It ends at %s, on %s.",
+			  units_time((int64_t)run->duration_ns).text, date);
+}
+
 void overview_put_notices(struct page *page, const struct profile *profile)
 {
 	g_autofree char *why_incomplete = coverage_why_incomplete(profile->capture);
@@ -126,6 +140,7 @@ void overview_put_notices(struct page *page, const struct profile *profile)
 	estimates_put_notice(page, profile);
 	if (why_incomplete) {
 		page_wrap(page, STYLE_WARNING, 0, "INCOMPLETE capture: %s.", why_incomplete);
+		put_last_moment(page, profile->capture);
 		page_end_line(page);
 	}
 }

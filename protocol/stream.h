@@ -1,0 +1,26 @@
+/*
+ * The conversation by which a private collector sends one capture to a profd, as bytes alone. It
+ * sends STREAM, which is a struct packet_open, then PIECEs and END. profd says READY to STREAM,
+ * with the capture's path, and to each PIECE; and ANSWER to END once all is on its disk. It may say
+ * REFUSED at any time.
+ */
+#pragma once
+
+#include "protocol/handshake.h"
+
+/* Small, so that even a slow link shows progress. */
+#define STREAM_PIECE_MAX (16u << 10)
+/* A sender with nothing to say sends an empty piece, so silence means that the link is dead. */
+#define STREAM_HEARTBEAT_SECONDS 10
+#define STREAM_SILENCE_SECONDS 60
+
+/* Only the used part of `bytes` is sent. */
+struct packet_piece {
+	/* Pieces follow each other. 0 starts a file that replaces what has been sent. */
+	uint64_t offset;
+	uint64_t file_bytes;			    /* how much the sender has */
+	int64_t processes, live_bytes, lost_events; /* for `prof status`; -1 if unknown */
+	char bytes[STREAM_PIECE_MAX];
+};
+_Static_assert(offsetof(struct packet_piece, bytes) == 40,
+	       "wire layout changed: bump WIRE_VERSION");
