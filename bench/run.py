@@ -13,13 +13,14 @@ import heap
 import leaks
 import locks
 import naming
+import serving
 import waits
 import zones
 from measure import Bench
 
 SECTIONS = {
     section.__name__: section
-    for part in (heap, cpu, naming, waits, locks, leaks, zones, exports, gate)
+    for part in (heap, cpu, naming, waits, locks, leaks, zones, exports, gate, serving)
     for section in part.SECTIONS
 }
 

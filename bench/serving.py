@@ -1,0 +1,104 @@
+"""One profd with many trees, what a stream adds, and what prof top costs as a run grows old."""
+
+import contextlib
+import json
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from measure import TIMEOUT_S, WORKLOADS, Bench, Command, output
+
+TREES, ALLOCS, IDLE_S = 200, 100_000, 5
+# Waits are looked at less often once a run is this old.
+SETTLE_S = 6
+
+
+@contextlib.contextmanager
+def running(command: Command) -> Iterator["subprocess.Popen[bytes]"]:
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextlib.contextmanager
+def daemon(bench: Bench, name: str) -> Iterator[int]:
+    with running([bench.build / "bin/profd", f"--socket={name}.sock", f"--dir={name}"]) as process:
+        while not Path(f"{name}.sock").exists() and process.poll() is None:
+            time.sleep(0.01)
+        yield process.pid
+
+
+def cpu_seconds(pid: int) -> float:
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def resident_mib(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("RssAnon:")[1].split()[0]) / 1024
+
+
+def cpu_percent(pid: int, seconds: float) -> float:
+    before = cpu_seconds(pid)
+    time.sleep(seconds)
+    return (cpu_seconds(pid) - before) / seconds * 100
+
+
+def profd_trees(bench: Bench) -> None:
+    output(["cc", "-O2", "-g", WORKLOADS / "await.c", "-o", "await"])
+    command: Command = [bench.build / "bin/prof-run", "-q", "--socket=trees.sock", "./await"]
+    with daemon(bench, "trees") as pid, contextlib.ExitStack() as stack:
+        trees = [stack.enter_context(running([*command, str(ALLOCS)])) for _ in range(TREES)]
+        started = sum(tree.stdout.readline() == b"\n" for tree in trees if tree.stdout)
+        bench.check("trees that one profd records at once", started, "", least=TREES)
+        time.sleep(SETTLE_S)
+        bench.check("its CPU time while they idle", cpu_percent(pid, IDLE_S), "%", most=15)
+        descriptors = len(os.listdir(f"/proc/{pid}/fd")) / TREES
+        most = 16 + len(os.sched_getaffinity(0))
+        bench.check("its descriptors for each tree", descriptors, "", most=most)
+        bench.check("its memory for each tree", resident_mib(pid) / TREES, "MiB", most=2)
+        with running([bench.prof, "top", "--socket=trees.sock"]) as top:
+            time.sleep(2)
+            bench.check("prof top on them", cpu_percent(top.pid, 3), "%", most=5)
+        for tree in trees:
+            if tree.stdin:
+                tree.stdin.close()
+        for tree in trees:
+            tree.wait(TIMEOUT_S)
+    reports = [
+        json.loads(output([bench.prof, "report", "--json", path]))
+        for path in Path("trees").iterdir()
+    ]
+    exact = sum(each["complete"] and each["totals"]["allocs"] == ALLOCS for each in reports)
+    bench.check("captures that are complete and exact", exact, "", least=TREES)
+
+
+def stream(bench: Bench) -> None:
+    streamed = "--socket=streams.sock", "--transport=stream"
+    with daemon(bench, "streams"):
+        for name in "python", "cc1plus":
+            command = bench.workloads[name]
+            local, sent = bench.best(bench.profiled(command), bench.profiled(command, *streamed))
+            bench.check(f"{name}: time that a stream adds", (sent / local - 1) * 100, "%", most=5)
+
+
+def top_refresh(bench: Bench) -> None:
+    costs = []
+    with running(bench.profiled(["./churn", "1", str(10**12)])) as host:
+        start = time.monotonic()
+        time.sleep(1)
+        with running([bench.prof, "top", f"--pid={host.pid}", "--limit=1"]) as top:
+            for age_s in 25, 115:
+                time.sleep(start + age_s - time.monotonic())
+                costs.append((cpu_percent(top.pid, 10) * 10, resident_mib(top.pid)))
+    (young_ms, young_mib), (old_ms, old_mib) = costs
+    bench.check("a refresh of prof top, 30 s into a run", young_ms, "ms", most=30)
+    bench.check("its time at four times that age", old_ms / young_ms, "x", most=1.3)
+    bench.check("its memory then", old_mib / young_mib, "x", most=1.3)
+
+
+SECTIONS = [profd_trees, stream, top_refresh]
