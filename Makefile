@@ -33,6 +33,8 @@ HEADER := $(BUILD)/include/prof.h
 all: $(PROGRAMS) $(LIBRARY) $(HEADER) ## build the programs, the library and its header
 
 $(GUEST_OBJS): override CFLAGS += $(GUEST_CFLAGS)
+# gcc would pass a hook's two words about its caller through a vector register and the stack.
+$(call objects,preload/*.c): override CFLAGS += -fno-tree-slp-vectorize
 $(COLLECTOR_OBJS) $(MAIN_OBJS): override CPPFLAGS += $(HOST_CPPFLAGS)
 
 $(BUILD)/obj/%.o: %.c Makefile

@@ -5,9 +5,6 @@
 #include "agent/unwind.h"
 #include "stubs.h"
 
-/* More than any budget that counts frees, so the time is noted. */
-#define UNKNOWN_WEIGHT ((size_t)1 << 32)
-
 size_t (*heap_block_size)(void *block);
 
 static ALWAYS_INLINE bool send_word(struct writer *writer, uint64_t word, size_t weight)
@@ -123,14 +120,11 @@ static COLD void *find_writer_and_send(void *block, size_t size, struct caller c
 	return heap_allocated(block, size, caller);
 }
 
-static __attribute__((noinline)) void *note_unusually(void *block, size_t size,
-						      struct caller caller)
+void *heap_note_unusually(void *block, size_t size, struct caller caller)
 {
-	if (!block || agent.heap_muted)
-		return block;
-	if (likely(agent.heap_sampled))
+	if (likely(block && agent.heap_sampled))
 		return sampled_heap_allocated(block, size, caller);
-	if (tree_is_paused(agent.header))
+	if (!block || agent.heap_muted || tree_is_paused(agent.header))
 		return block;
 	if (agent.heap_paused)
 		agent.heap_paused = false;
@@ -139,12 +133,10 @@ static __attribute__((noinline)) void *note_unusually(void *block, size_t size,
 	return find_writer_and_send(block, size, caller);
 }
 
-void *heap_allocated(void *block, size_t size, struct caller caller)
+void *heap_note_usually(void *block, size_t size, struct caller caller)
 {
 	struct writer *writer = thread_writer;
 
-	if (unlikely(agent.heap_is_unusual))
-		return note_unusually(block, size, caller);
 	if (unlikely(!block || !writer_try_take(writer)))
 		return find_writer_and_send(block, size, caller);
 

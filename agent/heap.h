@@ -9,8 +9,17 @@
 /* The allocator's malloc_usable_size(), or NULL. */
 extern __attribute__((visibility("hidden"))) size_t (*heap_block_size)(void *block);
 
-/* Returns `block`, which may be NULL. */
-void *heap_allocated(void *block, size_t size, struct caller caller);
+void *heap_note_usually(void *block, size_t size, struct caller caller);
+void *heap_note_unusually(void *block, size_t size, struct caller caller);
+
+/* Returns `block`, which may be NULL. The usual way saves registers that the other has no use for.
+ */
+static ALWAYS_INLINE void *heap_allocated(void *block, size_t size, struct caller caller)
+{
+	if (unlikely(agent.heap_is_unusual))
+		return heap_note_unusually(block, size, caller);
+	return heap_note_usually(block, size, caller);
+}
 
 /* `is_from_allocator` is false for a block that heap_block_size() may not know. */
 void heap_send_release(enum wire_kind kind, void *block, bool is_from_allocator);
@@ -24,9 +33,9 @@ static ALWAYS_INLINE bool heap_may_unmap(const void *block)
 /* Whether the collector cannot know of the block. */
 static ALWAYS_INLINE bool heap_is_unrecorded(const void *block)
 {
-	if (agent.heap_muted)
-		return true;
-	return agent.heap_sampled ? !sampled_heap_may_hold(block) : tree_never_ran(agent.header);
+	if (likely(agent.heap_sampled))
+		return !sampled_heap_may_hold(block);
+	return agent.heap_muted || tree_never_ran(agent.header);
 }
 
 /* The usual case of that, without a call. Returns false, with nothing done, in any other. */

@@ -22,12 +22,12 @@ static struct writer *take_writer(void)
 }
 
 static ALWAYS_INLINE bool send(struct writer *writer, enum wire_message_type type, const void *body,
-			       size_t size, const char *name)
+			       size_t size, const char *name, size_t weight)
 {
 	static const char cut[3] = "...";
 	size_t length = name ? strnlen(name, WIRE_POOL_NAME_MAX + 1) : 0;
 	size_t kept = length > WIRE_POOL_NAME_MAX ? WIRE_POOL_NAME_MAX : length;
-	char *room = message_begin(writer, size + kept);
+	char *room = message_begin_weighed(writer, size + kept, weight);
 
 	if (!room)
 		return false;
@@ -53,7 +53,9 @@ void pools_allocated(const char *name, const void *arena, const void *block, siz
 							memo_search(&writer->memo, caller) };
 
 		if ((wire.stack_id || heap_send_stack(writer, caller)) &&
-		    send(writer, MESSAGE_POOL_ALLOC, &wire, sizeof(wire), name) && !wire.stack_id)
+		    send(writer, MESSAGE_POOL_ALLOC, &wire, sizeof(wire), name,
+			 size < UNKNOWN_WEIGHT ? size : UNKNOWN_WEIGHT) &&
+		    !wire.stack_id)
 			heap_remember_stack(writer, caller);
 	}
 	writer_put(writer);
@@ -65,7 +67,7 @@ void pools_freeing(const char *name, const void *arena, const void *block)
 	struct writer *writer = block ? take_writer() : NULL;
 
 	if (writer) {
-		send(writer, MESSAGE_POOL_FREE, &wire, sizeof(wire), name);
+		send(writer, MESSAGE_POOL_FREE, &wire, sizeof(wire), name, UNKNOWN_WEIGHT);
 		writer_put(writer);
 	}
 }
@@ -76,7 +78,7 @@ void pools_discarding(const char *name, const void *arena)
 	struct writer *writer = take_writer();
 
 	if (writer) {
-		send(writer, MESSAGE_POOL_DISCARD, &wire, sizeof(wire), name);
+		send(writer, MESSAGE_POOL_DISCARD, &wire, sizeof(wire), name, UNKNOWN_WEIGHT);
 		writer_put(writer);
 	}
 }

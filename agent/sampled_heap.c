@@ -96,8 +96,7 @@ static uint64_t chance_per_weight(uint64_t x)
 	return sum;
 }
 
-/* The countdown hits a block a little more often than once in its scale, so some hits are dropped.
- */
+/* The countdown hits a block a little more often than once in its scale, so some hits go. */
 static bool keeps_hit(struct heap_sampler *sampler, size_t size, uint32_t scale)
 {
 	uint64_t weight = size + SAMPLE_BLOCK_CHARGE, mean = agent.tree.sample_bytes;
@@ -127,7 +126,7 @@ static bool is_sampled(struct writer *writer, void *block, size_t size)
 
 void *sampled_heap_consider(void *block, size_t size, struct caller caller)
 {
-	struct writer *writer = writer_take();
+	struct writer *writer = agent.heap_muted ? NULL : writer_take();
 	struct wire_sampled_alloc wire = { (uintptr_t)block, size };
 
 	if (!writer)

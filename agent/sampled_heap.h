@@ -26,8 +26,7 @@ static ALWAYS_INLINE uint16_t sampled_bucket(const void *block)
 
 static ALWAYS_INLINE bool sampled_heap_may_hold(const void *block)
 {
-	/* Relaxed: the block has reached this thread from its allocation through some other sync.
-	 */
+	/* Relaxed: the block has reached this thread through some other sync. */
 	return atomic_load_explicit(&agent.sampled_blocks->masks[sampled_bucket(block)],
 				    memory_order_relaxed);
 }

@@ -73,6 +73,8 @@ struct image_state {
 	_Atomic bool has_started; /* by prof_start() */
 	_Atomic(struct writer *) writers, next_to_probe;
 	_Atomic uint32_t writer_count;
+	_Atomic uint32_t solo_turn; /* odd during a solo: see agent/solo.h */
+	_Atomic(struct writer *) last_refreshed;
 	_Atomic uint32_t last_birth;
 	_Atomic uint32_t last_sampler;
 	_Atomic bool rules_locked;

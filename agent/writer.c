@@ -5,6 +5,7 @@
 
 #include "agent/lifecycle.h"
 #include "agent/memory.h"
+#include "agent/solo.h"
 
 /* How far one process's heap may drift from its last noted time while others run beside it. */
 #define SHARED_BUDGET (64 << 10)
@@ -44,7 +45,7 @@ bool writer_refresh(struct writer *writer)
 	}
 
 	/* Threads need an exact order. Processes need one only for the peak, and one alone none. */
-	bool has_threads = atomic_load(&image.writer_count) > 1;
+	bool has_threads = atomic_load(&image.writer_count) > 1 && !solo_refresh(writer, pulse);
 	bool has_company = atomic_load(&header->live_images) > 1;
 
 	writer->full_budget = has_threads ? -1 : has_company ? SHARED_BUDGET : INT64_MAX;
@@ -56,16 +57,20 @@ bool writer_refresh(struct writer *writer)
 	return true;
 }
 
-void *message_begin(struct writer *writer, size_t size)
+void *message_begin_weighed(struct writer *writer, size_t size, size_t weight)
 {
-	if (!writer_is_current(writer))
-		return NULL;
-	writer->budget = -1;
-
 	struct wire_message *message =
-		writer_reserve(writer, sizeof(*message) + WIRE_PADDED(size), 0);
+		writer_is_current(writer) ?
+			writer_reserve(writer, sizeof(*message) + WIRE_PADDED(size), weight) :
+			NULL;
 
 	return message ? message + 1 : NULL;
+}
+
+void *message_begin(struct writer *writer, size_t size)
+{
+	writer->budget = -1;
+	return message_begin_weighed(writer, size, 0);
 }
 
 void message_end(struct writer *writer, enum wire_message_type type, size_t size)

@@ -8,6 +8,9 @@
 #include "agent/ring.h"
 #include "agent/timer.h"
 
+/* More than any budget that counts frees, so the time is noted. */
+#define UNKNOWN_WEIGHT ((size_t)1 << 32)
+
 /* See agent/sampled_heap.h. */
 struct heap_sampler {
 	size_t bytes_left;
@@ -39,7 +42,9 @@ struct writer {
 	size_t stack_size;
 	uint32_t birth;
 	uint32_t pause_turns; /* as its ring has last told them */
-	struct timer timer;   /* in use in a thread's first writer */
+	uint32_t solo_turn;   /* as last seen; odd only in the soloist */
+	uint32_t lone_refreshes;
+	struct timer timer; /* in use in a thread's first writer */
 
 	struct stack stack;
 };
@@ -134,6 +139,8 @@ static ALWAYS_INLINE void *writer_try_reserve(struct writer *writer, size_t size
 
 /* Room for a message's struct and text, or NULL. message_end() may use less of it. */
 void *message_begin(struct writer *writer, size_t size);
+/* The same, with the time only where a heap event of that weight would have it. */
+void *message_begin_weighed(struct writer *writer, size_t size, size_t weight);
 void message_end(struct writer *writer, enum wire_message_type type, size_t size);
 bool message_send(struct writer *writer, enum wire_message_type type, const void *body,
 		  size_t size);

@@ -5,7 +5,9 @@
 
 HOOK void *malloc(size_t size)
 {
-	return heap_allocated(NEXT(malloc)(size), size, ARCH_CALLER());
+	void *block = NEXT(malloc)(size);
+
+	return heap_allocated(block, size, ARCH_CALLER());
 }
 
 static COLD FORWARDS void free_slowly(void *block, bool is_from_loader)

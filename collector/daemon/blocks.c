@@ -5,6 +5,8 @@ enum { FIRST_REGIONS = 16, FIRST_HASHED_BITS = 2 };
 enum { FIRST_DIRECT_BITS = BLOCKS_REGION_BITS - 5, LAST_DIRECT_BITS = BLOCKS_REGION_BITS - 3 };
 /* A direct table is worth this many entries for each block, or any number in a small heap. */
 enum { DIRECT_ENTRIES_PER_BLOCK = 5, SMALL_HEAP_REGIONS = 256 };
+/* A tiny table that freed blocks keep filling grows, until it has room for this many. */
+enum { CHURN_BLOCKS = 64 };
 
 #define DIRECT_MULTIPLIER (1u << (32 - BLOCKS_REGION_BITS))
 /* For offsets that are multiples of 16, this is the golden ratio. */
@@ -130,6 +132,13 @@ static struct block_region *add_region(struct blocks *blocks, uint64_t address)
 	return region;
 }
 
+static uint32_t expect_blocks(const struct blocks *blocks, const struct block_region *region)
+{
+	uint32_t live = count_live(region);
+
+	return blocks->is_one_of_many ? MAX(live, MIN(capacity_of(region), CHURN_BLOCKS)) : live;
+}
+
 struct block blocks_put_slowly(struct blocks *blocks, uint64_t address, struct block block)
 {
 	struct block replaced = blocks_take(blocks, address);
@@ -139,7 +148,7 @@ struct block blocks_put_slowly(struct blocks *blocks, uint64_t address, struct b
 	if (!region->entries)
 		region = add_region(blocks, address);
 	else if (!region->room || blocks_is_live(*blocks_entry(region, offset)))
-		rebuild_region(blocks, region, count_live(region), offset);
+		rebuild_region(blocks, region, expect_blocks(blocks, region), offset);
 	blocks_fill(region, blocks_entry(region, offset),
 		    (struct block_entry){ offset, (uint16_t)MIN(block.size, BLOCKS_SIZE_LARGE),
 					  block.account });

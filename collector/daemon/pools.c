@@ -24,6 +24,10 @@ struct share {
 	GHashTable *threads;  /* struct heap_thread, by its index */
 	GHashTable *accounts; /* the pool's, by that of the same stack in the heap of malloc */
 	guint sweep_at;
+	/* The latest answers of those tables, since calls come in runs. */
+	uint64_t latest_key;
+	struct arena *latest_arena;
+	uint32_t latest_plain, latest_account;
 };
 
 struct pools {
@@ -103,7 +107,14 @@ static struct pool *intern_pool(struct ledger *ledger, const char *name)
 
 static struct share *find_share(const struct image *image, const char *name)
 {
-	return image->pool_shares ? g_hash_table_lookup(image->pool_shares, name) : NULL;
+	struct share *newest = (struct share *)image->heap.next_pooled;
+
+	if (!image->pool_shares)
+		return NULL;
+	/* Many programs have just one. */
+	return g_str_equal(newest->pool->name, name) ?
+		       newest :
+		       g_hash_table_lookup(image->pool_shares, name);
 }
 
 static struct share *add_share(struct ledger *ledger, struct image *image, const char *name)
@@ -138,9 +149,14 @@ static gboolean is_empty(G_GNUC_UNUSED void *key, void *arena, G_GNUC_UNUSED voi
 	return !((struct arena *)arena)->count;
 }
 
-static struct arena *find_arena(const struct share *share, uint64_t key)
+static struct arena *find_arena(struct share *share, uint64_t key)
 {
-	return share ? g_hash_table_lookup(share->arenas, GSIZE_TO_POINTER(key)) : NULL;
+	if (!share)
+		return NULL;
+	if (!share->latest_arena || share->latest_key != key)
+		share->latest_arena = g_hash_table_lookup(share->arenas, GSIZE_TO_POINTER(key));
+	share->latest_key = key;
+	return share->latest_arena;
 }
 
 /* An arena whose blocks are freed one by one is never said to be gone. */
@@ -162,8 +178,6 @@ static struct arena *add_arena(struct share *share, uint64_t key)
 static uint32_t pooled_account(struct share *share, struct ledger *ledger, struct thread *caller,
 			       uint32_t plain)
 {
-	plain = zones_account(ledger, caller, plain);
-
 	uint32_t account =
 		GPOINTER_TO_UINT(g_hash_table_lookup(share->accounts, GUINT_TO_POINTER(plain)));
 
@@ -208,7 +222,13 @@ bool pools_on_alloc(struct source *source, struct processes *processes,
 
 	struct heap *heap = &share->pool->heap;
 	struct arena *arena = find_arena(share, wire->arena) ?: add_arena(share, wire->arena);
-	struct block block = { wire->size, pooled_account(share, ledger, source->thread, plain) };
+
+	plain = zones_account(ledger, source->thread, plain);
+	if (!share->latest_account || share->latest_plain != plain)
+		share->latest_account = pooled_account(share, ledger, source->thread, plain);
+	share->latest_plain = plain;
+
+	struct block block = { wire->size, share->latest_account };
 
 	heap_allocate_in(heap, heap->thread_of_account->pdata[block.account], &arena->blocks,
 			 wire->address, block);
@@ -251,6 +271,7 @@ bool pools_on_discard(struct source *source, const struct wire_pool_discard *wir
 	if (arena) {
 		blocks_take_all(&arena->blocks, discard_block, share);
 		g_hash_table_remove(share->arenas, GSIZE_TO_POINTER(wire->arena));
+		share->latest_arena = NULL;
 	}
 	return true;
 }

@@ -117,7 +117,7 @@ class EitherSource:
         self.assertGreater(self.coverage()["profiler"], without)
         self.assertGreater(self.capture.figure("cpu", "main;churn;..."), 0)
         self.assertGreater(self.capture.figure("cpu", "churn;malloc"), 0)
-        self.assertNotRegex(str(self.capture.folded("cpu")), "heap_allocated|libprof|profiler")
+        self.assertNotRegex(str(self.capture.folded("cpu")), "heap_note|libprof|profiler")
         self.assert_adds_up()
 
     def test_the_start_of_each_agent_is_the_profilers_time(self):
