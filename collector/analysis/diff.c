@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "collector/analysis/estimate.h"
 #include "collector/analysis/function_tree.h"
 #include "collector/base/pairs.h"
 #include "collector/base/text.h"
@@ -107,6 +108,35 @@ static void add_side(struct builder *builder, enum diff_side side)
 			.function = function,
 			.source = profile->capture->places[tree->nodes[i].place].source,
 		};
+	}
+}
+
+/* Sizes are known by call site, so a stack is taken to have all those of its last function. */
+static void spread_size_classes(const struct builder *builder)
+{
+	struct diff *diff = builder->diff;
+
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+		GHashTableIter iterator;
+
+		g_hash_table_iter_init(&iterator, diff->profiles[side]->sites);
+		for (const struct site_costs *site;
+		     g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
+			uint32_t match = builder->matches[side][site->site.function];
+
+			if (match && site->costs.of[diff->metric])
+				diff->functions[match - 1].costs.self_classes |= site->size_classes;
+		}
+	}
+	for (uint32_t i = diff->node_count - 1; i > 0; i--) {
+		struct diff_costs *costs = &diff->nodes[i].costs;
+		struct diff_costs *sum = &diff->functions[diff->nodes[i].function].costs;
+
+		if (costs->self[DIFF_OLD] || costs->self[DIFF_NEW])
+			costs->self_classes = sum->self_classes ?: ESTIMATE_ANY_SIZE;
+		costs->total_classes |= costs->self_classes;
+		sum->total_classes |= costs->total_classes;
+		diff->nodes[diff->nodes[i].parent].costs.total_classes |= costs->total_classes;
 	}
 }
 
@@ -235,6 +265,8 @@ struct diff *diff_new(const struct profile *old, const struct profile *new)
 	result->node_count = builder.nodes->len;
 	result->nodes = (void *)g_array_free(builder.nodes, FALSE);
 	sum_functions(result);
+	if (estimate_concerns(old, result->metric) || estimate_concerns(new, result->metric))
+		spread_size_classes(&builder);
 	if (!metric_is_sampled(result->metric))
 		choose_lines(&builder);
 	g_hash_table_unref(builder.by_name);
@@ -260,19 +292,52 @@ double diff_sample_weight(const struct profile *profile, enum metric metric)
 	const struct sampling *sampling =
 		&profile->samplings[metric == METRIC_WALL ? METRIC_CPU : metric];
 
+	if (estimate_concerns(profile, metric))
+		return estimate_variance_per_unit(profile, metric, ESTIMATE_ANY_SIZE);
 	if ((!metric_is_of_cpu(metric) && metric != METRIC_WALL) || !sampling->samples)
 		return 0;
 	return (double)sampling->by_kind[CAPTURE_FRAME_CODE] / (double)sampling->samples;
 }
 
-bool diff_is_noise(const struct profile *const profiles[DIFF_SIDES], enum metric metric,
-		   const int64_t costs[DIFF_SIDES])
+static bool is_noise(const struct profile *const profiles[DIFF_SIDES], enum metric metric,
+		     const int64_t costs[DIFF_SIDES], uint32_t size_classes)
 {
+	bool are_alike = profiles[DIFF_OLD]->capture->run->sample_bytes ==
+			 profiles[DIFF_NEW]->capture->run->sample_bytes;
 	double variance = 0;
 
+	/* The coarser sample may well have missed all that the other one shows. */
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++)
-		variance += diff_sample_weight(profiles[side], metric) * (double)costs[side];
+		variance +=
+			estimate_concerns(profiles[side], metric) ?
+				estimate_variance_per_unit(profiles[side], metric, size_classes) *
+					(double)MAX(costs[side], are_alike ? 0 : costs[!side]) :
+				diff_sample_weight(profiles[side], metric) * (double)costs[side];
 	return variance > 0 && fabs((double)diff_change(costs)) <= NOISE_ERRORS * sqrt(variance);
+}
+
+bool diff_is_noise(const struct diff *diff, const struct diff_costs *costs, bool by_total)
+{
+	return is_noise(diff->profiles, diff->metric, diff_figures(costs, by_total),
+			by_total ? costs->total_classes : costs->self_classes);
+}
+
+bool diff_totals_are_noise(const struct profile *const profiles[DIFF_SIDES], enum metric metric)
+{
+	int64_t costs[DIFF_SIDES];
+	double error = 0;
+
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+		costs[side] = profiles[side]->total.of[metric];
+		if (estimate_concerns(profiles[side], metric))
+			error = hypot(error,
+				      (double)estimate_error_of_total(profiles[side], metric));
+	}
+	if (error > 0)
+		return fabs((double)diff_change(costs)) <= error;
+	/* A total of CPU time is the kernel's own count. */
+	return filter_narrows(&profiles[DIFF_NEW]->query->filter) &&
+	       is_noise(profiles, metric, costs, 0);
 }
 
 struct ranked {
@@ -313,8 +378,7 @@ GArray *diff_rank_functions(const struct diff *diff, bool by_total)
 	static const struct diff_function none;
 	const struct diff_costs *costs = &(diff->function_count ? diff->functions : &none)->costs;
 
-	return rank(by_total ? costs->total : costs->self, sizeof(*diff->functions),
-		    diff->function_count);
+	return rank(diff_figures(costs, by_total), sizeof(*diff->functions), diff->function_count);
 }
 
 GArray *diff_rank_stacks(const struct diff *diff)

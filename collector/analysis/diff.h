@@ -10,6 +10,7 @@ enum diff_side { DIFF_OLD, DIFF_NEW, DIFF_SIDES };
 
 struct diff_costs {
 	int64_t self[DIFF_SIDES], total[DIFF_SIDES];
+	uint32_t self_classes, total_classes; /* of the blocks' sizes, where a heap is sampled */
 };
 
 struct diff_function {
@@ -51,12 +52,17 @@ static inline int64_t diff_change(const int64_t costs[DIFF_SIDES])
 char *diff_comparable_name(const struct capture *capture, const struct capture *other,
 			   uint32_t function);
 
-/* What one sample stands for, or 0 where nothing is left to chance. */
+/* What one sample stands for, at most; or 0 where nothing is left to chance. */
 double diff_sample_weight(const struct profile *profile, enum metric metric);
 
 /* Whether chance alone could well make samples differ that much. Never so for exact figures. */
-bool diff_is_noise(const struct profile *const profiles[DIFF_SIDES], enum metric metric,
-		   const int64_t costs[DIFF_SIDES]);
+bool diff_is_noise(const struct diff *diff, const struct diff_costs *costs, bool by_total);
+bool diff_totals_are_noise(const struct profile *const profiles[DIFF_SIDES], enum metric metric);
+
+static inline const int64_t *diff_figures(const struct diff_costs *costs, bool by_total)
+{
+	return by_total ? costs->total : costs->self;
+}
 
 /* Of uint32_t, the largest change first: the functions, and the ends of stacks, that changed. */
 GArray *diff_rank_functions(const struct diff *diff, bool by_total);

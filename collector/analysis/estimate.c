@@ -5,7 +5,6 @@
 #define DEVIATIONS 2.0
 /* A scale is rounded up, by at most this more than 1. */
 #define SCALE_SLACK 0.6
-#define ALL_SIZE_CLASSES ((1u << CAPTURE_SIZE_CLASSES) - 1)
 
 /*
  * A block of scale k adds k - 1 to the variance of a count, so this is the most variance for each
@@ -90,8 +89,17 @@ int64_t estimate_error_of_site(const struct profile *profile, const struct site_
 
 int64_t estimate_error(const struct profile *profile, enum metric metric, int64_t figure)
 {
-	double per_unit = variance_per_unit(profile->capture->run, metric, ALL_SIZE_CLASSES);
+	double per_unit = variance_per_unit(profile->capture->run, metric, ESTIMATE_ANY_SIZE);
 
 	return error_of(profile, metric, (double)MAX(figure, 0) * per_unit,
 			unseen_per_unit(profile, metric));
+}
+
+double estimate_variance_per_unit(const struct profile *profile, enum metric metric,
+				  uint32_t size_classes)
+{
+	if (!estimate_concerns(profile, metric))
+		return 0;
+	return variance_per_unit(profile->capture->run, metric, size_classes ?: ESTIMATE_ANY_SIZE) *
+	       pow(deviations(profile, metric) / DEVIATIONS, 2);
 }

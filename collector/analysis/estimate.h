@@ -6,6 +6,9 @@
 
 #include "collector/analysis/profile.h"
 
+/* As a set of size classes. */
+#define ESTIMATE_ANY_SIZE ((1u << CAPTURE_SIZE_CLASSES) - 1)
+
 static inline bool estimate_concerns(const struct profile *profile, enum metric metric)
 {
 	return profile->capture->run->sample_bytes && metrics[metric].source == METRIC_SOURCE_HEAP;
@@ -24,3 +27,10 @@ int64_t estimate_error_of_site(const struct profile *profile, const struct site_
 			       enum metric metric);
 /* For any other figure, whose blocks may have any size. */
 int64_t estimate_error(const struct profile *profile, enum metric metric, int64_t figure);
+
+/*
+ * The most variance that each unit adds to a figure whose blocks lie in those size classes, or in
+ * any if there are none. It is widened where two deviations would be too few. 0 if it is exact.
+ */
+double estimate_variance_per_unit(const struct profile *profile, enum metric metric,
+				  uint32_t size_classes);

@@ -1,5 +1,6 @@
 #include "collector/report/annotation_json.h"
 
+#include "collector/report/estimates.h"
 #include "collector/report/json_writer.h"
 #include "collector/report/labels.h"
 
@@ -14,6 +15,8 @@ static yajl_gen begin(FILE *out, const struct profile *profile)
 	json_bool(json, "complete", profile->capture->complete);
 	json_string(json, "metric", metrics[profile->query->metric].name);
 	json_integer(json, "profile_total", profile->total.of[profile->query->metric]);
+	json_integer(json, "paused_ns", profile->paused.ns);
+	estimates_write(json, profile);
 	return json;
 }
 
@@ -156,6 +159,7 @@ void annotation_write_json(FILE *out, const struct annotation *annotation)
 
 	put_function(json, capture, annotation->function);
 	put_costs(json, capture, &annotation->costs.whole);
+	estimates_write_error(json, annotation->profile, annotation->costs.whole.total);
 	put_copies(json, annotation);
 	json_string(json, "binary",
 		    files->binary      ? "matches" :

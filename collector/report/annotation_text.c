@@ -4,6 +4,7 @@
 
 #include "collector/base/text.h"
 #include "collector/report/annotation_listing.h"
+#include "collector/report/estimates.h"
 #include "collector/report/fitting.h"
 #include "collector/report/labels.h"
 #include "collector/report/moments.h"
@@ -306,8 +307,9 @@ static void put_heading(struct listing *listing)
 	page_end_line(page);
 	page_title(page, STYLE_HEADING, "COST");
 	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
-		  "%s: %s, which is %s of all; %s self, %s in calls", counted,
+		  "%s: %s%s, which is %s of all; %s self, %s in calls", counted,
 		  units_format(unit, whole->total).text,
+		  estimates_error_text(page, profile, whole->total).text,
 		  units_share(whole->total, profile->total.of[metric]).text,
 		  units_format(unit, whole->self).text,
 		  units_format(unit, cost_difference(whole->total, whole->self)).text);

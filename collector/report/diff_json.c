@@ -1,5 +1,6 @@
 #include "collector/report/diff_json.h"
 
+#include "collector/analysis/estimate.h"
 #include "collector/report/json_sites.h"
 #include "collector/report/json_writer.h"
 #include "collector/report/tables.h"
@@ -25,17 +26,25 @@ static void write_totals(yajl_gen json, const struct profile *const profiles[DIF
 		json_optional(json, "change", least != MEASURED_NOT, diff_change(costs));
 		if (least == MEASURED_PARTLY)
 			json_bool(json, "partly_measured", true);
+		if (least != MEASURED_NOT && (estimate_concerns(profiles[DIFF_OLD], metric) ||
+					      estimate_concerns(profiles[DIFF_NEW], metric))) {
+			json_bool(json, "estimated", true);
+			json_bool(json, "noise", diff_totals_are_noise(profiles, metric));
+		}
 		json_close_object(json);
 	}
 	json_close_object(json);
 }
 
-static void write_change(yajl_gen json, const struct diff *diff, const int64_t costs[DIFF_SIDES])
+static void write_change(yajl_gen json, const struct diff *diff, const struct diff_costs *both,
+			 bool by_total)
 {
+	const int64_t *costs = diff_figures(both, by_total);
+
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++)
 		json_integer(json, side_keys[side], costs[side]);
 	json_integer(json, "change", diff_change(costs));
-	json_bool(json, "noise", diff_is_noise(diff->profiles, diff->metric, costs));
+	json_bool(json, "noise", diff_is_noise(diff, both, by_total));
 }
 
 static void write_functions(yajl_gen json, const struct diff *diff, unsigned limit, bool by_total)
@@ -53,10 +62,10 @@ static void write_functions(yajl_gen json, const struct diff *diff, unsigned lim
 		json_string(json, "file", or_null(capture->sources[function->site.source].path));
 		json_optional(json, "line", function->site.line, function->site.line);
 		json_open_object(json, "self");
-		write_change(json, diff, function->costs.self);
+		write_change(json, diff, &function->costs, false);
 		json_close_object(json);
 		json_open_object(json, "total");
-		write_change(json, diff, function->costs.total);
+		write_change(json, diff, &function->costs, true);
 		json_close_object(json);
 		json_close_object(json);
 	}
@@ -79,7 +88,7 @@ static void write_stacks(yajl_gen json, const struct diff *diff, unsigned limit)
 		while (names->len)
 			json_string(json, NULL, g_ptr_array_steal_index(names, names->len - 1));
 		json_close_array(json);
-		write_change(json, diff, diff->nodes[leaf].costs.self);
+		write_change(json, diff, &diff->nodes[leaf].costs, false);
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -95,6 +104,10 @@ void diff_json_write(FILE *out, const struct profile *const profiles[DIFF_SIDES]
 	json_bool(json, "complete",
 		  profiles[DIFF_OLD]->capture->complete && profiles[DIFF_NEW]->capture->complete);
 	write_totals(json, profiles);
+	json_open_object(json, "paused_ns");
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+		json_integer(json, side_keys[side], profiles[side]->paused.ns);
+	json_close_object(json);
 	json_string(json, "metric", metrics[profiles[DIFF_NEW]->query->metric].name);
 	if (diff) {
 		write_functions(json, diff, limit, by_total);

@@ -3,12 +3,15 @@
 #include "collector/analysis/coverage.h"
 #include "collector/analysis/names.h"
 #include "collector/base/text.h"
+#include "collector/report/estimates.h"
 #include "collector/report/fitting.h"
 #include "collector/report/labels.h"
+#include "collector/report/pause_findings.h"
 #include "collector/report/tables.h"
 
 enum {
 	METRIC_WIDTH = 16,
+	SIDE_INDENT = 5,
 	FIGURE_WIDTH = 13,
 	RATIO_WIDTH = 7,
 	COMMAND_MIN_WIDTH = 24,
@@ -39,8 +42,12 @@ static void put_run(struct page *page, const struct profile *profile, enum diff_
 
 	page_printf(page, STYLE_PLAIN, "%s%s", command, facts);
 	page_end_line(page);
+	pause_findings_put_notice(page, profile, SIDE_INDENT);
+	estimates_put_notice(page, profile, SIDE_INDENT);
 	if (why_incomplete) {
-		page_wrap(page, STYLE_WARNING, 5, "     INCOMPLETE capture: %s.", why_incomplete);
+		page_pad(page, SIDE_INDENT);
+		page_wrap(page, STYLE_WARNING, SIDE_INDENT, "INCOMPLETE capture: %s.",
+			  why_incomplete);
 		page_end_line(page);
 	}
 }
@@ -107,11 +114,13 @@ static void put_change(struct page *page, enum metric metric, const int64_t cost
 			   units_format(metrics[metric].unit, costs[side]).text);
 }
 
-static void put_total(struct page *page, const struct profile *const profiles[DIFF_SIDES],
+/* Returns whether it is marked as noise. */
+static bool put_total(struct page *page, const struct profile *const profiles[DIFF_SIDES],
 		      enum metric metric)
 {
 	int64_t costs[DIFF_SIDES];
 	enum measured least = MEASURED_FULLY;
+	bool is_noise = false;
 
 	page_printf(page, STYLE_PLAIN, "  %s", metrics[metric].name);
 	page_pad(page, METRIC_WIDTH);
@@ -120,10 +129,8 @@ static void put_total(struct page *page, const struct profile *const profiles[DI
 		least = MIN(least, profile_extent(profiles[side], metric));
 	}
 	if (least != MEASURED_NOT) {
-		/* A total of CPU time is the kernel's own count. */
-		put_change(page, metric, costs,
-			   filter_narrows(&profiles[DIFF_NEW]->query->filter) &&
-				   diff_is_noise(profiles, metric, costs));
+		is_noise = diff_change(costs) && diff_totals_are_noise(profiles, metric);
+		put_change(page, metric, costs, is_noise);
 		if (least == MEASURED_PARTLY)
 			page_put(page, STYLE_WARNING, "  partly measured");
 	} else {
@@ -136,11 +143,23 @@ static void put_total(struct page *page, const struct profile *const profiles[DI
 					   "unmeasured");
 	}
 	page_end_line(page);
+	return is_noise;
+}
+
+static void explain_noise(struct page *page, bool has_noise)
+{
+	if (!has_noise)
+		return;
+	page_pad(page, PAGE_MARGIN);
+	page_wrap(page, STYLE_DIM, PAGE_MARGIN, "~ marks a change within the error of sampling");
+	page_end_line(page);
 }
 
 void diff_text_put_totals(struct page *page, const struct profile *const profiles[DIFF_SIDES],
 			  bool has_all)
 {
+	bool has_noise = false;
+
 	page_gap(page);
 	page_title(page, STYLE_HEADING, "TOTALS");
 	page_pad(page, METRIC_WIDTH);
@@ -152,8 +171,9 @@ void diff_text_put_totals(struct page *page, const struct profile *const profile
 			has_any |= profile_has(profiles[side], metric) &&
 				   profiles[side]->total.of[metric];
 		if (metric == profiles[DIFF_NEW]->query->metric || (has_all && has_any))
-			put_total(page, profiles, metric);
+			has_noise |= put_total(page, profiles, metric);
 	}
+	explain_noise(page, has_noise);
 }
 
 static void put_name(struct page *page, const struct diff *diff, uint32_t index)
@@ -170,12 +190,12 @@ static void put_name(struct page *page, const struct diff *diff, uint32_t index)
 }
 
 /* Returns whether it is marked as noise. */
-static bool put_row(struct page *page, const struct diff *diff, const int64_t costs[DIFF_SIDES],
-		    uint32_t function)
+static bool put_row(struct page *page, const struct diff *diff, uint32_t function, bool by_total)
 {
-	bool is_noise = diff_is_noise(diff->profiles, diff->metric, costs);
+	const struct diff_costs *costs = &diff->functions[function].costs;
+	bool is_noise = diff_is_noise(diff, costs, by_total);
 
-	put_change(page, diff->metric, costs, is_noise);
+	put_change(page, diff->metric, diff_figures(costs, by_total), is_noise);
 	put_name(page, diff, function);
 	return is_noise;
 }
@@ -189,11 +209,11 @@ bool diff_text_put_glance(struct page *page, const struct diff *diff, unsigned l
 
 	for (guint i = 0; i < ranked->len && rows < rows_within(ranked->len, limit); i++) {
 		uint32_t index = g_array_index(ranked, uint32_t, i);
-		const int64_t *costs = diff->functions[index].costs.self;
-		int64_t change = diff_change(costs),
+		const struct diff_costs *costs = &diff->functions[index].costs;
+		int64_t change = diff_change(costs->self),
 			size = change < 0 ? cost_difference(0, change) : change;
 
-		if (diff_is_noise(diff->profiles, diff->metric, costs) ||
+		if (diff_is_noise(diff, costs, false) ||
 		    !cost_reaches(size, largest, GLANCE_MIN_PERCENT))
 			continue;
 		if (!rows++) {
@@ -202,7 +222,7 @@ bool diff_text_put_glance(struct page *page, const struct diff *diff, unsigned l
 			page_put(page, STYLE_HEADING, title);
 			page_end_line(page);
 		}
-		put_row(page, diff, costs, index);
+		put_row(page, diff, index, false);
 	}
 	return rows;
 }
@@ -224,15 +244,6 @@ static void put_heading(struct page *page, const char *title, const struct diff 
 	page_end_line(page);
 }
 
-static void explain_noise(struct page *page, bool has_noise)
-{
-	if (!has_noise)
-		return;
-	page_pad(page, PAGE_MARGIN);
-	page_wrap(page, STYLE_DIM, PAGE_MARGIN, "~ marks a change within the error of sampling");
-	page_end_line(page);
-}
-
 void diff_text_put_functions(struct page *page, const struct diff *diff, unsigned limit,
 			     bool by_total)
 {
@@ -242,12 +253,8 @@ void diff_text_put_functions(struct page *page, const struct diff *diff, unsigne
 	put_heading(page, "FUNCTIONS", diff, ranked->len, limit, by_total ? "total " : "self ");
 	if (ranked->len)
 		put_titles(page, "function");
-	for (guint i = 0; i < rows_within(ranked->len, limit); i++) {
-		uint32_t index = g_array_index(ranked, uint32_t, i);
-		const struct diff_costs *costs = &diff->functions[index].costs;
-
-		has_noise |= put_row(page, diff, by_total ? costs->total : costs->self, index);
-	}
+	for (guint i = 0; i < rows_within(ranked->len, limit); i++)
+		has_noise |= put_row(page, diff, g_array_index(ranked, uint32_t, i), by_total);
 	explain_noise(page, has_noise);
 }
 
@@ -288,7 +295,7 @@ void diff_text_put_stacks(struct page *page, const struct diff *diff, unsigned l
 		put_titles(page, "function, and its callers");
 	for (guint i = 0; i < rows_within(ranked->len, limit); i++) {
 		const struct diff_node *node = &diff->nodes[g_array_index(ranked, uint32_t, i)];
-		bool is_noise = diff_is_noise(diff->profiles, diff->metric, node->costs.self);
+		bool is_noise = diff_is_noise(diff, &node->costs, false);
 
 		/* The function's line may be that of another stack. */
 		put_change(page, diff->metric, node->costs.self, is_noise);

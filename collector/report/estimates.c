@@ -7,10 +7,11 @@ static const char *plus_minus(const struct page *page)
 	return page->terminal.utf8 ? "±" : "+-";
 }
 
-void estimates_put_notice(struct page *page, const struct profile *profile)
+void estimates_put_notice(struct page *page, const struct profile *profile, unsigned indent)
 {
 	if (!estimate_concerns(profile, METRIC_ALLOCS) || profile->heap == MEASURED_NOT)
 		return;
+	page_pad(page, indent);
 	page_wrap(page, STYLE_WARNING, 0, "ESTIMATED");
 	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
 		  " heap, from a sample in each %s; errors (%s) hold 95 times in 100.",
@@ -18,13 +19,38 @@ void estimates_put_notice(struct page *page, const struct profile *profile)
 	page_end_line(page);
 }
 
+static struct figure error_text(const struct page *page, enum metric metric, int64_t error)
+{
+	struct figure figure;
+
+	g_snprintf(figure.text, sizeof(figure.text), " %s%s", plus_minus(page),
+		   units_format(metrics[metric].unit, error).text);
+	return figure;
+}
+
 void estimates_put_total_error(struct page *page, const struct profile *profile, enum metric metric)
 {
 	if (estimate_concerns(profile, metric))
-		page_printf(
-			page, STYLE_PLAIN, " %s%s", plus_minus(page),
-			units_format(metrics[metric].unit, estimate_error_of_total(profile, metric))
-				.text);
+		page_put(page, STYLE_PLAIN,
+			 error_text(page, metric, estimate_error_of_total(profile, metric)).text);
+}
+
+struct figure estimates_error_text(const struct page *page, const struct profile *profile,
+				   int64_t figure)
+{
+	enum metric metric = profile->query->metric;
+
+	if (!estimate_concerns(profile, metric))
+		return (struct figure){ "" };
+	return error_text(page, metric, estimate_error(profile, metric, figure));
+}
+
+void estimates_write_error(yajl_gen json, const struct profile *profile, int64_t figure)
+{
+	enum metric metric = profile->query->metric;
+
+	if (estimate_concerns(profile, metric))
+		json_integer(json, "error", estimate_error(profile, metric, figure));
 }
 
 void estimates_put_site_error(struct page *page, const struct profile *profile,

@@ -136,8 +136,8 @@ void overview_put_notices(struct page *page, const struct profile *profile)
 	g_autofree char *why_incomplete = coverage_why_incomplete(profile->capture);
 
 	put_filters(page, profile);
-	pause_findings_put_notice(page, profile);
-	estimates_put_notice(page, profile);
+	pause_findings_put_notice(page, profile, 0);
+	estimates_put_notice(page, profile, 0);
 	if (why_incomplete) {
 		page_wrap(page, STYLE_WARNING, 0, "INCOMPLETE capture: %s.", why_incomplete);
 		put_last_moment(page, profile->capture);

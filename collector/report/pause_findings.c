@@ -27,10 +27,11 @@ static void put_times(struct page *page, const struct profile *profile)
 	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, ")");
 }
 
-void pause_findings_put_notice(struct page *page, const struct profile *profile)
+void pause_findings_put_notice(struct page *page, const struct profile *profile, unsigned indent)
 {
 	if (!profile->paused.count)
 		return;
+	page_pad(page, indent);
 	page_wrap(page, STYLE_WARNING, 0, "PAUSED");
 	if (profile->paused.is_all) {
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,

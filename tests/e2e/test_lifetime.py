@@ -67,6 +67,40 @@ class Lifetime(EndToEnd):
             self.assertEqual(self.capture.figure("live-bytes", "hold"), 0)
             self.assertEqual(self.capture.gaps(), [])
 
+    def test_what_only_an_unrecorded_block_points_to_is_no_leak(self):
+        for command in (
+            self.supervised("pause anchor resume hang lose", "--leaks=on"),
+            self.supervised("anchor start hang lose", "--leaks=on", "--paused"),
+            self.supervised("anchor hang lose pause anchor", "--leaks=on"),
+            self.supervised("anchor hang lose hold pause release lose resume", "--leaks=on"),
+            ["env", "PROF_LEAKS=on", *linked("anchor start hang lose")],
+            ["env", "PROF_LEAKS=on", *linked("start anchor hang lose stop anchor")],
+        ):
+            self.assert_ended(self.execute(*command))
+            self.assertEqual(self.capture.figure("live-allocs", "hang"), 100, command)
+            leaked = self.capture.json()["totals"]["leaked-allocs"]
+            self.assertEqual(self.capture.figure("leaked-allocs", "lose"), leaked, command)
+            self.assertTrue(90 <= leaked <= 100, (command, leaked))
+
+    def test_pauses_show_in_a_merge_a_diff_and_an_export(self):
+        paths = []
+        for name in "first.prof", "second.prof":
+            self.assert_ended(self.execute(*self.supervised("hold pause hold resume hold")))
+            paths.append(self.capture.path.rename(self.folder / name))
+        self.execute(PROF, "merge", "-o", self.capture.path, *paths)
+        first, second = (Capture(path).json()["coverage"]["paused_ns"] for path in paths)
+        both = self.capture.json()
+        self.assertEqual(both["coverage"]["paused_ns"], first + second)
+        self.assertEqual(
+            [pause["by_pid"] for pause in both["coverage"]["pauses"]],
+            [process["pid"] for process in both["processes"]],
+        )
+        self.assertEqual(self.capture.figure("allocs", "hold"), 400)
+        self.assertEqual(self.execute(PROF, "diff", *paths).stdout.count("PAUSED for"), 2)
+        outcome = self.execute(PROF, "export", "--format", "callgrind", paths[0])
+        self.assertIn("PAUSED for", outcome.stdout)
+        self.assertIn("recording was paused", outcome.stderr)
+
     def test_a_run_that_is_never_resumed_has_no_figures(self):
         self.assert_ended(self.execute("env", "PROF_PAUSED=1", *self.preloaded, *script("hold")))
         self.assertEqual(set(self.capture.json()["totals"].values()), {None})

@@ -1,5 +1,7 @@
 """--heap=sampled: estimates hold against the exact figures, and say that they are estimates."""
 
+import gzip
+import json
 import statistics
 
 from harness import PROF, PROF_RUN, Capture, EndToEnd
@@ -14,15 +16,15 @@ def by_function(report):
 
 
 class SampledHeap(EndToEnd):
-    def record(self, *options, name="run.prof"):
-        command = build("programs/rhythms.c").command
+    def record(self, *options, name="run.prof", arguments=()):
+        command = *build("programs/rhythms.c").command, *arguments
         quiet = "-q", "--cpu=off", "--waits=off"
         self.assert_ended(self.execute(PROF_RUN, *quiet, "-o", name, *options, *command))
         return Capture(self.folder / name)
 
-    def sample(self, seed, size="64K", **name):
+    def sample(self, seed, size="64K", **others):
         options = "--heap=sampled", f"--sample-bytes={size}", f"--sample-seed={seed}"
-        return self.record(*options, **name)
+        return self.record(*options, **others)
 
     def test_periodic_patterns_are_estimated_within_the_error_and_without_bias(self):
         exact = self.record().json()
@@ -77,6 +79,50 @@ class SampledHeap(EndToEnd):
             self.assertIsNone(totals[metric])
         outcome = self.execute(PROF, "report", "--metric", "temp-allocs", capture.path)
         self.assert_refused(outcome, 2, "the heap was sampled")
+
+    def test_annotations_and_exports_say_that_they_are_estimates(self):
+        capture = self.sample(1)
+        text = self.execute(PROF, "annotate", capture.path, "medium").stdout
+        self.assertRegex(text, r"(?s)ESTIMATED heap.*COST +allocs: [\d,]+ ±[\d,]+, ")
+        found = json.loads(self.execute(PROF, "annotate", "--json", capture.path, "medium").stdout)
+        self.assertEqual(found["estimate"]["sample_bytes"], 65536)
+        self.assertTrue(0 < abs(found["total"] - 120000) <= found["error"])
+        for name in "pprof", "firefox", "chrome", "speedscope", "callgrind", "massif", "dot", "svg":
+            outcome = self.execute(PROF, "export", "--format", name, "-o", "out", capture.path)
+            self.assertIn("estimates", outcome.stderr, name)
+            data = (self.folder / "out").read_bytes()
+            data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+            self.assertIn(b"estimate", data.lower(), name)
+
+    def diff(self, old, new, metric):
+        arguments = "diff", "--json", "--limit=0", "--metric", metric, old.path, new.path
+        found = json.loads(self.execute(PROF, *arguments).stdout)
+        real = {row["function"] for row in found["functions"] if not row["self"]["noise"]}
+        return found["totals"][metric], real
+
+    def test_a_diff_tells_changes_from_the_error_of_sampling(self):
+        exact, sampled = self.record(name="exact.prof"), self.sample(1, name="first.prof")
+        again = self.sample(2, name="again.prof")
+        grown = self.sample(3, name="grown.prof", arguments=["more"])
+        for metric in ESTIMATED:
+            for old in exact, sampled:
+                total, real = self.diff(old, again, metric)
+                self.assertEqual((total["estimated"], total["noise"], real), (True, True, set()))
+                # One more block is no noise where every block of its size is recorded.
+                self.assertEqual(self.diff(old, grown, metric)[1], {"kept", "large"}, metric)
+        self.assertFalse(self.diff(sampled, grown, "live-bytes")[0]["noise"])
+        self.assertNotIn("estimated", self.diff(exact, exact, "allocs")[0])
+        text = self.execute(PROF, "diff", exact.path, again.path).stdout
+        self.assertRegex(text, r"(?s)new: .*ESTIMATED heap.*allocs +~.*No function changed")
+
+    def test_a_merge_of_like_samples_is_an_estimate_of_the_sum(self):
+        parts = [self.sample(seed, name=f"{seed}.prof") for seed in (1, 2)]
+        self.execute(PROF, "merge", "-o", "both.prof", *(part.path for part in parts))
+        first, second, both = (each.json() for each in (*parts, Capture(self.folder / "both.prof")))
+        allocs = [each["totals"]["allocs"] for each in (first, second, both)]
+        errors = [each["estimate"]["errors"]["allocs"] for each in (first, second, both)]
+        self.assertEqual(allocs[2], allocs[0] + allocs[1])
+        self.assertTrue(max(errors[:2]) < errors[2] < sum(errors[:2]))
 
     def test_it_is_not_merged_with_an_exact_heap(self):
         paths = self.sample(1, name="sampled.prof").path, self.record().path

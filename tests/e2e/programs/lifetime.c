@@ -16,7 +16,7 @@
 
 enum { BLOCKS = 100, BURN_MS = 60 };
 
-static void *held[BLOCKS], *volatile sink;
+static void *held[BLOCKS], *volatile sink, **volatile hooks;
 static atomic_int orders, orders_done;
 
 static long cpu_ms(void)
@@ -53,6 +53,25 @@ SITE void release(void)
 {
 	for (int i = 0; i < BLOCKS; i++)
 		free(held[i]);
+}
+
+/* The only way to the blocks of hang(). */
+SITE void anchor(void)
+{
+	hooks = realloc(hooks, (hooks ? 50 : 1) * sizeof(held));
+}
+
+SITE void hang(void)
+{
+	for (int i = 0; i < BLOCKS; i++)
+		hooks[i] = malloc(200);
+}
+
+SITE void lose(void)
+{
+	for (int i = 0; i < BLOCKS; i++)
+		sink = malloc(300);
+	sink = NULL;
 }
 
 SITE void *obey(void *unused)
@@ -134,6 +153,9 @@ static void follow(const char *step)
 	STEP("unseen", unseen())
 	STEP("hold", hold())
 	STEP("release", release())
+	STEP("anchor", anchor())
+	STEP("hang", hang())
+	STEP("lose", lose())
 	STEP("begin", prof_zone_begin("across"))
 	STEP("end", prof_zone_end())
 	STEP("ask", printf("%d\n", prof_is_recording()))

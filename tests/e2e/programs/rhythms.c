@@ -41,7 +41,8 @@ static void *work(void *unused)
 	return unused;
 }
 
-int main(void)
+/* With an argument, two sites allocate more. */
+int main(int argc, char **argv)
 {
 	static volatile size_t too_much = PTRDIFF_MAX;
 	pthread_t thread;
@@ -49,7 +50,9 @@ int main(void)
 	pthread_create(&thread, NULL, work, NULL);
 	pthread_join(thread, NULL);
 	work(NULL);
-	for (int i = 0; i < 10; i++)
+	for (int i = 0; argv[1] && i < 6000; i++)
+		kept();
+	for (int i = 1; i < 10 + argc; i++)
 		large();
 	for (int i = 0; i < 300; i++)
 		if (realloc(unmoved(), too_much))
