@@ -13,6 +13,7 @@ import heap
 import leaks
 import locks
 import naming
+import sampled
 import serving
 import waits
 import zones
@@ -20,7 +21,7 @@ from measure import Bench
 
 SECTIONS = {
     section.__name__: section
-    for part in (heap, cpu, naming, waits, locks, leaks, zones, exports, gate, serving)
+    for part in (heap, sampled, cpu, naming, waits, locks, leaks, zones, exports, gate, serving)
     for section in part.SECTIONS
 }
 
