@@ -15,13 +15,12 @@ LOAD: Command = ["redis-benchmark", "-s", SOCKET, "-q", "-P", "16", "-r", "10000
 
 
 def sampled_pairs(bench: Bench) -> None:
-    output(["cc", "-O2", "-I", bench.build / "include", WORKLOADS / "pairs.c", "-o", "pairs"])
+    output(["cc", "-O2", "-I", WORKLOADS.parent.parent, WORKLOADS / "pairs.c", "-o", "pairs"])
 
     def added_ns(command: Command, option: str) -> float:
         commands = command, bench.profiled(command, option)
         rounds = [[float(output(each)) for each in commands] for _ in range(bench.runs)]
-        native, ours = map(min, zip(*rounds))
-        return ours - native
+        return min(ours for _, ours in rounds) - min(native for native, _ in rounds)
 
     for name, live_mib, option in (
         ("sampled: added to a malloc and free", "0", "--heap=sampled"),
@@ -75,7 +74,7 @@ def sampled_redis(bench: Bench) -> None:
         "sampled": bench.profiled(SERVER, "--heap=sampled"),
     }
     rounds = [[serving_seconds(each) for each in servers.values()] for _ in range(bench.runs)]
-    best = dict(zip(servers, map(min, zip(*rounds))))
+    best = {name: min(times[i] for times in rounds) for i, name in enumerate(servers)}
     report = json.loads(output([bench.prof, "report", "--json", "run.prof"]))
     if not report["complete"] or len(report["processes"]) != 2:
         sys.exit("the capture of redis-server lacks events, or the child that saved")

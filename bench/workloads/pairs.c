@@ -5,7 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "prof.h"
+#include "agent/prof.h"
 
 enum { ROUNDS = 40, PAIRS = 1 << 19, SLOTS = 1024, HELD_SIZE = 4096 };
 
