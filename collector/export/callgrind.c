@@ -18,7 +18,8 @@ struct writer {
 	const struct capture *capture;
 	unsigned width;
 	/* A name is spelled out only the first time. */
-	bool *named_modules, *named_sources, *named_routines;
+	bool *named_modules, *named_files, *named_routines;
+	GHashTable *namesakes; /* see find_namesakes() */
 };
 
 /* An event's name has only letters and digits: `alloc-bytes` becomes `AllocBytes`. */
@@ -70,6 +71,44 @@ static void put_name(FILE *out, const char *key, bool *named, uint32_t index, co
 	put(out, "\n");
 }
 
+/* The names that functions without a source file have in several modules. */
+static GHashTable *find_namesakes(const struct capture *capture)
+{
+	g_autoptr(GHashTable) modules = g_hash_table_new(g_str_hash, g_str_equal);
+	GHashTable *namesakes = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (uint32_t i = 1; i < capture->place_count; i++) {
+		if (capture->places[i].source)
+			continue;
+
+		char *name = (char *)place_name(capture, i);
+		void *module = GUINT_TO_POINTER(place_module(capture, i)), *other;
+
+		if (!g_hash_table_lookup_extended(modules, name, NULL, &other))
+			g_hash_table_insert(modules, name, module);
+		else if (other != module)
+			g_hash_table_add(namesakes, name);
+	}
+	return namesakes;
+}
+
+/* callgrind_annotate ignores modules, and would show namesakes as one function of one of them. */
+static void put_file(const struct writer *writer, const char *key, uint32_t routine)
+{
+	const struct capture *capture = writer->capture;
+	uint32_t source = capture->places[routine].source, module = place_module(capture, routine);
+
+	if (source || !g_hash_table_contains(writer->namesakes, place_name(capture, routine))) {
+		put_name(writer->out, key, writer->named_files, source,
+			 place_path(capture, routine));
+		return;
+	}
+
+	g_autofree char *name = g_strconcat("??? in ", capture->modules[module].path, NULL);
+
+	put_name(writer->out, key, writer->named_files, capture->source_count + module, name);
+}
+
 static void put_routine(const struct writer *writer, uint32_t routine, bool is_callee)
 {
 	const struct capture *capture = writer->capture;
@@ -77,8 +116,7 @@ static void put_routine(const struct writer *writer, uint32_t routine, bool is_c
 
 	put_name(writer->out, is_callee ? "cob" : "ob", writer->named_modules, module,
 		 capture->modules[module].path);
-	put_name(writer->out, is_callee ? "cfi" : "fl", writer->named_sources,
-		 capture->places[routine].source, place_path(capture, routine));
+	put_file(writer, is_callee ? "cfi" : "fl", routine);
 	put_name(writer->out, is_callee ? "cfn" : "fn", writer->named_routines, routine,
 		 place_name(capture, routine));
 }
@@ -137,9 +175,11 @@ static int compare_rows(const void *left, const void *right)
 static void put_rows(FILE *out, const struct capture *capture, GArray *rows, unsigned width)
 {
 	g_autofree bool *modules = g_new0(bool, capture->module_count);
-	g_autofree bool *sources = g_new0(bool, capture->source_count);
+	g_autofree bool *files =
+		g_new0(bool, (size_t)capture->source_count + capture->module_count);
 	g_autofree bool *routines = g_new0(bool, capture->place_count);
-	struct writer writer = { out, capture, width, modules, sources, routines };
+	g_autoptr(GHashTable) namesakes = find_namesakes(capture);
+	struct writer writer = { out, capture, width, modules, files, routines, namesakes };
 
 	g_array_sort(rows, compare_rows);
 	for (guint i = 0; i < rows->len && !ferror(out); i++) {

@@ -339,9 +339,9 @@ void chrome_write(FILE *out, const struct profile *profile,
 	g_autofree char *note = g_strjoinv("\n", notes);
 	struct writer writer = { out, profile, .walk = &walk, .node_lanes = node_lanes };
 
-	put(out, "{\"traceEvents\":[");
+	put(out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
 	put_lanes(&writer);
-	put_json(out, "],\n\"displayTimeUnit\":\"ns\",\"otherData\":{\"command\":", command);
+	put_json(out, "],\n\"otherData\":{\"command\":", command);
 	put_json(out, ",\"notes\":", note);
 	put(out, ",\"version\":\"prof " PROF_VERSION "\"}}\n");
 }

@@ -7,11 +7,15 @@ struct metric_list metric_list_of(const struct profile *profile)
 {
 	const struct query *query = profile->query;
 	struct metric_list list = { 0 };
+	/* A reader should not open on an empty view that nobody asked for. */
+	bool is_empty_default = query->all_metrics && query->cpu_may_stand_in &&
+				!profile->total.of[query->metric] && profile->total.of[METRIC_CPU];
+	enum metric first = is_empty_default ? METRIC_CPU : query->metric;
 
-	if (profile_has(profile, query->metric))
-		list.of[list.count++] = query->metric;
+	if (profile_has(profile, first))
+		list.of[list.count++] = first;
 	for (enum metric metric = 0; query->all_metrics && metric < METRIC_COUNT; metric++)
-		if (metric != query->metric && profile_has(profile, metric))
+		if (metric != first && profile_has(profile, metric))
 			list.of[list.count++] = metric;
 	return list;
 }

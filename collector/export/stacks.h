@@ -8,7 +8,7 @@ struct metric_list {
 	unsigned count;
 };
 
-/* Those that were measured and that the profile has by account; the query's is first. */
+/* Those that were measured and that the profile has by account; the first is to open. */
 struct metric_list metric_list_of(const struct profile *profile);
 
 struct stacks {

@@ -53,6 +53,9 @@ class Pprof(Exporting):
         top = self.pprof("-top -lines -unit=B", "--metric", "peak-bytes")
         self.assertRegex(top, rf"1000000B .* inlined \S*medley.c:{INLINED_LINE}\b")
 
+    def test_cpu_opens_where_nothing_was_allocated(self):
+        self.assertIn("Type: cpu\n", self.pprof("-top", "--focus", "draw"))
+
     def test_labels_tell_threads_zones_and_waits_apart(self):
         tags = self.pprof("-tags")
         for total, label in (49, "w" + ESCAPED_ODD), (10, "strand"), (32, "ping"):

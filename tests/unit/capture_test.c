@@ -18,10 +18,12 @@
 #include "collector/report/tables.h"
 #include "collector/report/trees.h"
 #include "collector/report/wait_findings.h"
+#include "tests/unit/exported.h"
 #include "tests/unit/staged_run.h"
 #include "tests/unit/unit.h"
 
 enum { SAMPLE_SLICES = 3, SAMPLES_IN_SLICE = 6, MUTATIONS = 20000, MIB = 1 << 20 };
+enum { ROUNDS_PER_EXPORT = 37 };
 
 static GByteArray *contents_of(int fd)
 {
@@ -536,6 +538,12 @@ static void print_everything(const struct capture *capture, const struct query *
 		     &(struct export_options){ .process_frames = true, .thread_frames = true });
 }
 
+static void export_everything(const struct capture *capture, const struct query *query)
+{
+	for (const struct export_format *format = export_formats; format->name; format++)
+		free(exported(capture, *query, format));
+}
+
 static void mutate(GByteArray *records, GRand *random)
 {
 	guint at = g_rand_int_range(random, 0, (gint32)records->len);
@@ -581,6 +589,8 @@ static void test_mutated_records_are_refused_or_reported_safely(G_GNUC_UNUSED vo
 			print_everything(capture, &query, out);
 		else
 			assert_contains(error->message, "damaged");
+		if (capture && round % ROUNDS_PER_EXPORT == 0)
+			export_everything(capture, &query);
 		opened += capture != NULL;
 	}
 	fclose(out);
@@ -592,8 +602,10 @@ static void test_extreme_figures_are_reported_safely(G_GNUC_UNUSED void **state)
 	g_autoptr(capture) capture = every_table();
 	FILE *out = tmpfile();
 
-	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
 		print_everything(capture, &(struct query){ .metric = metric }, out);
+		export_everything(capture, &(struct query){ .metric = metric });
+	}
 	assert_true(ftell(out) > 0);
 	fclose(out);
 }

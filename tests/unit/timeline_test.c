@@ -2,9 +2,11 @@
 #include "collector/analysis/timeline.h"
 
 #include <math.h>
+#include <yajl/yajl_parse.h>
 
 #include "collector/analysis/lengths.h"
 #include "collector/analysis/timeline_sums.h"
+#include "tests/unit/exported.h"
 #include "tests/unit/staged_run.h"
 #include "tests/unit/unit.h"
 
@@ -94,6 +96,34 @@ static void test_random_items_come_back_as_they_went_in(void **state)
 	}
 	assert_int_equal(count, COUNT);
 	assert_int_equal(timeline_sums_of(profile)->by_kind[ITEM_ZONE]->len, B);
+}
+
+static void test_random_items_are_exported_as_valid_json(void **state)
+{
+	static const char *const formats[] = { "chrome", "firefox", "speedscope" };
+	g_autoptr(GRand) random = g_rand_new_with_seed(9);
+	g_autofree char *letters = g_strnfill(40, '"');
+	struct stage *stage = stage_with_names();
+
+	(void)state;
+	for (int i = 0; i < 2000; i++) {
+		struct capture_item item = random_item(random, letters, 40);
+
+		capture_add_item(stage->writer, &item);
+	}
+
+	g_autoptr(capture) capture = stage_finish(stage);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
+		g_autofree char *text = exported_as(capture, formats[i]);
+		yajl_handle parser = yajl_alloc(NULL, NULL, NULL);
+
+		assert_true(strlen(text) > 10000);
+		assert_int_equal(yajl_parse(parser, (unsigned char *)text, strlen(text)),
+				 yajl_status_ok);
+		assert_int_equal(yajl_complete_parse(parser), yajl_status_ok);
+		yajl_free(parser);
+	}
 }
 
 static void test_a_damaged_batch_is_refused_or_stays_in_range(void **state)
@@ -223,6 +253,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_random_items_come_back_as_they_went_in),
+		cmocka_unit_test(test_random_items_are_exported_as_valid_json),
 		cmocka_unit_test(test_a_damaged_batch_is_refused_or_stays_in_range),
 		cmocka_unit_test(test_percentiles_are_those_of_sorting),
 		cmocka_unit_test(test_windows_and_recursion_count_each_nanosecond_once),

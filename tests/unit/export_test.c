@@ -1,0 +1,74 @@
+/* The parts of exports that real programs seldom reach. */
+#include "collector/export/item_list.h"
+#include "tests/unit/exported.h"
+#include "tests/unit/staged_run.h"
+#include "tests/unit/unit.h"
+
+enum { MAX_DEPTH = 40, ZONES = 5000 };
+
+/* Names count up in the order of starts. Many zones start or end together, but none is empty. */
+static struct item_list random_zones(GRand *random)
+{
+	struct capture_item open[MAX_DEPTH];
+	struct item_list list = { 0 };
+	uint32_t depth = 0, begun = 0;
+
+	for (uint64_t ns = 0; begun < ZONES || depth; ns += g_rand_int_range(random, 0, 2)) {
+		if (begun < ZONES && depth < MAX_DEPTH && (!depth || g_rand_boolean(random))) {
+			open[depth++] = (struct capture_item){ .name = begun,
+							       .start_ns = ns,
+							       .value = -(int64_t)begun };
+			begun++;
+		} else {
+			depth--;
+			open[depth].end_ns = ns = MAX(ns, open[depth].start_ns + 1);
+			item_list_add(&list, &open[depth]);
+		}
+	}
+	return list;
+}
+
+static void test_zones_come_back_in_the_order_of_their_starts(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(8);
+	struct item_list list = random_zones(random);
+	struct item_reader reader = { .list = &list };
+	struct capture_item item;
+	int64_t count = 0;
+
+	item_list_order_by_start(&list);
+	for (; item_reader_next(&reader, &item); count++) {
+		assert_int_equal(item.name, count);
+		assert_int_equal(item.value, -count);
+	}
+	assert_int_equal(count, ZONES);
+	item_list_clear(&list);
+}
+
+static void test_callgrind_keeps_namesakes_of_two_modules_apart(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t thread = stage_start(stage, 10, "app");
+
+	stage_alloc(stage, thread, "main|xmalloc", 2, 8);
+	stage_alloc(stage, thread, "main|xmalloc@tool", 3, 8);
+	stage_slice(stage, 0, 1);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *text = exported_as(capture, "callgrind");
+
+	assert_true(g_regex_match_simple("\\) \\?{3}\nfn=\\(\\d+\\) main\n", text, 0, 0));
+	assert_true(g_regex_match_simple(" in \\S*app\nc?fn=\\(\\d+\\) xmalloc\n", text, 0, 0));
+	assert_true(
+		g_regex_match_simple(" in \\S*tool\\S*\nc?fn=\\(\\d+\\) xmalloc\n", text, 0, 0));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_zones_come_back_in_the_order_of_their_starts),
+		cmocka_unit_test(test_callgrind_keeps_namesakes_of_two_modules_apart),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,29 @@
+/* Exports a capture as `prof export` does. */
+#pragma once
+
+#include "collector/export/formats.h"
+
+/* Empty if that would be refused. Free with free(). */
+static inline char *exported(const struct capture *capture, struct query query,
+			     const struct export_format *format)
+{
+	query.all_metrics = format->traits & EXPORT_ALL_METRICS;
+
+	g_autoptr(profile) profile = profile_new(capture, &query, NULL);
+	struct export_options options = { .min_percent = format->min_percent, .capture_path = "" };
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	if (profile && (query.all_metrics || profile_has(profile, query.metric)) &&
+	    (!format->check || format->check(profile, NULL)))
+		format->write(out, profile, &options);
+	fclose(out);
+	return text;
+}
+
+static inline char *exported_as(const struct capture *capture, const char *name)
+{
+	return exported(capture, (struct query){ .cpu_may_stand_in = true },
+			export_format_find(name, NULL, NULL));
+}
