@@ -5,13 +5,17 @@ from pathlib import Path
 from measure import WORKLOADS, Bench, Command, output, peak_memory
 
 FORMATS = "folded pprof firefox chrome speedscope callgrind massif dot svg".split()
+LARGE_RUNS: dict[str, Command] = {
+    "1M nodes": ["./branches", "19"],
+    "1M zones": ["./requests", "4", "1000000"],
+}
 
 
-def measure_formats(bench: Bench, name: str, workload: Command) -> None:
-    output(bench.profiled(workload))
+def measure_formats(bench: Bench, name: str, formats: list[str]) -> None:
+    output(bench.profiled(LARGE_RUNS[name]))
     report_memory = peak_memory([bench.prof, "report", "run.prof"])
     exported = Path("exported")
-    for kind in FORMATS:
+    for kind in formats:
         export: Command = [bench.prof, "export", "--format", kind, "-o", exported, "run.prof"]
         memory = peak_memory(export) / report_memory
         label = f"{name}: {kind}, {exported.stat().st_size / 1e6:.2f} MB"
@@ -20,12 +24,16 @@ def measure_formats(bench: Bench, name: str, workload: Command) -> None:
     exported.unlink()
 
 
-def exports(bench: Bench) -> None:
+def build_large_runs() -> None:
     root = WORKLOADS.parents[1]
     for name in "branches", "requests":
         output(["cc", "-O2", "-g", "-pthread", f"-I{root}", WORKLOADS / f"{name}.c", "-o", name])
-    measure_formats(bench, "1M nodes", ["./branches", "19"])
-    measure_formats(bench, "1M zones", ["./requests", "4", "1000000"])
+
+
+def exports(bench: Bench) -> None:
+    build_large_runs()
+    for name in LARGE_RUNS:
+        measure_formats(bench, name, FORMATS)
 
 
 SECTIONS = [exports]

@@ -15,13 +15,27 @@ import locks
 import naming
 import sampled
 import serving
+import viewer
 import waits
 import zones
 from measure import Bench
 
 SECTIONS = {
     section.__name__: section
-    for part in (heap, sampled, cpu, naming, waits, locks, leaks, zones, exports, gate, serving)
+    for part in (
+        heap,
+        sampled,
+        cpu,
+        naming,
+        waits,
+        locks,
+        leaks,
+        zones,
+        exports,
+        viewer,
+        gate,
+        serving,
+    )
     for section in part.SECTIONS
 }
 

@@ -18,7 +18,7 @@ static void add_run(struct dataset *set, const char *path)
 	g_autoptr(pack_table) table = pack_table_begin(
 		set->pack, "run",
 		"$file $program $metric duration from to hasLive liveSlice liveTime "
-		"peakProcess showsIdle");
+		"peakProcess showsIdle since");
 
 	pack_text(table, path ? text_basename(path) : NULL);
 	pack_text_take(table, label_program(set->capture->run->command));
@@ -26,7 +26,7 @@ static void add_run(struct dataset *set, const char *path)
 		  profile->query->cpu_may_stand_in ? NULL : metrics[profile->query->metric].name);
 	PACK(table, selection->duration_ns, selection->exact_from_ns, selection->exact_to_ns,
 	     selection->has_live_border, selection->live.slice, selection->live.ns,
-	     profile->peak.process, profile->query->idle == IDLE_RANKED);
+	     profile->peak.process, profile->query->idle == IDLE_RANKED, selection->exact_from_ns);
 }
 
 static const char *family_of(enum metric metric)
@@ -55,7 +55,7 @@ static void add_metrics(struct dataset *set)
 	const struct profile *profile = set->profile;
 	g_autoptr(pack_table) table = pack_table_begin(
 		set->pack, "metrics",
-		"$name $help $unit $family $moment $whyNot extent total isEstimate sampleWeight");
+		"$name $help $unit $family $moment $whyNot extent total isEstimate error sampleWeight");
 
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
 		const struct metric_info *info = &metrics[metric];
@@ -73,6 +73,8 @@ static void add_metrics(struct dataset *set)
 					 NULL);
 		PACK(table, profile_extent(profile, metric), profile->total.of[metric],
 		     estimate_concerns(profile, metric),
+		     estimate_concerns(profile, metric) ? estimate_error_of_total(profile, metric) :
+							  0,
 		     (int64_t)diff_sample_weight(profile, metric));
 	}
 }
@@ -94,7 +96,7 @@ static void add_processes(struct dataset *set)
 	const struct selection *selection = set->profile->selection;
 	g_autoptr(pack_table) table = pack_table_begin(
 		set->pack, "processes",
-		"$program $command $brief $ending +pid start end peakRss rssIsFinal known");
+		"$program $command $brief $ending +pid start end peakRss rssIsFinal known cpu folded");
 
 	for (uint32_t i = 0; i < set->capture->process_count; i++) {
 		const struct capture_process *process = &set->capture->processes[i];
@@ -110,7 +112,8 @@ static void add_processes(struct dataset *set)
 		     process->start_ns + process_life_ns(set->capture, i),
 		     process->rss == CAPTURE_RSS_UNKNOWN ? 0 : process->peak_rss_bytes,
 		     process->rss == CAPTURE_RSS_FINAL,
-		     known_metrics(set->profile, i, profile_process_has));
+		     known_metrics(set->profile, i, profile_process_has),
+		     set->profile->by_process[i].of[METRIC_CPU], 0);
 	}
 }
 
@@ -119,8 +122,8 @@ static void add_threads(struct dataset *set)
 	const struct capture *capture = set->capture;
 	const struct selection *selection = set->profile->selection;
 	g_autoptr(pack_table) images = pack_table_begin(set->pack, "images", "+process selected");
-	g_autoptr(pack_table) threads =
-		pack_table_begin(set->pack, "threads", "$name +tid +image +last isFiber known");
+	g_autoptr(pack_table) threads = pack_table_begin(
+		set->pack, "threads", "$name +tid +image +last isFiber known folded");
 
 	for (uint32_t i = 0; i < capture->image_count; i++)
 		PACK(images, capture->images[i].process, selection->images[i]);
@@ -129,7 +132,7 @@ static void add_threads(struct dataset *set)
 
 		pack_text(threads, selection->last_threads[i] ? thread->name : NULL);
 		PACK(threads, thread->tid, thread->image, selection->last_threads[i],
-		     thread->is_fiber, known_metrics(set->profile, i, profile_thread_has));
+		     thread->is_fiber, known_metrics(set->profile, i, profile_thread_has), 0);
 	}
 }
 
@@ -168,6 +171,14 @@ static void add_readings(struct dataset *set)
 	}
 }
 
+static void add_pauses(struct dataset *set)
+{
+	g_autoptr(pack_table) table = pack_table_begin(set->pack, "pauses", "+start +end");
+
+	for (uint32_t i = 1; i < set->capture->pause_count; i++)
+		PACK(table, set->capture->pauses[i].start_ns, set->capture->pauses[i].end_ns);
+}
+
 void dataset_write(struct pack *pack, struct html_subject subject, const struct profile *other,
 		   const struct html_options *options)
 {
@@ -185,6 +196,7 @@ void dataset_write(struct pack *pack, struct html_subject subject, const struct 
 	add_threads(&set);
 	add_tests(&set);
 	add_readings(&set);
+	add_pauses(&set);
 	dataset_add_findings(&set);
 	dataset_add_costs(&set);
 	dataset_add_waits(&set);

@@ -1,7 +1,9 @@
 /* The report's own words, in the pieces that the page lays out. */
 #include "collector/report/blind_spots.h"
+#include "collector/report/growth_findings.h"
 #include "collector/report/memory_findings.h"
 #include "collector/report/overview.h"
+#include "collector/report/pool_findings.h"
 #include "collector/report/stall_findings.h"
 #include "collector/viewer/dataset.h"
 
@@ -19,6 +21,9 @@ static void put_memory(struct page *page, const struct profile *profile)
 
 	if (split && split->snapshot)
 		memory_findings_put_table(page, profile, TABLE_ROWS);
+	growth_findings_put_table(page, profile, TABLE_ROWS, false);
+	if (profile->capture->pool_count > 1 && !profile->capture->viewed_pool)
+		pool_findings_put_table(page, profile, TABLE_ROWS);
 }
 
 static void put_stalls(struct page *page, const struct profile *profile)

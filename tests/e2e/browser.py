@@ -18,8 +18,9 @@ FLAGS = """
     --headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run --disable-sync
     --disable-background-networking --disable-component-update --disable-crash-reporter
     --no-default-browser-check --disable-extensions --force-prefers-reduced-motion
+    --disable-ipc-flooding-protection
 """.split()
-KEY_CODES = {"Enter": 13, "Escape": 27, "Tab": 9}
+KEY_CODES = {"Enter": 13, "Escape": 27, "Tab": 9, "ArrowRight": 39, "ArrowDown": 40}
 SHIFT, CONTROL = 8, 2
 
 

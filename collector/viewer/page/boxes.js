@@ -1,6 +1,7 @@
 // The boxes of a flame graph. Each merges some nodes of the call tree, and finds its children only
 // when they are asked for, so the work follows what is on the screen.
 
+import { membersOf } from "./arrays.js";
 import { NONE } from "./state.js";
 
 /**
@@ -34,13 +35,13 @@ export class Boxes {
     this.slots = new Int32Array(tree.functions.length);
 
     let nodes = Int32Array.from(tree.roots);
-    if (bottomUp || focus !== NONE) {
-      const outermost = focus === NONE ? null : tree.outermostCalls();
+    if (focus !== NONE) {
+      const outermost = tree.outermostCalls();
+      nodes = membersOf(tree.calls(), focus).filter((node) => outermost[node]);
+    } else if (bottomUp) {
       let count = 0;
       nodes = new Int32Array(total.length);
-      for (let node = 1; node < total.length; node++)
-        if (outermost ? outermost[node] && tree.callee[node] === focus : self[node])
-          nodes[count++] = node;
+      for (let node = 1; node < total.length; node++) if (self[node]) nodes[count++] = node;
       nodes = nodes.slice(0, count);
     }
     this.root = newBox(focus, null, nodes, nodes);

@@ -76,6 +76,8 @@ export class Surface {
     pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     pen.clearRect(0, 0, this.width, this.height);
     pen.font = `12px ${color("font")}`;
+    // Any spacing turns ligatures off.
+    pen.letterSpacing = "0.02px";
     pen.textBaseline = "middle";
     return this.width > 0 && this.height > 0;
   }

@@ -14,8 +14,7 @@ import { time } from "./units.js";
 /** @type {AddCosts} */
 export function eventCosts(selection, metric, { byAccount }) {
   const { profile } = selection;
-  const parts = metric.name === "wall" ? [profile.metric("cpu"), profile.metric("wait")] : [metric];
-  for (const { index } of parts) {
+  for (const { index } of profile.partsOf(metric)) {
     {
       const { length, metric, account, microseconds, weight } = profile.tables.samples;
       for (let i = 0; i < length; i++)
@@ -56,9 +55,10 @@ export function eachLeak(selection, visit) {
 /** @type {AddCosts} */
 export function leakCosts(selection, metric, costs) {
   const { leaks, scans } = selection.profile.tables;
-  const values = metric.unit === "bytes" ? leaks.bytes : leaks.blocks;
+  const values = metric.name === "leaked-bytes" ? leaks.bytes : leaks.blocks;
+  const process = selection.process || selection.profile.threads[selection.thread].process;
   const isInRange = (/** @type {number} */ ns, /** @type {number} */ i) =>
-    selection.hasTime(ns) && (!selection.process || scans.process[i] === selection.process);
+    selection.hasTime(ns) && (!process || scans.process[i] === process);
   if (selection.hasRange && !scans.time.some(isInRange))
     costs.whyNot = "leaks are found at exit, and no program ends within the range";
   costs.moment = metric.moment;

@@ -34,7 +34,10 @@ function list(session, title, entries, limit, whole) {
     const cost = isComparison ? session.change(entry.old, entry.value) : figure(unit, entry.value);
     const row = session.link("entry", entry.change, el("span", "", entry.label), el("b", "", cost));
     const part = (entry.value - entry.old) / (isComparison ? size(sorted[0]) : whole);
-    return having(withBar(row, part), { title: entry.title });
+    return having(withBar(row, part), {
+      title: entry.title,
+      "data-value": entry.value - entry.old,
+    });
   });
   const section = having(el("section"), { "aria-label": title });
   const show = (/** @type {number} */ count) => {
@@ -61,8 +64,8 @@ function lineEntries({ stacks, profile }, callee) {
   const { lines, sources } = profile.tables;
   if (stacks.isComparison) return [];
   return stacks
-    .lines(lines.length)
-    .filter(({ key }) => lines.function[key] === callee && lines.source[key])
+    .linesOf(callee)
+    .filter(({ key }) => lines.source[key])
     .map(({ key, total }) => ({
       label: profile.placeName(lines.source[key], lines.line[key]),
       title: sources.path[lines.source[key]],
@@ -123,6 +126,7 @@ export function detailsPanel(session, hidesWhenIdle = false) {
       const title = stacks.isComparison ? "Largest changes, self" : "Heaviest functions, self";
       element.hidden = hidesWhenIdle && !isChosen;
       element.scrollTop = 0;
+      stacks.tree.prepare();
       if (isChosen) fill(element, ...describeFunction(session, callee));
       else fill(element, list(session, title, heaviestFunctions(session), HEAVIEST, stacks.sum));
     },

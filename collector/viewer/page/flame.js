@@ -16,8 +16,9 @@ const MARGIN = 12;
 const MIN_WIDTH = 0.6;
 /** Rows below the screen that are looked for, so that there is somewhere to scroll to. */
 const ROWS_AHEAD = 8;
+const [TRUNK_SHARE, TRUNK_ROWS_SHOWN] = [0.85, 2];
 const ZOOM_MS = 140;
-const HUES = { cpu: 32, heap: 208, wait: 268, resident: 172 };
+const HUES = { cpu: 32, heap: 208, wait: 258, resident: 172 };
 const [GREW_HUE, FELL_HUE] = [24, 212];
 
 export class FlameView {
@@ -36,6 +37,8 @@ export class FlameView {
     this.makeBoxes = remember(
       (/** @type {ConstructorParameters<typeof Boxes>} */ ...values) => new Boxes(...values),
     );
+    /** @type {(...graph: unknown[]) => void} */
+    this.skipTrunk = remember(() => this.scrollToFork());
     this.boxes = this.currentBoxes();
     this.zoomed = this.cursor = this.boxes.find(session.state.zoom);
     /** Where a zoom that is under way began. */
@@ -81,9 +84,6 @@ export class FlameView {
     const boxes = this.currentBoxes();
     const zoomed = boxes.find(this.session.state.zoom);
     if (boxes !== this.boxes) {
-      const isSameGraph =
-        boxes.bottomUp === this.boxes.bottomUp && boxes.root.callee === this.boxes.root.callee;
-      if (!isSameGraph) this.surface.element.scrollTop = 0;
       this.cursor = zoomed;
     } else if (zoomed !== this.zoomed) {
       const isCalm = matchMedia("(prefers-reduced-motion: reduce)").matches;
@@ -93,7 +93,21 @@ export class FlameView {
     }
     [this.boxes, this.zoomed] = [boxes, zoomed];
     this.details.update();
+    this.skipTrunk(this.session.metric, boxes.bottomUp, boxes.root.callee);
     this.showCursor();
+  }
+
+  /** Scrolls past the calls that all stacks share, if they would fill half of the screen. */
+  scrollToFork() {
+    const { surface, boxes } = this;
+    const { clientHeight } = surface.element;
+    let box = this.zoomed;
+    while (boxes.childrenOf(box)[0]?.width >= this.zoomed.width * TRUNK_SHARE)
+      box = boxes.childrenOf(box)[0];
+    const isLong = !boxes.bottomUp && box.depth * ROW > clientHeight / 2;
+    const top = isLong ? MARGIN + (box.depth - TRUNK_ROWS_SHOWN) * ROW : 0;
+    surface.setContentHeight(top + clientHeight);
+    surface.element.scrollTop = top;
   }
 
   /** @param {Box} box */
@@ -179,7 +193,7 @@ export class FlameView {
     if (entry.origin === "kernel") return color("kernel");
     const [first, second] = [scatter(entry.short), scatter(`${entry.short}.`)];
     if (entry.origin === "runtime") return tint(hue, 0.3, second);
-    return tint(hue + (first - 0.5) * 26, 1, second - 0.5);
+    return tint(hue + (first - 0.5) * 26, hue === HUES.wait ? 0.75 : 1, second - 0.5);
   }
 
   draw() {
@@ -234,6 +248,8 @@ export class FlameView {
       }
     }
     pen.globalAlpha = 1;
+    pen.fillStyle = color("dim");
+    if (!rows) pen.fillText(`No stack here has any ${metric.name}.`, MARGIN, MARGIN + ROW / 2);
     surface.setContentHeight(rows * ROW + 2 * MARGIN);
     if (toGo) requestAnimationFrame(() => this.draw());
   }

@@ -2,6 +2,7 @@
 
 import { button, choice, el, having, icon } from "./dom.js";
 import { isWarning, parseProse, plainText } from "./prose.js";
+import { time } from "./units.js";
 
 /** @typedef {import("./session.js").Session} Session */
 
@@ -34,18 +35,23 @@ function describeRun({ tables }) {
 
 /** @param {Session} session */
 function coverageBadge(session) {
-  const { tables } = session.profile;
+  const { tables, run } = session.profile;
   const { sections } = parseProse(tables.coverage);
   const caveats = parseProse(tables.header).lines.slice(1);
   const warnings = [...caveats, ...sections.map(({ title, lead }) => [title, ...lead])].filter(
     (spans) => spans.some(isWarning),
   );
-  const worst = caveats.find((spans) => spans.some(isWarning))?.[0].text.toLowerCase();
-  const text = worst ?? (warnings.length ? "some of it not seen" : "nothing lost");
+  // A notice that matters opens with one word, such as PAUSED.
+  const labels = warnings
+    .filter((spans) => caveats.includes(spans))
+    .flatMap(([{ text }]) => /^[A-Z]{2,}/.exec(text)?.[0].toLowerCase() ?? []);
+  if (run.since > run.from) labels.push(`history from ${time(run.since)}`);
+  const isLacking = warnings.length || labels.length;
+  const text = labels.join(", ") || (isLacking ? "some of it not seen" : "nothing lost");
   const badge = session.link(
-    warnings.length ? "badge alert" : "badge",
+    isLacking ? "badge alert" : "badge",
     { tab: "coverage" },
-    icon(warnings.length ? ICONS.alert : ICONS.check),
+    icon(isLacking ? ICONS.alert : ICONS.check),
     `Coverage: ${text}`,
   );
   badge.title = (warnings.length ? warnings : [sections[0].lead]).map(plainText).join("\n");

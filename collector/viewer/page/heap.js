@@ -7,7 +7,15 @@ import { time } from "./units.js";
 /** @typedef {import("./tables.js").Numbers} Numbers */
 
 /** The first row or image of a slice. @param {Numbers} ends @param {number} slice */
-const firstOf = (ends, slice) => (slice ? ends[slice - 1] : 0);
+export const firstOf = (ends, slice) => (slice ? ends[slice - 1] : 0);
+
+/** What each row adds to a metric. @param {Tables["rows"]} rows @param {import("./profile.js").Metric} metric */
+export function rowValues(rows, { name }) {
+  if (name === "allocs") return rows.allocs;
+  if (name === "alloc-bytes") return rows.bytes;
+  if (name === "temp-allocs") return rows.temporary;
+  return name === "live-allocs" ? rows.netAllocs : rows.netBytes;
+}
 
 /**
  * Which images were part of the tree's heap at the start of a slice.
@@ -109,25 +117,19 @@ export function heapCosts(selection, metric, costs, atOwnPeaks) {
   const { tables, run } = selection.profile;
   const { rows, slices } = tables;
   const { from, to, live } = selection.borders();
+  const values = rowValues(rows, metric);
   if (metric.name === "peak-bytes") {
     const process = selection.process || run.peakProcess;
     const cuts =
       process || atOwnPeaks
         ? ownPeaks(tables, from.slice, to.slice, process)
         : treePeak(tables, from.slice, to.slice);
-    addHeld(tables, cuts, rows.netBytes, costs.byAccount);
+    addHeld(tables, cuts, values, costs.byAccount);
     costs.moment = `at the peak, by ${time(cuts.slice < 0 ? to.ns : slices.end[cuts.slice])}`;
   } else if (metric.name.startsWith("live-")) {
-    const net = metric.unit === "bytes" ? rows.netBytes : rows.netAllocs;
-    addHeld(tables, liveCuts(tables, live), net, costs.byAccount);
+    addHeld(tables, liveCuts(tables, live), values, costs.byAccount);
     costs.moment = live.isGiven ? `at ${time(live.ns)}` : metric.moment;
   } else {
-    const values =
-      metric.name === "allocs"
-        ? rows.allocs
-        : metric.unit === "bytes"
-          ? rows.bytes
-          : rows.temporary;
     const [[first, end], { account }] = [rowsInRange(selection), rows];
     for (let i = first; i < end; i++) costs.byAccount[account[i]] += values[i];
     costs.moment = selection.hasRange ? `from ${time(from.ns)} to ${time(to.ns)}` : metric.moment;

@@ -5,7 +5,7 @@ import { eachLeak } from "./costs.js";
 import { eachSize } from "./heap.js";
 import { callersOf, listingView, siteColumn } from "./listing.js";
 import { figureColumn } from "./table.js";
-import { bytes, counted, share } from "./units.js";
+import { bytes, figure, share } from "./units.js";
 
 /** @typedef {import("./session.js").Session} Session */
 /** @typedef {import("./selection.js").Selection} Selection */
@@ -24,6 +24,7 @@ const siteOf = ({ lines }, row) => ({
 /** @param {Session} session */
 export function sizesView(session) {
   const { tables } = session.profile;
+  const { unit } = session.profile.metric("allocs");
   const limits = [...tables.sizeClasses.limit];
   const round = (/** @type {number} */ size) => bytes(size).replace(/\.0+ /, " ");
   const labels = [
@@ -58,12 +59,7 @@ export function sizesView(session) {
           show: ({ index }) => labels[index],
         },
         {
-          ...figureColumn(
-            "Allocations",
-            "count",
-            (/** @type {Row} */ { allocs }) => allocs,
-            highest,
-          ),
+          ...figureColumn("Allocations", unit, (/** @type {Row} */ { allocs }) => allocs, highest),
           width: "minmax(160px, 4fr)",
           className: "figure start",
         },
@@ -83,7 +79,7 @@ export function sizesView(session) {
           show: ({ most, allocs }) => share(most, allocs),
         },
       ],
-      note: `${counted(total, "allocation")}, by the size that was asked for.`,
+      note: `Allocations by the size that was asked for: ${figure(unit, total)} in all.`,
     };
   }
   return listingView(session, "Sizes", list, {

@@ -1,9 +1,11 @@
 // The timeline's lanes, in order, and those of them that prof itself measures.
 
-import { groupIndexes, intern, membersOf, remember } from "./arrays.js";
+import { groupIndexes, intern, membersOf, remember, sum } from "./arrays.js";
 import { color } from "./canvas.js";
+import { el } from "./dom.js";
 import { seriesLanes } from "./item_lanes.js";
 import { Levels, spread } from "./plot.js";
+import { timesOver } from "./profile.js";
 import { bytes, share, time } from "./units.js";
 
 /** @typedef {import("./profile.js").Profile} Profile */
@@ -21,6 +23,20 @@ const ACTIVITIES = [
 ];
 const COLUMN_PIXELS = 2;
 const MAX_ZONE_DEPTH = 32;
+/** A process with less of the CPU time goes below the others. */
+const NOTABLE_SHARE = 0.01;
+
+export function legend() {
+  const keys = {
+    cpu: "on a CPU",
+    blocked: "waiting",
+    lock: "for a lock",
+    queued: "queued",
+    idle: "idle",
+  };
+  const entries = Object.entries(keys).map(([tone, text]) => el("span", `key ${tone}`, text));
+  return el("div", "legend", ...entries);
+}
 
 /** What threads were doing. */
 class Activity {
@@ -166,6 +182,7 @@ function memoryLane(profile) {
       lines: curves(axis)
         .filter(({ levels }) => levels.at(x) >= 0)
         .map(({ name, levels }) => [name, bytes(levels.at(x))]),
+      note: profile.metric("peak-bytes").isEstimate ? "The heap is an estimate." : "",
     }),
   };
 }
@@ -201,6 +218,15 @@ function activityParts(profile, activity, process, threads, isWhole) {
   return parts;
 }
 
+/** In the order of their starts, but a build's compilers come before its shells. @param {Profile} profile */
+function rankProcesses({ processes, items }) {
+  const least = sum(processes.map(({ cpu }) => cpu)) * NOTABLE_SHARE;
+  const instrumented = new Set(items.shapes.map(({ process }) => process));
+  const isMinor = (/** @type {typeof processes[number]} */ { index, cpu }) =>
+    Number(index > 1 && cpu < least && !instrumented.has(index));
+  return processes.filter(({ pid }) => pid).sort((a, b) => isMinor(a) - isMinor(b));
+}
+
 /** @param {Profile} profile */
 export function makeLanes(profile) {
   const { items, tables } = profile;
@@ -226,17 +252,22 @@ export function makeLanes(profile) {
   const shared = lanesOf(0, 0);
   const isOfMarkers = (/** @type {Lane} */ { label, detail }) => label && !detail;
   lanes.push(shared.filter(isOfMarkers));
-  for (const { index: process, pid, program } of profile.processes.filter(({ pid }) => pid)) {
+  for (const { index: process, pid, folded, program } of rankProcesses(profile)) {
     const threads = [...membersOf(byProcess, process)];
     const only = threads.length === 1 ? threads : [];
-    const head = { label: program, detail: `${pid}`, process, thread: only[0] };
+    const head = {
+      label: program,
+      detail: folded ? timesOver(folded) : `${pid}`,
+      process,
+      thread: only[0],
+    };
     lanes.push([{ ...head, ...activityParts(profile, activity, process, only, true) }]);
     lanes.push(only.length ? lanesOf(process, only[0]) : [], lanesOf(process, 0));
     for (const thread of only.length ? [] : threads) {
-      const { name, tid, isFiber } = profile.threads[thread];
+      const { name, tid, isFiber, folded } = profile.threads[thread];
       const head = {
         label: name || "thread",
-        detail: isFiber ? "fiber" : `${tid}`,
+        detail: folded ? timesOver(folded) : isFiber ? "fiber" : `${tid}`,
         indent: 1,
         thread,
       };

@@ -16,7 +16,7 @@ import { Table, textColumn } from "./table.js";
  * @property {import("./table.js").Column<R>[]} columns
  * @property {R[]} rows
  * @property {string} [order] how they are sorted already
- * @property {string} [note] for the footer
+ * @property {string} [note] for the toolbar
  */
 
 /**
@@ -28,7 +28,7 @@ import { Table, textColumn } from "./table.js";
  */
 export function listingView(session, label, list, behaviour = {}) {
   const table = new Table(session, label, behaviour);
-  const [footer, lack] = [el("div", "footer"), el("div")];
+  const [note, lack] = [el("span"), el("div")];
   const listed = remember((/** @type {[Selection, boolean]} */ ...[selection]) => list(selection));
   const found = remember(
     (/** @type {Listing<R>} */ { columns, rows }, /** @type {string} */ search) => {
@@ -40,16 +40,19 @@ export function listingView(session, label, list, behaviour = {}) {
     },
   );
   return {
-    element: el("div", "column", lack, table.element, footer),
+    element: el("div", "column", lack, table.element),
+    note,
     focus: () => table.element.focus(),
     update() {
       const { selection, state, profile } = session;
       const whyNot = behaviour.needs && selection.costs(profile.metric(behaviour.needs)).whyNot;
       fill(lack, whyNot && emptyState(`${behaviour.needs} was not measured`, `${whyNot}.`));
-      table.element.hidden = footer.hidden = Boolean(whyNot);
+      table.element.hidden = note.hidden = Boolean(whyNot);
       if (whyNot) return;
       const listing = listed(selection, state.idle);
-      fill(footer, listing.note);
+      const caveats = behaviour.needs ? session.caveats(profile.metric(behaviour.needs)) : [];
+      fill(note, ...caveats.map((text) => el("span", "warning", `(${text}) `)), listing.note);
+      note.title = note.textContent ?? "";
       table.set(listing.columns, found(listing, state.search), listing.order);
     },
   };

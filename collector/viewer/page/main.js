@@ -60,6 +60,8 @@ export class Page {
       this.view = whyNot ? lack() : TABS[tab].open(session);
       fill(this.main, this.view.element);
     });
+    /** @type {(...causes: unknown[]) => void} */
+    this.showTimeline = remember(() => this.timeline?.draw());
     this.showTheme = remember((/** @type {boolean} */ isDark) => {
       document.documentElement.className = isDark ? "dark" : "";
       forgetColors();
@@ -89,7 +91,6 @@ export class Page {
 
     keepingFocus(this.top, () => fill(this.top, ...header(session, this.actions)));
     keepingFocus(this.bar, () => fill(this.bar, ...tabBar(session, this.tabs, this.tab, zoom)));
-    keepingFocus(toolbar.element, () => toolbar.update(tools));
     this.lanes.dataset.size = state.timeline;
     this.main.className = session.isComparison
       ? "change"
@@ -98,8 +99,9 @@ export class Page {
         : tone;
     const isUnknown = hasMetric && session.costs.whyNot;
     this.showView(this.tab, isUnknown ? `${session.metric.name} was not measured` : "", state.run);
+    keepingFocus(toolbar.element, () => toolbar.update(tools, this.view?.note));
     this.view?.update();
-    this.timeline?.draw();
+    this.showTimeline(session.selection, state.left, state.right, this.isDark, this.timeline);
     if (document.activeElement === document.body) this.view?.focus?.();
     performance.clearMeasures();
     performance.measure("show", { start });

@@ -1,6 +1,9 @@
 // The timeline's axis, and quantities over time as one value for each column of pixels.
 
-import { color } from "./canvas.js";
+import { color, drawText } from "./canvas.js";
+import { clamp, moment } from "./units.js";
+
+const TICK_PIXELS = 96;
 
 /**
  * @typedef {object} Lane
@@ -37,12 +40,50 @@ export class Axis {
     return this.left + x * this.nsPerPixel;
   }
 
-  /** A round time that is at least that many pixels long. @param {number} pixels */
-  step(pixels) {
-    const least = Math.max(pixels * this.nsPerPixel, 1);
-    const power = 10 ** Math.floor(Math.log10(least));
-    return power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+  /** Round times, with room between them for their labels. */
+  ticks() {
+    const step = roundAbove(Math.max(TICK_PIXELS * this.nsPerPixel, 1));
+    const ticks = [];
+    for (let ns = Math.ceil(this.left / step) * step; ns <= this.right; ns += step)
+      ticks.push({ x: Math.round(this.x(ns)), text: moment(ns, step, this.right) });
+    return ticks;
   }
+}
+
+/** The next of 1, 2, 5, 10, 20 and so on. @param {number} least */
+export function roundAbove(least) {
+  const power = 10 ** Math.floor(Math.log10(least));
+  return power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+}
+
+/**
+ * Hatches the times that were not recorded, which would look idle otherwise.
+ * @param {CanvasRenderingContext2D} pen @param {Axis} axis
+ * @param {{start: number, end: number}[]} pauses @param {number} height
+ */
+export function drawPauses(pen, axis, pauses, height) {
+  const areas = pauses
+    .map(({ start, end }) => [start, end].map((ns) => clamp(axis.x(ns), 0, axis.width)))
+    .filter(([left, right]) => right > left);
+  if (!areas.length) return;
+  pen.save();
+  pen.beginPath();
+  for (const [left, right] of areas) pen.rect(left, 0, Math.max(right - left, 1), height);
+  pen.clip();
+  pen.fillStyle = color("veil");
+  pen.fill();
+  pen.beginPath();
+  for (let x = 0; x < axis.width + height; x += 8) {
+    pen.moveTo(x, 0);
+    pen.lineTo(x - height, height);
+  }
+  pen.lineWidth = 1;
+  pen.strokeStyle = color("border");
+  pen.stroke();
+  pen.font = `600 11px ${color("font")}`;
+  pen.fillStyle = color("warning");
+  for (const [left, right] of areas) drawText(pen, "paused", left + 6, 26, right - left - 8);
+  pen.restore();
 }
 
 /**

@@ -4,6 +4,7 @@ import { remember } from "./arrays.js";
 import { Items } from "./items.js";
 import { rowsOf } from "./pack.js";
 import { CallTree } from "./tree.js";
+import { count, ESTIMATED } from "./units.js";
 
 /** @typedef {import("./tables.js").Tables} Tables */
 /** @typedef {import("./tables.js").Row<Tables["metrics"]>} Metric */
@@ -19,13 +20,19 @@ export const toneOf = (metric) =>
   ({ cpu: "cpu", waits: "wait", locks: "wait", heap: "heap", leaks: "heap" })[metric.family] ??
   "resident";
 
+/** Stands for the id of a process or thread that is the sum of several. @param {number} folded */
+export const timesOver = (folded) => `${count(folded)} times`;
+
 export class Profile {
   /** @param {Tables} tables */
   constructor(tables) {
     const { functions, lines, threads, images } = tables;
     this.tables = tables;
     this.run = rowsOf(tables.run)[0];
-    this.metrics = rowsOf(tables.metrics);
+    this.metrics = rowsOf(tables.metrics).map((metric) =>
+      metric.isEstimate ? { ...metric, unit: ESTIMATED + metric.unit } : metric,
+    );
+    this.pauses = rowsOf(tables.pauses);
     this.processes = rowsOf(tables.processes);
     this.threads = rowsOf(threads).map((thread) => ({
       ...thread,
@@ -55,22 +62,32 @@ export class Profile {
     return this.metrics.some((metric) => metric.name === name && metric.extent);
   }
 
+  /** The metrics whose samples and stretches make it up. @param {Metric} metric */
+  partsOf(metric) {
+    return metric.name === "wall" ? [this.metric("cpu"), this.metric("wait")] : [metric];
+  }
+
   /** @param {Metric} metric */
   treeOf(metric) {
     return isSampled(metric) ? this.sampleTree() : this.heapTree();
   }
 
+  /** By account, its node in that tree. @param {Metric} metric */
+  leavesOf(metric) {
+    return this.tables.accounts[isSampled(metric) ? "sampleLeaf" : "heapLeaf"];
+  }
+
   /** @param {number} index */
   processName(index) {
-    const { program, pid } = this.processes[index];
-    return `${program} (pid ${pid})`;
+    const { program, pid, folded } = this.processes[index];
+    return `${program} (${folded ? timesOver(folded) : `pid ${pid}`})`;
   }
 
   /** @param {number} index */
   threadName(index) {
-    const { name, tid, isFiber, process } = this.threads[this.threads[index].last];
+    const { name, tid, isFiber, folded, process } = this.threads[this.threads[index].last];
     if (!tid) return process ? this.processName(process) : "the whole run";
-    return `${name || "thread"} (${isFiber ? "fiber" : `tid ${tid}`})`;
+    return `${name || "thread"} (${folded ? timesOver(folded) : isFiber ? "fiber" : `tid ${tid}`})`;
   }
 
   /** Such as `kv.c:25`; empty without a file. @param {number} source @param {number} line */

@@ -24,8 +24,11 @@ const EVIDENCE = {
   MEMORY: { tab: "memory", metric: "resident-bytes" },
   RESIDENT: { metric: "resident-bytes" },
   LEAKS: { tab: "leaks", metric: "leaked-bytes" },
-  GROWING: { metric: "live-bytes" },
+  GROWING: { tab: "chart", metric: "live-bytes" },
+  GROWTH: { tab: "chart", metric: "live-bytes" },
+  POOLS: { tab: "memory" },
   TESTS: { tab: "tests" },
+  INSIDE: { tab: "zones" },
   ZONES: { tab: "zones" },
   FRAMES: { tab: "zones" },
   SPANS: { tab: "zones" },
@@ -119,7 +122,11 @@ function row(session, spans, metric, isBelowFigure) {
 
 /** @param {Session} session @param {Section} section */
 export function card(session, section) {
-  const { title, lead, rows } = section;
+  const { title, lead } = section;
+  // The other views have the heap's costs, and not a pool's.
+  const rows = section.rows.map((spans) =>
+    title.text === "POOLS" ? spans.map((span) => ({ ...span, function: 0 })) : spans,
+  );
   const evidence = evidenceOf(session, section);
   const metric = evidence?.metric;
   const tone = metric && session.profile.has(metric) ? toneOf(session.profile.metric(metric)) : "";

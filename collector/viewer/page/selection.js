@@ -1,11 +1,11 @@
 // The part of a profile that the user has selected. It follows collector/analysis/selection.c.
 
-import { firstIndex, intern } from "./arrays.js";
+import { firstIndex, intern, sum } from "./arrays.js";
 import { eventCosts, instantCosts, leakCosts } from "./costs.js";
 import { heapCosts } from "./heap.js";
 import { IDLE } from "./profile.js";
 import { NONE } from "./state.js";
-import { clamp } from "./units.js";
+import { figure, time } from "./units.js";
 
 /** @typedef {import("./profile.js").Metric} Metric */
 
@@ -17,6 +17,9 @@ import { clamp } from "./units.js";
  * @property {string} moment the time that they describe, if that needs saying
  * @property {string} whyNot if it is not empty, the figures mean nothing
  */
+
+/** As in `enum measured`. */
+const PARTLY = 1;
 
 /** The part of a cost that lies before `ns`. @param {number} cost @param {number} start @param {number} span @param {number} ns */
 function costBefore(cost, start, span, ns) {
@@ -33,9 +36,16 @@ export class Selection {
   constructor(profile, { from = NONE, to = NONE, process = 0, thread = 0, zone = 0 }) {
     const { run, tables } = profile;
     this.profile = profile;
-    this.hasRange = from !== NONE && Math.min(to, run.to) > Math.max(from, run.from);
-    this.from = this.hasRange ? clamp(from, run.from, run.to) : run.from;
-    this.to = this.hasRange ? clamp(to, run.from, run.to) : run.to;
+    this.hasRange = from !== NONE && Math.min(to, run.to) > Math.max(from, run.since);
+    this.from = this.hasRange ? Math.max(from, run.since) : run.from;
+    /** The start of what can be shown over time: of anything earlier, only sums were kept. */
+    this.since = Math.max(this.from, run.since);
+    this.to = this.hasRange ? Math.min(to, run.to) : run.to;
+    this.paused = sum(
+      profile.pauses.map(({ start, end }) =>
+        Math.max(Math.min(end, this.to) - Math.max(start, this.from), 0),
+      ),
+    );
     this.process = profile.processes[process]?.pid ? process : 0;
     this.thread = profile.threads[thread]?.last ?? 0;
     this.zone = zone < tables.tags.length ? zone : 0;
@@ -97,9 +107,30 @@ export class Selection {
     const { processes, threads } = this.profile;
     const isKnown = (/** @type {{known: number}} */ { known }) => (known >> metric.index) & 1;
     if (!metric.extent) return metric.whyNot || "it was not recorded";
-    if (this.process && !isKnown(processes[this.process])) return "not in this process";
-    if (this.thread && !isKnown(threads[this.thread])) return "not in this thread";
+    if (this.paused && this.paused >= this.to - this.from)
+      return "recording was paused all the time";
+    if (this.process && !isKnown(processes[this.process])) return "it is unknown in this process";
+    if (this.thread && !isKnown(threads[this.thread])) return "it is unknown in this thread";
     return "";
+  }
+
+  /** What a reader of the metric's figures must know. @param {Metric} metric */
+  caveats(metric) {
+    const error = this.isWhole ? ` to ±${figure(metric.unit, metric.error).slice(1)}` : "";
+    return [
+      metric.isEstimate ? `estimated${error}` : "",
+      metric.extent === PARTLY && !this.process && !this.thread ? "not of every process" : "",
+      this.paused ? `without ${time(this.paused)} of pauses` : "",
+    ].filter(Boolean);
+  }
+
+  /** By account. @param {Metric} metric @param {boolean} withIdle */
+  shownCosts(metric, withIdle) {
+    const [costs, { waitClass }] = [this.costs(metric), this.profile.tables.accounts];
+    if (withIdle || !costs.idle) return costs.byAccount;
+    return costs.byAccount.map((cost, i) =>
+      waitClass[i] === IDLE ? cost - this.idleWait(metric, costs, i) : cost,
+    );
   }
 
   /**

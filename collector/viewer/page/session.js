@@ -2,7 +2,6 @@
 
 import { remember } from "./arrays.js";
 import { el } from "./dom.js";
-import { IDLE, isSampled } from "./profile.js";
 import { Selection } from "./selection.js";
 import { changeState, formatState, parseState } from "./state.js";
 import { CallTree, Stacks } from "./tree.js";
@@ -16,6 +15,7 @@ import { signed } from "./units.js";
  * @typedef {object} View
  * @property {HTMLElement} element
  * @property {() => void} update
+ * @property {HTMLElement} [note] what it says in the toolbar
  * @property {() => void} [focus] gives it the keyboard
  */
 
@@ -24,13 +24,10 @@ const URL_DELAY_MS = 300;
 
 /** @param {Selection} selection @param {Metric} metric @param {boolean} withIdle */
 function costsByNode(selection, metric, withIdle) {
-  const { accounts } = selection.profile.tables;
-  const costs = selection.costs(metric);
-  const leaves = isSampled(metric) ? accounts.sampleLeaf : accounts.heapLeaf;
+  const costs = selection.shownCosts(metric, withIdle);
+  const leaves = selection.profile.leavesOf(metric);
   const self = new Float64Array(selection.profile.treeOf(metric).parent.length);
-  for (let i = 0; i < leaves.length; i++) self[leaves[i]] += costs.byAccount[i];
-  for (let i = 0; costs.idle && !withIdle && i < leaves.length; i++)
-    if (accounts.waitClass[i] === IDLE) self[leaves[i]] -= selection.idleWait(metric, costs, i);
+  for (let i = 0; i < leaves.length; i++) self[leaves[i]] += costs[i];
   return self;
 }
 
@@ -54,6 +51,8 @@ export class Session {
     this.match = remember((/** @type {CallTree} */ tree, /** @type {string} */ search) =>
       Uint8Array.from(tree.functions, ({ name }) => Number(matcher(search)(name))),
     );
+    // The user may be on the way to copy it.
+    addEventListener("blur", () => this.updateUrl());
     addEventListener("popstate", () => {
       clearTimeout(this.urlTimer);
       this.state = parseState(location.hash);
@@ -64,12 +63,19 @@ export class Session {
   /** @param {Change} change @param {boolean} [isStep] whether "back" undoes it */
   set(change, isStep = true) {
     const before = formatState(this.state);
+    if (isStep) this.updateUrl();
     this.state = changeState(this.state, change);
     const url = formatState(this.state);
+    if (url === before) return;
     clearTimeout(this.urlTimer);
-    if (isStep && url !== (location.hash || "#")) history.pushState(null, "", url);
-    else this.urlTimer = setTimeout(() => history.replaceState(null, "", url), URL_DELAY_MS);
-    if (url !== before) this.show();
+    if (isStep) history.pushState(null, "", url);
+    else this.urlTimer = setTimeout(() => this.updateUrl(), URL_DELAY_MS);
+    this.show();
+  }
+
+  updateUrl() {
+    const url = formatState(this.state);
+    if (url !== (location.hash || "#")) history.replaceState(null, "", url);
   }
 
   /** @param {string} className @param {Change} change @param {import("./dom.js").Child[]} children */
@@ -111,7 +117,7 @@ export class Session {
     const named = (/** @type {string} */ wanted) => metrics.find(({ name }) => name === wanted);
     const usual = this.isComparison ? ["allocs", "cpu"] : ["cpu", "allocs"];
     return (
-      named(this.state.metric) ??
+      named(this.state.metric || (this.state.tab === "chart" ? "live-bytes" : "")) ??
       named(this.profile.run.metric) ??
       usual.map(named).find((metric) => metric?.total) ??
       metrics[0] ??
@@ -121,6 +127,16 @@ export class Session {
 
   get costs() {
     return this.selection.costs(this.metric);
+  }
+
+  /** Those of both runs, in a comparison. @param {Metric} metric */
+  caveats(metric) {
+    const old = this.isComparison && this.wholeOld;
+    if (!old) return this.selection.caveats(metric);
+    return [
+      ...old.caveats(old.profile.metric(metric.name)).map((text) => `old run ${text}`),
+      ...this.selection.caveats(metric).map((text) => `new run ${text}`),
+    ];
   }
 
   get stacks() {
@@ -153,7 +169,7 @@ export class Session {
   /** A difference between the two runs, after `~` if it may be chance. @param {number} before @param {number} after */
   change(before, after, metric = this.metric) {
     const isChance = before !== after && this.isNoise(before, after, metric);
-    return (isChance ? "~" : "") + signed(metric.unit, after - before);
+    return (isChance ? "~ " : "") + signed(metric.unit, after - before);
   }
 
   /** By function, whether the search finds it; null without a search. */

@@ -2,6 +2,7 @@
 
 import { intern, remember } from "./arrays.js";
 import { el, emptyState, fill } from "./dom.js";
+import { highlight } from "./syntax.js";
 import { matcher } from "./session.js";
 import { figureColumn, Table, textColumn } from "./table.js";
 import { figure } from "./units.js";
@@ -79,7 +80,7 @@ export function sourceView(session) {
     fill(element, ...(hasLines ? panes : [emptyState("No source lines", advice)]));
   });
   const withLines = remember((/** @type {Stacks} */ stacks) =>
-    stacks.lines(lines.length).filter(({ key }) => lines.source[key] && lines.line[key]),
+    stacks.lines().filter(({ key }) => lines.source[key] && lines.line[key]),
   );
   const found = remember((/** @type {Sums[]} */ rows, /** @type {string} */ search) =>
     rows.filter((row) => matcher(search)(`${calleeOf(row).name} ${placeOf(row)}`)),
@@ -120,7 +121,13 @@ export function sourceView(session) {
       [
         ...costs,
         { title: "Line", width: "60px", className: "figure dim", value: ({ line }) => line },
-        { title: "", width: "minmax(0, 1fr)", className: "code", value: ({ text }) => text },
+        {
+          title: "",
+          width: "minmax(0, 1fr)",
+          className: "code",
+          value: ({ text }) => text,
+          show: ({ text }) => highlight(text),
+        },
       ],
       list(profile, stacks, shown.file),
     );

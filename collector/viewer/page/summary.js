@@ -15,6 +15,9 @@ import { figure, growth, share } from "./units.js";
 const MAIN_METRICS = ["cpu", "wait", "allocs", "alloc-bytes", "peak-bytes", "leaked-bytes"];
 const CARD_ROWS = 4;
 
+/** @param {Session} session @param {import("./prose.js").Span[]} spans */
+const notice = (session, spans) => el("p", "caveat", ...words(session, spans));
+
 /** @param {Session} session @param {Section[]} sections */
 function coverageNotes(session, sections) {
   return el(
@@ -64,7 +67,7 @@ function findings(session) {
     return el("p", "", ...words(session, spans, metricOf));
   });
   return [
-    ...caveats.map((spans) => el("p", "caveat", ...words(session, spans))),
+    ...caveats.map((spans) => notice(session, spans)),
     el("div", "headline", ...headline),
     coverageNotes(session, coverage),
     el("div", "cards", ...findings.map((section) => card(session, section))),
@@ -83,7 +86,7 @@ function metricCard(session, metric) {
   const format = (/** @type {number} */ before, /** @type {number} */ after) =>
     isComparison ? session.change(before, after, metric) : figure(metric.unit, after);
   const leaders = stacks
-    .functions()
+    .rank(stacks.tree.blamed(), stacks.tree.outermostCalls())
     .filter(({ self, oldSelf }) => self !== oldSelf)
     .slice(0, CARD_ROWS);
   const scale = isComparison ? Math.abs(leaders[0]?.self - leaders[0]?.oldSelf) : stacks.sum;
@@ -108,7 +111,7 @@ function metricCard(session, metric) {
   const [before, after] = [stacks.oldSum, stacks.sum].map((sum) => figure(metric.unit, sum));
   const remarks = [
     isComparison ? `${growth(stacks.oldSum, stacks.sum)}  ${before} → ${after}` : moment,
-    metric.isEstimate ? "estimated" : "",
+    ...session.caveats(metric),
     idle && !state.idle ? "without idle threads" : "",
   ];
   const lead = [
@@ -177,8 +180,15 @@ export const proseView = (name) => (session) => {
   const { sections } = parseProse(session.profile.tables[name]);
   const caveat = el("p", "caveat", "This is of the whole run, whatever is selected.");
   const cards = el("div", "cards single", ...sections.map((section) => card(session, section)));
+  const notices = name === "coverage" ? parseSummary(session.profile).caveats : [];
   return {
-    element: el("div", "document", caveat, cards),
+    element: el(
+      "div",
+      "document",
+      caveat,
+      ...notices.map((spans) => notice(session, spans)),
+      cards,
+    ),
     update: () => (caveat.hidden = session.selection.isWhole),
   };
 };

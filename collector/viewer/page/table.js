@@ -79,7 +79,7 @@ export class Table {
     this.element.onkeydown = (event) => this.press(event);
     new ResizeObserver(() => this.draw()).observe(this.element);
     this.sorted = remember((/** @type {R[]} */ rows, /** @type {string} */ sort) => {
-      const column = this.columns.find(({ title }) => title === sort.replace(/^-/, ""));
+      const column = this.columns.find(({ title }) => title && title === sort.replace(/^-/, ""));
       if (!column || behaviour.isFixed) return rows;
       const sign = sort.startsWith("-") ? -1 : 1;
       return rows
@@ -154,6 +154,7 @@ export class Table {
       const known = value(row);
       const cell = el("div", className, show ? show(row) : `${known ?? "?"}`);
       if (typeof known === "string") cell.title = known;
+      else if (known !== null) cell.dataset.value = `${known}`;
       if (known === 0) cell.classList.add("dim");
       return having(bar ? withBar(cell, bar(row)) : cell, { role: "gridcell" });
     });

@@ -20,14 +20,15 @@
 /**
  * @typedef {object} Tables
  * @property {Table<"duration" | "from" | "to" | "hasLive" | "liveSlice" | "liveTime" |
- *   "peakProcess" | "showsIdle", "file" | "program" | "metric">} run
- * @property {Table<"extent" | "total" | "isEstimate" | "sampleWeight",
+ *   "peakProcess" | "showsIdle" | "since", "file" | "program" | "metric">} run
+ * @property {Table<"extent" | "total" | "isEstimate" | "error" | "sampleWeight",
  *   "name" | "help" | "unit" | "family" | "moment" | "whyNot">} metrics
- * @property {Table<"pid" | "start" | "end" | "peakRss" | "rssIsFinal" | "known",
+ * @property {Table<"pid" | "start" | "end" | "peakRss" | "rssIsFinal" | "known" | "cpu" | "folded",
  *   "program" | "command" | "brief" | "ending">} processes
  * @property {Table<"process" | "selected">} images
- * @property {Table<"tid" | "image" | "last" | "known" | "isFiber", "name">} threads
+ * @property {Table<"tid" | "image" | "last" | "known" | "isFiber" | "folded", "name">} threads
  * @property {Table<"process" | "time" | "bytes" | "isOverall">} readings
+ * @property {Table<"start" | "end">} pauses
  * @property {Spans} header
  * @property {Spans} summary
  * @property {Spans} coverage

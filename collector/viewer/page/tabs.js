@@ -1,5 +1,6 @@
 // The one table of views.
 
+import { ChartView } from "./chart.js";
 import { FlameView } from "./flame.js";
 import { functionsView } from "./functions.js";
 import { leaksView, sizesView } from "./heap_tables.js";
@@ -33,6 +34,7 @@ export const TABS = {
   },
   functions: { title: "Functions", open: functionsView, compares: true, tools: "metric search" },
   source: { title: "Source", open: sourceView, tools: "metric search" },
+  chart: { title: "Over time", open: (session) => new ChartView(session), tools: "metric search" },
   zones: {
     title: "Zones",
     open: zonesView,
@@ -73,6 +75,7 @@ export const TABS = {
     title: "Sizes",
     open: sizesView,
     isUseful: ({ tables }) => tables.sizes.length,
+    tools: "search",
     tone: "heap",
   },
   leaks: {

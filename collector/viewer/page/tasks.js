@@ -2,6 +2,7 @@
 
 import { listingView } from "./listing.js";
 import { rowsOf } from "./pack.js";
+import { timesOver } from "./profile.js";
 import { figureColumn, textColumn } from "./table.js";
 import { bytes } from "./units.js";
 
@@ -46,9 +47,6 @@ function costsBy(selection, metric, owner) {
   return whyNot ? null : sums;
 }
 
-/** @template R @param {string} title @param {(row: R) => number} value @returns {import("./table.js").Column<R>} */
-const idColumn = (title, value) => ({ title, width: "84px", className: "figure dim", value });
-
 /** @param {Session} session */
 export function processesView(session) {
   const { processes } = session.profile;
@@ -65,7 +63,13 @@ export function processesView(session) {
     );
     rss.show = (row) => (row.peakRss ? (row.rssIsFinal ? "" : ">") + bytes(row.peakRss) : "?");
     const names = [
-      idColumn("pid", (/** @type {Row} */ row) => row.pid),
+      {
+        title: "pid",
+        width: "96px",
+        className: "figure dim",
+        value: (/** @type {Row} */ { pid }) => pid,
+        show: (/** @type {Row} */ { pid, folded }) => (folded ? timesOver(folded) : `${pid}`),
+      },
       textColumn("Command", 5, (/** @type {Row} */ row) => row.brief),
       { ...textColumn("Ending", 1, (/** @type {Row} */ row) => row.ending), className: "dim" },
     ];

@@ -4,10 +4,10 @@ import { firstIndex, remember } from "./arrays.js";
 import { color, drawText, Surface } from "./canvas.js";
 import { el, having, showTip } from "./dom.js";
 import { drawFlows } from "./item_lanes.js";
-import { makeLanes } from "./lanes.js";
-import { Axis } from "./plot.js";
+import { legend, makeLanes } from "./lanes.js";
+import { Axis, drawPauses } from "./plot.js";
 import { NONE } from "./state.js";
-import { clamp, moment, time } from "./units.js";
+import { clamp, time } from "./units.js";
 
 /** @typedef {import("./plot.js").Lane} Lane */
 
@@ -35,7 +35,7 @@ export class Timeline {
 
     this.surface = new Surface("lanes", "Timeline", () => this.draw());
     this.surface.setContentHeight(this.tops[this.lanes.length] + 2);
-    const grip = having(el("div", "grip"), { title: "Drag to resize the timeline" });
+    const grip = having(el("div", "grip", legend()), { title: "Drag to resize the timeline" });
     this.element = el("div", "timeline", this.surface.element, grip);
     grip.onpointerdown = ({ pointerId }) => grip.setPointerCapture(pointerId);
     grip.onpointermove = ({ pointerId, clientY }) => {
@@ -57,7 +57,7 @@ export class Timeline {
   }
 
   get axis() {
-    const [{ left, right }, { from, to }] = [this.session.state, this.profile.run];
+    const [{ left, right }, { since: from, to }] = [this.session.state, this.profile.run];
     const width = this.surface.width - LABELS - RIGHT_MARGIN;
     return left >= from && left < right && right <= to
       ? this.makeAxis(left, right, width)
@@ -153,7 +153,7 @@ export class Timeline {
     } else if (event.shiftKey) {
       to = clamp(to + direction * step, from + 1, run.to);
     } else {
-      const shift = clamp(direction * step, run.from - from, run.to - to);
+      const shift = clamp(direction * step, run.since - from, run.to - to);
       [from, to] = [from + shift, to + shift];
     }
     this.session.set({ from, to }, false);
@@ -162,7 +162,7 @@ export class Timeline {
 
   /** @param {number} left @param {number} span */
   showSpan(left, span) {
-    const { from, to } = this.profile.run;
+    const { since: from, to } = this.profile.run;
     left = Math.round(clamp(left, from, to - span));
     const right = Math.min(left + Math.round(span), to);
     this.session.set(span >= to - from ? { left: NONE, right: NONE } : { left, right }, false);
@@ -231,20 +231,17 @@ export class Timeline {
 
   drawRuler() {
     const [{ pen, width, height }, { axis }, { run }] = [this.surface, this, this.profile];
-    const step = axis.step(96);
     pen.fillStyle = color("panel");
     pen.fillRect(0, 0, width, RULER);
     pen.font = `11px ${color("font")}`;
     pen.fillStyle = color("dim");
-    const isZoomed = axis.left > run.from || axis.right < run.to;
+    const isZoomed = axis.left > run.since || axis.right < run.to;
     const hint = isZoomed
-      ? `${time(axis.right - axis.left)} of ${time(run.to - run.from)}`
+      ? `${time(axis.right - axis.left)} of ${time(run.to - run.since)}`
       : "Drag to select a range";
     pen.fillText(hint, 14, RULER / 2);
     this.plot(0, () => {
-      for (let ns = Math.ceil(axis.left / step) * step; ns <= axis.right; ns += step) {
-        const x = Math.round(axis.x(ns));
-        const label = moment(ns, step, axis.right);
+      for (const { x, text: label } of axis.ticks()) {
         pen.fillStyle = color("grid");
         pen.fillRect(x, 4, 1, height);
         pen.fillStyle = color("dim");
@@ -290,6 +287,7 @@ export class Timeline {
     const yOf = (/** @type {number} */ thread) =>
       tops[this.threadLanes.get(profile.threads[thread].last) ?? NaN] + 11;
     this.plot(-scroll, () => drawFlows(profile, pen, axis, yOf));
+    this.plot(RULER, () => drawPauses(pen, axis, profile.pauses, height));
     this.drawRuler();
     const { hasRange, from, to } = this.session.selection;
     const range = this.drag?.range ?? (hasRange ? [from, to] : null);

@@ -62,22 +62,16 @@ export function tabBar(session, names, open, zoom) {
 
 /** @param {Session} session */
 function describeTotal(session) {
-  const { metric, costs, stacks, isComparison, selection } = session;
+  const { metric, costs, stacks, isComparison } = session;
   if (costs.whyNot) return [];
   const [before, total] = [stacks.oldSum, stacks.sum].map((sum) => figure(metric.unit, sum));
-  const isEstimate =
-    metric.isEstimate || (isComparison && session.old?.metric(metric.name).isEstimate);
-  const remarks = [
-    isEstimate && "estimated",
-    metric.extent === 1 && !selection.process && "not of every process",
-    isComparison ? growth(stacks.oldSum, stacks.sum) : costs.moment || metric.help,
-  ];
-  const text = remarks.filter(Boolean).join(", ");
+  const remark = isComparison ? growth(stacks.oldSum, stacks.sum) : costs.moment || metric.help;
   return [
-    el("b", "", isComparison ? `${before} → ${total}` : total),
-    having(el("span", isEstimate || metric.extent === 1 ? "warning" : "dim", text), {
-      title: `${text}\n${metric.help}`,
+    having(el("b", "", isComparison ? `${before} → ${total}` : total), {
+      "data-value": stacks.sum,
     }),
+    ...session.caveats(metric).map((text) => el("span", "warning", `${text}, `)),
+    having(el("span", "", remark), { title: `${remark}\n${metric.help}` }),
   ];
 }
 
@@ -87,7 +81,7 @@ function describeMatches({ matches, stacks, metric }) {
   const found = stacks.functions().filter(({ key }) => matches[key]).length;
   if (!found) return "no match";
   const cost = stacks.covered(matches);
-  return `${counted(found, "function")}: ${figure(metric.unit, cost)} ${share(cost, stacks.sum)}`;
+  return `${counted(found, "function")}: ${figure(metric.unit, cost)}, ${share(cost, stacks.sum)}`;
 }
 
 export class Toolbar {
@@ -148,8 +142,8 @@ export class Toolbar {
     });
   }
 
-  /** @param {string} tools */
-  update(tools) {
+  /** @param {string} tools @param {HTMLElement} [note] */
+  update(tools, note) {
     const { session } = this;
     const { state } = session;
     const has = (/** @type {string} */ tool) => tools.includes(tool);
@@ -158,7 +152,7 @@ export class Toolbar {
     if (has("metric")) this.listMetrics();
     if (this.search.value !== state.search) this.search.value = state.search;
     const focus = has("direction") ? session.stacks.tree.functions[state.focus] : undefined;
-    fill(this.total, ...(has("metric") ? describeTotal(session) : []));
+    fill(this.total, ...(has("metric") ? describeTotal(session) : [note]));
     fill(
       this.switches,
       focus &&

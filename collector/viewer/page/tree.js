@@ -1,6 +1,6 @@
 // A tree of calls as collector/analysis folded it, and the sums over it for some costs.
 
-import { groupIndexes, intern, remember } from "./arrays.js";
+import { groupIndexes, intern, membersOf, remember } from "./arrays.js";
 
 /** @typedef {import("./tables.js").Tables} Tables */
 /** @typedef {import("./profile.js").Callee} Callee */
@@ -20,23 +20,36 @@ export class CallTree {
     this.roots = split < parent.length ? [0, split] : [0];
     /** By node, a row of the table of lines. @type {import("./tables.js").Numbers} */
     this.line = new Int32Array();
+    this.lineCount = 0;
     this.children = remember(() =>
       groupIndexes(parent.length, parent.length, (node) => (this.isRoot(node) ? -1 : parent[node])),
     );
-    this.outermostCalls = remember(() => this.outermost(callee, functions.length));
-    this.outermostLines = remember((/** @type {number} */ count) =>
-      this.outermost(this.line, count),
+    this.calls = remember(() =>
+      groupIndexes(parent.length, functions.length, (node) =>
+        this.isRoot(node) ? -1 : callee[node],
+      ),
     );
+    /** By node: its innermost function that is not the runtime's or the kernel's, or else its own. */
+    this.blamed = remember(() => {
+      const inner = new Int32Array(parent.length).fill(-1);
+      for (let node = 1; node < parent.length; node++) {
+        const isOwn = functions[callee[node]].origin === "program" && !this.isRoot(node);
+        inner[node] = isOwn ? callee[node] : inner[parent[node]];
+      }
+      return inner.map((key, node) => (key < 0 ? callee[node] : key));
+    });
+    this.outermostCalls = remember(() => this.outermost(callee, functions.length));
+    this.outermostLines = remember(() => this.outermost(this.line, this.lineCount));
   }
 
   /** @param {Tables["heapTree"]} nodes @param {Tables["lines"]} lines @param {Callee[]} functions */
-  static of({ up, line, length }, { function: functionOf }, functions) {
+  static of({ up, line, length }, { function: functionOf, length: lineCount }, functions) {
     const [parent, callee] = [new Int32Array(length), new Int32Array(length)];
     for (let node = 0; node < length; node++) {
       parent[node] = node - up[node];
       callee[node] = functionOf[line[node]];
     }
-    return Object.assign(new CallTree(parent, callee, functions), { line });
+    return Object.assign(new CallTree(parent, callee, functions), { line, lineCount });
   }
 
   /** Two runs side by side, with one function for each name. @param {CallTree} now @param {CallTree} old */
@@ -60,6 +73,11 @@ export class CallTree {
       }
     });
     return new CallTree(parent, callee, functions, split);
+  }
+
+  /** Builds, while the user looks, what the first click would wait for. */
+  prepare() {
+    for (const step of [this.calls, this.outermostCalls, this.outermostLines]) setTimeout(step, 50);
   }
 
   /** @param {number} node */
@@ -107,18 +125,23 @@ export class Stacks {
     this.sum = total[0];
     this.oldSum = total[split] ?? 0;
     this.functions = remember(() => this.rank(tree.callee, tree.outermostCalls()));
-    this.lines = remember((/** @type {number} */ count) =>
-      this.rank(tree.line, tree.outermostLines(count)),
-    );
+    this.lines = remember(() => this.rank(tree.line, tree.outermostLines()));
   }
 
-  /** @param {import("./tables.js").Numbers} keys @param {Uint8Array} outermost */
-  rank(keys, outermost) {
+  /** @param {number} callee */
+  linesOf(callee) {
+    const { tree } = this;
+    return this.rank(tree.line, tree.outermostLines(), membersOf(tree.calls(), callee));
+  }
+
+  /** @param {import("./tables.js").Numbers} keys @param {Uint8Array} outermost @param {Int32Array} [nodes] by default, all */
+  rank(keys, outermost, nodes) {
     const { self, total, tree } = this;
     /** @type {Sums[]} */
     const byKey = [];
-    for (let node = 1; node < total.length; node++) {
-      if (!(total[node] || self[node]) || node === tree.split) continue;
+    for (let i = 0, { length } = nodes ?? total; i < length; i++) {
+      const node = nodes ? nodes[i] : i;
+      if (!(total[node] || self[node]) || !node || node === tree.split) continue;
       const key = keys[node];
       const sums = (byKey[key] ??= { key, self: 0, total: 0, oldSelf: 0, oldTotal: 0 });
       if (node < tree.split) {

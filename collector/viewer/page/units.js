@@ -20,13 +20,18 @@ export const bytes = (value) => scaled(value, 1024, ["B", "KiB", "MiB", "GiB", "
 /** @param {number} ns */
 export const time = (ns) => (ns ? scaled(ns, 1000, ["ns", "us", "ms", "s"]) : "0 s");
 
-/** @param {string} unit @param {number} value */
-export const figure = (unit, value) =>
-  unit === "bytes" ? bytes(value) : unit === "time" ? time(value) : count(value);
+/** Goes before a unit, and then before each of its figures. */
+export const ESTIMATED = "≈";
+
+/** @param {string} unit @param {number} value @param {string} [sign] */
+export function figure(unit, value, sign = "") {
+  const format = unit.endsWith("bytes") ? bytes : unit === "time" ? time : count;
+  return (unit.startsWith(ESTIMATED) ? ESTIMATED : "") + sign + format(value);
+}
 
 /** @param {string} unit @param {number} value */
 export const signed = (unit, value) =>
-  value ? (value > 0 ? "+" : "−") + figure(unit, Math.abs(value)) : "±0";
+  value ? figure(unit, Math.abs(value), value > 0 ? "+" : "−") : "±0";
 
 /** @param {number} value @param {string} one @param {string} [many] */
 export const counted = (value, one, many = `${one}s`) =>

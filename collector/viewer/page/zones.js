@@ -4,7 +4,7 @@ import { listingView } from "./listing.js";
 import { NONE } from "./state.js";
 import { figureColumn, textColumn } from "./table.js";
 import { measureTimings, TIMED_KINDS } from "./timings.js";
-import { moment } from "./units.js";
+import { moment, time } from "./units.js";
 
 /** @typedef {import("./session.js").Session} Session */
 /** @typedef {import("./selection.js").Selection} Selection */
@@ -21,6 +21,10 @@ function costsInZones(selection, metric) {
   return byTag;
 }
 
+/** @param {Selection} selection */
+const dropped = ({ from, since }) =>
+  since > from ? `Those from before ${time(since)} were dropped. ` : "";
+
 /** @param {Session} session */
 export function zonesView(session) {
   const { profile } = session;
@@ -29,7 +33,7 @@ export function zonesView(session) {
   /** @param {Row} row */
   function linkToWorst({ worst, worstEnd: to }) {
     const [from, { run }] = [to - worst, profile];
-    const [left, right] = [Math.max(from - worst, run.from), Math.min(to + worst, run.to)];
+    const [left, right] = [Math.max(from - worst, run.since), Math.min(to + worst, run.to)];
     return { from, to, left, right };
   }
 
@@ -65,7 +69,9 @@ export function zonesView(session) {
         { ...worst, show: (row) => session.link("", linkToWorst(row), worst.show?.(row)) },
         ...inside,
       ],
-      note: "A click on the worst selects it on the timeline. Enter opens the flame graph of what ran inside a zone.",
+      note:
+        dropped(selection) +
+        "A click on the worst selects it on the timeline. Enter opens the flame graph of what ran inside a zone.",
     };
   }
   return listingView(session, "Zones", list, {
@@ -107,7 +113,7 @@ export function markersView(session) {
         textColumn("Text", 5, (item) => items.detailsOf(item).text),
         { ...textColumn("Thread", 2, threadOf), className: "dim" },
       ],
-      note: "Enter selects the range from a marker to the next.",
+      note: dropped(selection) + "Enter selects the range from a marker to the next.",
     };
   }
   return listingView(session, "Markers", list, {

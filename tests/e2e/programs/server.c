@@ -9,15 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/prof.h"
 
 #define KEEP __attribute__((noipa))
-#ifndef ODD_SYMBOL
-#define ODD_SYMBOL "checksum"
-#endif
 
 enum { WORKERS = 2, BATCH = 8, SLOTS = 4096 };
 
@@ -28,8 +26,7 @@ static int next_id, cached, extra;
 static const char *odd_name = "render";
 void *volatile sink;
 
-KEEP void checksum(int rounds) __asm__(ODD_SYMBOL);
-KEEP void checksum(int rounds)
+KEEP static void checksum(int rounds)
 {
 	for (volatile int i = 0; i < rounds * 1000; i++)
 		;
@@ -82,7 +79,8 @@ KEEP static void render_page(int id)
 
 KEEP static void *work(void *name)
 {
-	pthread_setname_np(pthread_self(), name);
+	prctl(PR_SET_NAME, name);
+	sem_post(&done);
 	for (;;) {
 		sem_wait(&queued);
 
@@ -134,6 +132,8 @@ int main(int argc, char **argv)
 			       i && argc > 3 ? argv[3] :
 			       i	     ? "worker 2" :
 					       "worker 1");
+	for (int i = 0; i < WORKERS; i++)
+		sem_wait(&done);
 	prof_mark("ready");
 	for (int id = 0; id < requests; id += BATCH) {
 		prof_frame("batch");
