@@ -137,6 +137,9 @@ int main(int argc, char **argv)
 	prof_span_begin("request", UINT64_MAX);
 	pthread_mutex_lock(&gate);
 	pthread_t thread = start(worker, NULL, 0);
+	/* glibc's mark of a mutex that has a waiter. */
+	while (__atomic_load_n(&gate.__data.__lock, __ATOMIC_RELAXED) != 2)
+		usleep(1000);
 	hoard();
 	pthread_mutex_unlock(&gate);
 	join(thread);
