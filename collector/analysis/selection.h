@@ -60,6 +60,13 @@ struct selection *selection_new(const struct capture *capture, const struct filt
 				GError **error);
 void selection_free(struct selection *selection);
 
+/* Whether the heap's slices fit the window, as they do between markers. */
+static inline bool selection_is_exact(const struct selection *selection)
+{
+	return selection->from.ns == selection->exact_from_ns &&
+	       selection->to.ns == selection->exact_to_ns;
+}
+
 /* Whether anything but time is filtered. */
 static inline bool filter_narrows(const struct filter *filter)
 {

@@ -59,5 +59,8 @@ uint32_t timeline_kinds(const struct capture *capture)
 
 	for (uint32_t i = 0; i < capture->batch_count; i++)
 		kinds |= capture->batches[i].kinds;
+	for (uint32_t i = 1; i < capture->tally_count; i++)
+		if (capture->tallies[i].kind < ITEM_KINDS)
+			kinds |= 1u << capture->tallies[i].kind;
 	return kinds;
 }

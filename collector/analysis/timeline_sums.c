@@ -79,13 +79,13 @@ static inline void add_length(struct row *row, const struct capture_item *item, 
 {
 	struct item_sum *sum = &row->sum;
 
-	if (!sum->count++ || item_length_ns(item) > item_length_ns(&sum->worst))
+	if (!sum->count++ || item_whole_ns(item) > item_whole_ns(&sum->worst))
 		sum->worst = *item;
 	cost_add(&sum->total_ns, total_ns);
-	cost_add(&sum->whole_ns, item_length_ns(item));
+	cost_add(&sum->whole_ns, item_whole_ns(item));
 	sum->unfinished += !!(item->flags & ITEM_UNFINISHED);
 	sum->unaligned += !!(item->flags & ITEM_UNALIGNED);
-	lengths_add(&row->lengths, item->end_ns - item->start_ns);
+	lengths_add(&row->lengths, (uint64_t)item_whole_ns(item));
 }
 
 /* The outer zone of a name may be missing or not selected, so an inner one counts until it comes.
@@ -167,21 +167,94 @@ static void add_other(struct pass *pass, struct capture_item *item)
 			sum->worst = *item;
 		break;
 	case ITEM_COUNTER:
-		if (!sum->count++ || item->end_ns >= sum->worst.end_ns)
+		if (!sum->count++ || item_outdoes(ITEM_COUNTER, item, &sum->worst))
 			sum->worst = *item;
 		sum->lowest = fmin(sum->lowest, item->level);
 		sum->highest = fmax(sum->highest, item->level);
 		break;
 	case ITEM_FLOW:
 		sum->begun += !!(item->flags & ITEM_FIRST);
-		item->start_ns = item->end_ns - MIN(item->age_ns, item->end_ns);
-		if (item->flags & ITEM_LAST && item->age_ns)
+		if (item_stretch_flow(item))
 			add_length(row, item, length_in_window(pass->selection, item));
 		break;
 	default:
 		add_length(row, item, length_in_window(pass->selection, item));
 	}
 	sum->last_ns = MAX(sum->last_ns, item->end_ns);
+}
+
+static bool is_selected(const struct selection *selection, const struct capture_tally *tally)
+{
+	return tally->kind < ITEM_KINDS && tally->kind != ITEM_MARKER &&
+	       (selection->threads[tally->thread] ||
+		(tally->origin && selection->threads[tally->origin])) &&
+	       selection->scopes[tally->scope] && tally->start_ns >= selection->exact_from_ns &&
+	       (tally->end_ns <= selection->exact_to_ns ||
+		selection->exact_to_ns == selection->duration_ns);
+}
+
+static void add_tally(struct pass *pass, const struct capture_tally *tally)
+{
+	struct capture_item worst = tally->worst;
+
+	worst.kind = tally->kind;
+	worst.thread = tally->thread;
+	worst.name = tally->name;
+	worst.track = tally->track;
+	worst.text = *worst.text ? worst.text : NULL;
+
+	struct row *row = find_row(pass, &worst);
+	struct item_sum *sum = &row->sum;
+
+	if (tally->kind == ITEM_ZONE)
+		pass->zones[tally->name] = row;
+	if (tally->count && (!sum->count || item_outdoes(tally->kind, &worst, &sum->worst)))
+		sum->worst = worst;
+	cost_add(&sum->count, (int64_t)tally->count);
+	cost_add(&sum->tallied, (int64_t)tally->count);
+	cost_add(&sum->begun, (int64_t)tally->begun);
+	cost_add(&sum->unfinished, (int64_t)tally->unfinished);
+	cost_add(&sum->unaligned, (int64_t)tally->unaligned);
+	cost_add(&sum->total_ns, tally->is_reentered ? 0 : (int64_t)tally->total_ns);
+	cost_add(&sum->self_ns, (int64_t)tally->self_ns);
+	cost_add(&sum->whole_ns, (int64_t)tally->whole_ns);
+	cost_add(&sum->values, (int64_t)tally->values);
+	cost_add(&sum->value_sum, tally->value_sum);
+	sum->lowest = fmin(sum->lowest, tally->lowest);
+	sum->highest = fmax(sum->highest, tally->highest);
+	sum->last_ns = MAX(sum->last_ns, tally->end_ns);
+}
+
+/* A counter enters a window at the level that it was last given. */
+static void add_earlier_levels(struct pass *pass)
+{
+	const struct selection *selection = pass->selection;
+	const struct capture *capture = selection->capture;
+	const GPtrArray *counters = pass->sums->by_kind[ITEM_COUNTER];
+	struct selection before = *selection;
+	struct timeline timeline;
+	struct capture_item item;
+
+	before.exact_from_ns = 0;
+	before.exact_to_ns = selection->exact_from_ns - 1;
+	timeline_begin(&timeline, &before, 1u << ITEM_COUNTER);
+	while (timeline_next(&timeline, &item)) {
+		const struct capture_process *process =
+			&capture->processes[thread_process(capture, item.thread)];
+
+		if (process->ended && process->end_ns < selection->exact_from_ns)
+			continue;
+
+		struct item_sum *sum = &find_row(pass, &item)->sum;
+
+		if (item_outdoes(ITEM_COUNTER, &item, &sum->worst))
+			sum->worst = item;
+	}
+	for (guint i = 0; i < counters->len; i++) {
+		struct item_sum *sum = counters->pdata[i];
+
+		sum->lowest = sum->highest = sum->worst.level;
+	}
 }
 
 static void add_items(struct pass *pass)
@@ -235,6 +308,9 @@ static void finish_row(void *data, G_GNUC_UNUSED void *unused)
 {
 	struct row *row = data;
 
+	/* Tallies of re-entered zones add to the self time alone, and their outer one may be
+	 * missing. */
+	row->sum.total_ns = MAX(row->sum.total_ns, row->sum.self_ns);
 	row->sum.median_ns = (int64_t)lengths_percentile(&row->lengths, 50);
 	row->sum.p99_ns = (int64_t)lengths_percentile(&row->lengths, 99);
 	lengths_clear(&row->lengths);
@@ -260,7 +336,12 @@ static struct timeline_sums *add_up(const struct profile *profile)
 
 	for (enum item_kind kind = 0; kind < ITEM_KINDS; kind++)
 		pass.sums->by_kind[kind] = g_ptr_array_new_with_free_func(free_sum);
+	if (profile->selection->exact_from_ns && !profile->selection->filter->zones)
+		add_earlier_levels(&pass);
 	add_items(&pass);
+	for (uint32_t i = 1; i < capture->tally_count; i++)
+		if (is_selected(profile->selection, &capture->tallies[i]))
+			add_tally(&pass, &capture->tallies[i]);
 	add_costs(&pass, profile);
 	for (enum item_kind kind = 0; kind < ITEM_KINDS; kind++) {
 		g_ptr_array_foreach(pass.sums->by_kind[kind], finish_row, NULL);

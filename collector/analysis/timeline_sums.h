@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/analysis/profile.h"
+#include "collector/capture/items.h"
 
 /*
  * All items of one kind and name; for tracks, on one track; for counters, in one process. An item
@@ -17,8 +18,9 @@ struct item_sum {
 	int64_t unfinished, unaligned;
 	int64_t total_ns; /* a zone inside another of its name adds nothing */
 	int64_t self_ns;
-	int64_t whole_ns; /* the plain sum of their lengths */
-	int64_t median_ns, p99_ns;
+	int64_t whole_ns;	   /* the plain sum of their lengths */
+	int64_t tallied;	   /* the part of `count` from before the kept history */
+	int64_t median_ns, p99_ns; /* of the others, if has_percentiles() */
 	/* The longest; for a flow, from its begin. Of a marker the first, of a counter the last. */
 	struct capture_item worst;
 	uint64_t last_ns;	   /* when the latest ended */
@@ -39,6 +41,11 @@ void timeline_sums_free(struct timeline_sums *sums);
 static inline int64_t item_length_ns(const struct capture_item *item)
 {
 	return length_between(item->start_ns, item->end_ns);
+}
+
+static inline bool has_percentiles(const struct item_sum *sum)
+{
+	return sum->count > sum->tallied;
 }
 
 static inline bool zone_has(const struct profile *profile, enum metric metric)

@@ -4,6 +4,7 @@
 #include "collector/capture/decode.h"
 #include "collector/capture/fold.h"
 #include "collector/capture/heap_digest.h"
+#include "collector/capture/item_digest.h"
 #include "collector/capture/items.h"
 
 enum { SUBJECTS = CAPTURE_SUBJECT_MAPPED + 1 };
@@ -15,7 +16,7 @@ struct job {
 	GPtrArray *heaps;	 /* struct heap_digest by pool, with that of malloc at 0 */
 	bool *is_folded;	 /* by process */
 	GHashTable *sums;	 /* of struct capture_stretch, by event and new account */
-	GHashTable *levels;	 /* of struct capture_item: each counter's last before the border */
+	struct item_digest *items;
 };
 
 static uint32_t map_index(const void *context, enum capture_kind kind, uint32_t index)
@@ -254,6 +255,12 @@ static void write_ties(struct job *job, enum capture_kind kind)
 	}
 }
 
+static void take_tallies(struct job *job, G_GNUC_UNUSED enum capture_kind kind)
+{
+	for (uint32_t i = 1; i < job->capture->tally_count; i++)
+		item_digest_add_tally(job->items, job->capture->tallies[i]);
+}
+
 /* What becomes of each kind, in an order in which none refers to a later one. */
 static const struct {
 	enum capture_kind kind;
@@ -286,6 +293,7 @@ static const struct {
 	{ CAPTURE_SCAN, write_scans },
 	{ CAPTURE_VERDICT, write_verdicts },
 	{ CAPTURE_TIE, write_ties },
+	{ CAPTURE_TALLY, take_tallies },
 	/* See write_history(). */
 	{ CAPTURE_SAMPLE, NULL },
 	{ CAPTURE_STRETCH, NULL },
@@ -351,22 +359,19 @@ static void write_costs(struct job *job, const struct capture *part)
 	}
 }
 
-/* A level holds until the counter's next, so the last before the border stays too. */
-static void write_counter(struct job *job, struct capture_item item)
+static void write_item(struct job *job, const struct capture_item *item)
 {
 	const struct capture *capture = job->capture;
-	uint32_t process = capture->images[capture->threads[item.thread].image].process;
-	void *key = pairs_key(process, item.name);
-	const struct capture_item *known = g_hash_table_lookup(job->levels, key);
+	uint32_t process = capture->images[capture->threads[item->thread].image].process;
 
-	if (!is_past(job, item.end_ns)) {
-		if (known)
-			put(job, CAPTURE_ITEM, known);
-		g_hash_table_remove(job->levels, key);
-		put(job, CAPTURE_ITEM, &item);
-	} else if (!job->is_folded[process] && (!known || known->end_ns <= item.end_ns)) {
-		item.text = NULL;
-		g_hash_table_insert(job->levels, key, g_memdup2(&item, sizeof(item)));
+	if (!is_past(job, item->end_ns)) {
+		if (item->kind == ITEM_COUNTER)
+			item_digest_write_level(job->items, process, item->name);
+		put(job, CAPTURE_ITEM, item);
+	} else if (item->kind == ITEM_COUNTER && !job->is_folded[process]) {
+		item_digest_add_level(job->items, process, item);
+	} else {
+		item_digest_add(job->items, item);
 	}
 }
 
@@ -374,14 +379,11 @@ static void write_items(struct job *job, const struct capture_batch *batch)
 {
 	struct capture_items items;
 
-	if (is_past(job, batch->end_ns) && !(batch->kinds & 1u << ITEM_COUNTER))
+	if (job->condensing->starts_period && !(batch->kinds & 1u << ITEM_COUNTER))
 		return;
 	capture_items_begin(&items, batch);
 	for (struct capture_item item; capture_items_next(&items, &item);)
-		if (item.kind == ITEM_COUNTER)
-			write_counter(job, item);
-		else if (!is_past(job, item.end_ns))
-			put(job, CAPTURE_ITEM, &item);
+		write_item(job, &item);
 }
 
 static void write_slice(struct job *job, const struct capture_slice *slice)
@@ -421,9 +423,7 @@ static void write_sums(struct job *job)
 	g_hash_table_iter_init(&iterator, job->sums);
 	for (void *sum; g_hash_table_iter_next(&iterator, NULL, &sum);)
 		capture_add_stretch(job->condensing->to, sum);
-	g_hash_table_iter_init(&iterator, job->levels);
-	for (void *item; g_hash_table_iter_next(&iterator, NULL, &item);)
-		put(job, CAPTURE_ITEM, item);
+	item_digest_write(job->items);
 }
 
 static bool run_job(struct job *job, GError **error)
@@ -450,14 +450,16 @@ bool condense(struct condensing *condensing, GError **error)
 				condensing->starts_period ? condensing->border_ns : 0 },
 		.heaps = g_ptr_array_new_with_free_func((GDestroyNotify)heap_digest_free),
 		.sums = g_hash_table_new_full(pairs_hash, NULL, NULL, g_free),
-		.levels = g_hash_table_new_full(pairs_hash, NULL, NULL, g_free),
 	};
+
+	job.items = item_digest_new(&job.renumberer, condensing->to, !condensing->starts_period);
+
 	bool is_done = run_job(&job, error);
 
 	condensing->result.origin_ns = job.renumberer.origin_ns;
 	g_ptr_array_unref(job.heaps);
 	g_hash_table_unref(job.sums);
-	g_hash_table_unref(job.levels);
+	item_digest_free(job.items);
 	g_free(job.is_folded);
 	capture_free(job.capture);
 	return is_done;

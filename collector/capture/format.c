@@ -213,6 +213,38 @@ static const struct format_field scope_fields[] = {
 	{ 0 },
 };
 
+static const struct format_field tally_fields[] = {
+	VALUE(tally, kind, U32),
+	VALUE(tally, is_reentered, U32),
+	LINK(tally, thread, OWNER, THREAD),
+	LINK(tally, origin, INDEX, THREAD),
+	LINK(tally, name, INDEX, TAG),
+	LINK(tally, track, INDEX, TAG),
+	LINK(tally, scope, INDEX, SCOPE),
+	VALUE(tally, start_ns, TIME),
+	VALUE(tally, end_ns, TIME),
+	VALUE(tally, count, U64),
+	VALUE(tally, begun, U64),
+	VALUE(tally, unfinished, U64),
+	VALUE(tally, unaligned, U64),
+	VALUE(tally, total_ns, U64),
+	VALUE(tally, self_ns, U64),
+	VALUE(tally, whole_ns, U64),
+	VALUE(tally, values, U64),
+	VALUE(tally, value_sum, U64),
+	VALUE(tally, lowest, U64),
+	VALUE(tally, highest, U64),
+	VALUE(tally, worst.flags, U32),
+	VALUE(tally, worst.start_ns, TIME),
+	VALUE(tally, worst.end_ns, TIME),
+	VALUE(tally, worst.age_ns, U64),
+	VALUE(tally, worst.id, U64),
+	VALUE(tally, worst.value, U64),
+	VALUE(tally, worst.level, U64),
+	VALUE(tally, worst.text, STRING),
+	{ 0 },
+};
+
 static const struct format_field reading_fields[] = {
 	LINK(reading, process, INDEX, PROCESS),
 	VALUE(reading, time_ns, TIME),

@@ -42,3 +42,29 @@ void item_encoder_free(struct item_encoder *encoder);
 bool item_encoder_add(struct item_encoder *encoder, const struct capture_item *item);
 /* Moves the batch to `body`. Returns false if it is empty. */
 bool item_encoder_take(struct item_encoder *encoder, GString *body);
+
+/* Its length with the part before the capture's start. A flow must have been stretched. */
+static inline int64_t item_whole_ns(const struct capture_item *item)
+{
+	uint64_t length_ns = item->end_ns - MIN(item->start_ns, item->end_ns);
+
+	return (int64_t)MIN(MIN(length_ns, INT64_MAX) + MIN(item->age_ns, INT64_MAX), INT64_MAX);
+}
+
+/* If this point completes a flow, makes it reach back to the flow's begin and returns true. */
+static inline bool item_stretch_flow(struct capture_item *point)
+{
+	if (!(point->flags & ITEM_LAST) || !point->age_ns)
+		return false;
+	point->start_ns = point->end_ns - MIN(point->age_ns, point->end_ns);
+	point->age_ns -= point->end_ns - point->start_ns;
+	return true;
+}
+
+/* Whether `item` is the longer one, or for counters, the later. */
+static inline bool item_outdoes(enum item_kind kind, const struct capture_item *item,
+				const struct capture_item *other)
+{
+	return kind == ITEM_COUNTER ? item->end_ns >= other->end_ns :
+				      item_whole_ns(item) > item_whole_ns(other);
+}

@@ -462,10 +462,26 @@ struct capture_item {
 	uint32_t depth;	      /* how many zones are around a zone */
 	uint64_t start_ns, end_ns;
 	uint64_t inner_ns; /* the part of a zone that zones inside it took */
-	uint64_t id, age_ns;
+	uint64_t id;
+	uint64_t age_ns; /* for all but flows: how much of it lay before the capture's start */
 	int64_t value;
 	double level;
 	const char *text; /* NULL if it has none */
+};
+
+/* The sum of items from before the kept history, which were alike in the first seven fields. */
+struct capture_tally {
+	uint32_t kind, is_reentered, thread, origin, name, track, scope;
+	uint64_t start_ns, end_ns; /* the earliest start and the latest end */
+	uint64_t count;		   /* for flows, of those that went from begin to end */
+	uint64_t begun, unfinished, unaligned;
+	uint64_t total_ns, self_ns;
+	uint64_t whole_ns; /* with their parts before the capture's start */
+	uint64_t values;
+	int64_t value_sum;
+	double lowest, highest;
+	/* The longest, or a counter's last. A flow starts at its first point. */
+	struct capture_item worst;
 };
 
 /* Items that stand by themselves, so that any batch may be left out. See items.h. */
@@ -502,6 +518,7 @@ struct capture_batch {
 	X(41, POOL, pool, pools)            \
 	X(26, TAG, tag, tags)               \
 	X(27, SCOPE, scope, scopes)         \
+	X(30, TALLY, tally, tallies)        \
 	X(22, SNAPSHOT, snapshot, snapshots)
 
 enum capture_kind {

@@ -16,8 +16,7 @@ union record {
 static bool move_fields(const struct renumberer *renumberer, enum capture_kind kind, uint32_t index,
 			union record *record)
 {
-	for (const struct format_field *field = format_fields_of(kind);
-	     field->type; field++) {
+	for (const struct format_field *field = format_fields_of(kind); field->type; field++) {
 		void *value = (char *)record + field->offset;
 		uint64_t *time_ns = value;
 		uint32_t *link = value;
@@ -62,6 +61,10 @@ uint32_t renumber_write(const struct renumberer *renumberer, struct capture_writ
 	if (kind == CAPTURE_STRETCH && copy.stretch.start_ns < renumberer->origin_ns)
 		copy.stretch.length_ns -=
 			MIN(copy.stretch.length_ns, renumberer->origin_ns - copy.stretch.start_ns);
+	if (kind == CAPTURE_ITEM && copy.item.kind != ITEM_FLOW &&
+	    copy.item.start_ns < renumberer->origin_ns)
+		copy.item.age_ns +=
+			MIN(copy.item.end_ns, renumberer->origin_ns) - copy.item.start_ns;
 	if (!move_fields(renumberer, kind, index, &copy))
 		return 0;
 	switch (kind) {

@@ -59,7 +59,10 @@ static void note_limits(const struct profile *profile)
 		streams_note("warning: the export is empty, as no stack has any %s", exported);
 	else if (metrics[metric].source == METRIC_SOURCE_HEAP &&
 		 (filter_has_window(filter) || filter->at.given))
-		streams_note("exported %s, going by whole time slices", exported);
+		streams_note("exported %s%s", exported,
+			     selection_is_exact(profile->selection) && !filter->at.given ?
+				     "" :
+				     ", going by whole time slices");
 }
 
 static void write_export(FILE *out, bool gzipped, const struct export_format *format,

@@ -102,9 +102,7 @@ static void put_filters(struct page *page, const struct profile *profile)
 	append_filter(text, "--zone", filter->zones);
 	if (profile->query->idle == IDLE_DROPPED)
 		g_string_append(text, " --no-idle");
-	if (exact &&
-	    (profile->heap == MEASURED_NOT || (selection->from.ns == selection->exact_from_ns &&
-					       selection->to.ns == selection->exact_to_ns)))
+	if (exact && (profile->heap == MEASURED_NOT || selection_is_exact(selection)))
 		g_string_append_printf(text, " %s", exact);
 	else if (exact && (!profile_has(profile, METRIC_CPU) || g_str_equal(exact, widened)))
 		g_string_append_printf(text, " %s (whole time slices)", widened);

@@ -66,7 +66,9 @@ static char *remark_on(const struct table *table, const struct item_sum *sum)
 		sum->kind == ITEM_FLOW && is_whole ? sum->begun - sum->count : sum->unfinished;
 
 	if (unfinished > 0)
-		return g_strdup_printf("%s never ended", units_count(unfinished).text);
+		return g_strdup_printf("%s %s", units_count(unfinished).text,
+				       table->profile->capture->run->running ? "still open" :
+									       "never ended");
 	if (sum->unaligned)
 		return g_strdup_printf("%s outside the run; see prof_track_align",
 				       units_count(sum->unaligned).text);
@@ -76,6 +78,11 @@ static char *remark_on(const struct table *table, const struct item_sum *sum)
 static void put_time(struct page *page, const struct item_sum *sum, int64_t ns)
 {
 	page_right(page, STYLE_PLAIN, TIME_WIDTH, sum->count ? units_time(ns).text : "-");
+}
+
+static struct figure percentile(const struct item_sum *sum, int64_t ns)
+{
+	return has_percentiles(sum) ? units_time(ns) : (struct figure){ "-" };
 }
 
 static void put_titles(const struct table *table, unsigned width, const char *const *titles)
@@ -130,9 +137,9 @@ static void put_lengths(const struct table *table, bool has_details)
 		put_time(page, sum, sum->total_ns);
 		if (is_zone)
 			put_time(page, sum, sum->self_ns);
-		put_time(page, sum, sum->median_ns);
-		put_time(page, sum, sum->p99_ns);
-		put_time(page, sum, item_length_ns(&sum->worst));
+		page_right(page, STYLE_PLAIN, TIME_WIDTH, percentile(sum, sum->median_ns).text);
+		page_right(page, STYLE_PLAIN, TIME_WIDTH, percentile(sum, sum->p99_ns).text);
+		put_time(page, sum, item_whole_ns(&sum->worst));
 		if (sum->worst.flags & ITEM_UNALIGNED)
 			page_right(page, STYLE_PLAIN, TIME_WIDTH, "?");
 		else if (!is_zone)
@@ -246,6 +253,17 @@ static void put_counters(const struct table *table)
 	}
 }
 
+static bool lacks_history(const struct table *table)
+{
+	bool is_tallied = false;
+
+	for (unsigned i = 0; i < table->count; i++)
+		is_tallied |= table->rows[i]->tallied > 0;
+	return is_tallied || (table->kind == ITEM_MARKER &&
+			      table->profile->selection->exact_from_ns <
+				      table->profile->capture->run->history_from_ns);
+}
+
 static void put_heading(const struct table *table)
 {
 	struct page *page = table->page;
@@ -269,6 +287,9 @@ static void put_heading(const struct table *table)
 			  timeline_kinds(table->profile->capture) & 1u << table->kind ?
 				  "none in this selection" :
 				  "none; a program adds them with prof.h");
+	if (all && table->kind != ITEM_COUNTER && lacks_history(table))
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "; %s of the kept history",
+			  is_timed ? "median and p99 are" : "only those");
 	page_end_line(page);
 }
 
@@ -287,8 +308,9 @@ static void put_frame_rates(const struct table *table, bool has_lengths)
 		if (has_lengths)
 			page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
 				  ", median %s, p99 %s, worst %s at %s",
-				  units_time(sum->median_ns).text, units_time(sum->p99_ns).text,
-				  units_time(item_length_ns(&sum->worst)).text,
+				  percentile(sum, sum->median_ns).text,
+				  percentile(sum, sum->p99_ns).text,
+				  units_time(item_whole_ns(&sum->worst)).text,
 				  units_time((int64_t)sum->worst.start_ns).text);
 		page_end_line(page);
 	}

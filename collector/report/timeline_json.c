@@ -61,9 +61,10 @@ static void write_zone(yajl_gen json, const struct profile *profile, const struc
 static void write_lengths(yajl_gen json, const struct profile *profile, const struct item_sum *sum)
 {
 	json_integer(json, "total_ns", sum->total_ns);
-	json_optional(json, "median_ns", sum->count, sum->median_ns);
-	json_optional(json, "p99_ns", sum->count, sum->p99_ns);
-	json_optional(json, "worst_ns", sum->count, item_length_ns(&sum->worst));
+	json_optional(json, "median_ns", has_percentiles(sum), sum->median_ns);
+	json_optional(json, "p99_ns", has_percentiles(sum), sum->p99_ns);
+	json_optional(json, "worst_ns", sum->count, item_whole_ns(&sum->worst));
+	json_integer(json, "tallied", sum->tallied);
 	write_worst(json, profile->capture, sum);
 	if (sum->kind == ITEM_ZONE || sum->kind == ITEM_SPAN)
 		json_integer(json, "unfinished", sum->unfinished);

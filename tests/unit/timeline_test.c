@@ -6,6 +6,7 @@
 
 #include "collector/analysis/lengths.h"
 #include "collector/analysis/timeline_sums.h"
+#include "collector/capture/condense.h"
 #include "tests/unit/exported.h"
 #include "tests/unit/staged_run.h"
 #include "tests/unit/unit.h"
@@ -249,6 +250,169 @@ static void test_windows_and_recursion_count_each_nanosecond_once(void **state)
 	assert_zone(capture, in_b, "b", "1, total 150, self 100");
 }
 
+/* Returns its end. `inside` has a bit for each name that is open. */
+static uint64_t add_random_zone(struct stage *stage, GRand *random, struct capture_item outer,
+				unsigned inside, uint64_t now_ns)
+{
+	uint32_t name = g_rand_boolean(random) ? A : B;
+	bool has_other = inside & ~(1u << name);
+	g_autofree char *text = g_strdup_printf("at %d", (int)now_ns);
+	struct capture_item zone = {
+		.flags = ITEM_HAS_VALUE | (inside & 1u << name ? ITEM_REENTERED : 0),
+		.thread = outer.thread,
+		.name = name,
+		.scope = name == A ? (has_other ? IN_B_A : IN_A) : (has_other ? IN_A_B : IN_B),
+		.depth = inside ? outer.depth + 1 : 0,
+		.start_ns = now_ns,
+		.value = g_rand_int_range(random, -50, 50),
+		.text = text,
+	};
+
+	while (zone.depth < 3 && g_rand_boolean(random)) {
+		uint64_t start_ns = ++now_ns;
+
+		now_ns = add_random_zone(stage, random, zone, inside | 1u << name, start_ns);
+		zone.inner_ns += now_ns - start_ns;
+	}
+	zone.end_ns = now_ns + (uint64_t)g_rand_int_range(random, 1, 1000000);
+	capture_add_item(stage->writer, &zone);
+	return zone.end_ns;
+}
+
+static void add_random_timeline(struct stage *stage, GRand *random)
+{
+	uint64_t now_ns = 0;
+
+	for (int i = 0; i < 600; i++) {
+		struct capture_item item = {
+			.kind = (uint32_t)g_rand_int_range(random, ITEM_COUNTER, ITEM_KINDS),
+			.thread = (uint32_t)g_rand_int_range(random, 1, THREADS + 1),
+			.name = g_rand_boolean(random) ? A : B,
+			.track = A,
+			.start_ns = now_ns,
+			.id = g_rand_int(random),
+		};
+
+		item.end_ns = now_ns = add_random_zone(stage, random, item, 0, now_ns);
+		if (item.kind == ITEM_COUNTER) {
+			item.start_ns = now_ns;
+			item.level = g_rand_double(random);
+		} else if (item.kind == ITEM_FLOW) {
+			item.flags = g_rand_boolean(random) ? ITEM_FIRST : ITEM_LAST;
+			item.age_ns = item.flags == ITEM_LAST ? g_rand_int(random) % now_ns : 0;
+		}
+		capture_add_item(stage->writer, &item);
+	}
+	stage->run.duration_ns = now_ns;
+}
+
+/* Takes over `fd`, and returns the new file. */
+static int condensed(int fd, uint64_t border_ns, bool starts_period)
+{
+	int to_fd = memfd_create("condensed", 0);
+	g_autoptr(capture_writer) writer = capture_writer_new(to_fd);
+	struct condensing condensing = {
+		.from_fd = fd, .to = writer, .border_ns = border_ns, .starts_period = starts_period
+	};
+
+	for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++)
+		condensing.in_use[kind] = memset(g_new(bool, THREADS + 1), true, THREADS + 1);
+	assert_true(condense(&condensing, NULL));
+	condensing_clear(&condensing);
+	close(fd);
+	return to_fd;
+}
+
+/* All but the percentiles. Adds to `tallied`. */
+static char *describe(const struct capture *capture, struct filter filter, int64_t *tallied)
+{
+	g_autoptr(profile) profile =
+		profile_new(capture, &(struct query){ .filter = filter }, NULL);
+	GString *text = g_string_new(NULL);
+
+	for (enum item_kind kind = 0; kind < ITEM_KINDS; kind++) {
+		const GPtrArray *sums = timeline_sums_of(profile)->by_kind[kind];
+
+		for (guint i = 0; i < sums->len; i++) {
+			const struct item_sum *sum = sums->pdata[i];
+
+			g_string_append_printf(text, "%d %s: %ld", kind, sum->name, sum->count);
+			if (kind == ITEM_COUNTER)
+				g_string_append_printf(text, " %g to %g, last %g\n", sum->lowest,
+						       sum->highest, sum->worst.level);
+			else
+				g_string_append_printf(
+					text, " %ld %ld %ld %ld %ld, worst %ld %lu %u %lu %ld %s\n",
+					sum->begun, sum->total_ns, sum->self_ns, sum->whole_ns,
+					sum->value_sum, item_whole_ns(&sum->worst),
+					sum->worst.start_ns, sum->worst.thread, sum->worst.id,
+					sum->worst.value, sum->worst.text ?: "");
+			*tallied += sum->tallied;
+		}
+	}
+	return g_string_free(text, FALSE);
+}
+
+static void test_dropping_history_keeps_every_sum(void **state)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(6);
+	struct stage *stage = stage_with_names();
+	int fd = dup(stage->fd);
+	int64_t tallied = 0;
+
+	(void)state;
+	add_random_timeline(stage, random);
+
+	g_autoptr(capture) whole = stage_finish(stage);
+	uint64_t end_ns = whole->run->duration_ns;
+
+	for (uint64_t part = 1; part <= 4; part++) {
+		uint64_t border_ns = end_ns * part / 4;
+		const struct filter filters[] = { { 0 },
+						  { .threads = (char *[]){ "2", NULL } },
+						  window(border_ns + 1, end_ns) };
+		int64_t before = tallied;
+
+		fd = condensed(fd, border_ns, false);
+
+		g_autoptr(capture) rest = capture_open_fd(fd, "condensed", NULL);
+
+		for (size_t i = 0; i < G_N_ELEMENTS(filters) - (part == 4); i++) {
+			g_autofree char *expected = describe(whole, filters[i], &tallied);
+			g_autofree char *found = describe(rest, filters[i], &tallied);
+
+			assert_string_equal(found, expected);
+		}
+		assert_true(tallied - before > 200 * (int64_t)part);
+	}
+	close(fd);
+}
+
+static void test_a_counter_enters_a_window_at_its_last_level(void **state)
+{
+	static const double levels[] = { 9, 5, 2, 3 };
+	struct stage *stage = stage_with_names();
+	int64_t tallied = 0;
+
+	(void)state;
+	for (uint64_t i = 0; i < G_N_ELEMENTS(levels); i++)
+		capture_add_item(stage->writer, &(struct capture_item){ .kind = ITEM_COUNTER,
+									.thread = 1,
+									.name = A,
+									.start_ns = 100 * (i + 1),
+									.end_ns = 100 * (i + 1),
+									.level = levels[i] });
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *busy = describe(capture, window(250, 450), &tallied);
+	g_autofree char *still = describe(capture, window(500, 600), &tallied);
+	g_autofree char *early = describe(capture, window(10, 20), &tallied);
+
+	assert_string_equal(busy, "2 a: 2 2 to 5, last 3\n");
+	assert_string_equal(still, "2 a: 0 3 to 3, last 3\n");
+	assert_string_equal(early, "");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -257,6 +421,8 @@ int main(void)
 		cmocka_unit_test(test_a_damaged_batch_is_refused_or_stays_in_range),
 		cmocka_unit_test(test_percentiles_are_those_of_sorting),
 		cmocka_unit_test(test_windows_and_recursion_count_each_nanosecond_once),
+		cmocka_unit_test(test_dropping_history_keeps_every_sum),
+		cmocka_unit_test(test_a_counter_enters_a_window_at_its_last_level),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
