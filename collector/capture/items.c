@@ -4,7 +4,12 @@
 
 #include "collector/capture/encode.h"
 
-enum { BATCH_SIZE = 128 << 10, SHAPE_SLOTS = 2 * ITEM_SHAPES_MAX, ITEM_NUMBERS_MAX = 16 };
+enum {
+	BATCH_SIZE = 128 << 10,
+	SHAPE_SLOTS = 2 * ITEM_SHAPES_MAX,
+	ITEM_NUMBERS_MAX = 16,
+	RECENT_SLOTS = 256
+};
 
 /* A form has the kind, these, and then the item's own flags. */
 enum {
@@ -24,7 +29,8 @@ struct item_encoder {
 	GString *bytes;
 	uint64_t time_ns;
 	uint32_t shape_count;
-	uint16_t slots[SHAPE_SLOTS]; /* a shape's number, or 0 */
+	uint16_t slots[SHAPE_SLOTS];   /* a shape's number, or 0 */
+	uint16_t recent[RECENT_SLOTS]; /* the same, by scope: mostly right, and found at once */
 	struct item_shape shapes[ITEM_SHAPES_MAX];
 };
 
@@ -57,24 +63,28 @@ static __attribute__((noinline)) uint8_t *encode_new_shape(struct item_encoder *
 }
 
 /* Field by field: the caller has only just stored them, and a wider load would have to wait. */
-static uint8_t *encode_shape(struct item_encoder *encoder, uint8_t *out, uint32_t form,
-			     const struct capture_item *item)
+static inline bool has_shape(const struct capture_item *item, uint32_t form,
+			     const struct item_shape *shape)
+{
+	return shape->form == form && shape->scope == item->scope &&
+	       shape->thread == item->thread && shape->origin == item->origin &&
+	       shape->name == item->name && shape->track == item->track &&
+	       shape->depth == item->depth;
+}
+
+static __attribute__((noinline)) uint8_t *encode_shape(struct item_encoder *encoder, uint8_t *out,
+						       uint32_t form,
+						       const struct capture_item *item)
 {
 	uint32_t hash = form * 0x9e3779b1 + item->thread * 0x85ebca6b + item->origin * 0xc2b2ae35 +
 			item->name * 0x27d4eb2f + item->track * 0x165667b1 +
 			item->scope * 0xd3a2646d + item->depth * 0xfd7046c5;
-	uint16_t *slot;
+	uint16_t *slot, *recent = &encoder->recent[item->scope % RECENT_SLOTS];
 
-	for (hash >>= 20; *(slot = &encoder->slots[hash % SHAPE_SLOTS]); hash++) {
-		const struct item_shape *known = &encoder->shapes[*slot - 1];
-
-		if (known->form == form && known->scope == item->scope &&
-		    known->thread == item->thread && known->origin == item->origin &&
-		    known->name == item->name && known->track == item->track &&
-		    known->depth == item->depth)
-			return encode_varint(out, *slot);
-	}
-	*slot = (uint16_t)(encoder->shape_count + 1);
+	for (hash >>= 20; *(slot = &encoder->slots[hash % SHAPE_SLOTS]); hash++)
+		if (has_shape(item, form, &encoder->shapes[*slot - 1]))
+			return encode_varint(out, *recent = *slot);
+	*recent = *slot = (uint16_t)(encoder->shape_count + 1);
 	return encode_new_shape(encoder, out, form, item);
 }
 
@@ -84,30 +94,43 @@ static bool is_whole(double value)
 	return fabs(value) < 0x1p53 && value == (double)(int64_t)value;
 }
 
-bool item_encoder_add(struct item_encoder *encoder, const struct capture_item *item)
+/* All that most zones have. `form` has the bits of what the caller will add. */
+static inline __attribute__((always_inline)) uint8_t *encode_times(struct item_encoder *encoder,
+								   uint8_t *out, uint32_t form,
+								   const struct capture_item *item)
+{
+	uint64_t length_ns = item->end_ns - item->start_ns, inner_ns = item->inner_ns;
+	bool follows = item->start_ns >= encoder->time_ns;
+	uint64_t step = follows ? item->start_ns - encoder->time_ns :
+				  zigzag((int64_t)(item->end_ns - encoder->time_ns));
+	uint32_t recent = encoder->recent[item->scope % RECENT_SLOTS];
+
+	encoder->time_ns = item->end_ns;
+	form |= item->kind | item->flags << FORM_FLAGS_SHIFT | (follows ? FORM_FOLLOWS : 0) |
+		(length_ns ? FORM_HAS_LENGTH : 0) | (inner_ns ? FORM_HAS_SELF : 0);
+	out = recent && has_shape(item, form, &encoder->shapes[recent - 1]) ?
+		      encode_varint(out, recent) :
+		      encode_shape(encoder, out, form, item);
+	out = encode_varint(out, step);
+	if (length_ns)
+		out = encode_varint(out, length_ns);
+	return inner_ns ? encode_varint(out, length_ns - MIN(inner_ns, length_ns)) : out;
+}
+
+static __attribute__((noinline)) uint8_t *encode_with_extras(struct item_encoder *encoder,
+							     const struct capture_item *item)
 {
 	size_t text_size = item->text ? strlen(item->text) + 1 : 0;
 	uint8_t *out =
 		buffer_reserve(encoder->bytes, (size_t)ITEM_NUMBERS_MAX * VARINT_MAX + text_size);
-	uint64_t length_ns = item->end_ns - item->start_ns;
 	bool is_counter = item->kind == ITEM_COUNTER,
 	     is_real = is_counter && !is_whole(item->level);
 	int64_t number = !is_counter ? item->value : is_real ? 0 : (int64_t)item->level;
-	uint32_t form = item->kind | item->flags << FORM_FLAGS_SHIFT |
-			(item->start_ns >= encoder->time_ns ? FORM_FOLLOWS : 0) |
-			(length_ns ? FORM_HAS_LENGTH : 0) | (item->inner_ns ? FORM_HAS_SELF : 0) |
-			(text_size ? FORM_HAS_TEXT : 0) | (item->id ? FORM_HAS_ID : 0) |
+	uint32_t form = (text_size ? FORM_HAS_TEXT : 0) | (item->id ? FORM_HAS_ID : 0) |
 			(item->age_ns ? FORM_HAS_AGE : 0) | (number ? FORM_HAS_NUMBER : 0) |
 			(is_real ? FORM_HAS_REAL : 0);
 
-	out = encode_shape(encoder, out, form, item);
-	out = encode_varint(out, form & FORM_FOLLOWS ?
-					 item->start_ns - encoder->time_ns :
-					 zigzag((int64_t)(item->end_ns - encoder->time_ns)));
-	if (length_ns)
-		out = encode_varint(out, length_ns);
-	if (item->inner_ns)
-		out = encode_varint(out, length_ns - MIN(item->inner_ns, length_ns));
+	out = encode_times(encoder, out, form, item);
 	if (text_size)
 		out = mempcpy(out, item->text, text_size);
 	if (item->id)
@@ -116,11 +139,22 @@ bool item_encoder_add(struct item_encoder *encoder, const struct capture_item *i
 		out = encode_varint(out, item->age_ns);
 	if (number)
 		out = encode_varint(out, zigzag(number));
-	if (is_real)
-		out = mempcpy(out, &item->level, sizeof(item->level));
-	buffer_commit(encoder->bytes, out);
-	encoder->time_ns = item->end_ns;
-	return encoder->bytes->len < BATCH_SIZE && encoder->shape_count < ITEM_SHAPES_MAX;
+	return is_real ? mempcpy(out, &item->level, sizeof(item->level)) : out;
+}
+
+bool item_encoder_add(struct item_encoder *encoder, const struct capture_item *item)
+{
+	GString *bytes = encoder->bytes;
+
+	if (item->kind == ITEM_COUNTER ||
+	    ((uintptr_t)item->text | item->id | item->age_ns | (uint64_t)item->value))
+		buffer_commit(bytes, encode_with_extras(encoder, item));
+	else
+		buffer_commit(bytes, encode_times(encoder,
+						  buffer_reserve(bytes, (size_t)ITEM_NUMBERS_MAX *
+										VARINT_MAX),
+						  0, item));
+	return bytes->len < BATCH_SIZE && encoder->shape_count < ITEM_SHAPES_MAX;
 }
 
 bool item_encoder_take(struct item_encoder *encoder, GString *body)
@@ -130,6 +164,7 @@ bool item_encoder_take(struct item_encoder *encoder, GString *body)
 	g_string_append_len(body, encoder->bytes->str, (gssize)encoder->bytes->len);
 	g_string_truncate(encoder->bytes, 0);
 	memset(encoder->slots, 0, sizeof(encoder->slots));
+	memset(encoder->recent, 0, sizeof(encoder->recent));
 	encoder->time_ns = encoder->shape_count = 0;
 	return true;
 }

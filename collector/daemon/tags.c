@@ -103,6 +103,18 @@ static COLD const struct zone_entrance *enter_slowly(struct tags *tags, struct z
 	return place;
 }
 
+/* Most names fit two words, and a call to memcmp() would cost more than finding their place. */
+static ALWAYS_INLINE bool equal_texts(const char *a, const char *b, size_t length)
+{
+	if (length >= 8 && length <= 16)
+		return !__builtin_memcmp(a, b, 8) &&
+		       !__builtin_memcmp(a + length - 8, b + length - 8, 8);
+	if (length >= 4 && length < 8)
+		return !__builtin_memcmp(a, b, 4) &&
+		       !__builtin_memcmp(a + length - 4, b + length - 4, 4);
+	return !memcmp(a, b, length);
+}
+
 const struct zone_entrance *tags_enter(struct tags *tags, uint32_t from, const char *text,
 				       size_t length)
 {
@@ -113,7 +125,7 @@ const struct zone_entrance *tags_enter(struct tags *tags, uint32_t from, const c
 		&tags->entrances[(XXH3_64bits(text, length) + stack_mix(from)) % ZONE_ENTRANCES];
 
 	if (likely(place->from == from && place->length == length && place->text &&
-		   !memcmp(place->text, text, length)))
+		   equal_texts(place->text, text, length)))
 		return place;
 	return enter_slowly(tags, place, from, text, length);
 }
