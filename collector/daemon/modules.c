@@ -176,6 +176,8 @@ static struct module *use(struct modules *modules, struct module *module)
 	else if (modules->unwinds && fstat(module->fd, &status) == 0 &&
 		 files_mtime_ns(&status) == module->file.entry.mtime_ns)
 		module->table = unwind_table_read(module->fd);
+	if (module->file.symbols)
+		module->file.symbols = symbol_file_share(module->file.symbols);
 	return module;
 }
 
@@ -300,7 +302,7 @@ struct module *modules_kernel(struct modules *modules)
 	modules->kernel = intern_as(modules, g_strdup(name), &(struct wire_module){ 0 }, name);
 	modules->kernel->is_used = true;
 	modules->kernel->file.entry.kind = CAPTURE_MODULE_KERNEL;
-	modules->kernel->file.symbols = symbol_file_open_kernel();
+	modules->kernel->file.symbols = symbol_file_share(symbol_file_open_kernel());
 	return modules->kernel;
 }
 

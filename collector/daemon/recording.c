@@ -26,6 +26,8 @@
 #define NAP_MIN_US 500
 #define NAP_MAX_US 50000
 #define NAP_SHARE 64
+/* Each other tree lengthens every nap, so that many together wake no more often than one alone. */
+#define CROWDED_NAP_MAX_US 100000
 #define HEARTBEAT_US 100000
 /* With this much in a ring, the next drain is due already. */
 #define BEHIND_BYTES (256u << 10)
@@ -352,6 +354,17 @@ static bool is_over(struct recording *recording)
 	return now_ns - recording->idle_since_ns >= grace_ns;
 }
 
+static _Atomic unsigned running_count;
+
+static long choose_sleep_us(const struct recording *recording, uint64_t nap_us)
+{
+	uint64_t least_us = MIN((running_count - 1) * NAP_MIN_US, CROWDED_NAP_MAX_US);
+
+	if (recording->waits)
+		nap_us = MIN(nap_us, waits_due_in_us(recording->waits));
+	return (long)MAX(nap_us, least_us);
+}
+
 /* Returns why recording stopped before its time, if a gap can say so. */
 static enum wire_obstacle follow_tree(struct recording *recording)
 {
@@ -380,10 +393,7 @@ static enum wire_obstacle follow_tree(struct recording *recording)
 		nap_us = fullest || recording->idle_since_ns ? NAP_MIN_US :
 							       MIN(nap_us * 2, longest_us);
 		if (fullest < BEHIND_BYTES && !is_over(recording))
-			futex_wait(&header->doorbell, doorbell,
-				   (long)(recording->waits ?
-						  MIN(nap_us, waits_due_in_us(recording->waits)) :
-						  nap_us));
+			futex_wait(&header->doorbell, doorbell, choose_sleep_us(recording, nap_us));
 	}
 	return OBSTACLE_NONE;
 }
@@ -519,8 +529,12 @@ static void announce(struct recording *recording, enum tree_progress progress)
 void recording_run(struct recording *recording)
 {
 	struct tree_header *header = recording->shared.header;
+
+	running_count++;
+
 	enum wire_obstacle obstacle = follow_tree(recording);
 
+	running_count--;
 	control_queue_close(&recording->control);
 	atomic_store(&header->state, TREE_CLOSED);
 	tree_pulse(header);

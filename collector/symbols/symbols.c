@@ -1,5 +1,6 @@
 #include "collector/symbols/symbols.h"
 
+#include "collector/base/files.h"
 #include "collector/symbols/debug_files.h"
 #include "collector/symbols/delegates.h"
 #include "collector/symbols/dwarf_index.h"
@@ -24,7 +25,19 @@ struct symbol_file {
 	struct delegates *delegates; /* NULL unless the file is stripped */
 	struct dwarf_index *dwarf;   /* may be NULL */
 	struct eh_frame eh_frame;
+
+	GMutex lock; /* for all of the above */
+	/* It was read without debug information, which may have been installed since. */
+	_Atomic bool lacks_lines;
+	char *share_key;
+	unsigned other_users; /* under `shared_lock` */
 };
+
+/* The kernel gains and loses modules, so its names are handed on only for this long. */
+#define KERNEL_SHARE_US G_TIME_SPAN_MINUTE
+
+static GMutex shared_lock;
+static GHashTable *shared_files; /* by their keys */
 
 void symbols_init(bool use_debuginfod)
 {
@@ -83,12 +96,58 @@ static void forget_everything(struct symbol_file *file)
 	file->level = SYMBOLS_UNREADABLE;
 }
 
+/* Returns whether that was its last user. */
+static bool leave(struct symbol_file *file)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shared_lock);
+
+	if (file->other_users--)
+		return false;
+	if (g_hash_table_lookup(shared_files, file->share_key) == file)
+		g_hash_table_remove(shared_files, file->share_key);
+	return true;
+}
+
 void symbol_file_close(struct symbol_file *file)
 {
-	if (!file)
+	if (!file || (file->share_key && !leave(file)))
 		return;
 	forget_everything(file);
+	g_free(file->share_key);
 	g_free(file);
+}
+
+static char *make_share_key(const struct symbol_file *file)
+{
+	if (file->is_kernel)
+		return g_strdup_printf("%jd", (intmax_t)(g_get_monotonic_time() / KERNEL_SHARE_US));
+
+	const struct stat *state = &file->binary->opened;
+
+	/* The change time tells a new file from a deleted one whose inode it has got. */
+	return g_strdup_printf("%ju %ju %jd %ju %jd.%ld %s", (uintmax_t)state->st_dev,
+			       (uintmax_t)state->st_ino, (intmax_t)state->st_size,
+			       (uintmax_t)files_mtime_ns(state), (intmax_t)state->st_ctim.tv_sec,
+			       state->st_ctim.tv_nsec, file->binary->path);
+}
+
+struct symbol_file *symbol_file_share(struct symbol_file *file)
+{
+	g_autofree char *key = make_share_key(file);
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shared_lock);
+
+	shared_files = shared_files ?: g_hash_table_new(g_str_hash, g_str_equal);
+
+	struct symbol_file *twin = g_hash_table_lookup(shared_files, key);
+
+	if (twin && !twin->lacks_lines) {
+		twin->other_users++;
+		symbol_file_close(file);
+		return twin;
+	}
+	file->share_key = g_steal_pointer(&key);
+	g_hash_table_replace(shared_files, file->share_key, file);
+	return file;
 }
 
 static enum symbols_level read_symbol_tables(struct symbol_file *file)
@@ -154,6 +213,7 @@ static void load_once(struct symbol_file *file)
 		load_kernel(file);
 	else
 		load_elf(file);
+	file->lacks_lines = !file->is_kernel && file->level < SYMBOLS_LINES;
 }
 
 static const struct function_name *find_function(struct symbol_file *file, uint64_t address)
@@ -189,6 +249,8 @@ static struct symbol_place find_real_place(struct symbol_file *file, uint64_t ad
 
 void symbol_file_resolve(struct symbol_file *file, uint64_t address, GArray *places)
 {
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->lock);
+
 	load_once(file);
 	g_array_set_size(places, 1);
 	g_array_index(places, struct symbol_place, 0) = find_real_place(file, address);
@@ -203,12 +265,16 @@ void symbol_file_resolve(struct symbol_file *file, uint64_t address, GArray *pla
 
 const char *symbol_file_find_variable(struct symbol_file *file, uint64_t address, uint64_t *offset)
 {
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->lock);
+
 	load_once(file);
 	return file->symbols ? symbol_table_find_variable(file->symbols, address, offset) : NULL;
 }
 
 enum symbols_level symbol_file_level(struct symbol_file *file)
 {
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->lock);
+
 	load_once(file);
 	return file->level;
 }

@@ -1,7 +1,7 @@
 /*
  * Symbols: names, inlined calls and source lines for addresses in one ELF file.
  *
- * A symbol_file belongs to one thread at a time; separate files may be used in parallel. The file
+ * Lookups in one file take turns, and those in separate files run in parallel. The file
  * is untrusted and may be truncated or rewritten at any moment: that costs names, never a crash or
  * a wrong name.
  */
@@ -55,6 +55,12 @@ struct symbol_file *symbol_file_open(int fd, const char *path);
  */
 struct symbol_file *symbol_file_open_kernel(void);
 void symbol_file_close(struct symbol_file *file);
+
+/*
+ * Takes over a file that has had no lookup, and returns it or an equal one that is shared already,
+ * so that a collector reads libc once for all its trees. Each user closes what it got.
+ */
+struct symbol_file *symbol_file_share(struct symbol_file *file);
 
 /*
  * Replaces the contents of `places` (struct symbol_place) with at least one place: the real

@@ -598,6 +598,27 @@ static void test_file_changes_cost_names_only_before_reading(void **state)
 	}
 }
 
+static void test_a_file_is_shared_until_it_changes_or_proves_stripped(void **state)
+{
+	(void)state;
+	run(GCC " && cp app copy");
+
+	struct symbol_file *first = symbol_file_share(open_file("copy"));
+	struct symbol_file *second = symbol_file_share(open_file("copy"));
+
+	assert_ptr_equal(first, second);
+	symbol_file_close(first);
+	assert_names(second, probed("inlined"), "outer > middle > inner");
+	run("strip -o stripped app && cat stripped >copy");
+	first = symbol_file_share(open_file("copy"));
+	assert_names(first, probed("inlined"), "?");
+	symbol_file_close(second);
+	second = symbol_file_share(open_file("copy"));
+	assert_ptr_not_equal(first, second);
+	symbol_file_close(first);
+	symbol_file_close(second);
+}
+
 static void test_split_unit_outlives_its_file(void **state)
 {
 	(void)state;
@@ -757,6 +778,7 @@ int main(void)
 		TEST(test_every_instruction_agrees_with_addr2line),
 		TEST(test_build_id_is_compared_whole),
 		TEST(test_file_changes_cost_names_only_before_reading),
+		TEST(test_a_file_is_shared_until_it_changes_or_proves_stripped),
 		TEST(test_split_unit_outlives_its_file),
 		TEST(test_nothing_stays_open_or_mapped_after_a_lookup),
 		TEST(test_truncated_file_gives_no_names),
