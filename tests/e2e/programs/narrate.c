@@ -228,9 +228,10 @@ static void fibers(void)
 
 static void texts(void)
 {
-	static const size_t sizes[] = { 0,    1,     3,	    7,	   8,	    9,	     255,
-					256,  4096,  4097,  65535, 65536,   70000,   1 << 20,
-					(1 << 20) + 1, 3 << 20 };
+	static const size_t sizes[] = { 0,	1,     3,     7,       8,
+					9,	255,   256,   4096,    4097,
+					65535,	65536, 70000, 1 << 20, (1 << 20) + 1,
+					3 << 20 };
 
 	for (size_t i = 0; i < sizeof(sizes) / sizeof(*sizes); i++) {
 		char *text = calloc(1, sizes[i] + 1);
@@ -362,8 +363,9 @@ int main(int count, char **arguments)
 		void (*run)(void);
 	} modes[] = {
 #define MODE(name) { #name, name }
-		MODE(heap),  MODE(times), MODE(markers), MODE(others),	MODE(fibers), MODE(texts),
-		MODE(forks), MODE(names), MODE(deep),	 MODE(signals), MODE(race),   MODE(unbalanced),
+		MODE(heap),   MODE(times),   MODE(markers), MODE(others),
+		MODE(fibers), MODE(texts),   MODE(forks),   MODE(names),
+		MODE(deep),   MODE(signals), MODE(race),    MODE(unbalanced),
 	};
 
 	setvbuf(stdout, NULL, _IONBF, 0);
