@@ -12,6 +12,7 @@ import gate
 import heap
 import leaks
 import locks
+import long_runs
 import naming
 import sampled
 import serving
@@ -35,18 +36,26 @@ SECTIONS = {
         viewer,
         gate,
         serving,
+        long_runs,
     )
     for section in part.SECTIONS
 }
+# These take minutes, so they run only when named in full.
+ON_REQUEST = {section.__name__: section for section in long_runs.ON_REQUEST}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--only", default="", help=f"text in some of: {', '.join(SECTIONS)}")
+    parser.add_argument(
+        "--only",
+        default="",
+        help=f"text in some of: {', '.join(SECTIONS)}; or {', '.join(ON_REQUEST)}",
+    )
     arguments = parser.parse_args()
     chosen = [section for name, section in SECTIONS.items() if arguments.only in name]
+    chosen += [section for name, section in ON_REQUEST.items() if arguments.only == name]
     if not chosen:
         parser.error(f"no section has '{arguments.only}' in its name")
     build = arguments.build.resolve()

@@ -92,6 +92,7 @@ bool client_open(struct client *client, const struct client_request *request, st
 	open.flags = open_flags(request);
 	open.command_pid = (uint32_t)request->command_pid;
 	open.obstacle = request->obstacle;
+	open.keep_bytes = options->keep_bytes;
 	open.sampling = options->sampling;
 	if (options->heap == HEAP_SAMPLED)
 		open.sample_bytes = (uint32_t)options->sample_bytes ?: SAMPLE_BYTES_DEFAULT;

@@ -65,6 +65,7 @@ enum open_flags {
 
 /* Starts a tree. Only the used part of `command` is sent. */
 struct packet_open {
+	uint64_t keep_bytes;
 	uint32_t flags;
 	uint32_t command_pid; /* if supervised; otherwise the command is the client */
 	uint32_t obstacle;

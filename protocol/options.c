@@ -5,6 +5,8 @@
 
 #include "protocol/environment.h"
 
+#define KEEP_MIN (UINT64_C(64) << 10)
+#define KEEP_MAX (UINT64_C(1) << 40)
 #define SEED_MAX 99999999
 #define FIELD(name) offsetof(struct options, name)
 
@@ -28,6 +30,8 @@ const struct option_info option_infos[] = {
 	  "record time off the CPU, and contended locks" },
 	{ "leaks", "PROF_LEAKS", 0, OPTION_CHOICE, "off|on", FIELD(leaks),
 	  "at exit, find the blocks that nothing points to" },
+	{ "keep", "PROF_KEEP", 0, OPTION_KEEP, "SIZE", FIELD(keep_bytes),
+	  "drop the oldest history past this size; totals stay" },
 	{ "until", "PROF_UNTIL", 0, OPTION_CHOICE, "command|all", FIELD(until),
 	  "stop with the command, or with its last descendant" },
 	{ "paused", "PROF_PAUSED", 0, OPTION_SWITCH, NULL, FIELD(paused),
@@ -71,24 +75,47 @@ static bool set_count(int *field, const char *value, int most, const char *spell
 	return false;
 }
 
+/* Reads a size such as `512K` or `1.5G`. Returns 0 for any other text, or for more than `most`. */
+static uint64_t read_size(const char *text, uint64_t most)
+{
+	uint64_t whole = 0, thousandths = 0;
+
+	for (; *text >= '0' && *text <= '9' && whole <= most; text++)
+		whole = whole * 10 + (uint64_t)(*text - '0');
+	if (*text == '.')
+		for (unsigned worth = 100; *++text >= '0' && *text <= '9'; worth /= 10)
+			thousandths += worth * (uint64_t)(*text - '0');
+	text += *text == ' ';
+
+	int choice = *text ? find_choice("b|b|b|k|kb|kib|m|mb|mib|g|gb|gib|t|tb|tib", text,
+					 strlen(text)) :
+			     0;
+	int shift = choice / 3 * 10;
+
+	if (choice < 0 || whole > most >> shift)
+		return 0;
+
+	uint64_t bytes = (whole << shift) + (thousandths << shift) / 1000;
+
+	return bytes <= most ? bytes : 0;
+}
+
 static bool set_sample_bytes(int *field, const char *value, const char *spelled,
 			     struct line *problem)
 {
-	uint64_t bytes = 0;
-	const char *unit = value;
+	if (!(*field = (int)read_size(value, SAMPLE_BYTES_MAX)))
+		line_add(problem, spelled, " must be a size from 1 to 64M, such as 512K, not '",
+			 value, "'");
+	return *field;
+}
 
-	for (; *unit >= '0' && *unit <= '9' && bytes <= SAMPLE_BYTES_MAX; unit++)
-		bytes = bytes * 10 + (uint64_t)(*unit - '0');
-
-	int choice = *unit ? find_choice("b|b|b|k|kb|kib|m|mb|mib", unit, strlen(unit)) : 0;
-
-	if (choice >= 0 && (bytes <<= choice / 3 * 10) >= 1 && bytes <= SAMPLE_BYTES_MAX) {
-		*field = (int)bytes;
-		return true;
-	}
-	line_add(problem, spelled, " must be a size from 1 to 64M, such as 512K, not '", value,
-		 "'");
-	return false;
+bool options_read_keep(uint64_t *bytes, const char *value, const char *spelled,
+		       struct line *problem)
+{
+	if ((*bytes = read_size(value, KEEP_MAX)) < KEEP_MIN)
+		line_add(problem, spelled, " must be a size from 64K to 1T, such as 32M, not '",
+			 value, "'");
+	return *bytes >= KEEP_MIN;
 }
 
 static bool add_events(int *field, const char *value, const char *spelled, struct line *problem)
@@ -127,6 +154,8 @@ bool options_set(struct options *options, const struct option_info *info, const 
 		return set_count(field, value, SEED_MAX, spelled, problem);
 	if (info->type == OPTION_SAMPLE_BYTES)
 		return set_sample_bytes(field, value, spelled, problem);
+	if (info->type == OPTION_KEEP)
+		return options_read_keep(field, value, spelled, problem);
 	if (info->type == OPTION_EVENTS)
 		return add_events(field, value, spelled, problem);
 

@@ -36,6 +36,7 @@ struct options {
 	int until;		       /* enum until_mode */
 	int transport;		       /* enum transport */
 	struct sampling_options sampling;
+	uint64_t keep_bytes;
 };
 
 enum option_type {
@@ -45,6 +46,7 @@ enum option_type {
 	OPTION_FREQUENCY,
 	OPTION_EVENTS,
 	OPTION_SEED,
+	OPTION_KEEP,
 	OPTION_SAMPLE_BYTES
 };
 
@@ -63,6 +65,9 @@ extern const struct option_info option_infos[];
 /* `spelled` is how the user named the option, for the message. */
 bool options_set(struct options *options, const struct option_info *info, const char *value,
 		 const char *spelled, struct line *problem);
+
+bool options_read_keep(uint64_t *bytes, const char *value, const char *spelled,
+		       struct line *problem);
 
 /* An empty variable counts as unset. */
 bool options_read_environment(struct options *options, char *const envp[], struct line *problem);

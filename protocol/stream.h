@@ -1,8 +1,8 @@
 /*
  * The conversation by which a private collector sends one capture to a profd, as bytes alone. It
  * sends STREAM, which is a struct packet_open, then PIECEs and END. profd says READY to STREAM,
- * with the capture's path, and to each PIECE; and ANSWER to END once all is on its disk. It may say
- * REFUSED at any time.
+ * with its limits and the capture's path, and to each PIECE; and ANSWER to END once all is on its
+ * disk. It may say REFUSED at any time.
  */
 #pragma once
 
@@ -13,6 +13,12 @@
 /* A sender with nothing to say sends an empty piece, so silence means that the link is dead. */
 #define STREAM_HEARTBEAT_SECONDS 10
 #define STREAM_SILENCE_SECONDS 60
+
+/* What the first READY has. Only the used part of `path` is sent. */
+struct packet_stream_ready {
+	uint64_t keep_bytes, period_ns; /* profd's --keep and --rotate, or 0 */
+	char path[PATH_MAX];
+};
 
 /* Only the used part of `bytes` is sent. */
 struct packet_piece {

@@ -2,9 +2,10 @@
 
 uint64_t activity_border_ns(const struct selection *selection, unsigned part, unsigned count)
 {
-	uint64_t span_ns = selection->exact_to_ns - selection->exact_from_ns;
+	uint64_t span_ns = selection->exact_to_ns - selection_history_ns(selection);
 
-	return selection->exact_from_ns + (uint64_t)((unsigned __int128)span_ns * part / count);
+	return selection_history_ns(selection) +
+	       (uint64_t)((unsigned __int128)span_ns * part / count);
 }
 
 struct parts {
@@ -90,7 +91,8 @@ int64_t *activity_over_time(const struct profile *profile, enum metric metric, u
 	struct parts parts = {
 		.count = count,
 		.borders_ns = borders_ns,
-		.per_ns = count / (double)MAX(selection->exact_to_ns - selection->exact_from_ns, 1),
+		.per_ns = count /
+			  (double)MAX(selection->exact_to_ns - selection_history_ns(selection), 1),
 		.costs = g_new0(int64_t, count),
 	};
 

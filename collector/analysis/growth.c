@@ -39,7 +39,8 @@ static struct life *find_lives(const struct profile *profile)
 
 		successors[image->process] = i;
 		if (selection->images[i] && image->heap_measured)
-			lives[i] = (struct life){ MAX(image->start_ns, selection->from.ns),
+			lives[i] = (struct life){ MAX(MAX(image->start_ns, selection->from.ns),
+						      capture->run->history_from_ns),
 						  MIN(end_ns, selection->to.ns),
 						  (next || process->ended) &&
 							  end_ns <= selection->to.ns };

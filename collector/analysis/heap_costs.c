@@ -67,6 +67,9 @@ static void add_row(struct pass *pass, uint32_t slice, const struct capture_heap
 	for (unsigned i = 0; profile->capture->run->sample_bytes && i < CAPTURE_SIZE_CLASSES; i++)
 		pass->sites[row->account]->size_classes |= (uint32_t)(row->allocs_by_size[i] != 0)
 							   << i;
+	/* Blocks that a period has taken over may be of any size. */
+	if (row->frees < 0 && profile->capture->run->period && profile->capture->run->sample_bytes)
+		pass->sites[row->account]->size_classes = (1u << CAPTURE_SIZE_CLASSES) - 1;
 	if (profile->query->all_metrics)
 		for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 			profile_charge(profile, metric, row->account, costs.of[metric]);

@@ -151,7 +151,7 @@ int64_t *memory_over_time(const struct profile *profile, unsigned count)
 {
 	const struct capture *capture = profile->capture;
 	const struct selection *selection = profile->selection;
-	uint64_t from_ns = selection->exact_from_ns, to_ns = selection->exact_to_ns;
+	uint64_t from_ns = selection_history_ns(selection), to_ns = selection->exact_to_ns;
 	double columns_per_ns = count / (double)MAX(to_ns - from_ns, 1);
 	g_autofree uint64_t *ends_ns = g_new(uint64_t, capture->process_count);
 	int64_t *highs = g_new0(int64_t, count);

@@ -6,7 +6,7 @@
 /* One event's samples at one account. */
 struct tally {
 	int64_t weight;	    /* within the window */
-	uint32_t count;	    /* within the window */
+	uint64_t count;	    /* within the window */
 	bool is_used;	    /* at any time */
 	bool is_rest;	    /* its samples are sums, booked now and then */
 	uint64_t booked_ns; /* the time of its last such sum */
@@ -105,7 +105,9 @@ static void count_stretches(const struct selection *selection, struct tally *con
 						stretch_end_ns(stretch));
 
 		tally->is_used = true;
-		tally->count += share != 0;
+		if (share)
+			tally->count +=
+				stretch_is_of_samples(capture, stretch) ? stretch->count : 1;
 		cost_add(&tally->weight, share);
 	}
 }
@@ -198,8 +200,11 @@ void sample_costs_add(struct profile *profile)
 
 	find_events(profile);
 	for (uint32_t i = 1; i < capture->process_count; i++)
-		profile->timed_processes[i] =
-			capture->processes[i].user_ns || capture->processes[i].system_ns;
+		profile->timed_processes[i] = capture->processes[i].user_ns ||
+					      capture->processes[i].system_ns ||
+					      /* It may well have slept through its period, or begun
+						 just before the end. */
+					      capture->run->period;
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
 		struct sampling *sampling = &profile->samplings[metric];
 

@@ -50,7 +50,8 @@ static bool image_matches(const struct capture *capture, const struct capture_im
 
 	/* A wrong pid must not pick up a process that has those digits among its arguments. */
 	if (parse_id(text, &pid))
-		return capture->processes[image->process].pid == pid;
+		return capture->processes[image->process].pid == pid &&
+		       !capture->processes[image->process].folded;
 	if (match == MATCH_PID)
 		return false;
 
@@ -111,7 +112,8 @@ static bool select_thread(struct selection *selection, const char *text)
 		g_autofree char *name = g_utf8_make_valid(thread->name, -1);
 
 		if (selection->images[thread->image] && thread->tid &&
-		    ((is_tid && thread->tid == tid) || g_pattern_spec_match_string(pattern, name)))
+		    ((is_tid && thread->tid == tid && !thread->folded) ||
+		     g_pattern_spec_match_string(pattern, name)))
 			found = selection->threads[i] = true;
 	}
 	return found;
@@ -151,6 +153,9 @@ static void count_tasks(struct selection *selection)
 
 		if (selection->images[i]) {
 			selection->process_count += !*last;
+			if (!*last && capture->processes[capture->images[i].process].folded)
+				selection->folded_processes +=
+					capture->processes[capture->images[i].process].folded - 1;
 			*last = i;
 		}
 	}
@@ -165,8 +170,13 @@ static void count_tasks(struct selection *selection)
 		if (shared && !*shared)
 			*shared = i;
 		selection->last_threads[i] = shared ? *shared : i;
-		selection->fiber_count += capture->threads[i].is_fiber;
-		selection->thread_count += tid && selection->last_threads[i] == i;
+
+		/* One that ended in an earlier period is listed only for its blocks' sake. */
+		bool is_earlier = capture->threads[i].ended && !capture->threads[i].end_ns;
+		uint32_t count = is_earlier ? 0 : MAX(capture->threads[i].folded, 1);
+
+		selection->fiber_count += capture->threads[i].is_fiber ? count : 0;
+		selection->thread_count += tid && selection->last_threads[i] == i ? count : 0;
 	}
 }
 
@@ -245,6 +255,20 @@ static bool check_in_run(const struct selection *selection, const char *option,
 			 units_time((int64_t)selection->duration_ns).text);
 }
 
+/* Sums tell all that came before the kept history, but nothing of when. */
+static bool check_in_history(const struct capture *capture, const char *option,
+			     struct optional_time time, GError **error)
+{
+	uint64_t from_ns = capture->run->history_from_ns;
+
+	if (!time.given || time.ns >= from_ns)
+		return true;
+	return error_set(error,
+			 "%s %s lies in the part whose history was dropped; choose a time from "
+			 "%" G_GUINT64_FORMAT "ms on, or record with a larger --keep",
+			 option, units_time((int64_t)time.ns).text, (from_ns + 999999) / 1000000);
+}
+
 static bool select_times(struct selection *selection, GError **error)
 {
 	const struct capture *capture = selection->capture;
@@ -259,7 +283,10 @@ static bool select_times(struct selection *selection, GError **error)
 	    !timeline_find_marker(capture, "--to", &to, from.ns + 1, error) ||
 	    !timeline_find_marker(capture, "--at", &at, 0, error) ||
 	    !check_in_run(selection, "--from", from, error) ||
-	    !check_in_run(selection, "--at", at, error))
+	    !check_in_run(selection, "--at", at, error) ||
+	    (from.ns && !check_in_history(capture, "--from", from, error)) ||
+	    !check_in_history(capture, "--to", to, error) ||
+	    !check_in_history(capture, "--at", at, error))
 		return false;
 	if (to.given && to.ns <= from.ns)
 		return error_set(error, "the window is empty; --to must be later than %s",
@@ -272,6 +299,9 @@ static bool select_times(struct selection *selection, GError **error)
 	if (to.given && to.ns < selection->duration_ns)
 		selection->to = border_near(capture, to.ns, ROUND_UP);
 	selection->live = at.given ? border_near(capture, at.ns, ROUND_NEAREST) : selection->to;
+	/* What a period has taken over is live from its start. */
+	if (capture->run->period > 1 && capture->slice_count && !capture->slices[0].end_ns)
+		selection->live.slice = MAX(selection->live.slice, 1);
 	selection->has_live_border = at.given || selection->to.ns < selection->duration_ns;
 	return true;
 }

@@ -44,6 +44,7 @@ struct selection {
 	uint32_t *last_threads;
 	uint32_t process_count, thread_count; /* of real threads */
 	uint32_t fiber_count;		      /* which are among those */
+	uint32_t folded_processes;	      /* how many more those stand for */
 	uint64_t duration_ns;		      /* of the whole run */
 	/* The window as it was asked for, which is how samples are selected. */
 	uint64_t exact_from_ns, exact_to_ns;
@@ -109,6 +110,15 @@ static inline uint64_t stretch_end_ns(const struct capture_stretch *stretch)
 	return stretch->start_ns + MIN(stretch->length_ns, UINT64_MAX - stretch->start_ns);
 }
 
+/* Whether it is the sum of `count` samples from before the kept history. */
+static inline bool stretch_is_of_samples(const struct capture *capture,
+					 const struct capture_stretch *stretch)
+{
+	uint32_t sampler = capture->events[stretch->event].sampler;
+
+	return sampler == CAPTURE_SAMPLER_PERF || sampler == CAPTURE_SAMPLER_TIMER;
+}
+
 static inline int64_t length_between(uint64_t from_ns, uint64_t to_ns)
 {
 	return (int64_t)MIN(to_ns - MIN(from_ns, to_ns), INT64_MAX);
@@ -131,6 +141,13 @@ static inline int64_t process_life_ns(const struct capture *capture, uint32_t in
 static inline int64_t selection_span_ns(const struct selection *selection)
 {
 	return length_between(selection->exact_from_ns, selection->exact_to_ns);
+}
+
+/* The window's start for what is shown over time, which needs the history. */
+static inline uint64_t selection_history_ns(const struct selection *selection)
+{
+	return MAX(selection->exact_from_ns,
+		   MIN(selection->capture->run->history_from_ns, selection->exact_to_ns));
 }
 
 /* Its index, or 0. */

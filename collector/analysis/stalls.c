@@ -3,6 +3,8 @@
 /* Threads are looked at one after another, so over less time busy locks may seem to form a cycle.
  */
 enum { MIN_STUCK_NS = 100 * 1000 * 1000 };
+/* A snapshot or a period ends at no special moment, and usually meets some wait. */
+#define MIN_STUCK_RUNNING_NS INT64_C(5000000000)
 
 static bool is_long(const struct capture_stall *stall)
 {
@@ -91,7 +93,9 @@ static void find_stuck(const struct capture *capture, struct stalled_thread *all
 
 		is_hung[process] |= all[i].cycle || all[i].holder_has_exited ||
 				    (is_long(all[i].stall) && all[i].row.role != WAIT_IS_IDLE &&
-				     was_cut_short(capture, process));
+				     was_cut_short(capture, process) &&
+				     (!capture->run->running ||
+				      stall_length_ns(all[i].stall) >= MIN_STUCK_RUNNING_NS));
 	}
 	for (uint32_t i = 1; i < capture->stall_count; i++)
 		all[i].is_stuck = is_long(all[i].stall) &&

@@ -74,7 +74,7 @@ static struct test_start *add_start(struct test_list *list, GHashTable *tests,
 	if (capture->processes[head->process].ending_code &&
 	    capture->processes[test->process].ending != CAPTURE_ENDING_SIGNAL)
 		test->process = head->process;
-	test->repeats++;
+	test->repeats += MAX(capture->processes[head->process].folded, 1);
 	test->is_interpreted |= head->is_interpreted;
 	start->test = test;
 	g_ptr_array_add(list->starts, start);
@@ -142,7 +142,7 @@ struct test_list *test_list_new(const struct profile *profile, const struct test
 		const struct capture_thread *thread = &capture->threads[i];
 
 		if (thread->tid && !thread->is_main && list->by_image[thread->image])
-			list->by_image[thread->image]->test->thread_count++;
+			list->by_image[thread->image]->test->thread_count += MAX(thread->folded, 1);
 	}
 	g_ptr_array_sort(list->tests, compare_tests);
 	return list;

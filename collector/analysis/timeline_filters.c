@@ -85,6 +85,11 @@ bool timeline_find_marker(const struct capture *capture, const char *option,
 	if (!times->len)
 		return error_set(error, "%s '%s' is not a time; write it like 1.5s or 200ms",
 				 option, time->marker);
+	if (number && capture->run->history_from_ns)
+		return error_set(error,
+				 "%s '%s' counts markers, and the early ones were dropped; use a "
+				 "time from `prof report --markers`",
+				 option, time->marker);
 	if (number > times->len)
 		return error_set(error, "%s '%s' is too high; that marker's last is #%u", option,
 				 time->marker, times->len);

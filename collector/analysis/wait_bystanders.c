@@ -48,20 +48,27 @@ static void add_time(struct thread_times *thread, int64_t ns, uint64_t end_ns, b
 	}
 }
 
+static void add_cpu(struct scene *scene, uint32_t account, uint64_t weight, uint64_t time_ns)
+{
+	struct thread_times *thread = thread_of(scene, account);
+
+	add_time(thread, (int64_t)weight, time_ns, true);
+	cost_add(&thread->cpu_ns, (int64_t)weight);
+}
+
 static void sum_times(struct scene *scene, const bool *leads)
 {
 	const struct capture *capture = scene->capture;
 	uint32_t cpu = event_named(capture, metrics[METRIC_CPU].name);
 
-	for (uint32_t i = 1; i < capture->sample_count; i++) {
-		const struct capture_sample *sample = &capture->samples[i];
-		struct thread_times *thread = thread_of(scene, sample->account);
-
-		if (sample->event != cpu)
-			continue;
-		add_time(thread, (int64_t)sample->weight, sample->time_ns, true);
-		cost_add(&thread->cpu_ns, (int64_t)sample->weight);
-	}
+	for (uint32_t i = 1; i < capture->sample_count; i++)
+		if (capture->samples[i].event == cpu)
+			add_cpu(scene, capture->samples[i].account, capture->samples[i].weight,
+				capture->samples[i].time_ns);
+	for (uint32_t i = 1; i < capture->stretch_count; i++)
+		if (capture->stretches[i].event == cpu)
+			add_cpu(scene, capture->stretches[i].account, capture->stretches[i].weight,
+				stretch_end_ns(&capture->stretches[i]));
 	for (uint32_t i = 1; i < capture->account_count; i++) {
 		const struct judged_wait *wait = &scene->waits[i];
 		struct thread_times *thread = thread_of(scene, i);

@@ -176,6 +176,10 @@ static void sum_activity(struct court *court)
 		if (capture->samples[i].event == cpu)
 			add_activity(court, capture->samples[i].account,
 				     (int64_t)capture->samples[i].weight, true);
+	for (uint32_t i = 1; i < capture->stretch_count; i++)
+		if (capture->stretches[i].event == cpu)
+			add_activity(court, capture->stretches[i].account,
+				     (int64_t)capture->stretches[i].weight, true);
 	for (uint32_t i = 1; i < capture->account_count; i++) {
 		const struct judged_wait *wait = &court->waits[i];
 

@@ -57,8 +57,11 @@ void amendment_free(struct amendment *amendment)
 static int write_result(const struct amendment *amendment, int fd)
 {
 	return io_copy_start(amendment->original_fd, (off_t)amendment->capture->file_size, fd) &&
-	    io_copy_start(amendment->addition_fd, lseek(amendment->addition_fd, 0, SEEK_CUR), fd) &&
-	    files_copy_access(amendment->original_fd, fd) ? 0 : errno;
+			       io_copy_start(amendment->addition_fd,
+					     lseek(amendment->addition_fd, 0, SEEK_CUR), fd) &&
+			       files_copy_access(amendment->original_fd, fd) ?
+		       0 :
+		       errno;
 }
 
 bool amendment_save(struct amendment *amendment, const char *path, GError **error)

@@ -118,6 +118,15 @@ static void write_tasks(struct job *job, G_GNUC_UNUSED enum capture_kind kind)
 		heap_digest_prepare(heap_of(job, pool), capture, job->is_folded);
 }
 
+/* A new period has only the one that is under way. */
+static void write_pauses(struct job *job, enum capture_kind kind)
+{
+	for (uint32_t i = 1; i < job->capture->pause_count; i++)
+		if (!job->condensing->starts_period ||
+		    job->capture->pauses[i].end_ns >= job->condensing->border_ns)
+			put(job, kind, &job->capture->pauses[i]);
+}
+
 static void write_gaps(struct job *job, enum capture_kind kind)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -284,7 +293,7 @@ static const struct {
 	{ CAPTURE_IMAGE, NULL },
 	{ CAPTURE_THREAD, NULL },
 	{ CAPTURE_ACCOUNT, NULL },
-	{ CAPTURE_PAUSE, keep_all },
+	{ CAPTURE_PAUSE, write_pauses },
 	{ CAPTURE_GAP, write_gaps },
 	{ CAPTURE_STALL, write_stalls },
 	{ CAPTURE_READING, write_readings },

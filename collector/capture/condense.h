@@ -11,7 +11,7 @@
 struct condensing {
 	int from_fd;
 	struct capture_writer *to; /* a new one */
-	uint64_t border_ns; /* moves back to the start of the slice that it lies in */
+	uint64_t border_ns;	   /* moves back to the start of the slice that it lies in */
 	/* Then the border is the file's end and the new time 0, and only what lives is carried. */
 	bool starts_period;
 	/* For processes, threads and accounts: see translator_find_in_use(). */

@@ -17,9 +17,9 @@ struct fold {
 	struct capture_thread *threads;
 	/* By index: the first of its group, itself if it stays apart, or 0 if it is dropped. */
 	uint32_t *firsts[CAPTURE_KINDS];
-	bool *is_folded;		     /* by process */
+	bool *is_folded;		      /* by process */
 	uint32_t *first_images, *next_images; /* each process's, as a list */
-	GHashTable *groups;		     /* from a key to the first with it */
+	GHashTable *groups;		      /* from a key to the first with it */
 	GString *key;
 };
 
@@ -54,9 +54,9 @@ static void make_process_key(struct fold *fold, uint32_t index)
 		const struct capture_image *image = &fold->images[i];
 		struct capture_command program = program_of(image->command);
 
-		g_string_append_printf(fold->key, " %u %u %u %u %.*s", fold->hints[i].trait, image->heap_measured,
-				       image->locks_measured, program.size, (int)program.size,
-				       program.size ? program.bytes : "");
+		g_string_append_printf(fold->key, " %u %u %u %u %.*s", fold->hints[i].trait,
+				       image->heap_measured, image->locks_measured, program.size,
+				       (int)program.size, program.size ? program.bytes : "");
 	}
 }
 
@@ -138,8 +138,8 @@ static void group_processes(struct fold *fold)
 
 static void make_thread_key(struct fold *fold, uint32_t image, const struct capture_thread *thread)
 {
-	g_string_printf(fold->key, "thread %u %u %u %d %u %s", image, thread->is_main, thread->is_fiber, !thread->tid,
-			thread->creation_node, thread->name);
+	g_string_printf(fold->key, "thread %u %u %u %d %u %s", image, thread->is_main,
+			thread->is_fiber, !thread->tid, thread->creation_node, thread->name);
 }
 
 static void add_thread(struct fold *fold, uint32_t first, uint32_t index)
@@ -250,7 +250,8 @@ static void write_accounts(const struct fold *fold, const struct renumberer *ren
 		}
 		if (indexes[i])
 			continue;
-		indexes[i] = renumber_write(renumberer, condensing->to, CAPTURE_ACCOUNT, 0, &account);
+		indexes[i] =
+			renumber_write(renumberer, condensing->to, CAPTURE_ACCOUNT, 0, &account);
 		if (key)
 			g_hash_table_insert(shared, g_steal_pointer(&key),
 					    GUINT_TO_POINTER(indexes[i]));

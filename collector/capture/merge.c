@@ -64,11 +64,28 @@ static bool add_part(struct merge *merge, struct capture_part part, const char *
 	return true;
 }
 
+static bool add_period(struct merge *merge, const struct capture_run *run, const char *path,
+		       GError **error)
+{
+	char *key = g_strdup_printf("periods %u %.*s", run->pid, (int)run->command.size,
+				    run->command.size ? run->command.bytes : "");
+	const char *earlier = g_hash_table_lookup(merge->paths_of_runs, key);
+
+	g_hash_table_insert(merge->paths_of_runs, key, (char *)keep_text(merge, path));
+	return !earlier ||
+	       error_set(
+		       error,
+		       "%s and %s are periods of one run, whose live blocks would count twice; compare them with `prof diff`",
+		       earlier, path);
+}
+
 static bool add_parts(struct merge *merge, const struct capture *capture, const char *path,
 		      GError **error)
 {
 	const struct capture_run *run = capture->run;
 
+	if (run->period && !add_period(merge, run, path, error))
+		return false;
 	for (uint32_t i = 1; i < capture->part_count; i++)
 		if (!add_part(merge, capture->parts[i], path, error))
 			return false;
@@ -171,6 +188,7 @@ static void adopt_run(struct merge *merge, const struct capture_run *run, const 
 	merge->run.streamed_from = keep_text(merge, run->streamed_from);
 	merge->run.recorder = keep_text(merge, run->recorder);
 	merge->run.duration_ns = merge->run.lost_events = 0;
+	merge->run.period = merge->run.running = 0;
 }
 
 static bool has_failed(const struct capture_run *run)
@@ -193,6 +211,11 @@ static void add_run(struct merge *merge, const struct capture *capture, const ch
 		sum->label = "";
 	sum->start_unix_ns = MIN(sum->start_unix_ns, run->start_unix_ns);
 	sum->lost_events += run->lost_events;
+	if (run->history_from_ns) {
+		sum->history_from_ns = sum->duration_ns + run->history_from_ns;
+		sum->keep_bytes = run->keep_bytes;
+		sum->keep_cause = run->keep_cause;
+	}
 	sum->interrupted |= run->interrupted || capture->cut_reason;
 	sum->duration_ns += duration_ns + PART_ALIGNMENT_NS - duration_ns % PART_ALIGNMENT_NS;
 	if (capture->cut_reason) {

@@ -141,7 +141,9 @@ static void *keep_record(struct translator *translator, enum capture_kind kind, 
 static bool is_of_ending(struct waiting step)
 {
 	return step.kind == CAPTURE_SAMPLE || step.kind == CAPTURE_STALL ||
-	       (step.action == UPDATED && (step.kind == CAPTURE_RUN || step.kind == CAPTURE_PROCESS));
+	       step.kind == CAPTURE_ITEM ||
+	       (step.action == UPDATED &&
+		(step.kind == CAPTURE_RUN || step.kind == CAPTURE_PROCESS));
 }
 
 static void submit(struct translator *translator, struct waiting step)
@@ -233,6 +235,9 @@ void translator_resume(struct translator *translator, struct capture_writer *fil
 		for (size_t i = 0; i < G_N_ELEMENTS(mapped_kinds); i++)
 			compose(translator->indexes[mapped_kinds[i]],
 				renumbering->indexes[mapped_kinds[i]]);
+		for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++)
+			translator->dropped[kind] += capture_writer_count(translator->file, kind) -
+						     capture_writer_count(file, kind);
 		translator->renumberer.origin_ns += renumbering->origin_ns;
 		capture_writer_free(translator->file);
 		translator->file = file;
@@ -249,7 +254,9 @@ void translator_begin_ending(struct translator *translator)
 bool translator_write_ending(struct translator *translator, int fd, GError **error)
 {
 	bool is_flushed = capture_writer_flush(translator->file, error);
-	g_autoptr(capture_writer) ending = capture_writer_branch(translator->file, fd);
+	g_autoptr(capture_writer) branch =
+		fd < 0 ? NULL : capture_writer_branch(translator->file, fd);
+	struct capture_writer *ending = branch ?: translator->file;
 
 	translator->is_ending = false;
 	apply_waiting(translator, ending);

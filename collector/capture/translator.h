@@ -36,8 +36,9 @@ void translator_resume(struct translator *translator, struct capture_writer *fil
 
 /*
  * An ending is what closes a copy of the file while the file itself goes on. Between these calls,
- * samples, stalls and new states of the run and its processes go only there. It is written to `fd`,
- * and fits behind the capture_writer_size() bytes that the file then has.
+ * samples, stalls, items and new states of the run and its processes go only there. It is written
+ * to `fd`, and fits behind the capture_writer_size() bytes that the file then has; with -1, to the
+ * file.
  */
 void translator_begin_ending(struct translator *translator);
 bool translator_write_ending(struct translator *translator, int fd, GError **error);

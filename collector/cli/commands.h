@@ -15,6 +15,7 @@ bool command_diff(char **arguments, GError **error);
 bool command_merge(char **arguments, GError **error);
 bool command_symbolize(char **arguments, GError **error);
 bool command_top(char **arguments, GError **error);
+bool command_snapshot(char **arguments, GError **error);
 bool command_status(char **arguments, GError **error);
 bool command_baseline(char **arguments, GError **error);
 /* Sets `command_exit_status` for a regression. */

@@ -86,6 +86,12 @@ static bool read_capture(const char *path, const GPtrArray *sinks, GError **erro
 	if (why_incomplete)
 		return error_set(error, "%s is incomplete (%s); record it again", path,
 				 why_incomplete);
+	if (capture &&
+	    (capture->run->history_from_ns || capture->run->period || capture->run->running))
+		return error_set(
+			error,
+			"%s holds only part of a run's history, so its tests cannot be told apart; record it without --keep, to its end, in one capture",
+			path);
 	for (guint i = 0; capture && i < sinks->len; i++)
 		outcomes_add(sinks->pdata[i], capture);
 	return capture != NULL;

@@ -24,6 +24,7 @@ static const struct command {
 	{ "merge", "join captures, such as those of a test suite's shards", command_merge },
 	{ "symbolize", "add names to a capture, once debug files turn up", command_symbolize },
 	{ "top", "watch running programs, by function", command_top },
+	{ "snapshot", "save a capture of a running program, without pausing it", command_snapshot },
 	{ "status", "say what a profd is recording, or where a process is recorded",
 	  command_status },
 	{ "pause", "stop recording a running program for a while", command_pause },

@@ -61,9 +61,25 @@ static bool read_retention(const char *text, uint64_t *bytes, GError **error)
 	return true;
 }
 
+/* Either text may be NULL. */
+static bool read_limits(struct archive_limits *limits, const char *rotate, const char *keep,
+			GError **error)
+{
+	char text[256];
+	struct line problem = LINE_OVER(text);
+
+	if (rotate && (!units_parse_time(rotate, &limits->period_ns) ||
+		       limits->period_ns < ARCHIVE_PERIOD_MIN_NS))
+		return error_set(error,
+				 "--rotate must be a time of 100ms or more, such as 1h, not '%s'",
+				 rotate);
+	return !keep || options_read_keep(&limits->keep_bytes, keep, "--keep", &problem) ||
+	       error_set(error, "%s", text);
+}
+
 static bool run(char **argv, GError **error)
 {
-	g_autofree char *socket = NULL, *folder = NULL;
+	g_autofree char *socket = NULL, *folder = NULL, *rotate = NULL, *keep = NULL;
 	g_autofree char *retain = NULL, *on_capture = NULL, *stream_to = NULL;
 	g_auto(GStrv) allowed = NULL, unexpected = NULL, command = NULL;
 	gboolean debuginfod = FALSE, is_private = FALSE;
@@ -71,6 +87,9 @@ static bool run(char **argv, GError **error)
 		OPTION_TEXT("socket", 0, &socket, "PATH", "the Unix socket to listen on"),
 		OPTION_TEXT("dir", 0, &folder, "DIR",
 			    "the folder for captures; it is made if need be"),
+		OPTION_TEXT("rotate", 0, &rotate, "PERIOD",
+			    "start a new capture after each, such as 1h"),
+		OPTION_TEXT("keep", 0, &keep, "SIZE", "the --keep of runs that give none"),
 		OPTION_TEXT("retain", 0, &retain, "SIZE",
 			    "remove the oldest captures past this size"),
 		OPTION_TEXT("on-capture", 0, &on_capture, "COMMAND",
@@ -108,7 +127,8 @@ static bool run(char **argv, GError **error)
 	if (is_private ? socket || folder : !socket || !folder || !*socket || !*folder || stream_to)
 		return error_set(error,
 				 "profd needs --socket PATH and --dir DIR; see `profd --help`");
-	if ((retain && !read_retention(retain, &options.retained_bytes, error)) ||
+	if (!read_limits(&options.limits, rotate, keep, error) ||
+	    (retain && !read_retention(retain, &options.retained_bytes, error)) ||
 	    (on_capture && !read_command(on_capture, &command, error)) ||
 	    (allowed && !(guests = guests_new(allowed, error))))
 		return false;

@@ -11,10 +11,19 @@ static bool add_marker(struct control_call *call, G_GNUC_UNUSED GError **error)
 	return true;
 }
 
+static bool order_snapshot(struct control_call *call, GError **error)
+{
+	return archive_order_snapshot(recording_archive(call->subject.recording), call, error);
+}
+
 static const struct control_request requests[] = {
-	{ "identify", board_request_identify, NULL }, { "status", NULL, board_request_status },
-	{ "follow", NULL, board_request_follow },     { "mark", add_marker, NULL },
-	{ "pause", pauses_request_pause, NULL },      { "resume", pauses_request_resume, NULL },
+	{ "identify", board_request_identify, NULL },
+	{ "status", NULL, board_request_status },
+	{ "follow", NULL, board_request_follow },
+	{ "mark", add_marker, NULL },
+	{ "pause", pauses_request_pause, NULL },
+	{ "resume", pauses_request_resume, NULL },
+	{ "snapshot", order_snapshot, archive_deliver_snapshot },
 };
 
 const struct control_request *control_request_find(const char *name)

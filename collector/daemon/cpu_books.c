@@ -187,11 +187,12 @@ void cpu_books_write(struct cpu_books *books, struct ledger *ledger, struct rost
 			   (uint64_t)MIN(roster->threads->len, RESERVE_THREADS_MAX) * TICK_MAX_NS);
 }
 
-void cpu_books_write_all(struct cpu_books *books, struct ledger *ledger, struct roster *roster,
-			 uint32_t pid)
+struct cpu_time cpu_books_write_all(struct cpu_books *books, struct ledger *ledger,
+				    struct roster *roster, uint32_t pid)
 {
 	write_samples(books, ledger->writer, UINT64_MAX);
 	write_rest(books, ledger, roster, pid, 0);
+	return time_less(books->charged, books->earlier);
 }
 
 struct cpu_time cpu_books_close(struct cpu_books *books, struct ledger *ledger,
@@ -206,7 +207,29 @@ struct cpu_time cpu_books_close(struct cpu_books *books, struct ledger *ledger,
 	else
 		books->charged.user_ns += pending_after(books, books->charged_at_ns);
 	books->charged_at_ns = books->is_paused ? books->charged_at_ns : end_ns;
-	cpu_books_write_all(books, ledger, roster, pid);
+
+	struct cpu_time time = cpu_books_write_all(books, ledger, roster, pid);
+
 	g_clear_pointer(&books->pending, g_array_unref);
-	return books->charged;
+	return time;
+}
+
+struct cpu_time cpu_books_preview(const struct cpu_books *books, struct ledger *ledger,
+				  struct roster *roster, uint32_t pid, uint64_t end_ns)
+{
+	struct cpu_books copy = *books;
+
+	copy.pending = books->pending ? g_array_copy(books->pending) : NULL;
+	return cpu_books_close(&copy, ledger, roster, pid, end_ns);
+}
+
+struct cpu_time cpu_books_end_period(struct cpu_books *books)
+{
+	uint64_t system_ns = (uint64_t)((unsigned __int128)books->written_ns *
+					books->charged.system_ns / MAX(sum_of(books->charged), 1));
+	struct cpu_time time = time_less(
+		(struct cpu_time){ books->written_ns - system_ns, system_ns }, books->earlier);
+
+	books->earlier = time_plus(books->earlier, time);
+	return time;
 }

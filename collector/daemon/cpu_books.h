@@ -17,6 +17,7 @@ struct cpu_books {
 	uint64_t charged_at_ns;
 	bool is_paused; /* so `charged` stands still, and the baseline takes the rest */
 	uint64_t written_ns, kernel_written_ns;
+	struct cpu_time earlier; /* what the captures of earlier periods have */
 	/* The profiler's time: in samples since the latest start-up, and known to be in none. */
 	uint64_t profiler_sampled_ns, profiler_unsampled_ns;
 
@@ -45,8 +46,13 @@ void cpu_books_reaped(struct cpu_books *books, struct cpu_books *reaper, struct 
 void cpu_books_write(struct cpu_books *books, struct ledger *ledger, struct roster *roster,
 		     uint32_t pid);
 /* The same, with nothing held back for samples that may yet come. */
-void cpu_books_write_all(struct cpu_books *books, struct ledger *ledger, struct roster *roster,
-			 uint32_t pid);
+struct cpu_time cpu_books_write_all(struct cpu_books *books, struct ledger *ledger,
+				    struct roster *roster, uint32_t pid);
 /* Writes all, and returns what that adds up to. */
 struct cpu_time cpu_books_close(struct cpu_books *books, struct ledger *ledger,
 				struct roster *roster, uint32_t pid, uint64_t end_ns);
+/* The same, but the books stay as they are: for the ending of a snapshot. */
+struct cpu_time cpu_books_preview(const struct cpu_books *books, struct ledger *ledger,
+				  struct roster *roster, uint32_t pid, uint64_t end_ns);
+/* What has been written in this period. The rest is left to the next. */
+struct cpu_time cpu_books_end_period(struct cpu_books *books);

@@ -376,3 +376,20 @@ uint64_t drain_lost_events(const struct drain *drain)
 	}
 	return count;
 }
+
+void drain_note_needs(const struct drain *drain, struct needs *needs)
+{
+	for (uint32_t i = 0; i < drain->rings->len; i++) {
+		const struct source *source = &((struct ring *)drain->rings->pdata[i])->source;
+
+		if (source->image && source->image->roster)
+			indexes_add(needs->images, source->image->roster->index);
+		if (source->thread)
+			indexes_add(needs->threads, source->thread->heap.index);
+		/* A realloc or a munmap may yet fail. */
+		indexes_add(needs->accounts, source->released.block.account);
+		for (guint j = 0; source->unmapped && j < source->unmapped->len; j++)
+			mapped_range_note_needs(
+				&g_array_index(source->unmapped, struct mapped_range, j), needs);
+	}
+}

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "collector/daemon/needs.h"
 #include "collector/daemon/sampling.h"
 #include "collector/daemon/shared.h"
 #include "collector/daemon/source.h"
@@ -41,3 +42,5 @@ uint64_t drain_largest_release(const struct drain *drain, const struct image *im
 GArray *drain_own_ranges(const struct drain *drain, const struct image *image);
 
 uint64_t drain_lost_events(const struct drain *drain);
+
+void drain_note_needs(const struct drain *drain, struct needs *needs);

@@ -7,7 +7,7 @@ struct generated;
 
 /*
  * `pid` is as the collector sees it, or 0 if unknown. `parent` is that of the program which forked
- * this one, or NULL; it lasts as long as the ledger.
+ * this one, or NULL; it must last as long.
  */
 struct generated *generated_new(struct ledger *ledger, uint32_t pid, struct generated *parent);
 void generated_free(struct generated *generated);

@@ -16,6 +16,8 @@ void heap_init(struct heap *heap, struct capture_writer *writer, const struct cl
 		.row_capacity = FIRST_ROWS,
 		.row_of_account = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
 		.thread_of_account = g_ptr_array_new(),
+		.blocks_of_account = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
+		.node_of_account = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
 		.slice_images = g_ptr_array_new(),
 		.writer = writer,
 		.clock = clock,
@@ -32,6 +34,8 @@ void heap_deinit(struct heap *heap)
 	g_aligned_free(heap->rows);
 	g_array_unref(heap->row_of_account);
 	g_ptr_array_unref(heap->thread_of_account);
+	g_array_unref(heap->blocks_of_account);
+	g_array_unref(heap->node_of_account);
 	g_ptr_array_unref(heap->slice_images);
 }
 
@@ -40,6 +44,10 @@ void heap_init_pool(struct heap *heap, struct heap *first, uint32_t pool)
 	heap_init(heap, first->writer, first->clock);
 	g_array_unref(heap->row_of_account);
 	g_ptr_array_unref(heap->thread_of_account);
+	g_array_unref(heap->blocks_of_account);
+	g_array_unref(heap->node_of_account);
+	heap->blocks_of_account = g_array_ref(first->blocks_of_account);
+	heap->node_of_account = g_array_ref(first->node_of_account);
 	heap->row_of_account = g_array_ref(first->row_of_account);
 	heap->thread_of_account = g_ptr_array_ref(first->thread_of_account);
 	heap->start_ticks = first->start_ticks;
@@ -104,11 +112,29 @@ uint32_t heap_add_scoped_account(struct heap *heap, struct heap_thread *thread, 
 		heap->writer, (struct capture_account){ thread->index, node, 0, scope });
 
 	/* Samples have accounts too, so some are skipped. */
-	g_ptr_array_set_size(heap->thread_of_account, (int)account);
-	g_ptr_array_add(heap->thread_of_account, thread);
-	if (account >= heap->row_of_account->len)
-		g_array_set_size(heap->row_of_account, account + account / 2 + 1);
+	if (account >= heap->row_of_account->len) {
+		guint count = account + account / 2 + 1;
+
+		g_array_set_size(heap->row_of_account, count);
+		g_array_set_size(heap->blocks_of_account, count);
+		g_array_set_size(heap->node_of_account, count);
+		g_ptr_array_set_size(heap->thread_of_account, (int)count);
+	}
+	heap->thread_of_account->pdata[account] = thread;
+	g_array_index(heap->node_of_account, uint32_t, account) = node;
 	return account;
+}
+
+bool heap_account_is_busy(const struct heap *heap, uint32_t account)
+{
+	return g_array_index(heap->row_of_account, uint32_t, account) ||
+	       g_array_index(heap->blocks_of_account, uint32_t, account);
+}
+
+void heap_forget_account(struct heap *heap, uint32_t account)
+{
+	heap->thread_of_account->pdata[account] = NULL;
+	g_array_index(heap->blocks_of_account, uint32_t, account) = 0;
 }
 
 struct heap_row *heap_add_row(struct heap *heap, uint32_t account)
@@ -168,6 +194,8 @@ static void write_rows(struct heap *heap)
 		for (unsigned i = 0; i < CAPTURE_SIZE_CLASSES; i++)
 			entry.allocs += entry.allocs_by_size[i] = row->allocs_by_size[i];
 		capture_add_row(heap->writer, &entry);
+		g_array_index(heap->blocks_of_account, uint32_t, row->account) +=
+			(uint32_t)entry.allocs - (uint32_t)entry.frees;
 		g_array_index(heap->row_of_account, uint32_t, row->account) = 0;
 	}
 	heap->row_count = 1;

@@ -54,6 +54,8 @@ struct heap {
 	uint32_t row_count, row_capacity;
 	GArray *row_of_account;	      /* uint32_t; 0 if it has none in this slice */
 	GPtrArray *thread_of_account; /* struct heap_thread */
+	GArray *blocks_of_account;    /* uint32_t: those live at the end of the last slice */
+	GArray *node_of_account;      /* uint32_t */
 	uint8_t class_of_bits[65];
 
 	uint64_t start_ticks, end_ticks, last_end_ns;
@@ -81,7 +83,7 @@ void heap_next_slice(struct heap *heap, uint64_t ticks);
 /* The same, and returns a time, `earliest_ns` or later, that lies between the two slices. */
 uint64_t heap_cut(struct heap *heap, uint64_t ticks, uint64_t earliest_ns);
 
-/* The struct must last as long as the heap, but its blocks go at heap_image_end(). */
+/* The struct must outlast its slice and its accounts, but its blocks go at heap_image_end(). */
 void heap_image_begin(struct heap *heap, struct heap_image *image, uint32_t index);
 void heap_image_set_counted(struct heap *heap, struct heap_image *image, bool is_counted);
 void heap_image_end(struct heap *heap, struct heap_image *image);
@@ -89,6 +91,10 @@ void heap_image_end(struct heap *heap, struct heap_image *image);
 uint32_t heap_add_account(struct heap *heap, struct heap_thread *thread, uint32_t node);
 uint32_t heap_add_scoped_account(struct heap *heap, struct heap_thread *thread, uint32_t node,
 				 uint32_t scope);
+/* Whether it has live blocks, or a row in this slice. */
+bool heap_account_is_busy(const struct heap *heap, uint32_t account);
+/* Its index may then come back as another account's. */
+void heap_forget_account(struct heap *heap, uint32_t account);
 struct heap_row *heap_add_row(struct heap *heap, uint32_t account);
 void heap_undo_free(struct heap *heap, struct heap_image *image, uint64_t address,
 		    struct heap_freed freed);

@@ -35,7 +35,7 @@ static inline bool image_lacks_blocks(const struct image *image)
 	return image->is_sampled || image->has_unknown_blocks;
 }
 
-/* It starts as IMAGE_UNREPORTED, and must last as long as the ledger. */
+/* It starts as IMAGE_UNREPORTED, and lasts as long as its process is remembered. */
 struct image *image_new(void);
 void image_free(struct image *image);
 

@@ -14,7 +14,6 @@ struct ledger {
 	struct pause_state pause;
 	struct pools *pools; /* NULL until there is one */
 	struct call_tree call_tree;
-	GArray *heap_nodes;  /* uint32_t: the stack of each of the heap's accounts */
 	struct locks *locks; /* NULL if they are not recorded */
 	struct timeline_books *timeline;
 	struct modules *modules;

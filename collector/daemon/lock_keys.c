@@ -108,7 +108,7 @@ struct lock_key lock_keys_find(struct lock_keys *keys, const struct image *image
 
 	/* A child that has ended already had the lock where its parent has it. */
 	if (!mapping && lock->is_shared && image->is_fork && parent_index) {
-		const struct process *parent = keys->processes->all->pdata[parent_index - 1];
+		const struct process *parent = process_at(keys->processes, parent_index);
 
 		if (parent->image && parent->image->phase == IMAGE_RUNNING)
 			mapping = find_mapping(keys, parent->image, lock->address, time_ns);

@@ -107,8 +107,8 @@ bool lock_names_update(struct lock_names *names, const struct image *image,
 		place.offset = wire->module_address;
 	} else if ((name->block_start = blocks_find_around(&image->heap.blocks, place.offset))) {
 		name->block = blocks_peek(&image->heap.blocks, name->block_start);
-		place.node =
-			g_array_index(names->ledger->heap_nodes, uint32_t, name->block.account);
+		place.node = g_array_index(names->ledger->heap.node_of_account, uint32_t,
+					   name->block.account);
 		place.offset -= name->block_start;
 	}
 	name->cause = cause_of(names, place);

@@ -420,3 +420,23 @@ void locks_end_image(struct locks *locks, const struct image *image)
 	write_books(locks);
 	lock_keys_forget(&locks->keys, image);
 }
+
+void locks_catch_up(struct locks *locks)
+{
+	end_stretch(locks, locks->drained_ns);
+}
+
+void locks_note_needs(struct locks *locks, struct needs *needs)
+{
+	GHashTableIter iterator;
+
+	write_books(locks);
+	g_hash_table_iter_init(&iterator, locks->by_key);
+	for (struct lock *lock; g_hash_table_iter_next(&iterator, NULL, (void **)&lock);) {
+		indexes_add(needs->threads, lock->holder);
+		indexes_add(needs->threads, lock->releaser.thread);
+		indexes_add(needs->accounts, lock->name.block.account);
+		if (lock->image)
+			indexes_add(needs->images, lock->image->roster->index);
+	}
+}

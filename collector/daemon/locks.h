@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "collector/daemon/needs.h"
 #include "collector/daemon/source.h"
 
 /* Lists the two events in the capture. */
@@ -26,3 +27,7 @@ void locks_end_image(struct locks *locks, const struct image *image);
 
 /* Ends the waits that are under way. */
 void locks_pause(struct locks *locks, uint64_t time_ns);
+/* Writes all that the waits have come to. */
+void locks_catch_up(struct locks *locks);
+/* Writes the sums in hand, whose accounts are then not needed. */
+void locks_note_needs(struct locks *locks, struct needs *needs);

@@ -258,3 +258,72 @@ void mappings_save(struct mappings *mappings)
 		g_ptr_array_add(sites, site);
 	save(mappings->ledger, &mappings->height, sites, mappings->roster->index);
 }
+
+static void restart_peak(struct tree_mappings *tree, struct mapped_height *height, uint64_t time_ns)
+{
+	height->peak_bytes = height->bytes;
+	height->peak_at = ++tree->sequence;
+	height->peak_ns = time_ns;
+}
+
+void mappings_restart_peak(struct mappings *mappings, uint64_t time_ns)
+{
+	if (mappings->height.peak_bytes)
+		restart_peak(&mappings->ledger->mappings, &mappings->height, time_ns);
+}
+
+void tree_mappings_restart_peak(struct tree_mappings *tree, uint64_t time_ns)
+{
+	restart_peak(tree, &tree->height, time_ns);
+}
+
+void mapped_range_note_needs(const struct mapped_range *range, struct needs *needs)
+{
+	if (range->site)
+		indexes_add(needs->threads, range->site->thread);
+}
+
+void mappings_note_needs(const struct mappings *mappings, struct needs *needs)
+{
+	GHashTableIter iterator;
+
+	g_hash_table_iter_init(&iterator, mappings->sites);
+	for (struct mapping_site *site; g_hash_table_iter_next(&iterator, NULL, (void **)&site);)
+		if (site->in_image.bytes || balance_at_peak(&site->in_image, &mappings->height))
+			indexes_add(needs->threads, site->thread);
+	for (const GList *link = mappings->removed.head; link; link = link->next)
+		mapped_range_note_needs(link->data, needs);
+}
+
+void tree_mappings_note_needs(const struct tree_mappings *tree, struct needs *needs)
+{
+	for (guint i = 0; i < tree->sites->len; i++) {
+		const struct mapping_site *site = tree->sites->pdata[i];
+
+		if (balance_at_peak(&site->in_tree, &tree->height)) {
+			indexes_add(needs->images, site->roster->index);
+			indexes_add(needs->threads, site->thread);
+		}
+	}
+}
+
+static gboolean is_of_threads(G_GNUC_UNUSED void *key, void *site, void *threads)
+{
+	return indexes_have(threads, ((struct mapping_site *)site)->thread);
+}
+
+void mappings_forget(struct mappings *mappings, GHashTable *threads)
+{
+	g_hash_table_foreach_remove(mappings->sites, is_of_threads, threads);
+}
+
+void tree_mappings_forget(struct tree_mappings *tree, GHashTable *images, GHashTable *threads)
+{
+	for (guint i = tree->sites->len; i--;) {
+		const struct mapping_site *site = tree->sites->pdata[i];
+
+		if (indexes_have(images, site->roster->index) ||
+		    indexes_have(threads, site->thread))
+			g_ptr_array_remove_index_fast(tree->sites, i);
+	}
+}

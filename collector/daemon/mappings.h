@@ -6,6 +6,7 @@
 #pragma once
 
 #include "collector/capture/writer.h"
+#include "collector/daemon/needs.h"
 #include "protocol/tree.h"
 
 struct ledger;
@@ -78,3 +79,14 @@ void mappings_save(struct mappings *mappings);
 /* Of struct mapped_range, in order of address. */
 GArray *mappings_list(const struct mappings *mappings);
 uint32_t mappings_account(struct ledger *ledger, const struct mapping_site *site);
+
+/* For a new period: the highest so far is the present. */
+void mappings_restart_peak(struct mappings *mappings, uint64_t time_ns);
+void tree_mappings_restart_peak(struct tree_mappings *tree, uint64_t time_ns);
+
+void mapped_range_note_needs(const struct mapped_range *range, struct needs *needs);
+void mappings_note_needs(const struct mappings *mappings, struct needs *needs);
+void tree_mappings_note_needs(const struct tree_mappings *tree, struct needs *needs);
+/* Drop the sites of the threads and the images in these sets. The tree's goes last. */
+void mappings_forget(struct mappings *mappings, GHashTable *threads);
+void tree_mappings_forget(struct tree_mappings *tree, GHashTable *images, GHashTable *threads);

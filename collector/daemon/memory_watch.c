@@ -117,8 +117,7 @@ void memory_watch_free(struct memory_watch *watch)
 
 static struct process *parent_of(const struct memory_watch *watch, const struct process *process)
 {
-	return process->entry.parent ? watch->processes->all->pdata[process->entry.parent - 1] :
-				       NULL;
+	return process_at(watch->processes, process->entry.parent);
 }
 
 static struct image *image_of(const struct process *process)
@@ -294,7 +293,7 @@ static uint64_t read_all_copies(struct memory_watch *watch)
 			continue;
 
 		struct member *founder = g_hash_table_lookup(
-			watch->members, watch->processes->all->pdata[member->family - 1]);
+			watch->members, process_at(watch->processes, member->family));
 
 		bytes += read_copies(watch, member) + (founder ? read_copies(watch, founder) : 0);
 	}
@@ -625,4 +624,23 @@ void memory_watch_save(struct memory_watch *watch)
 			 is_above_scans(watch, MAX(watch->missed_bytes, watch->uncounted_bytes)));
 	peak_gauge_save(&watch->gauge, watch->ledger->writer, 0);
 	tree_mappings_save(watch->ledger);
+}
+
+void memory_watch_restart(struct memory_watch *watch)
+{
+	for (guint i = 0; i < watch->present->len; i++)
+		peak_gauge_restart(&((struct member *)watch->present->pdata[i])->gauge);
+	peak_gauge_restart(&watch->gauge);
+	watch->missed_bytes = watch->largest_scanned_bytes = 0;
+}
+
+void memory_watch_note_needs(const struct memory_watch *watch, struct needs *needs)
+{
+	for (guint i = 0; i < watch->present->len; i++) {
+		const struct member *member = watch->present->pdata[i];
+
+		indexes_add(needs->images, member->image_index);
+		peak_gauge_note_needs(&member->gauge, needs);
+	}
+	peak_gauge_note_needs(&watch->gauge, needs);
 }

@@ -17,3 +17,7 @@ void memory_watch_resume(struct memory_watch *watch);
 
 /* Writes the snapshots that the capture lacks. */
 void memory_watch_save(struct memory_watch *watch);
+
+/* For a new period: forgets the peaks so far. */
+void memory_watch_restart(struct memory_watch *watch);
+void memory_watch_note_needs(const struct memory_watch *watch, struct needs *needs);

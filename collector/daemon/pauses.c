@@ -120,10 +120,13 @@ void pauses_write_books(struct processes *processes)
 			mappings_save(&process->image->mappings);
 		if (!process->cpu.is_paused || !ledger->samples.events[EVENT_CPU].index)
 			continue;
-		cpu_books_write_all(&process->cpu, ledger, programs_roster(processes, process),
-				    process->name.pid);
-		process->entry.user_ns = process->cpu.charged.user_ns;
-		process->entry.system_ns = process->cpu.charged.system_ns;
+
+		struct cpu_time time =
+			cpu_books_write_all(&process->cpu, ledger,
+					    programs_roster(processes, process), process->name.pid);
+
+		process->entry.user_ns = time.user_ns;
+		process->entry.system_ns = time.system_ns;
 		process_save(processes, process);
 	}
 }

@@ -165,3 +165,20 @@ void peak_gauge_save(struct peak_gauge *gauge, struct capture_writer *writer, ui
 				     gauge->best.holdings);
 	gauge->is_saved = true;
 }
+
+void peak_gauge_restart(struct peak_gauge *gauge)
+{
+	page_split_clear(&gauge->best);
+	*gauge = (struct peak_gauge){ .latest = gauge->latest, .steady = gauge->steady };
+}
+
+void peak_gauge_note_needs(const struct peak_gauge *gauge, struct needs *needs)
+{
+	for (guint i = 0; gauge->best.holdings && i < gauge->best.holdings->len; i++) {
+		struct capture_holding holding =
+			g_array_index(gauge->best.holdings, struct capture_holding, i);
+
+		indexes_add(needs->images, holding.image);
+		indexes_add(needs->accounts, holding.account);
+	}
+}

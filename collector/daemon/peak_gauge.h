@@ -48,3 +48,7 @@ void peak_gauge_doubt(struct peak_gauge *gauge, bool may_miss_peak);
 
 /* `image` is 0 for the tree. */
 void peak_gauge_save(struct peak_gauge *gauge, struct capture_writer *writer, uint32_t image);
+
+/* As if the latest reading were the first. */
+void peak_gauge_restart(struct peak_gauge *gauge);
+void peak_gauge_note_needs(const struct peak_gauge *gauge, struct needs *needs);

@@ -194,9 +194,10 @@ static uint32_t pooled_account(struct share *share, struct ledger *ledger, struc
 		thread->index = owner->index;
 		g_hash_table_insert(share->threads, GUINT_TO_POINTER(owner->index), thread);
 	}
-	account = heap_add_scoped_account(&share->pool->heap, thread,
-					  g_array_index(ledger->heap_nodes, uint32_t, plain),
-					  thread_actor(caller)->scope);
+	account = heap_add_scoped_account(
+		&share->pool->heap, thread,
+		g_array_index(ledger->heap.node_of_account, uint32_t, plain),
+		thread_actor(caller)->scope);
 	g_hash_table_insert(share->accounts, GUINT_TO_POINTER(plain), GUINT_TO_POINTER(account));
 	return account;
 }
@@ -274,4 +275,24 @@ bool pools_on_discard(struct source *source, const struct wire_pool_discard *wir
 		share->latest_arena = NULL;
 	}
 	return true;
+}
+
+static gboolean has_either(void *key, void *value, void *indexes)
+{
+	return g_hash_table_contains(indexes, key) || g_hash_table_contains(indexes, value);
+}
+
+void pools_forget(struct pools *pools, const struct needs *gone)
+{
+	for (guint i = pools ? pools->shares->len : 0; i--;) {
+		struct share *share = pools->shares->pdata[i];
+
+		if (indexes_have(gone->images, share->image.index)) {
+			g_ptr_array_remove_index_fast(pools->shares, i);
+			continue;
+		}
+		if (share->accounts)
+			g_hash_table_foreach_remove(share->accounts, has_either, gone->accounts);
+		indexes_remove(share->threads, gone->threads);
+	}
 }

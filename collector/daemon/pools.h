@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "collector/daemon/needs.h"
 #include "collector/daemon/source.h"
 
 /* `pools` may be NULL. It must outlast the heap's last slice. */
@@ -19,3 +20,6 @@ bool pools_on_discard(struct source *source, const struct wire_pool_discard *wir
 
 /* After heap_image_end(). */
 void pools_end_image(struct image *image);
+
+/* Drops what it has of these images, threads and accounts. `pools` may be NULL. */
+void pools_forget(struct pools *pools, const struct needs *gone);

@@ -29,6 +29,22 @@ static void *key_of(struct pid_name name)
 	return GSIZE_TO_POINTER((uint64_t)name.space << 32 | name.pid);
 }
 
+static int compare_index(const void *key, const void *element)
+{
+	uint32_t wanted = *(const uint32_t *)key,
+		 index = (*(struct process *const *)element)->index;
+
+	return (wanted > index) - (wanted < index);
+}
+
+struct process *process_at(const struct processes *processes, uint32_t index)
+{
+	struct process **found = bsearch(&index, processes->all->pdata, processes->all->len,
+					 sizeof(void *), compare_index);
+
+	return found ? *found : NULL;
+}
+
 struct process *process_find(const struct processes *processes, uint32_t space, uint32_t pid)
 {
 	return g_hash_table_lookup(processes->by_name, key_of((struct pid_name){ space, pid }));

@@ -46,7 +46,7 @@ struct processes {
 	struct tree_header *header;
 	struct waits *waits; /* NULL if they are not recorded */
 	bool measures_heap;
-	GPtrArray *all;
+	GPtrArray *all; /* that are remembered, in order of their indexes */
 	GHashTable *by_name, *images;
 	GQueue unsettled, unclosed;
 	uint32_t last_space;
@@ -61,6 +61,8 @@ struct processes {
 
 uint64_t process_table_ns(const struct processes *processes, uint64_t ticks);
 
+/* By its index in the capture. NULL for 0, and for one that has been forgotten. */
+struct process *process_at(const struct processes *processes, uint32_t index);
 struct process *process_find(const struct processes *processes, uint32_t space, uint32_t pid);
 /* The process that `viewer` means by `pid`; or its child that calls itself so. */
 struct process *process_find_from(const struct processes *processes, const struct process *viewer,

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "collector/daemon/needs.h"
 #include "collector/daemon/procfs.h"
 #include "collector/daemon/programs.h"
 #include "collector/daemon/resident.h"
@@ -224,13 +225,18 @@ static uint64_t image_end_ns(const struct processes *processes, const struct ima
 		       process_table_ns(processes, processes->ledger->clock.latest_ticks);
 }
 
-static void end_image(struct processes *processes, struct image *image)
+static void note_unseen_calls(struct processes *processes, const struct image *image)
 {
 	/* A fork child frees what its parent allocated. */
 	if (image->heap.unseen_allocs && !image->is_fork && !image_lacks_blocks(image))
 		process_add_gap(processes, image->process, OBSTACLE_UNSEEN_ALLOCS);
 	if (image->heap.unseen_frees)
 		process_add_gap(processes, image->process, OBSTACLE_UNSEEN_FREES);
+}
+
+static void end_image(struct processes *processes, struct image *image)
+{
+	note_unseen_calls(processes, image);
 	/* What a fork child inherited says nothing about it if it merely went on to an exec. */
 	if ((image == image->process->image && !image->process->awaited_command) ||
 	    image->mappings.height.peak_bytes > image->mappings.inherited_bytes)
@@ -258,7 +264,7 @@ static void settle(struct processes *processes, struct process *process, uint64_
 	if (!process->cpu.has_total)
 		read_cpu_time(processes, process);
 	if (process->entry.ended && process->entry.parent) {
-		struct process *parent = processes->all->pdata[process->entry.parent - 1];
+		struct process *parent = process_at(processes, process->entry.parent);
 
 		cpu_books_ended(&process->cpu, &parent->cpu);
 	}
@@ -364,4 +370,57 @@ void processes_finish(struct processes *processes, uint32_t obstacle, uint64_t t
 		settle(processes, process, ticks);
 	}
 	processes_close_cpu_books(processes, UINT64_MAX);
+}
+
+void processes_catch_up(struct processes *processes, struct process *process)
+{
+	if (process->image)
+		note_unseen_calls(processes, process->image);
+	if (process->image && process->image->phase == IMAGE_RUNNING)
+		mappings_save(&process->image->mappings);
+	if (process->waits)
+		waits_catch_up(process);
+	if (process->roster)
+		generated_update(process->roster->generated, false);
+}
+
+void processes_write_interim(struct processes *processes, struct process *process, bool ends_period,
+			     uint64_t time_ns)
+{
+	struct ledger *ledger = processes->ledger;
+	struct capture_process entry = process->entry;
+	struct cpu_time time = { 0 };
+
+	if (process->waits)
+		waits_write_stalls(process, ledger->writer, time_ns);
+	if (ends_period) {
+		time = cpu_books_end_period(&process->cpu);
+	} else if (measures_cpu(processes) && process->roster) {
+		if (!process->is_settled)
+			read_cpu_time(processes, process);
+		time = cpu_books_preview(&process->cpu, ledger, process->roster, process->name.pid,
+					 entry.ended ? entry.end_ns : time_ns);
+	}
+	entry.user_ns = time.user_ns;
+	entry.system_ns = time.system_ns;
+	capture_update_process(ledger->writer, process->index, &entry);
+}
+
+static gboolean is_among(G_GNUC_UNUSED void *name, void *process, void *indexes)
+{
+	return indexes_have(indexes, ((struct process *)process)->index);
+}
+
+void processes_forget(struct processes *processes, GHashTable *indexes)
+{
+	size_t count;
+	g_autofree void **all = g_ptr_array_steal(processes->all, &count);
+
+	g_hash_table_foreach_remove(processes->by_name, is_among, indexes);
+	for (size_t i = 0; i < count; i++) {
+		if (is_among(NULL, all[i], indexes))
+			process_free(all[i]);
+		else
+			g_ptr_array_add(processes->all, all[i]);
+	}
 }

@@ -41,3 +41,11 @@ bool processes_all_settled(const struct processes *processes);
 
 /* Settles the rest. Those that have not ended get a gap for `obstacle`, unless that is none. */
 void processes_finish(struct processes *processes, uint32_t obstacle, uint64_t ticks);
+
+/* For books.h: writes what is known of a process, and then what an ending has to say of it. */
+void processes_catch_up(struct processes *processes, struct process *process);
+void processes_write_interim(struct processes *processes, struct process *process, bool ends_period,
+			     uint64_t time_ns);
+
+/* Frees those whose indexes are in the set. Nothing else may still lead to them. */
+void processes_forget(struct processes *processes, GHashTable *indexes);

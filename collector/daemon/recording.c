@@ -7,6 +7,7 @@
 
 #include "collector/base/error.h"
 #include "collector/daemon/board.h"
+#include "collector/daemon/books.h"
 #include "collector/daemon/control.h"
 #include "collector/daemon/drain.h"
 #include "collector/daemon/gaps.h"
@@ -43,6 +44,7 @@ struct recording {
 	struct waits *waits; /* NULL if they are not recorded */
 	struct drain *drain;
 	struct memory_watch *memory;
+	struct archive *archive;
 	struct process *command;
 	struct control_queue control;
 	struct board *board;
@@ -81,13 +83,13 @@ static void recording_clear(void *data)
 
 	g_clear_pointer(&recording->sampling, sampling_free);
 	if (recording->drain) {
+		archive_free(recording->archive);
 		memory_watch_free(recording->memory);
 		drain_free(recording->drain);
 		processes_free(recording->processes);
 		g_clear_pointer(&recording->waits, waits_free);
 		g_clear_pointer(&ledger->locks, locks_free);
 		timeline_books_free(ledger->timeline);
-		g_array_unref(ledger->heap_nodes);
 		g_clear_pointer(&ledger->leak_requests, g_queue_free);
 		modules_free(ledger->modules);
 		samples_deinit(&ledger->samples);
@@ -128,6 +130,8 @@ static void post(struct recording *recording)
 		(int64_t)recording->run.lost_events,
 	};
 
+	if (archive_is_replacing(recording->archive))
+		return;
 	board_post(recording->board, recording->output_fd, recording->path, figures);
 	if (recording->sender)
 		stream_sender_offer(recording->sender, recording->output_fd, figures);
@@ -137,8 +141,9 @@ static bool flush(struct recording *recording, GError **error)
 {
 	recording->run.duration_ns = MAX(clock_to_ns(&recording->ledger.clock, recording->ticks),
 					 recording->ledger.heap.last_end_ns);
-	recording->run.lost_events =
-		drain_lost_events(recording->drain) + recording->ledger.timeline->lost_events;
+	recording->run.lost_events = archive_own_losses(
+		recording->archive,
+		drain_lost_events(recording->drain) + recording->ledger.timeline->lost_events);
 	pauses_save(&recording->ledger, recording->run.duration_ns);
 	capture_update_run(recording->ledger.writer, 1, &recording->run);
 	recording->next_flush_ns = monotonic_ns() + FLUSH_INTERVAL_NS;
@@ -164,6 +169,8 @@ struct recording *recording_start(const struct recording_request *request, GErro
 	recording->sender = request->sender;
 	recording->on_finished = request->on_finished;
 	recording->shared.fd = -1;
+	if (!archive_check(request->limits, request->output_fd, request->path, error))
+		return NULL;
 	recording->sampling =
 		sampling_open(request->sampling, request->pid, request->flags & OPEN_SUPERVISED,
 			      request->is_shared, error);
@@ -191,7 +198,6 @@ struct recording *recording_start(const struct recording_request *request, GErro
 	ledger->writer = capture_writer_new(recording->output_fd);
 	capture_add_run(ledger->writer, &recording->run);
 	heap_init(&ledger->heap, ledger->writer, &ledger->clock);
-	ledger->heap_nodes = g_array_new(FALSE, TRUE, sizeof(uint32_t));
 	if (request->flags & OPEN_LEAKS_ON)
 		ledger->leak_requests = g_queue_new();
 	tree_mappings_init(&ledger->mappings);
@@ -210,6 +216,12 @@ struct recording *recording_start(const struct recording_request *request, GErro
 	recording->drain =
 		drain_new(&recording->shared, ledger, recording->processes, recording->sampling);
 	recording->memory = memory_watch_new(recording->processes, recording->drain);
+	recording->archive = archive_new(
+		request->limits,
+		&(struct books){ ledger, recording->processes, recording->drain, recording->memory,
+				 recording->sampling, &recording->shared, &recording->run },
+		(struct archive_output){ recording->output_fd, recording->summary_fd,
+					 &recording->path, request->on_finished, post, recording });
 	recording->command =
 		processes_add_command(recording->processes, request->pid, request->ppid,
 				      request->command, request->obstacle);
@@ -234,6 +246,11 @@ const struct tree_address *recording_address(const struct recording *recording)
 const char *recording_path(const struct recording *recording)
 {
 	return recording->path;
+}
+
+struct archive *recording_archive(struct recording *recording)
+{
+	return recording->archive;
 }
 
 struct control_queue *recording_control(struct recording *recording)
@@ -282,6 +299,7 @@ static void save_so_far(struct recording *recording, uint32_t wished)
 {
 	struct ledger *ledger = &recording->ledger;
 
+	archive_settle(recording->archive, &recording->failure);
 	pauses_write_books(recording->processes);
 	memory_watch_save(recording->memory);
 	heap_next_slice(&ledger->heap, MAX(recording->ticks, ledger->heap.start_ticks));
@@ -289,7 +307,7 @@ static void save_so_far(struct recording *recording, uint32_t wished)
 		shared_beat(&recording->shared);
 	recording->saved_turns = ledger->pause.turns;
 	recording->run.closed = pause_is_on(&ledger->pause);
-	flush(recording, &recording->failure);
+	flush(recording, recording->failure ? NULL : &recording->failure);
 	grant_saves(recording->shared.header, wished);
 }
 
@@ -330,6 +348,8 @@ static uint32_t run_round(struct recording *recording)
 		save_so_far(recording, saves_wished);
 	else if (monotonic_ns() >= recording->next_flush_ns)
 		flush(recording, &recording->failure);
+	if (!recording->failure)
+		archive_poll(recording->archive, result.ticks, &recording->failure);
 	return result.fullest;
 }
 
@@ -404,6 +424,7 @@ static void close_capture(struct recording *recording, enum wire_obstacle obstac
 	struct capture_run *run = &recording->run;
 	uint32_t status = atomic_load(&recording->shared.header->command_status);
 
+	archive_settle(recording->archive, recording->failure ? NULL : &recording->failure);
 	if (status & TREE_STATUS_KNOWN) {
 		processes_set_ending(recording->processes, recording->command,
 				     (int)(status & ~TREE_STATUS_KNOWN), recording->ticks);
@@ -426,6 +447,7 @@ static void close_capture(struct recording *recording, enum wire_obstacle obstac
 	run->ending_code = recording->command->entry.ending_code;
 	run->closed = true;
 	flush(recording, recording->failure ? NULL : &recording->failure);
+	archive_close(recording->archive, recording->failure ? NULL : &recording->failure);
 	flock(recording->output_fd, LOCK_UN);
 	if (obstacle && !recording->failure)
 		error_set(&recording->failure, "the collector %s while writing %s",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/capture/reader.h"
+#include "collector/daemon/archive.h"
 #include "collector/daemon/stream_sender.h"
 #include "protocol/handshake.h"
 
@@ -22,6 +23,7 @@ struct recording_request {
 	summary_printer *print_summary;
 	struct stream_sender *sender;	       /* borrowed, or NULL */
 	void (*on_finished)(const char *path); /* NULL for a file that the program has named */
+	struct archive_limits limits;
 };
 
 struct recording;
@@ -38,6 +40,7 @@ void recording_unref(struct recording *recording);
 
 const struct tree_address *recording_address(const struct recording *recording);
 const char *recording_path(const struct recording *recording);
+struct archive *recording_archive(struct recording *recording);
 struct control_queue *recording_control(struct recording *recording);
 /* See modules_offer(). */
 void recording_offer_module(struct recording *recording, uint32_t pid,

@@ -161,13 +161,26 @@ struct thread *roster_seen_thread(struct roster *roster, struct ledger *ledger, 
 	return thread;
 }
 
+void roster_end_thread(struct roster *roster, struct ledger *ledger, struct thread *thread)
+{
+	void *tid = GUINT_TO_POINTER(thread->entry.tid);
+
+	if (g_hash_table_lookup(roster->by_tid, tid) == thread) {
+		g_hash_table_remove(roster->by_tid, tid);
+		g_hash_table_remove(roster->early_names, tid);
+	}
+	thread->entry.ended = true;
+	thread->entry.end_ns = thread->end_ns ?: thread->missed_ns;
+	save(ledger, thread);
+}
+
 uint32_t roster_rest_thread(struct roster *roster, struct ledger *ledger, uint32_t pid)
 {
 	if (!roster->threads->len) {
 		thread_new(roster, true, roster->start_ns)->entry.tid = pid;
 		save(ledger, roster->main_thread);
 	}
-	if (roster->threads->len == 1 && roster->main_thread)
+	if (roster->threads->len == 1 && roster->main_thread && !roster->forgotten_threads)
 		return roster->main_thread->heap.index;
 	if (!roster->rest_thread)
 		roster->rest_thread = capture_add_thread(

@@ -35,6 +35,7 @@ struct thread {
 	uint32_t awaited_lock, lock_holder;
 	uint64_t end_ns, cpu_ns; /* once its agent has told of its end */
 	uint64_t booked_wait_ns;
+	uint64_t missed_ns; /* when a sweep first did not find it, or 0 */
 };
 
 /* Whose the thread's work is now. */
@@ -79,13 +80,14 @@ struct roster {
 	GPtrArray *threads, *fibers;
 	struct thread *main_thread; /* or NULL */
 	uint32_t rest_thread;	    /* see roster_rest_thread() */
+	bool forgotten_threads;	    /* it has had more than it lists */
 	GHashTable *by_tid;
 	GHashTable *inner_tids;	 /* by the collector's id, in another PID namespace; or NULL */
 	GHashTable *births;	 /* threads about to start */
 	GHashTable *early_names; /* by tid: a thread may be named before it reports */
 };
 
-/* It takes over `generated`, and must last as long as the ledger. */
+/* It takes over `generated`, and lasts as long as its process is remembered. */
 struct roster *roster_new(struct generated *generated, uint64_t start_ns);
 /* No more threads will come. */
 void roster_retire(struct roster *roster);
@@ -107,6 +109,9 @@ struct thread *roster_add_fiber(struct roster *roster, struct ledger *ledger,
 /* The thread that the kernel has seen run, by its own id. `name` may be empty. */
 struct thread *roster_seen_thread(struct roster *roster, struct ledger *ledger, uint32_t pid,
 				  uint32_t tid, const char *name, uint64_t time_ns);
+
+/* The thread is gone. Its entry says so, and is not written again. */
+void roster_end_thread(struct roster *roster, struct ledger *ledger, struct thread *thread);
 
 /* The index of the thread that unsampled time goes to: the only one, or else one that is none. */
 uint32_t roster_rest_thread(struct roster *roster, struct ledger *ledger, uint32_t pid);

@@ -143,6 +143,18 @@ static void end_event(struct sampling_run *run, enum event_kind kind, uint64_t t
 	capture_update_event(run->ledger->writer, event->index, &event->entry);
 }
 
+void sampling_catch_up(struct sampling_run *run)
+{
+	for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++) {
+		struct sampled_event *event = &run->ledger->samples.events[kind];
+
+		if (!run->events.grants[kind].is_open)
+			continue;
+		event->entry.lost_samples = sampler_lost(run->sampler, kind);
+		capture_update_event(run->ledger->writer, event->index, &event->entry);
+	}
+}
+
 void sampling_end(struct sampling_run *run, uint64_t ticks)
 {
 	for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)

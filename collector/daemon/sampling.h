@@ -14,6 +14,8 @@ struct sampling_run *sampling_open(struct sampling_options wanted, uint32_t pid,
 				   bool starts_at_exec, bool is_shared, GError **error);
 /* Lists the events in the capture, and starts to empty their buffers. */
 void sampling_begin(struct sampling_run *run, struct ledger *ledger);
+/* Writes how many samples were lost so far. */
+void sampling_catch_up(struct sampling_run *run);
 /* After the last drain. Writes what the events counted beyond their samples. */
 void sampling_end(struct sampling_run *run, uint64_t ticks);
 /* Before the ledger's modules go. */

@@ -188,6 +188,7 @@ bool server_run(const struct server_options *options, GError **error)
 					     .guests = options->guests,
 					     .retained_bytes = options->retained_bytes,
 					     .stream_to = options->stream_to,
+					     .limits = options->limits,
 					     .on_finished = on_finished,
 					     .on_ended = on_ended };
 	sessions_init(&server.sessions);

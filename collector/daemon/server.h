@@ -12,6 +12,7 @@ struct server_options {
 	const struct guests *guests; /* or NULL */
 	char **on_capture;	     /* or NULL */
 	uint64_t retained_bytes;     /* 0 for all */
+	struct archive_limits limits;
 };
 
 /* Returns after SIGTERM, SIGINT or SIGHUP, once every capture is finished. Call it once. */

@@ -212,6 +212,8 @@ static struct recording *start(struct sessions *sessions, struct connection *con
 	}
 	if (sessions->stream_to && !open_stream(sessions, connection, &request, error))
 		return NULL;
+	request.limits = request.sender ? stream_sender_limits(request.sender) : sessions->limits;
+	request.limits.keep_bytes = open->keep_bytes ?: request.limits.keep_bytes;
 	if (!has_output &&
 	    (request.output_fd = create_output(sessions, open, request.pid, error)) < 0)
 		return NULL;

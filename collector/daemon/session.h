@@ -11,7 +11,8 @@ struct sessions {
 	summary_printer *print_summary;
 	const struct guests *guests; /* or NULL */
 	uint64_t retained_bytes;     /* 0 for all */
-	const char *stream_to;	     /* the socket of a private collector's profd, or NULL */
+	struct archive_limits limits;
+	const char *stream_to; /* the socket of a private collector's profd, or NULL */
 	/* Called for each finished capture that the collector has named itself. Any thread. */
 	void (*on_finished)(const char *path);
 	/* Called as each recording has ended, before its memory is freed. */

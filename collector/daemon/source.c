@@ -86,16 +86,9 @@ static ALWAYS_INLINE const char *read_known(const struct source *source, const c
 
 uint32_t source_stack_account(struct source *source, struct ledger *ledger)
 {
-	uint32_t account = source->last_account =
-		path_account(&source->path, &ledger->call_tree, &source->image->stacks,
-			     &ledger->heap, &source->thread->heap);
-
-	if (unlikely(account >= ledger->heap_nodes->len)) {
-		g_array_set_size(ledger->heap_nodes, account + 1);
-		g_array_index(ledger->heap_nodes, uint32_t, account) =
-			path_node(&source->path, &ledger->call_tree, &source->image->stacks);
-	}
-	return account;
+	return source->last_account =
+		       path_account(&source->path, &ledger->call_tree, &source->image->stacks,
+				    &ledger->heap, &source->thread->heap);
 }
 
 /* As read_known(), for a record that brings its stack. */

@@ -16,21 +16,38 @@ struct stack_table stack_table_new(void)
 	return table_new(FIRST_SLOTS);
 }
 
-void stack_table_add(struct stack_table *table, struct stack_slot *free_slot,
-		     struct stack_slot slot)
+static void rebuild(struct stack_table *table, uint64_t capacity)
 {
-	*free_slot = slot;
-	if (++table->used <= table->mask / 2)
-		return;
-
 	struct stack_table old = *table;
 
-	*table = table_new((old.mask + 1) * 2);
+	*table = table_new(capacity);
 	table->used = old.used;
 	for (const struct stack_slot *next = old.slots; next <= old.slots + old.mask; next++)
 		if (next->value)
 			*stack_table_find(table, next->key, next->check) = *next;
 	g_free(old.slots);
+}
+
+void stack_table_add(struct stack_table *table, struct stack_slot *free_slot,
+		     struct stack_slot slot)
+{
+	*free_slot = slot;
+	if (++table->used > table->mask / 2)
+		rebuild(table, (table->mask + 1) * 2);
+}
+
+void stack_table_remove(struct stack_table *table, GHashTable *values)
+{
+	uint64_t used_before = table->used;
+
+	for (struct stack_slot *slot = table->slots; slot <= table->slots + table->mask; slot++) {
+		if (slot->value && g_hash_table_contains(values, GUINT_TO_POINTER(slot->value))) {
+			slot->value = 0;
+			table->used--;
+		}
+	}
+	if (table->used < used_before)
+		rebuild(table, table->mask + 1);
 }
 
 void call_tree_init(struct call_tree *tree, struct capture_writer *writer)

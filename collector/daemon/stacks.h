@@ -76,6 +76,9 @@ struct stack_table stack_table_new(void);
 void stack_table_add(struct stack_table *table, struct stack_slot *free_slot,
 		     struct stack_slot slot);
 
+/* Removes the slots whose values are in the set `values`. */
+void stack_table_remove(struct stack_table *table, GHashTable *values);
+
 /* One-to-one, so stacks that differ only in their last frame never collide. */
 static ALWAYS_INLINE uint64_t stack_mix(uint64_t value)
 {

@@ -20,7 +20,7 @@ bool stream_link_receive(struct stream_link *link, GError **error)
 {
 	struct packet_header header;
 	struct packet_fds fds;
-	char text[PATH_MAX + 1];
+	char text[sizeof(struct packet_stream_ready) + 1] = "";
 	struct line problem = LINE_OVER(text);
 	int result = packet_receive(link->socket, &header, text, sizeof(text) - 1, &fds);
 
@@ -34,7 +34,13 @@ bool stream_link_receive(struct stream_link *link, GError **error)
 		stream_link_close(link);
 		return error_set(error, "%s", text);
 	}
-	link->path = link->path ?: g_strdup(text);
+	if (!link->path) {
+		struct packet_stream_ready ready;
+
+		memcpy(&ready, text, sizeof(ready));
+		link->limits = (struct archive_limits){ ready.keep_bytes, ready.period_ns };
+		link->path = g_strndup(ready.path, sizeof(ready.path));
+	}
 	link->is_delivered = header.type == PACKET_ANSWER;
 	return true;
 }

@@ -3,12 +3,14 @@
 
 #include <glib.h>
 
+#include "collector/daemon/archive.h"
 #include "protocol/stream.h"
 
 struct stream_link {
-	int socket;	 /* -1 while there is none */
-	char *path;	 /* of the capture, as profd names it */
-	bool is_refused; /* profd has said no, and would again */
+	int socket;		      /* -1 while there is none */
+	char *path;		      /* of the capture, as profd names it */
+	struct archive_limits limits; /* profd's */
+	bool is_refused;	      /* profd has said no, and would again */
 	bool is_delivered;
 };
 

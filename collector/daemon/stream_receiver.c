@@ -135,10 +135,13 @@ static bool take_pieces(struct receiver *receiver, GError **error)
 	const size_t fixed_size = offsetof(struct packet_piece, bytes);
 	struct packet_header header;
 	struct packet_fds fds;
+	struct packet_stream_ready ready = { .keep_bytes = receiver->sessions->limits.keep_bytes,
+					     .period_ns = receiver->sessions->limits.period_ns };
+	size_t ready_size = offsetof(struct packet_stream_ready, path) +
+			    g_strlcpy(ready.path, receiver->path, sizeof(ready.path));
 
-	for (int result = packet_send(receiver->socket, PACKET_READY, receiver->path,
-				      strlen(receiver->path), NULL);
-	     ; result = packet_send(receiver->socket, PACKET_READY, NULL, 0, NULL)) {
+	for (int result = packet_send(receiver->socket, PACKET_READY, &ready, ready_size, NULL);;
+	     result = packet_send(receiver->socket, PACKET_READY, NULL, 0, NULL)) {
 		fds.count = 0;
 		/* What a sender has sent before it left is still there. */
 		if (result != -EAGAIN)

@@ -30,6 +30,7 @@ struct parcel {
 struct stream_sender {
 	char *socket_path;
 	GBytes *greeting;
+	struct archive_limits limits;
 	int wake; /* an eventfd */
 	GThread *thread;
 
@@ -58,6 +59,11 @@ static void parcel_free(void *data)
 		close(parcel->fd);
 	g_free(parcel->path);
 	g_free(parcel);
+}
+
+struct archive_limits stream_sender_limits(const struct stream_sender *sender)
+{
+	return sender->limits;
 }
 
 void stream_sender_offer(struct stream_sender *sender, int fd, struct board_figures figures)
@@ -267,6 +273,7 @@ struct stream_sender *stream_sender_new(const char *socket_path, const struct pa
 	g_mutex_init(&sender->lock);
 	g_cond_init(&sender->changed);
 	if (stream_link_open(&sender->link, socket_path, sender->greeting, error)) {
+		sender->limits = sender->link.limits;
 		sender->thread = g_thread_new("prof-stream", send_all, sender);
 		return sender;
 	}

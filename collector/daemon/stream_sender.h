@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "collector/daemon/archive.h"
 #include "collector/daemon/board.h"
 #include "protocol/handshake.h"
 
@@ -14,6 +15,9 @@ struct stream_sender *stream_sender_new(const char *socket_path, const struct pa
 					size_t size, GError **error);
 /* Goes on until all has been sent, the link has failed or `is_interrupted`, if not NULL, is set. */
 void stream_sender_free(struct stream_sender *sender, const _Atomic bool *is_interrupted);
+
+/* Those that profd had at the start. */
+struct archive_limits stream_sender_limits(const struct stream_sender *sender);
 
 /* The capture has whole chunks up to its end. Another file than before replaces that one. */
 void stream_sender_offer(struct stream_sender *sender, int fd, struct board_figures figures);

@@ -447,3 +447,23 @@ void timeline_books_end_image(struct timeline_books *books, struct image *image,
 	g_hash_table_unref(own->frames);
 	g_hash_table_unref(own->tracks);
 }
+
+static void note_needs_of(GHashTable *passages, struct needs *needs)
+{
+	GHashTableIter iterator;
+
+	g_hash_table_iter_init(&iterator, passages);
+	for (struct passage *passage; g_hash_table_iter_next(&iterator, (void **)&passage, NULL);)
+		indexes_add(needs->threads, passage->thread);
+}
+
+void timeline_books_note_needs(const struct timeline_books *books, struct needs *needs)
+{
+	note_needs_of(books->flows, needs);
+	for (const GList *link = books->processes->unsettled.head; link; link = link->next) {
+		const struct image *image = ((const struct process *)link->data)->image;
+
+		if (image && image->timeline)
+			note_needs_of(image->timeline->spans, needs);
+	}
+}

@@ -1,6 +1,7 @@
 /* What programs say through prof.h, on its way to the capture's timeline. zones.h has the zones. */
 #pragma once
 
+#include "collector/daemon/needs.h"
 #include "collector/daemon/source.h"
 #include "collector/daemon/tags.h"
 
@@ -38,3 +39,5 @@ void timeline_books_end_image(struct timeline_books *books, struct image *image,
 void timeline_books_lose(struct timeline_books *books, const struct image *image);
 /* An event ends what has not begun. */
 void timeline_books_note_stray(struct timeline_books *books, const struct image *image);
+
+void timeline_books_note_needs(const struct timeline_books *books, struct needs *needs);

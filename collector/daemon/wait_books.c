@@ -182,6 +182,11 @@ void wait_books_close(struct wait_books *books, uint64_t until_ns)
 	if (books->place.node)
 		charge(books, books->place, books->looked_ns, until_ns,
 		       growth(books->looked_ns, until_ns));
+	wait_books_write(books);
+}
+
+void wait_books_write(struct wait_books *books)
+{
 	for (unsigned i = 0; i < WAIT_BOOKS_OPEN_MAX; i++)
 		write_stretch(books, &books->open[i]);
 }

@@ -58,3 +58,5 @@ void wait_books_write_off(struct wait_books *books, enum capture_frame_kind kind
 
 /* A sleep in progress is taken to have lasted until `until_ns`. */
 void wait_books_close(struct wait_books *books, uint64_t until_ns);
+/* Writes all that has been booked. */
+void wait_books_write(struct wait_books *books);

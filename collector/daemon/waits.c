@@ -232,6 +232,18 @@ static void book_ended_threads(struct waits *waits, struct process *process)
 	}
 }
 
+static struct capture_stall stall_of(const struct watched_thread *watched, uint64_t end_ns)
+{
+	const struct wait_books *books = &watched->books;
+
+	return (struct capture_stall){ watched->thread->heap.index,
+				       books->place.node,
+				       books->place.cause,
+				       books->asleep_since_ns,
+				       end_ns,
+				       watched->holder };
+}
+
 static void end_thread(struct process_waits *waits, struct watched_thread *watched,
 		       uint64_t time_ns)
 {
@@ -241,12 +253,7 @@ static void end_thread(struct process_waits *waits, struct watched_thread *watch
 	struct thread *thread = watched->thread;
 	/* Unless its agent has told, it went at some time since the latest look. */
 	uint64_t end_ns = thread->end_ns ?: (books->looked_ns + MAX(time_ns, books->looked_ns)) / 2;
-	struct capture_stall stall = { thread->heap.index,
-				       books->place.node,
-				       books->place.cause,
-				       books->asleep_since_ns,
-				       end_ns,
-				       watched->holder };
+	struct capture_stall stall = stall_of(watched, end_ns);
 
 	if (watched->has_ended)
 		return;
@@ -465,4 +472,41 @@ void waits_end_process(struct waits *waits, struct process *process, uint64_t ti
 	g_array_unref(own->listed);
 	g_hash_table_unref(own->threads);
 	sleepers_deinit(&own->sleepers);
+}
+
+void waits_catch_up(struct process *process)
+{
+	g_autoptr(GList) threads = g_hash_table_get_values(process->waits->threads);
+
+	for (const GList *link = threads; link; link = link->next)
+		wait_books_write(&((struct watched_thread *)link->data)->books);
+}
+
+void waits_write_stalls(const struct process *process, struct capture_writer *writer,
+			uint64_t time_ns)
+{
+	g_autoptr(GList) threads = g_hash_table_get_values(process->waits->threads);
+
+	for (const GList *link = threads; link; link = link->next) {
+		const struct watched_thread *watched = link->data;
+		struct capture_stall stall = stall_of(watched, time_ns);
+
+		if (stall.node && !watched->has_ended && !watched->thread->end_ns)
+			capture_add_stall(writer, &stall);
+	}
+}
+
+void waits_note_needs(const struct process *process, struct needs *needs)
+{
+	g_autoptr(GList) threads = g_hash_table_get_values(process->waits->threads);
+	const GArray *stalls = process->waits->stalls;
+
+	for (const GList *link = threads; link; link = link->next) {
+		const struct watched_thread *watched = link->data;
+
+		indexes_add(needs->threads, watched->thread->heap.index);
+		indexes_add(needs->threads, watched->holder);
+	}
+	for (guint i = 0; i < stalls->len; i++)
+		indexes_add(needs->threads, g_array_index(stalls, struct capture_stall, i).thread);
 }

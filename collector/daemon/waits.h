@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "collector/daemon/needs.h"
 #include "collector/daemon/process_table.h"
 
 /* Lists the event in the capture. Returns NULL, and says so there, if the kernel cannot tell. */
@@ -19,3 +20,8 @@ void waits_end_process(struct waits *waits, struct process *process, uint64_t ti
 
 /* Closes the books of its threads. Those that are found after the pause get new ones. */
 void waits_pause_process(struct process *process, uint64_t time_ns);
+/* For one that has `waits` and goes on: writes its sums so far; lists where its threads are now. */
+void waits_catch_up(struct process *process);
+void waits_write_stalls(const struct process *process, struct capture_writer *writer,
+			uint64_t time_ns);
+void waits_note_needs(const struct process *process, struct needs *needs);

@@ -111,6 +111,24 @@ void zones_close(struct thread *thread, struct ledger *ledger, uint64_t time_ns)
 	*stack = (struct zone_stack){ .last_ns = stack->last_ns };
 }
 
+void zones_write_open(struct thread *thread, struct ledger *ledger, uint64_t time_ns,
+		      bool ends_period)
+{
+	struct thread copy = *thread;
+	struct open_zone *open = thread->zones.open;
+
+	copy.zones.open = g_memdup2(open, thread->zones.depth * sizeof(*open));
+	for (uint32_t i = 0; i < thread->zones.depth; i++) {
+		copy.zones.open[i].text = g_strdup(open[i].text);
+		if (ends_period) {
+			open[i].start_ns = thread->zones.last_ns =
+				MAX(thread->zones.last_ns, time_ns);
+			open[i].inner_ns = 0;
+		}
+	}
+	zones_close(&copy, ledger, time_ns);
+}
+
 bool zones_set_text(struct thread *thread, const char *text)
 {
 	struct zone_stack *stack = &thread_actor(thread)->zones;
@@ -185,7 +203,7 @@ uint32_t zones_account(struct ledger *ledger, struct thread *thread, uint32_t ac
 
 	struct thread *actor = thread_actor(thread);
 	struct stack_table *accounts = &ledger->timeline->accounts;
-	uint32_t node = g_array_index(ledger->heap_nodes, uint32_t, account);
+	uint32_t node = g_array_index(ledger->heap.node_of_account, uint32_t, account);
 	uint64_t key =
 		stack_mix(stack_mix((uint64_t)node << 32 | actor->scope) + actor->heap.index);
 	struct stack_slot *slot = stack_table_find(accounts, key, actor->heap.index);
@@ -193,8 +211,6 @@ uint32_t zones_account(struct ledger *ledger, struct thread *thread, uint32_t ac
 	if (likely(slot->value))
 		return slot->value;
 	account = heap_add_scoped_account(&ledger->heap, &actor->heap, node, actor->scope);
-	g_array_set_size(ledger->heap_nodes, account + 1);
-	g_array_index(ledger->heap_nodes, uint32_t, account) = node;
 	stack_table_add(accounts, slot, (struct stack_slot){ key, actor->heap.index, account });
 	return account;
 }

@@ -14,6 +14,9 @@ bool zones_set_value(struct thread *thread, int64_t value);
 
 /* Ends the zones that this very thread or fiber has left open. */
 void zones_close(struct thread *thread, struct ledger *ledger, uint64_t time_ns);
+/* The same for a capture's ending, while they stay open. A new period has only their rest. */
+void zones_write_open(struct thread *thread, struct ledger *ledger, uint64_t time_ns,
+		      bool ends_period);
 
 /* Applies the zones' records from `source->next` on. SOURCE_EMPTY means that none comes next. */
 enum source_stop zones_apply(struct source *source, struct ledger *ledger);

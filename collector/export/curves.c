@@ -57,9 +57,10 @@ static GPtrArray *curves_new(const struct capture *capture)
 /* Of the points before the window, the last gives the level at its start. */
 static void add_point(GArray *curve, const struct selection *selection, uint64_t ns, int64_t bytes)
 {
-	struct point point = { selection_clamp(selection, ns), bytes };
+	struct point point = { MAX(selection_clamp(selection, ns), selection_history_ns(selection)),
+			       bytes };
 
-	if (ns < selection->exact_from_ns)
+	if (ns < selection_history_ns(selection))
 		g_array_set_size(curve, 0);
 	if (curve->len) {
 		struct point last = g_array_index(curve, struct point, curve->len - 1);
@@ -77,7 +78,7 @@ static void add_slice(GArray *curve, const struct selection *selection, uint32_t
 {
 	if (!curve->len)
 		add_point(curve, selection, from_ns, 0);
-	if (index >= selection->from.slice)
+	if (index >= selection->from.slice && from_ns >= selection->capture->run->history_from_ns)
 		add_point(curve, selection,
 			  selection_clamp(selection, time_between(from_ns, to_ns)),
 			  level.high_bytes);
@@ -104,7 +105,8 @@ static void add_images(GPtrArray *curves, const struct profile *profile,
 		uint64_t to_ns =
 			process->ended ? MIN(slice->end_ns, process->end_ns) : slice->end_ns;
 
-		if (profile->selection->images[order[i]] && image->heap_measured)
+		if (profile->selection->images[order[i]] && image->heap_measured &&
+		    !process->folded)
 			add_slice(curves->pdata[image->process], profile->selection,
 				  replay->next_slice - 1, from_ns,
 				  is_followed ? time_between(from_ns, to_ns) : to_ns,
@@ -189,7 +191,7 @@ GPtrArray *curves_of_rss(const struct profile *profile)
 
 		if (memory_has_reading(profile, reading) &&
 		    (reading->process || selection->process_count > 1) &&
-		    !(process->ended && process->end_ns < selection->exact_from_ns) &&
+		    !(process->ended && process->end_ns < selection_history_ns(selection)) &&
 		    (reading->time_ns < selection->exact_from_ns ||
 		     selection_has_time(selection, reading->time_ns)))
 			add_point(curves->pdata[reading->process], selection, reading->time_ns,

@@ -225,7 +225,8 @@ static void put_snapshots(struct writer *writer)
 			put_detailed(writer, peak_ns, "peak", at_peak, NULL);
 			has_peak = true;
 		}
-		if (profile->peak.from_ns != slice->start_ns)
+		if (profile->peak.from_ns != slice->start_ns &&
+		    slice->start_ns >= profile->capture->run->history_from_ns)
 			put_snapshot(writer, time_between(slice->start_ns, slice->end_ns),
 				     profile->levels[i].high_bytes, "empty");
 		if (i + 1 == end && !selection->has_live_border)

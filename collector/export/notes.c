@@ -13,17 +13,23 @@ enum { COMMAND_WIDTH = 200, NOTE_WIDTH = 1000 };
 char *title_of_process(const struct profile *profile, uint32_t process)
 {
 	g_autofree char *program = label_program(selection_command(profile->selection, process));
+	const struct capture_process *entry = &profile->capture->processes[process];
 
-	return g_strdup_printf("%s (pid %u)", program, profile->capture->processes[process].pid);
+	if (entry->folded)
+		return g_strdup_printf("%s (%u times)", program, entry->folded);
+	return g_strdup_printf("%s (pid %u)", program, entry->pid);
 }
 
 char *title_of_thread(const struct capture *capture, uint32_t index)
 {
 	const struct capture_thread *thread = &capture->threads[index];
+	const char *name = *thread->name ? thread->name : "thread";
 
 	if (!thread->tid)
 		return g_strdup("[no known thread]");
-	return g_strdup_printf("%s (tid %u)", *thread->name ? thread->name : "thread", thread->tid);
+	if (thread->folded)
+		return g_strdup_printf("%s (%u times)", name, thread->folded);
+	return g_strdup_printf("%s (tid %u)", name, thread->tid);
 }
 
 char *title_of_run(const struct capture *capture)

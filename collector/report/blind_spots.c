@@ -17,14 +17,19 @@ enum {
 static void put_process_counts(struct page *page, const struct profile *profile)
 {
 	bool has_heap = profile->heap != MEASURED_NOT, has_cpu = profile_has(profile, METRIC_CPU);
-	struct figure all =
-		units_counted(profile->selection->process_count, "process", "processes");
+	struct figure all = units_counted(profile->selection->process_count +
+						  profile->selection->folded_processes,
+					  "process", "processes");
 	uint32_t with_heap = 0, with_cpu = 0;
 
 	for (uint32_t i = 1; i < profile->capture->process_count; i++) {
-		with_heap += profile->process_heaps[i] == MEASURED_FULLY;
-		with_cpu += profile->selection->last_images[i] &&
-			    profile_process_has(profile, i, METRIC_CPU);
+		uint32_t count = MAX(profile->capture->processes[i].folded, 1);
+
+		if (profile->process_heaps[i] == MEASURED_FULLY)
+			with_heap += count;
+		if (profile->selection->last_images[i] &&
+		    profile_process_has(profile, i, METRIC_CPU))
+			with_cpu += count;
 	}
 
 	bool differ = has_heap && has_cpu && with_heap != with_cpu;

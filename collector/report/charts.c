@@ -64,19 +64,26 @@ void charts_put_sizes(struct page *page, const struct profile *profile)
 	}
 }
 
+static uint64_t heap_from_ns(const struct selection *selection)
+{
+	return MAX(selection->from.ns, selection->capture->run->history_from_ns);
+}
+
 /* The highest level within each of `count` equal parts of the window. */
 static int64_t *column_highs(const struct profile *profile, unsigned count)
 {
 	const struct selection *selection = profile->selection;
 	const struct capture_slice *slices = profile->capture->slices;
-	double step_ns = (double)(selection->to.ns - selection->from.ns) / count;
+	double step_ns = (double)(selection->to.ns - heap_from_ns(selection)) / count;
 	int64_t *highs = g_new0(int64_t, count);
 	uint32_t next = selection->from.slice;
 
+	while (next < selection->to.slice && slices[next].start_ns < heap_from_ns(selection))
+		next++;
 	for (unsigned column = 0; column < count; column++) {
 		double end_ns = column == count - 1 ?
 					INFINITY :
-					(double)selection->from.ns + step_ns * (column + 1);
+					(double)heap_from_ns(selection) + step_ns * (column + 1);
 
 		highs[column] = next ? profile->levels[next - 1].end_bytes : 0;
 		for (; next < selection->to.slice && (double)slices[next].start_ns < end_ns;
@@ -172,9 +179,10 @@ void charts_put_timeline(struct page *page, const struct profile *profile)
 			 "bytes held on the heap");
 	page_end_line(page);
 	if (top)
-		put_chart(page, &(struct chart){ highs, count, 1, top, units_bytes(top),
-						 units_bytes(top / 2), profile->selection->from.ns,
-						 profile->selection->to.ns });
+		put_chart(page,
+			  &(struct chart){ highs, count, 1, top, units_bytes(top),
+					   units_bytes(top / 2), heap_from_ns(profile->selection),
+					   profile->selection->to.ns });
 }
 
 void charts_put_rss(struct page *page, const struct profile *profile)
@@ -195,9 +203,10 @@ void charts_put_rss(struct page *page, const struct profile *profile)
 			 "bytes resident in the largest of the selected processes");
 	page_end_line(page);
 	if (top)
-		put_chart(page, &(struct chart){ highs, count, 1, top, units_bytes(top),
-						 units_bytes(top / 2), selection->exact_from_ns,
-						 selection->exact_to_ns });
+		put_chart(page,
+			  &(struct chart){ highs, count, 1, top, units_bytes(top),
+					   units_bytes(top / 2), selection_history_ns(selection),
+					   selection->exact_to_ns });
 }
 
 static struct figure cpus_text(double cpus)
@@ -238,7 +247,7 @@ void charts_put_activity(struct page *page, const struct profile *profile)
 			       top,
 			       units_count(top),
 			       units_count(top / 2),
-			       selection->exact_from_ns,
+			       selection_history_ns(selection),
 			       selection->exact_to_ns };
 
 	page_gap(page);

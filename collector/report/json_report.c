@@ -5,6 +5,7 @@
 #include "collector/analysis/function_tree.h"
 #include "collector/report/estimates.h"
 #include "collector/report/growth_findings.h"
+#include "collector/report/history.h"
 #include "collector/report/json_sites.h"
 #include "collector/report/json_waits.h"
 #include "collector/report/labels.h"
@@ -166,7 +167,8 @@ static void write_thread(yajl_gen json, const struct profile *profile, uint32_t 
 	const struct capture_thread *thread = &capture->threads[index];
 
 	json_open_object(json, NULL);
-	json_integer(json, "tid", thread->tid);
+	json_optional(json, "tid", !thread->folded, thread->tid);
+	json_integer(json, "count", MAX(thread->folded, 1));
 	json_string(json, "name", thread->name);
 	json_bool(json, "fiber", thread->is_fiber);
 	if (thread->creator) {
@@ -189,9 +191,11 @@ static void write_process_facts(yajl_gen json, const struct profile *profile, ui
 		[MEASURED_NOT] = "none", [MEASURED_PARTLY] = "partial", [MEASURED_FULLY] = "full"
 	};
 	const struct capture_process *process = &profile->capture->processes[index];
-	bool is_charged = process->user_ns || process->system_ns;
+	bool is_charged = process->user_ns || process->system_ns ||
+			  (profile->capture->run->period && profile_has(profile, METRIC_CPU));
 
-	json_integer(json, "pid", process->pid);
+	json_optional(json, "pid", !process->folded, process->pid);
+	json_integer(json, "count", MAX(process->folded, 1));
 	json_integer(json, "ppid", process->ppid);
 	json_write_command(json, selection_command(profile->selection, index));
 	write_exit(json, process->ending, process->ending_code);
@@ -330,6 +334,8 @@ static void write_timeline(yajl_gen json, const struct profile *profile)
 {
 	json_open_array(json, "timeline");
 	for (uint32_t i = profile->selection->from.slice; i < profile->selection->to.slice; i++) {
+		if (profile->capture->slices[i].start_ns < profile->capture->run->history_from_ns)
+			continue;
 		json_open_object(json, NULL);
 		json_integer(json, "from_ns", (int64_t)profile->capture->slices[i].start_ns);
 		json_integer(json, "to_ns", (int64_t)profile->capture->slices[i].end_ns);
@@ -405,6 +411,7 @@ void json_report_write(FILE *out, const struct profile *profile, unsigned limit,
 	json_bool(json, "complete", capture->complete);
 	write_exit(json, capture->run->ending, capture->run->ending_code);
 	write_times(json, profile);
+	history_write(json, profile);
 	write_totals(json, "totals", profile, &profile->total, NULL, 0);
 	estimates_write(json, profile);
 	write_coverage(json, profile);

@@ -53,6 +53,8 @@ static char *live_moment(const struct profile *profile)
 
 	if (selection->has_live_border)
 		return g_strdup_printf("at %s", time_text(selection->live.ns).text);
+	if (capture->run->running)
+		return g_strdup(capture->run->period ? "at the capture's end" : "at the snapshot");
 	for (uint32_t i = 1; i < capture->process_count; i++)
 		if (selection->last_images[i] && !capture->processes[i].ended)
 			return g_strdup("when recording ended");

@@ -6,6 +6,7 @@
 #include "collector/report/estimates.h"
 #include "collector/report/growth_findings.h"
 #include "collector/report/heap_findings.h"
+#include "collector/report/history.h"
 #include "collector/report/labels.h"
 #include "collector/report/leak_findings.h"
 #include "collector/report/memory_findings.h"
@@ -23,25 +24,29 @@ static char *run_facts(const struct profile *profile)
 {
 	const struct capture_run *run = profile->capture->run;
 	const struct selection *selection = profile->selection;
-	uint32_t processes = profile->capture->process_count - 1;
-	GString *facts = g_string_new(NULL);
+	uint32_t processes = 0, selected = selection->process_count + selection->folded_processes;
+	GString *facts = g_string_new(run->running ? "   still running" : NULL);
 
+	for (uint32_t i = 1; i < profile->capture->process_count; i++)
+		processes += MAX(profile->capture->processes[i].folded, 1);
 	/* Where recording stopped early, nobody knows how long the command ran. */
 	if (selection->duration_ns)
 		g_string_append_printf(facts, "   %s %s",
-				       run->closed && !run->interrupted ? "wall" : "recorded",
+				       run->closed && !run->interrupted && !run->running &&
+						       !run->period ?
+					       "wall" :
+					       "recorded",
 				       units_time((int64_t)selection->duration_ns).text);
 	if (profile_has(profile, METRIC_CPU))
 		g_string_append_printf(facts, "   cpu %s%s",
 				       profile->time == MEASURED_PARTLY ? ">" : "",
 				       units_time(profile->total.of[METRIC_CPU]).text);
-	if (selection->process_count < processes)
-		g_string_append_printf(facts, "   %s of %s",
-				       units_count(selection->process_count).text,
+	if (selected < processes)
+		g_string_append_printf(facts, "   %s of %s", units_count(selected).text,
 				       units_counted(processes, "process", "processes").text);
 	else if (processes > 1)
 		g_string_append_printf(facts, "   %s processes", units_count(processes).text);
-	if (selection->thread_count - selection->fiber_count > selection->process_count)
+	if (selection->thread_count - selection->fiber_count > selected)
 		g_string_append_printf(
 			facts, "%s%s threads", processes > 1 ? ", " : "   ",
 			units_count(selection->thread_count - selection->fiber_count).text);
@@ -135,6 +140,7 @@ void overview_put_notices(struct page *page, const struct profile *profile)
 
 	put_filters(page, profile);
 	pause_findings_put_notice(page, profile, 0);
+	history_put_notice(page, profile);
 	estimates_put_notice(page, profile, 0);
 	if (why_incomplete) {
 		page_wrap(page, STYLE_WARNING, 0, "INCOMPLETE capture: %s.", why_incomplete);

@@ -239,9 +239,12 @@ static void put_ownerless(struct page *page, const struct profile *profile,
 	page_end_line(page);
 }
 
-static void put_id(struct page *page, uint32_t id)
+static void put_id(struct page *page, uint32_t id, uint32_t folded)
 {
-	page_printf(page, STYLE_DIM, "%*u  ", ID_WIDTH, id);
+	if (folded)
+		page_printf(page, STYLE_DIM, "%*s  ", ID_WIDTH, "-");
+	else
+		page_printf(page, STYLE_DIM, "%*u  ", ID_WIDTH, id);
 }
 
 static struct figure rss_figure(const struct capture_process *process)
@@ -261,6 +264,8 @@ static void put_process_name(struct page *page, const struct profile *profile, u
 	bool failed = process->ending == CAPTURE_ENDING_SIGNAL || process->ending_code;
 	g_autoptr(GString) notes = g_string_new(NULL);
 
+	if (process->folded)
+		g_string_append_printf(notes, " (%s times)", units_count(process->folded).text);
 	if (failed)
 		g_string_append_printf(notes, " (%s)",
 				       label_ending(process->ending, process->ending_code).text);
@@ -300,7 +305,7 @@ void tables_put_processes(struct page *page, const struct profile *profile, unsi
 			       index);
 		if (has_rss)
 			page_right(page, STYLE_PLAIN, RSS_WIDTH, rss_figure(process).text);
-		put_id(page, process->pid);
+		put_id(page, process->pid, process->folded);
 		put_process_name(page, profile, index);
 		page_end_line(page);
 	}
@@ -377,9 +382,12 @@ static void put_thread_name(struct page *page, const struct profile *profile, ui
 	page_wrap(page, STYLE_PLAIN, indent, "%s", *thread->name ? thread->name : program);
 	if (thread->is_fiber)
 		page_wrap(page, STYLE_DIM, indent, " (fiber)");
+	if (thread->folded)
+		page_wrap(page, STYLE_DIM, indent, " (%s times)", units_count(thread->folded).text);
 	if (thread->tid == pid)
 		page_wrap(page, STYLE_DIM, indent, " (main)");
-	else if (profile->selection->process_count > 1)
+	else if (profile->selection->process_count > 1 &&
+		 !capture->processes[image->process].folded)
 		page_wrap(page, STYLE_DIM, indent, " (pid %u)", pid);
 	if (!thread->creator)
 		return;
@@ -414,7 +422,8 @@ void tables_put_threads(struct page *page, const struct profile *profile, unsign
 
 		put_task_costs(page, profile, &columns, profile->by_thread, profile_thread_has,
 			       index);
-		put_id(page, profile->capture->threads[index].tid);
+		put_id(page, profile->capture->threads[index].tid,
+		       profile->capture->threads[index].folded);
 		put_thread_name(page, profile, index);
 		page_end_line(page);
 	}

@@ -26,7 +26,8 @@ static void add_run(struct dataset *set, const char *path)
 		  profile->query->cpu_may_stand_in ? NULL : metrics[profile->query->metric].name);
 	PACK(table, selection->duration_ns, selection->exact_from_ns, selection->exact_to_ns,
 	     selection->has_live_border, selection->live.slice, selection->live.ns,
-	     profile->peak.process, profile->query->idle == IDLE_RANKED, selection->exact_from_ns);
+	     profile->peak.process, profile->query->idle == IDLE_RANKED,
+	     selection_history_ns(selection));
 }
 
 static const char *family_of(enum metric metric)
@@ -113,7 +114,7 @@ static void add_processes(struct dataset *set)
 		     process->rss == CAPTURE_RSS_UNKNOWN ? 0 : process->peak_rss_bytes,
 		     process->rss == CAPTURE_RSS_FINAL,
 		     known_metrics(set->profile, i, profile_process_has),
-		     set->profile->by_process[i].of[METRIC_CPU], 0);
+		     set->profile->by_process[i].of[METRIC_CPU], process->folded);
 	}
 }
 
@@ -132,7 +133,8 @@ static void add_threads(struct dataset *set)
 
 		pack_text(threads, selection->last_threads[i] ? thread->name : NULL);
 		PACK(threads, thread->tid, thread->image, selection->last_threads[i],
-		     thread->is_fiber, known_metrics(set->profile, i, profile_thread_has), 0);
+		     thread->is_fiber, known_metrics(set->profile, i, profile_thread_has),
+		     thread->folded);
 	}
 }
 

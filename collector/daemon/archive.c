@@ -1,0 +1,419 @@
+#include "collector/daemon/archive.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "collector/base/error.h"
+#include "collector/base/io.h"
+#include "collector/base/text.h"
+#include "collector/base/units.h"
+#include "collector/daemon/allowance.h"
+#include "collector/daemon/control.h"
+#include "collector/daemon/log.h"
+#include "collector/daemon/rewrite.h"
+#include "collector/daemon/sweep.h"
+
+#define HEARTBEAT_US 100000
+/* How long one round waits for names, and how long a snapshot or a period does. */
+#define NAMES_WAIT_US 1000
+#define NAMES_PATIENCE_NS UINT64_C(30000000000)
+/* Some 40 MB. With more records than this waiting for a rewrite, the hosts wait too. */
+#define WAITING_MAX 250000
+#define SUFFIX ".prof"
+
+/* A snapshot: the start of a file, and an ending. */
+struct order {
+	GAsyncQueue *ready;
+	int fd, ending_fd; /* the second may be -1 */
+	uint64_t size;
+	GError *error;
+	_Atomic unsigned *copying;
+};
+
+struct archive {
+	uint64_t period_ns;
+	struct books books;
+	struct archive_output output;
+	bool is_regular;
+	struct sweeper sweeper;
+	struct allowance allowance;
+
+	struct rewrite *rewrite; /* or NULL */
+	char *next_path;	 /* if that starts a period */
+	GPtrArray *orders;
+	_Atomic unsigned copying; /* snapshots that still read the file */
+	uint64_t due_since_ns;	  /* of a snapshot or a period's end that waits for names, or 0 */
+
+	char *stem; /* of the periods' paths */
+	uint64_t origin_ns, earlier_losses;
+};
+
+static bool is_regular(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool archive_check(struct archive_limits limits, int fd, const char *path, GError **error)
+{
+	return !limits.keep_bytes || is_regular(fd) ||
+	       error_set(error, "--keep has to rewrite the capture, and %s is no regular file",
+			 path);
+}
+
+struct archive *archive_new(struct archive_limits limits, const struct books *books,
+			    struct archive_output output)
+{
+	struct archive *archive = g_new(struct archive, 1);
+
+	*archive = (struct archive){
+		.period_ns = output.on_finished && limits.period_ns ?
+				     MAX(limits.period_ns, ARCHIVE_PERIOD_MIN_NS) :
+				     0,
+		.books = *books,
+		.output = output,
+		.is_regular = is_regular(output.fd),
+		.sweeper.is_eager = limits.keep_bytes || limits.period_ns,
+		.orders = g_ptr_array_new(),
+	};
+	allowance_init(&archive->allowance, limits.keep_bytes);
+	books->run->keep_bytes = limits.keep_bytes;
+	return archive;
+}
+
+void archive_free(struct archive *archive)
+{
+	allowance_deinit(&archive->allowance);
+	g_ptr_array_unref(archive->orders);
+	g_free(archive->stem);
+	g_free(archive);
+}
+
+bool archive_is_replacing(const struct archive *archive)
+{
+	return archive->rewrite;
+}
+
+uint64_t archive_own_losses(const struct archive *archive, uint64_t count)
+{
+	return count - MIN(archive->earlier_losses, count);
+}
+
+static struct capture_writer *writer_of(const struct archive *archive)
+{
+	return archive->books.ledger->writer;
+}
+
+static bool explain(const struct archive *archive, GError **error)
+{
+	g_prefix_error(error, "cannot write the capture %s: ", *archive->output.path);
+	return false;
+}
+
+bool archive_order_snapshot(struct archive *archive, struct control_call *call, GError **error)
+{
+	if (!archive->is_regular)
+		return error_set(error, "its capture goes to a pipe or a socket, which cannot be "
+					"read back; record it to a file");
+	if (!is_regular(call->fd))
+		return error_set(error, "a snapshot needs a regular file to go to");
+
+	struct order *order = call->state = g_new(struct order, 1);
+
+	*order = (struct order){ g_async_queue_new(), -1, -1, .copying = &archive->copying };
+	g_ptr_array_add(archive->orders, order);
+	return true;
+}
+
+static bool copy_order(const struct order *order, int fd)
+{
+	return io_copy_start(order->fd, (off_t)order->size, fd) &&
+	       (order->ending_fd < 0 ||
+		io_copy_start(order->ending_fd, lseek(order->ending_fd, 0, SEEK_END), fd));
+}
+
+bool archive_deliver_snapshot(struct control_call *call, GError **error)
+{
+	g_autofree struct order *order = call->state;
+
+	g_async_queue_pop(order->ready);
+	g_async_queue_unref(order->ready);
+	if (!order->error && !copy_order(order, call->fd))
+		error_set(&order->error, "cannot write the snapshot: %s", g_strerror(errno));
+	if (order->fd >= 0)
+		close(order->fd);
+	if (order->ending_fd >= 0)
+		close(order->ending_fd);
+	atomic_fetch_sub(order->copying, 1);
+	if (order->error)
+		g_propagate_error(error, order->error);
+	return !order->error;
+}
+
+static int copy_fd(int fd)
+{
+	return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+static void fill_orders(struct archive *archive, int ending_fd, const GError *failure)
+{
+	for (guint i = 0; i < archive->orders->len; i++) {
+		struct order *order = archive->orders->pdata[i];
+
+		order->fd = copy_fd(archive->output.fd);
+		order->ending_fd = copy_fd(ending_fd);
+		order->size = capture_writer_size(writer_of(archive));
+		if (failure || order->fd < 0 || (order->ending_fd < 0 && ending_fd >= 0))
+			error_set(&order->error, "the collector cannot make a snapshot: %s",
+				  failure ? failure->message : g_strerror(errno));
+		atomic_fetch_add(&archive->copying, 1);
+		g_async_queue_push(order->ready, order);
+	}
+	g_ptr_array_set_size(archive->orders, 0);
+}
+
+static void take_snapshot(struct archive *archive, uint64_t ticks)
+{
+	g_autoptr(GError) failure = NULL;
+	int ending_fd = memfd_create("ending", MFD_CLOEXEC);
+
+	if (ending_fd < 0) {
+		error_set(&failure, "%s", g_strerror(errno));
+	} else {
+		books_catch_up(&archive->books, ticks);
+		books_write_ending(&archive->books, ending_fd, &failure);
+	}
+	fill_orders(archive, ending_fd, failure);
+	if (ending_fd >= 0)
+		close(ending_fd);
+}
+
+static char *period_path(const struct archive *archive, uint32_t period)
+{
+	return g_strdup_printf("%s.%04u" SUFFIX, archive->stem, period);
+}
+
+/* The first period gets its number once there is a second. */
+static void number_first_period(struct archive *archive)
+{
+	char **path = archive->output.path;
+	g_autofree char *numbered = NULL;
+
+	archive->stem = g_strndup(*path, strlen(*path) - strlen(SUFFIX));
+	/* An earlier run with the same name and pid may have left its periods. */
+	for (unsigned attempt = 2;
+	     g_file_test(numbered = period_path(archive, 1), G_FILE_TEST_EXISTS); attempt++) {
+		g_free(numbered);
+		g_free(archive->stem);
+		archive->stem = g_strdup_printf("%.*s-%u", (int)(strlen(*path) - strlen(SUFFIX)),
+						*path, attempt);
+	}
+	archive->books.run->period = 1;
+	if (rename(*path, numbered) == 0) {
+		g_free(*path);
+		*path = g_steal_pointer(&numbered);
+	}
+}
+
+static int create_next_period(struct archive *archive)
+{
+	int fd = -1;
+
+	for (uint32_t number = archive->books.run->period + 1; fd < 0; number++) {
+		g_free(archive->next_path);
+		archive->next_path = period_path(archive, number);
+		fd = open(archive->next_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		if (fd < 0 && errno != EEXIST)
+			return -1;
+	}
+	flock(fd, LOCK_EX | LOCK_NB);
+	return fd;
+}
+
+static bool end_period(struct archive *archive, uint64_t ticks, GError **error)
+{
+	if (!archive->stem)
+		number_first_period(archive);
+
+	int next_fd = create_next_period(archive);
+
+	if (next_fd < 0) {
+		error_set(error, "cannot write the capture %s: %s", archive->next_path,
+			  g_strerror(errno));
+		g_clear_pointer(&archive->next_path, g_free);
+		return false;
+	}
+
+	uint64_t end_ns = books_catch_up(&archive->books, ticks);
+	/* In whole microseconds, as samples are stored. */
+	uint64_t length_ns = (end_ns - archive->origin_ns) / 1000 * 1000;
+
+	if (!books_write_ending(&archive->books, -1, error)) {
+		close(next_fd);
+		unlink(archive->next_path);
+		g_clear_pointer(&archive->next_path, g_free);
+		return explain(archive, error);
+	}
+	archive->rewrite =
+		rewrite_start(writer_of(archive), archive->output.fd, next_fd, length_ns);
+	archive->earlier_losses += archive->books.run->lost_events;
+	archive->books.run->lost_events = 0;
+	books_restart_peaks(&archive->books, end_ns);
+	return true;
+}
+
+static bool finish_rewrite(struct archive *archive, GError **error)
+{
+	struct capture_writer *writer = writer_of(archive);
+	g_autofree char *path = g_steal_pointer(&archive->next_path);
+	uint64_t size =
+		archive->rewrite->result ? capture_writer_size(archive->rewrite->result) : 0;
+	uint64_t border_ns;
+
+	if (!rewrite_finish(g_steal_pointer(&archive->rewrite), writer, &border_ns, error)) {
+		if (path)
+			unlink(path);
+		return explain(archive, error);
+	}
+	allowance_restart(&archive->allowance, size);
+	if (path) {
+		g_autofree char *finished = *archive->output.path;
+
+		*archive->output.path = g_steal_pointer(&path);
+		archive->origin_ns += border_ns;
+		archive->books.run->start_unix_ns += border_ns;
+		archive->books.run->period++;
+		archive->output.on_finished(finished);
+	} else {
+		archive->books.run->history_from_ns = archive->origin_ns + border_ns;
+	}
+	/* What has waited may have an older state of it. */
+	capture_update_run(writer, 1, archive->books.run);
+	if (!capture_writer_flush(writer, error))
+		return explain(archive, error);
+	archive->output.on_replaced(archive->output.recording);
+	return true;
+}
+
+bool archive_settle(struct archive *archive, GError **error)
+{
+	if (!archive->rewrite)
+		return true;
+	while (!rewrite_wait(archive->rewrite, HEARTBEAT_US))
+		shared_beat(archive->books.shared);
+	return finish_rewrite(archive, error);
+}
+
+static bool drop_history(struct archive *archive, uint64_t now_ns, GError **error)
+{
+	uint64_t border_ns = allowance_choose_border(&archive->allowance, now_ns);
+
+	capture_update_run(writer_of(archive), 1, archive->books.run);
+	if (!capture_writer_flush(writer_of(archive), error))
+		return explain(archive, error);
+	archive->rewrite = rewrite_start(writer_of(archive), archive->output.fd, -1,
+					 border_ns - MIN(archive->origin_ns, border_ns));
+	return true;
+}
+
+static void announce_fallback(struct archive *archive)
+{
+	const struct allowance *allowance = &archive->allowance;
+	g_autofree char *path = text_for_terminal(*archive->output.path);
+	g_autofree char *text = g_strdup_printf(
+		"%s has reached %s%s, so from now on it keeps totals and the newest %s of history; "
+		"--keep SIZE chooses how much",
+		path, units_bytes((int64_t)allowance->size).text,
+		allowance->cause == CAPTURE_KEEP_DISK ? " and its disk is nearly full" : "",
+		units_bytes((int64_t)allowance->keep_bytes).text);
+	g_autofree char *line = g_strdup_printf("prof: %s\n", text);
+	struct pollfd summary = { .fd = archive->output.summary_fd, .events = POLLOUT };
+
+	archive->books.run->keep_bytes = allowance->keep_bytes;
+	archive->books.run->keep_cause = allowance->cause;
+	archive->sweeper.is_eager = true;
+	log_warning("%s", text);
+	if (poll(&summary, 1, 0) > 0)
+		io_write_all(summary.fd, line, strlen(line));
+}
+
+static bool has_names(struct archive *archive, uint64_t now_ns)
+{
+	archive->due_since_ns = archive->due_since_ns ?: now_ns;
+	if (!modules_collect_names(archive->books.ledger->modules, NAMES_WAIT_US) &&
+	    now_ns < archive->due_since_ns + NAMES_PATIENCE_NS)
+		return false;
+	archive->due_since_ns = 0;
+	return true;
+}
+
+static bool follow_rewrite(struct archive *archive, GError **error)
+{
+	if (translator_count_waiting(capture_writer_translator(writer_of(archive))) > WAITING_MAX)
+		return archive_settle(archive, error);
+	return !rewrite_wait(archive->rewrite, 0) || finish_rewrite(archive, error);
+}
+
+bool archive_poll(struct archive *archive, uint64_t ticks, GError **error)
+{
+	uint64_t now_ns = clock_to_ns(&archive->books.ledger->clock, ticks);
+	uint64_t period_ns = archive->period_ns;
+	bool is_period_over = period_ns && now_ns / period_ns > archive->origin_ns / period_ns &&
+			      now_ns - archive->origin_ns > period_ns / 2;
+
+	sweeper_poll(&archive->sweeper, &archive->books, ticks);
+	if (archive->rewrite && !follow_rewrite(archive, error))
+		return false;
+	if (archive->rewrite || !archive->is_regular)
+		return true;
+	if (allowance_note(&archive->allowance, archive->output.fd,
+			   capture_writer_size(writer_of(archive)), now_ns))
+		announce_fallback(archive);
+	if (archive->orders->len && has_names(archive, now_ns))
+		take_snapshot(archive, ticks);
+	/* Their descriptors share the file's lock, and its contents may be replaced. */
+	if (atomic_load(&archive->copying))
+		return true;
+	if (is_period_over && has_names(archive, now_ns))
+		return end_period(archive, ticks, error);
+	return !allowance_is_spent(&archive->allowance) || drop_history(archive, now_ns, error);
+}
+
+static void await_copies(struct archive *archive)
+{
+	while (atomic_load(&archive->copying)) {
+		shared_beat(archive->books.shared);
+		g_usleep(1000);
+	}
+}
+
+bool archive_close(struct archive *archive, GError **error)
+{
+	struct allowance *allowance = &archive->allowance;
+	uint64_t end_ns = archive->books.run->duration_ns;
+	g_autoptr(GError) failure = NULL;
+	bool is_sound = capture_writer_flush(writer_of(archive), &failure);
+
+	if (is_sound && allowance->keep_bytes) {
+		if (allowance_note(allowance, archive->output.fd,
+				   capture_writer_size(writer_of(archive)), end_ns))
+			announce_fallback(archive);
+		if (allowance->size > allowance->keep_bytes) {
+			await_copies(archive);
+			is_sound = drop_history(archive, end_ns, &failure) &&
+				   archive_settle(archive, &failure);
+		}
+	}
+	/* The run has ended before their turn, so they get all of it. */
+	fill_orders(archive, -1, failure);
+	if (!is_sound)
+		g_propagate_error(error, g_steal_pointer(&failure));
+	return is_sound;
+}
