@@ -183,7 +183,7 @@ static void add_other(struct pass *pass, struct capture_item *item)
 	sum->last_ns = MAX(sum->last_ns, item->end_ns);
 }
 
-static bool is_selected(const struct selection *selection, const struct capture_tally *tally)
+bool tally_is_selected(const struct selection *selection, const struct capture_tally *tally)
 {
 	return tally->kind < ITEM_KINDS && tally->kind != ITEM_MARKER &&
 	       (selection->threads[tally->thread] ||
@@ -340,7 +340,7 @@ static struct timeline_sums *add_up(const struct profile *profile)
 		add_earlier_levels(&pass);
 	add_items(&pass);
 	for (uint32_t i = 1; i < capture->tally_count; i++)
-		if (is_selected(profile->selection, &capture->tallies[i]))
+		if (tally_is_selected(profile->selection, &capture->tallies[i]))
 			add_tally(&pass, &capture->tallies[i]);
 	add_costs(&pass, profile);
 	for (enum item_kind kind = 0; kind < ITEM_KINDS; kind++) {

@@ -38,6 +38,9 @@ struct timeline_sums {
 const struct timeline_sums *timeline_sums_of(const struct profile *profile);
 void timeline_sums_free(struct timeline_sums *sums);
 
+/* A tally counts only if all of it is in the window. */
+bool tally_is_selected(const struct selection *selection, const struct capture_tally *tally);
+
 static inline int64_t item_length_ns(const struct capture_item *item)
 {
 	return length_between(item->start_ns, item->end_ns);

@@ -16,7 +16,7 @@ void summary_print_after_run(const struct capture *capture, const char *path, in
 	/* Never cut or wrapped, so that it can be copied. */
 	page_printf(&page, STYLE_PLAIN, "Saved %s (%s). Next: ", path,
 		    units_bytes((int64_t)capture->file_size).text);
-	page_printf(&page, STYLE_BOLD, "prof report %s%s", *path == '-' ? "./" : "", word);
+	page_printf(&page, STYLE_BOLD, "prof view %s%s", *path == '-' ? "./" : "", word);
 	page_end_line(&page);
 	/* A failure is not reported: `fd` is where the report would go. */
 	io_write_all(fd, page.text->str, page.text->len);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "collector/analysis/timeline.h"
+#include "collector/analysis/timeline_sums.h"
 #include "collector/viewer/dataset.h"
 
 struct shape {
@@ -51,7 +52,7 @@ static void add_details(struct pack_table *table, const struct capture_item *ite
 		g_snprintf(value, sizeof(value), "%" PRIu64, item->id);
 	else if (item->flags & ITEM_HAS_VALUE)
 		g_snprintf(value, sizeof(value), "%" PRId64, item->value);
-	if (!*value && !item->text)
+	if (!*value && !item->text && !item->age_ns)
 		return;
 	PACK(table, index, item->age_ns);
 	pack_text(table, item->text);
@@ -70,6 +71,27 @@ static void add_names(struct dataset *set)
 		PACK(scopes, capture->scopes[i].name, capture->scopes[i].parent);
 }
 
+static void add_tallies(struct dataset *set, GHashTable *numbers, struct pack_table *shapes)
+{
+	g_autoptr(pack_table) table =
+		pack_table_begin(set->pack, "tallies", "shape start end count total self worst");
+
+	for (uint32_t i = 1; i < set->capture->tally_count; i++) {
+		const struct capture_tally *tally = &set->capture->tallies[i];
+		struct capture_item like = { .kind = tally->kind,
+					     .thread = tally->thread,
+					     .origin = tally->origin,
+					     .name = tally->name,
+					     .track = tally->track,
+					     .scope = tally->scope };
+
+		if (tally->count && tally_is_selected(set->profile->selection, tally))
+			PACK(table, shape_of(&like, numbers, shapes), tally->start_ns,
+			     tally->end_ns, tally->count, tally->is_reentered ? 0 : tally->total_ns,
+			     tally->self_ns, item_whole_ns(&tally->worst));
+	}
+}
+
 void dataset_add_items(struct dataset *set)
 {
 	g_autoptr(GHashTable) numbers =
@@ -83,6 +105,7 @@ void dataset_add_items(struct dataset *set)
 	struct capture_item item;
 
 	add_names(set);
+	add_tallies(set, numbers, shapes);
 	timeline_begin(&timeline, set->profile->selection, TIMELINE_ALL);
 	while (timeline_next(&timeline, &item)) {
 		add_details(details, &item, pack_row_count(items));

@@ -178,7 +178,7 @@ class Summary(EndToEnd):
         self.assert_ended(outcome, 4, "")
         for fact in "exit 4", "1,237 allocations", r"1,234 .* churn steps\.c:", "300 B in 3 blocks":
             self.assertRegex(outcome.stderr, fact)
-        self.assertTrue(outcome.stderr.endswith("prof report run.prof\n"), outcome.stderr)
+        self.assertTrue(outcome.stderr.endswith("prof view run.prof\n"), outcome.stderr)
         self.assertNotIn(COLOUR, outcome.stderr)
 
     def test_quiet_prints_nothing(self):

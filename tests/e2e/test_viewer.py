@@ -68,6 +68,9 @@ class Page(Viewing):
 
     def test_zoom_search_and_focus_are_kept_in_the_address(self):
         self.view(server("64"), tab="flame", metric="allocs")
+        self.browser.press("/", *"cache", "Enter")
+        self.assertEqual(self.values(".details a"), {"cache_store": 64})
+        self.browser.press("Escape")
         self.click_box(2)
         self.assertRegex(self.text(".status"), "^parse_requestTotal 1,024 ")
         self.browser.press("ArrowDown", "ArrowRight", "Enter")

@@ -48,6 +48,7 @@ class Figures(Viewing):
             expected = {title: sums[key] for title, key in TIMINGS.items()}
             if row["Kind"] == "zone":
                 expected |= {"Self": sums["self_ns"], "allocs": sums["totals"]["allocs"]}
+            expected = {title: "?" if n is None else n for title, n in expected.items()}
             self.assertEqual({title: row[title] for title in expected}, expected, row["Name"])
         kinds = "zones", "frames", "spans", "flows"
         self.assertEqual(len(rows), sum(each["count"] > 0 for key in kinds for each in report[key]))
@@ -84,9 +85,8 @@ class Figures(Viewing):
             totals = (process["totals"][name] for name in MAIN_METRICS)
             self.assertEqual(shown[process["pid"]], ["?" if n is None else n for n in totals])
 
-        if report["locks"]:
+        for lock in (row for row in report["locks"] if row["name"] == "cache_lock"):
             self.go(tab="locks", **state)
-            (lock,) = (row for row in report["locks"] if row["name"] == "cache_lock")
             row = next(row for row in self.rows("Locks") if row["Lock"] == "cache_lock")
             self.assertEqual(
                 (row["Time"], row["Waits"], row["Worst"]),
@@ -229,6 +229,23 @@ class Figures(Viewing):
         self.assertIn("was paused", self.text(".empty"))
         self.go(tab="flame")
         self.assertRegex(self.text(".total"), "without .* of pauses")
+
+    def test_dropped_history_is_in_the_totals_but_in_no_range(self):
+        program = build("programs/evergreen.c").path
+        self.execute(PROF_RUN, "-qo", self.capture.path, "--keep=128K", program, stdin="800\n")
+        self.view(self.capture)
+        report = self.capture.json()
+        self.assertIn("history", self.text(".badge"))
+        self.assert_totals(self.capture)
+        self.go(tab="zones")
+        self.assert_timings(report)
+        self.assertGreater(sum(zone["tallied"] for zone in report["zones"]), 0)
+
+        kept = {"from": report["history"]["from_ns"], "to": report["duration_ns"]}
+        if kept["from"] < kept["to"]:
+            self.assert_totals(self.capture, *window(kept), **kept | {"from": 1})
+        else:
+            self.assertEqual(self.texts(".timeline"), [])
 
     def test_pools(self):
         program = build("programs/pools.c").path

@@ -156,6 +156,7 @@ function totals(selection, metric, blamed, withIdle) {
  * @param {Uint8Array | null} matches the functions that may have a band of their own
  */
 export function measureBands(selection, metric, withIdle, matches) {
+  selection = selection.ofHistory();
   const blamed = blame(selection, metric);
   const values = (isLevel(metric) ? highestLevels : totals)(selection, metric, blamed, withIdle);
   const leaders = Array.from(values, (value, callee) => ({ callee, value }))

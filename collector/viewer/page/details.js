@@ -1,6 +1,6 @@
 // The panel beside the flame graph and the table: one function, its callers, callees and lines.
 
-import { remember } from "./arrays.js";
+import { membersOf, remember } from "./arrays.js";
 import { Boxes } from "./boxes.js";
 import { button, el, fill, having, withBar } from "./dom.js";
 import { NONE } from "./state.js";
@@ -10,6 +10,8 @@ import { figure, growth, share } from "./units.js";
 /** @typedef {{label: string, title: string, value: number, old: number, change: import("./state.js").Change}} Entry */
 
 const [RELATIVES, HEAVIEST] = [6, 30];
+/** The panel of a function with so many nodes comes a frame later, so that a zoom need not wait. */
+const [MANY_CALLS, FRAME_MS] = [20000, 20];
 
 /**
  * @param {Session} session @param {string} name @param {number} value @param {number} old
@@ -109,27 +111,36 @@ function describeFunction(session, callee) {
   ];
 }
 
-/** @param {Session} session */
-function heaviestFunctions(session) {
-  const { stacks } = session;
-  return stacks
+/** The heaviest, or those that the search finds. @param {Session} session */
+function listFunctions(session) {
+  const { stacks, matches } = session;
+  const entries = stacks
     .functions()
-    .map(({ key, self, oldSelf }) => functionEntry(session, key, self, oldSelf));
+    .filter(({ key }) => !matches || matches[key])
+    .map(({ key, self, total, oldSelf, oldTotal }) =>
+      functionEntry(session, key, matches ? total : self, matches ? oldTotal : oldSelf),
+    );
+  const title = stacks.isComparison ? "Largest changes, self" : "Heaviest functions, self";
+  return list(session, matches ? "Found, total" : title, entries, HEAVIEST, stacks.sum);
 }
 
 /** @param {Session} session @param {boolean} [hidesWhenIdle] @returns {import("./session.js").View} */
 export function detailsPanel(session, hidesWhenIdle = false) {
   const element = having(el("aside", "details"), { "aria-label": "Details" });
-  const show = remember(
-    (/** @type {import("./tree.js").Stacks} */ stacks, /** @type {number} */ callee) => {
-      const isChosen = Boolean(stacks.tree.functions[callee]?.name);
-      const title = stacks.isComparison ? "Largest changes, self" : "Heaviest functions, self";
-      element.hidden = hidesWhenIdle && !isChosen;
-      element.scrollTop = 0;
-      stacks.tree.prepare();
-      if (isChosen) fill(element, ...describeFunction(session, callee));
-      else fill(element, list(session, title, heaviestFunctions(session), HEAVIEST, stacks.sum));
-    },
-  );
-  return { element, update: () => show(session.stacks, session.state.selected) };
+  let timer = 0;
+  /** @type {(stacks: import("./tree.js").Stacks, callee: number, search: string) => void} */
+  const show = remember(({ tree }, callee) => {
+    const isChosen = Boolean(tree.functions[callee]?.name);
+    clearTimeout(timer);
+    element.hidden = hidesWhenIdle && !isChosen;
+    element.scrollTop = 0;
+    tree.prepare();
+    if (!isChosen) return fill(element, !element.hidden && listFunctions(session));
+    const describe = () => fill(element, ...describeFunction(session, callee));
+    if (membersOf(tree.calls(), callee).length < MANY_CALLS) return describe();
+    fill(element, el("header", "", el("h2", "", tree.functions[callee].short)));
+    timer = setTimeout(() => element.isConnected && describe(), FRAME_MS);
+  });
+  const update = () => show(session.stacks, session.state.selected, session.state.search);
+  return { element, update };
 }

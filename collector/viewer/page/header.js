@@ -35,7 +35,8 @@ function describeRun({ tables }) {
 
 /** @param {Session} session */
 function coverageBadge(session) {
-  const { tables, run } = session.profile;
+  const { profile } = session;
+  const { tables, run } = profile;
   const { sections } = parseProse(tables.coverage);
   const caveats = parseProse(tables.header).lines.slice(1);
   const warnings = [...caveats, ...sections.map(({ title, lead }) => [title, ...lead])].filter(
@@ -45,9 +46,13 @@ function coverageBadge(session) {
   const labels = warnings
     .filter((spans) => caveats.includes(spans))
     .flatMap(([{ text }]) => /^[A-Z]{2,}/.exec(text)?.[0].toLowerCase() ?? []);
-  if (run.since > run.from) labels.push(`history from ${time(run.since)}`);
+  if (run.since > run.from)
+    labels.push(profile.hasHistory ? `history from ${time(run.since)}` : "no history");
+  if (!profile.has("allocs")) labels.push("no heap");
+  if (!profile.has("cpu")) labels.push("no CPU time");
   const isLacking = warnings.length || labels.length;
-  const text = labels.join(", ") || (isLacking ? "some of it not seen" : "nothing lost");
+  const [processes] = plainText(sections[0].lead).split(";");
+  const text = labels.join(", ") || (isLacking ? "some of it not seen" : processes);
   const badge = session.link(
     isLacking ? "badge alert" : "badge",
     { tab: "coverage" },
@@ -82,7 +87,9 @@ export function header(session, actions) {
       : describeRun(session.profile)),
     el("span", "spacer"),
     !isComparison && coverageBadge(session),
-    !isComparison && tool("timeline", "Make the timeline tall, or hide it (t)"),
+    !isComparison &&
+      session.profile.hasHistory &&
+      tool("timeline", "Make the timeline tall, or hide it (t)"),
     tool("theme", "Light or dark (l)"),
     tool("help", "Keys (?)"),
   ];

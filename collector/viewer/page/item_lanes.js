@@ -1,7 +1,7 @@
 // The lanes of zones, markers, counters, frames, flows, spans and tracks.
 
 import { firstIndex, remember } from "./arrays.js";
-import { color, drawText, scatter, tint } from "./canvas.js";
+import { color, drawText, scatter } from "./canvas.js";
 import { UNFINISHED } from "./items.js";
 import { Levels } from "./plot.js";
 import { count, moment, time } from "./units.js";
@@ -13,6 +13,7 @@ import { count, moment, time } from "./units.js";
 /** @typedef {import("./items.js").ItemRow} ItemRow */
 
 const BAR_HEIGHT = 18;
+const BAND_COLORS = 7;
 const MAX_ARROWS = 60;
 const REACH_PIXELS = 4;
 
@@ -82,7 +83,7 @@ const drawBars = (profile, row) => (pen, axis) => {
   eachVisible(profile, row, axis, (item, left, right) => {
     const { index, kind, title } = items.shapeOf(item);
     const width = right - left;
-    pen.fillStyle = fills[index] ??= tint(150 + scatter(title) * 260, 0.8, -0.6);
+    pen.fillStyle = fills[index] ??= color(`band-${Math.floor(scatter(title) * BAND_COLORS)}`);
     if (width < 3) pen.fillRect(Math.floor(left), 1, Math.max(Math.ceil(width), 1), BAR_HEIGHT - 2);
     else pen.fillRect(left, 1, width - 1, BAR_HEIGHT - 2);
     if (width < 26) return;

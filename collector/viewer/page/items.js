@@ -22,6 +22,8 @@ const MAX_ROWS = 12;
 
 /** `reach` is the latest end so far. @typedef {{members: Int32Array, reach: Float64Array}} ItemRow */
 
+/** @typedef {Pick<import("./selection.js").Selection, "threads" | "scopes" | "from" | "to">} Filter */
+
 export class Items {
   /** @param {import("./profile.js").Profile} profile */
   constructor(profile) {
@@ -61,16 +63,21 @@ export class Items {
     return { text: text[row], value: value[row], age: age[row] };
   }
 
-  /** Tells `visit` of each item that is selected. @param {Pick<import("./selection.js").Selection, "threads" | "scopes" | "from" | "to">} selection @param {string[]} kinds @param {(item: number) => void} visit */
-  eachSelected({ threads, scopes, from, to }, kinds, visit) {
-    const { length, shape, end, span } = this.table;
-    const until = to === this.profile.run.duration ? Infinity : to;
-    const isWanted = this.shapes.map(
+  /** By shape, whether it is selected. @param {Filter} selection @param {string[]} kinds */
+  select({ threads, scopes }, kinds) {
+    return this.shapes.map(
       ({ kind, thread, origin, scope }) =>
         kinds.includes(kind) &&
         scopes[scope] &&
         (!thread || threads[thread] || (origin && threads[origin])),
     );
+  }
+
+  /** Tells `visit` of each item that is selected. @param {Filter} selection @param {string[]} kinds @param {(item: number) => void} visit */
+  eachSelected(selection, kinds, visit) {
+    const [{ length, shape, end, span }, { from, to }] = [this.table, selection];
+    const until = to === this.profile.run.duration ? Infinity : to;
+    const isWanted = this.select(selection, kinds);
     for (let i = 0; i < length; i++) {
       const meets = span[i]
         ? end[i] > from && end[i] - span[i] < until
@@ -104,7 +111,7 @@ export class Items {
       if (members.some((item, i) => i && this.startOf(item) < this.startOf(members[i - 1])))
         members.sort((a, b) => this.startOf(a) - this.startOf(b) || a - b);
     });
-    return all;
+    return all.filter(({ members }) => members.length);
   }
 
   /** @param {Int32Array} members @returns {ItemRow} */

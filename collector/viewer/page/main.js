@@ -50,7 +50,7 @@ export class Page {
     this.tab = "";
 
     this.showRun = remember((/** @type {Profile} */ profile, /** @type {boolean} */ compares) => {
-      this.timeline = compares ? null : new Timeline(session);
+      this.timeline = compares || !profile.hasHistory ? null : new Timeline(session);
       this.tabs = usefulTabs(profile, compares);
       fill(this.lanes, this.timeline?.element);
       document.title = `${profile.run.program} – prof`;

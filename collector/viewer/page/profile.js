@@ -32,6 +32,7 @@ export class Profile {
     this.metrics = rowsOf(tables.metrics).map((metric) =>
       metric.isEstimate ? { ...metric, unit: ESTIMATED + metric.unit } : metric,
     );
+    this.hasHistory = this.run.since < this.run.to;
     this.pauses = rowsOf(tables.pauses);
     this.processes = rowsOf(tables.processes);
     this.threads = rowsOf(threads).map((thread) => ({

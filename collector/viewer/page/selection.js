@@ -68,6 +68,12 @@ export class Selection {
     return new Selection(profile, hasRange ? { from, to, zone } : { zone });
   }
 
+  /** Without the time of which only sums were kept. @returns {Selection} */
+  ofHistory() {
+    const { profile, from, since, to, process, thread, zone } = this;
+    return since > from ? new Selection(profile, { from: since, to, process, thread, zone }) : this;
+  }
+
   /** @param {number} account */
   hasAccount(account) {
     const { thread, scope } = this.profile.tables.accounts;

@@ -161,8 +161,12 @@ export class Session {
    * @param {number} before @param {number} after
    */
   isNoise(before, after, metric = this.metric) {
+    const old = this.old?.metric(metric.name) ?? metric;
+    // The coarser sample of a heap may well have missed all that the other one shows.
+    const isUneven = metric.family === "heap" && old.sampleWeight !== metric.sampleWeight;
+    const least = isUneven ? Math.max(before, after) : 0;
     const variance =
-      (this.old?.metric(metric.name).sampleWeight ?? 0) * before + metric.sampleWeight * after;
+      old.sampleWeight * Math.max(before, least) + metric.sampleWeight * Math.max(after, least);
     return variance > 0 && Math.abs(after - before) <= 2 * Math.sqrt(variance);
   }
 

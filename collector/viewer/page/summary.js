@@ -5,7 +5,7 @@ import { el, fill, withBar } from "./dom.js";
 import { toneOf } from "./profile.js";
 import { card, isWarning, parseProse, words } from "./prose.js";
 import { NONE } from "./state.js";
-import { figure, growth, share } from "./units.js";
+import { figure, growth, share, signed } from "./units.js";
 
 /** @typedef {import("./session.js").Session} Session */
 /** @typedef {import("./session.js").View} View */
@@ -114,11 +114,12 @@ function metricCard(session, metric) {
     ...session.caveats(metric),
     idle && !state.idle ? "without idle threads" : "",
   ];
-  const lead = [
-    el("span", "strong", format(stacks.oldSum, stacks.sum)),
-    " ",
-    remarks.filter(Boolean).join(", "),
-  ];
+  // A total of CPU time is the kernel's own count, so chance has no part in it.
+  const total =
+    isComparison && metric.family === "cpu"
+      ? signed(metric.unit, stacks.sum - stacks.oldSum)
+      : format(stacks.oldSum, stacks.sum);
+  const lead = [el("span", "strong", total), " ", remarks.filter(Boolean).join(", ")];
   return el(
     "section",
     `card ${isComparison ? "change" : toneOf(metric)}`,

@@ -62,6 +62,8 @@
  * @property {Table<"name" | "parent">} scopes
  * @property {Table<"kind" | "flags" | "thread" | "origin" | "name" | "track" | "scope" | "depth">} shapes
  * @property {Table<"shape" | "end" | "span" | "inner">} items
+ * @property {Table<"shape" | "start" | "end" | "count" | "total" | "self" | "worst">} tallies
+ *   the sums of items from before the kept history
  * @property {Table<"item" | "age", "text" | "value">} itemDetails
  */
 

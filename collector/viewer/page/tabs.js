@@ -34,7 +34,12 @@ export const TABS = {
   },
   functions: { title: "Functions", open: functionsView, compares: true, tools: "metric search" },
   source: { title: "Source", open: sourceView, tools: "metric search" },
-  chart: { title: "Over time", open: (session) => new ChartView(session), tools: "metric search" },
+  chart: {
+    title: "Over time",
+    open: (session) => new ChartView(session),
+    isUseful: ({ hasHistory }) => hasHistory,
+    tools: "metric search",
+  },
   zones: {
     title: "Zones",
     open: zonesView,

@@ -2,6 +2,7 @@
 
 import { intern } from "./arrays.js";
 import { LAST, REENTERED } from "./items.js";
+import { rowsOf } from "./pack.js";
 
 export const TIMED_KINDS = ["zone", "frame", "span", "flow", "track"];
 
@@ -14,7 +15,7 @@ class Tally {
     this.tag = tag;
     /** @type {number[]} */
     this.lengths = [];
-    this.total = this.self = this.worstEnd = 0;
+    this.total = this.self = this.worstEnd = this.dropped = 0;
     this.worst = -1;
     /** By thread: re-entered zones whose outer zone has not come. @type {Map<number, [number, number][]>} */
     this.reentered = new Map();
@@ -27,6 +28,14 @@ class Tally {
     if (length > this.worst) [this.worst, this.worstEnd] = [length, end];
   }
 
+  /** Adds items of which only the sums were kept. @param {import("./tables.js").Row<import("./tables.js").Tables["tallies"]>} sums */
+  addDropped({ count, total, self, worst }) {
+    this.dropped += count;
+    this.total += total;
+    this.self += self;
+    if (worst > this.worst) [this.worst, this.worstEnd] = [worst, 0];
+  }
+
   /** A zone inside another of its name counts until that one comes. @param {number} thread @param {number} start @param {number} part @param {number} flags */
   takeBackReentered(thread, start, part, flags) {
     const inner = intern(this.reentered, thread, () => []);
@@ -35,12 +44,13 @@ class Tally {
   }
 
   finish() {
-    const { kind, name, tag, total, self, worst, worstEnd } = this;
+    const { kind, name, tag, self, worst, worstEnd } = this;
     const sorted = new Float64Array(this.lengths).sort();
     const [median, p99] = [50, 99].map(
-      (percent) => sorted[Math.ceil((sorted.length * percent) / 100) - 1],
+      (percent) => sorted[Math.ceil((sorted.length * percent) / 100) - 1] ?? null,
     );
-    return { kind, name, tag, total, self, worst, worstEnd, count: sorted.length, median, p99 };
+    const [count, total] = [sorted.length + this.dropped, Math.max(this.total, self)];
+    return { kind, name, tag, total, self, worst, worstEnd, count, median, p99 };
   }
 }
 
@@ -62,21 +72,27 @@ export function measureTimings(selection) {
   // A zone that is not selected still ends those inside it.
   items.eachSelected({ threads, scopes: scopes.map(() => 1), from, to }, TIMED_KINDS, (item) => {
     const { index, kind, flags, thread, depth, scope } = items.shapeOf(item);
-    const length = kind === "flow" ? items.detailsOf(item).age : span[item];
+    // An item that began before the capture did has an age too.
+    const age = kind === "flow" || span[item] >= end[item] ? items.detailsOf(item).age : 0;
+    const length = kind === "flow" ? age : span[item] + age;
     const part = Math.max(Math.min(end[item], until) - Math.max(end[item] - length, from), 0);
     let inside = 0;
     if (kind === "zone") {
       const levels = (insides[thread] ??= []);
-      inside = part === length ? inner[item] : Math.min(levels[depth + 1] ?? 0, part);
+      inside = part === span[item] ? inner[item] : Math.min(levels[depth + 1] ?? 0, part);
       levels[depth] = (levels[depth] ?? 0) + part;
       levels[depth + 1] = 0;
     }
     if (!scopes[scope] || (kind === "flow" && !(flags & LAST && length))) return;
     const tally = byShape[index];
     tally.add(end[item], length, part);
-    tally.self += part - inside;
+    if (kind === "zone") tally.self += part - inside;
     if (flags & REENTERED || tally.reentered.size)
       tally.takeBackReentered(thread, end[item] - length, part, flags);
   });
+  const isWanted = items.select(selection, TIMED_KINDS);
+  for (const sums of rowsOf(tables.tallies))
+    if (isWanted[sums.shape] && sums.start >= from && sums.end <= until)
+      byShape[sums.shape].addDropped(sums);
   return [...tallies.values()].map((tally) => tally.finish()).filter(({ count }) => count);
 }

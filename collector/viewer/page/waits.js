@@ -1,5 +1,6 @@
 // The tables of waits and of locks: the report's rows, with the selection's figures.
 
+import { groupIndexes, membersOf } from "./arrays.js";
 import { el } from "./dom.js";
 import { callersOf, listingView, siteColumn } from "./listing.js";
 import { rowsOf } from "./pack.js";
@@ -13,7 +14,7 @@ import { time } from "./units.js";
 
 /** By part of a row, as in dataset_waits.c. */
 const METRICS = ["wait", "lock-wait", "lock-hold"];
-const [WAIT, WAITER, HOLDER] = [0, 1, 2];
+const [WAIT, WAITER] = [0, 1];
 /** As in collector/analysis/wait_roles.h, and the order in which they rank. */
 const ROLES = ["cause", "holding a lock", "while another reads", "while others work", "idle"];
 const TIERS = [0, 1, 1, 2, 3];
@@ -99,12 +100,12 @@ export function locksView(session) {
   function list(selection) {
     const all = measureWaits(selection);
     const locks = sumLocks(all);
-    const parties = (/** @type {number} */ lock, /** @type {number} */ part) =>
-      all.filter((row) => row.lock === lock && row.part === part);
+    const parties = groupIndexes(all.length, name.length, (i) =>
+      all[i].part === WAIT ? -1 : all[i].lock,
+    );
     const rows = locks.flatMap((lock) => [
       { ...lock, function: 0, source: 0, caller: 0 },
-      ...parties(lock.lock, WAITER),
-      ...parties(lock.lock, HOLDER),
+      ...Array.from(membersOf(parties, lock.lock), (i) => all[i]).sort((a, b) => a.part - b.part),
     ]);
     const ofWaiters = (/** @type {import("./table.js").Column<Party>} */ column) => ({
       ...column,

@@ -21,9 +21,9 @@ function costsInZones(selection, metric) {
   return byTag;
 }
 
-/** @param {Selection} selection */
-const dropped = ({ from, since }) =>
-  since > from ? `Those from before ${time(since)} were dropped. ` : "";
+/** @param {Selection} selection @param {string} what */
+const dropped = ({ from, since }, what) =>
+  since > from ? `${what} are those from ${time(since)} on. ` : "";
 
 /** @param {Session} session */
 export function zonesView(session) {
@@ -32,7 +32,7 @@ export function zonesView(session) {
 
   /** @param {Row} row */
   function linkToWorst({ worst, worstEnd: to }) {
-    const [from, { run }] = [to - worst, profile];
+    const [from, { run }] = [Math.max(to - worst, 0), profile];
     const [left, right] = [Math.max(from - worst, run.since), Math.min(to + worst, run.to)];
     return { from, to, left, right };
   }
@@ -66,11 +66,17 @@ export function zonesView(session) {
         ofZones(figureColumn("Self", "time", ({ self }) => self)),
         figureColumn("Median", "time", ({ median }) => median),
         figureColumn("p99", "time", ({ p99 }) => p99),
-        { ...worst, show: (row) => session.link("", linkToWorst(row), worst.show?.(row)) },
+        {
+          ...worst,
+          show: (row) =>
+            row.worstEnd
+              ? session.link("", linkToWorst(row), worst.show?.(row))
+              : worst.show?.(row),
+        },
         ...inside,
       ],
       note:
-        dropped(selection) +
+        dropped(selection, "Median and p99") +
         "A click on the worst selects it on the timeline. Enter opens the flame graph of what ran inside a zone.",
     };
   }
@@ -79,7 +85,7 @@ export function zonesView(session) {
       session.set({
         tab: "flame",
         focus: NONE,
-        ...(row.kind === "zone" ? { zone: row.tag } : linkToWorst(row)),
+        ...(row.kind === "zone" ? { zone: row.tag } : row.worstEnd ? linkToWorst(row) : {}),
       }),
   });
 }
@@ -113,7 +119,7 @@ export function markersView(session) {
         textColumn("Text", 5, (item) => items.detailsOf(item).text),
         { ...textColumn("Thread", 2, threadOf), className: "dim" },
       ],
-      note: dropped(selection) + "Enter selects the range from a marker to the next.",
+      note: dropped(selection, "These") + "Enter selects the range from a marker to the next.",
     };
   }
   return listingView(session, "Markers", list, {

@@ -100,7 +100,7 @@ KEEP static void *work(void *name)
 
 KEEP static void lose_config(void)
 {
-	void **volatile config = malloc(64); // lost
+	void *volatile *volatile config = malloc(64); // lost
 
 	*config = malloc(1000);
 	config = NULL;
