@@ -9,7 +9,7 @@
 #include "protocol/handshake.h"
 
 /* Small, so that even a slow link shows progress. */
-#define STREAM_PIECE_MAX (16u << 10)
+#define STREAM_PIECE_MAX (4u << 10)
 /* A sender with nothing to say sends an empty piece, so silence means that the link is dead. */
 #define STREAM_HEARTBEAT_SECONDS 10
 #define STREAM_SILENCE_SECONDS 60

@@ -455,9 +455,13 @@ static void close_capture(struct recording *recording, enum wire_obstacle obstac
 			  recording->path);
 }
 
-static void beat(void *shared)
+/* A container ends with its prof-run, so that waits for the stream. A host's exit must not. */
+static bool beat_patiently(void *data)
 {
-	shared_beat(shared);
+	struct recording *recording = data;
+
+	shared_beat(&recording->shared);
+	return recording->flags & OPEN_SUPERVISED && !atomic_load(&recording->is_interrupted);
 }
 
 static void hand_over(struct recording *recording)
@@ -473,7 +477,7 @@ static void hand_over(struct recording *recording)
 	if (!recording->sender)
 		return;
 
-	g_autofree char *far_path = stream_sender_await(recording->sender, beat, &recording->shared,
+	g_autofree char *far_path = stream_sender_await(recording->sender, beat_patiently, recording,
 							&recording->undelivered);
 
 	/* The file here was only for sending, and is gone. */

@@ -11,9 +11,9 @@
 #include "collector/daemon/stream_link.h"
 
 #define SECOND_US ((int64_t)G_USEC_PER_SEC)
-/* How long the end of a run waits for the link: without progress, and in all. */
-#define STILL_MAX_US (2 * SECOND_US)
-#define AWAIT_MAX_US (10 * SECOND_US)
+/* How long the end of a run waits for the link: without progress, and in all if it is in a hurry. */
+#define STILL_MAX_US (3 * SECOND_US)
+#define HURRIED_MAX_US (10 * SECOND_US)
 #define BEAT_US 50000
 #define RETRY_MIN_MS 1000
 #define RETRY_MAX_MS 60000
@@ -291,7 +291,7 @@ static bool wait_a_little(struct stream_sender *sender)
 	return true;
 }
 
-char *stream_sender_await(struct stream_sender *sender, void (*beat)(void *), void *data,
+char *stream_sender_await(struct stream_sender *sender, bool (*beat)(void *), void *data,
 			  GError **error)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sender->lock);
@@ -299,10 +299,9 @@ char *stream_sender_await(struct stream_sender *sender, void (*beat)(void *), vo
 
 	sender->is_last = true;
 	eventfd_write(sender->wake, 1);
-	for (; now_us - MAX(start_us, sender->heard_us) < STILL_MAX_US &&
-	       now_us - start_us < AWAIT_MAX_US && wait_a_little(sender);
-	     now_us = g_get_monotonic_time())
-		beat(data);
+	while (now_us - MAX(start_us, sender->heard_us) < STILL_MAX_US &&
+	       (beat(data) || now_us - start_us < HURRIED_MAX_US) && wait_a_little(sender))
+		now_us = g_get_monotonic_time();
 
 	const struct parcel *last = g_queue_peek_tail(&sender->parcels);
 

@@ -25,8 +25,9 @@ void stream_sender_offer(struct stream_sender *sender, int fd, struct board_figu
 void stream_sender_finish(struct stream_sender *sender, const char *path, bool is_spool);
 
 /*
- * For the end of the run. Waits a few seconds at most, and calls `beat` meanwhile. Returns the last
- * capture's path on profd's side; or NULL, with an error that says where it is instead.
+ * For the end of the run. Waits while the link makes progress, but only a few seconds once `beat`,
+ * which it calls meanwhile, returns false. Returns the last capture's path on profd's side; or NULL,
+ * with an error that says where it is instead.
  */
-char *stream_sender_await(struct stream_sender *sender, void (*beat)(void *), void *data,
+char *stream_sender_await(struct stream_sender *sender, bool (*beat)(void *), void *data,
 			  GError **error);

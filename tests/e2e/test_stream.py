@@ -155,12 +155,16 @@ class Stream(WithDaemon):
             self.assert_refused(self.execute(*command, *steps("")), 125, cause)
         self.assertEqual((self.files(), self.spooled()), (["spool"], []))
 
-    def send_stream(self, greeting, pieces):
+    def send_stream(self, greeting, pieces, piece_size=4096):
         """Returns profd's last word."""
         with socket.socket(socket.AF_UNIX) as peer:
             peer.settimeout(TIMEOUT_S)
             peer.connect(str(self.folder / "prof.sock"))
-            packets = [(PIECE, struct.pack("=2Q3q", at, 0, 1, 1, 0) + data) for at, data in pieces]
+            packets = [
+                (PIECE, struct.pack("=2Q3q", at + i, 0, 1, 1, 0) + data[i : i + piece_size])
+                for at, data in pieces
+                for i in range(0, len(data), piece_size)
+            ]
             with contextlib.suppress(OSError):
                 for kind, body in (STREAM, greeting), *packets, (END, b""):
                     peer.sendall(HEADER.pack(b"prof", VERSION, kind, len(body)) + body)
@@ -173,6 +177,7 @@ class Stream(WithDaemon):
         first_end = 32 + struct.unpack_from("<I", sound, 16)[0]
         noise = random.Random(1).randbytes
         greeting = b"../\033" * 2000 + b"/../../escape\0"
+        self.assertIn("no packet", self.send_stream(greeting, [(0, bytes(5000))], piece_size=5000))
         for pieces, cause, kept in (
             ([(0, noise(5000))], "no capture", b""),
             ([(7, sound)], "is missing", b""),
@@ -180,7 +185,6 @@ class Stream(WithDaemon):
             ([(0, sound), (len(sound), noise(99))], "damaged", sound),
             ([(0, sound), (0, sound[:20])], "middle of a chunk", sound),
             ([(0, sound[: first_end + 20])], "middle of a chunk", sound[:first_end]),
-            ([(0, bytes(20000))], "no packet", b""),
         ):
             self.assertIn(cause, self.send_stream(greeting, pieces))
             stored = list((self.folder / "captures").iterdir())
