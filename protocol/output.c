@@ -90,7 +90,7 @@ static void add_name(struct line *path, const char *program)
 	line_add(path, *name ? "." : "program.");
 }
 
-int output_create(const char *folder, const char *program, int pid, struct line *path,
+int output_create(const char *folder, const char *program, int pid, const char *tag, struct line *path,
 		  struct line *problem)
 {
 	int fd = -EEXIST;
@@ -100,6 +100,7 @@ int output_create(const char *folder, const char *program, int pid, struct line 
 		line_add(path, folder, *folder ? "/" : "");
 		add_name(path, program);
 		line_add_number(path, (uint64_t)pid);
+		line_add(path, tag);
 		if (attempt > 1) {
 			line_add(path, "-");
 			line_add_number(path, attempt);

@@ -9,8 +9,8 @@
 /* Replaces the file that `pattern` names, unless it is being written. `%p` stands for `pid`. */
 int output_open(const char *pattern, int pid, struct line *path, struct line *problem);
 
-/* Makes a new NAME.PID.prof in `folder`, which is empty for the current one. */
-int output_create(const char *folder, const char *program, int pid, struct line *path,
+/* Makes a new NAME.PID.prof, with `tag` behind the pid. `folder` is empty for the current one. */
+int output_create(const char *folder, const char *program, int pid, const char *tag, struct line *path,
 		  struct line *problem);
 
 /* An earlier capture stays as it is until the collector has agreed to record, and calls this. */

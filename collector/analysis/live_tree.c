@@ -215,7 +215,9 @@ bool live_tree_feed(struct live_tree *tree, const void *bytes, size_t size, uint
 
 	tree->to_ns = MAX(tree->to_ns, now_ns - MIN(now_ns, lag_ns));
 
-	uint64_t earliest_ns = tree->to_ns - MIN(tree->to_ns, longest_ns);
+	/* Of a history that has been dropped, only sums are left. */
+	uint64_t earliest_ns =
+		MAX(tree->to_ns - MIN(tree->to_ns, longest_ns), capture->run->history_from_ns);
 	bool skips = earliest_ns > tree->from_ns;
 
 	for (uint32_t i = 0; i < capture->slice_count; i++)

@@ -179,11 +179,21 @@ static void close_capture(struct receiver *receiver, const GError *failure)
 		receiver->sessions->on_finished(receiver->path);
 }
 
+/* Containers and periods bring one pid again and again, and an upload must not replace another. */
+static char *make_time_tag(void)
+{
+	g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+	g_autofree char *second = g_date_time_format(now, "%Y%m%dT%H%M%S");
+
+	return g_strdup_printf(".%s.%03dZ", second, g_date_time_get_microsecond(now) / 1000);
+}
+
 bool stream_receive(struct sessions *sessions, int socket, const struct board_entry *tree,
 		    GError **error)
 {
 	g_autofree struct receiver *receiver = g_new0(struct receiver, 1);
 	g_autoptr(GError) failure = NULL;
+	g_autofree char *tag = make_time_tag();
 	char text[PATH_MAX + 256];
 	struct line path = LINE_OVER(receiver->path), problem = LINE_OVER(text);
 
@@ -191,7 +201,7 @@ bool stream_receive(struct sessions *sessions, int socket, const struct board_en
 	receiver->socket = socket;
 	receiver->capture.fd =
 		output_create(sessions->folder, tree->command.size ? tree->command.bytes : "",
-			      (int)tree->pid, &path, &problem);
+			      (int)tree->pid, tag, &path, &problem);
 	if (receiver->capture.fd < 0)
 		return error_set(error, "%s", text);
 	receiver->board = board_open(tree);

@@ -135,6 +135,19 @@ class Stream(WithDaemon):
             max(self.captures(), key=lambda each: each.json()["complete"]), SCRIPT
         )
 
+    def test_periods_add_up_and_never_share_a_name_though_each_is_moved_away(self):
+        (self.folder / "store").mkdir()
+        daemon = self.start_daemon("--rotate=100ms", "--on-capture=mv {} store/")
+        self.forward()
+        program = self.start(*self.streaming, "-q", *steps("keep=3 pause keep=4"))
+        for _ in range(3):
+            read_until(daemon.stderr, "ran mv")
+        self.assert_ended(program.finish("\n"), 0, "paused\nok\n")
+        wait_for(lambda: not self.spooled(), "the rest to be sent")
+        self.stop_daemon(daemon)
+        stored = [Capture(path) for path in sorted((self.folder / "store").iterdir())]
+        self.assertEqual(sum(each.figure("allocs", "keep") for each in stored), 7)
+
     def test_whoever_forgets_the_option_is_told_of_it(self):
         self.start_daemon()
         self.forward()
