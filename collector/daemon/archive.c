@@ -361,12 +361,17 @@ static bool follow_rewrite(struct archive *archive, GError **error)
 	return !rewrite_wait(archive->rewrite, 0) || finish_rewrite(archive, error);
 }
 
+static bool is_period_over(const struct archive *archive, uint64_t now_ns)
+{
+	uint64_t period_ns = archive->period_ns;
+
+	return period_ns && now_ns / period_ns > archive->origin_ns / period_ns &&
+	       now_ns - archive->origin_ns > period_ns / 2;
+}
+
 bool archive_poll(struct archive *archive, uint64_t ticks, GError **error)
 {
 	uint64_t now_ns = clock_to_ns(&archive->books.ledger->clock, ticks);
-	uint64_t period_ns = archive->period_ns;
-	bool is_period_over = period_ns && now_ns / period_ns > archive->origin_ns / period_ns &&
-			      now_ns - archive->origin_ns > period_ns / 2;
 
 	sweeper_poll(&archive->sweeper, &archive->books, ticks);
 	if (archive->rewrite && !follow_rewrite(archive, error))
@@ -381,7 +386,7 @@ bool archive_poll(struct archive *archive, uint64_t ticks, GError **error)
 	/* Their descriptors share the file's lock, and its contents may be replaced. */
 	if (atomic_load(&archive->copying))
 		return true;
-	if (is_period_over && has_names(archive, now_ns))
+	if (is_period_over(archive, now_ns) && has_names(archive, now_ns))
 		return end_period(archive, ticks, error);
 	return !allowance_is_spent(&archive->allowance) || drop_history(archive, now_ns, error);
 }

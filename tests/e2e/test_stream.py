@@ -147,6 +147,7 @@ class Stream(WithDaemon):
         self.stop_daemon(daemon)
         stored = [Capture(path) for path in sorted((self.folder / "store").iterdir())]
         self.assertEqual(sum(each.figure("allocs", "keep") for each in stored), 7)
+        self.assertGreater(min(each.json()["duration_ns"] for each in stored[:-1]), 40e6)
 
     def test_whoever_forgets_the_option_is_told_of_it(self):
         self.start_daemon()
