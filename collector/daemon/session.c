@@ -335,6 +335,18 @@ void sessions_refuse(int socket, const GError *error)
 		    NULL);
 }
 
+void sessions_dismiss(int socket, const GError *error)
+{
+	int64_t deadline_us = g_get_monotonic_time() + G_TIME_SPAN_SECOND;
+	char unread[4096];
+
+	sessions_refuse(socket, error);
+	shutdown(socket, SHUT_WR);
+	socket_set_patience(socket, 1);
+	while (recv(socket, unread, sizeof(unread), 0) > 0 && g_get_monotonic_time() < deadline_us)
+		;
+}
+
 void sessions_serve(struct sessions *sessions, struct visit *visit, bool is_side_door)
 {
 	g_autofree struct connection *connection = g_new(struct connection, 1);
@@ -348,7 +360,7 @@ void sessions_serve(struct sessions *sessions, struct visit *visit, bool is_side
 	if (!converse(sessions, connection, is_side_door, &error)) {
 		log_refusal("refused pid %d of user %u: %s", visit->peer.pid, visit->peer.uid,
 			    error->message);
-		sessions_refuse(visit->socket, error);
+		sessions_dismiss(visit->socket, error);
 	}
 	packet_fds_close(&connection->fds);
 	lobby_leave(visit);

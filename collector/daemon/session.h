@@ -39,6 +39,8 @@ void sessions_serve(struct sessions *sessions, struct visit *visit, bool is_side
 GPtrArray *sessions_list(struct sessions *sessions, const char *id);
 
 void sessions_refuse(int socket, const GError *error);
+/* Also reads on for a moment: a forwarder that fails to write does not pass the refusal back. */
+void sessions_dismiss(int socket, const GError *error);
 
 /* Interrupts every recording, and refuses new ones. */
 void sessions_stop(struct sessions *sessions);

@@ -213,7 +213,7 @@ bool stream_receive(struct sessions *sessions, int socket, const struct board_en
 		g_prefix_error(&failure, "profd was told to stop, so ");
 	close_capture(receiver, failure);
 	if (failure)
-		sessions_refuse(socket, failure);
+		sessions_dismiss(socket, failure);
 	else
 		packet_send(socket, PACKET_ANSWER, NULL, 0, NULL);
 	return true;
