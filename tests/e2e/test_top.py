@@ -26,7 +26,7 @@ def heaps_of(frame):
 
 class Watching(EndToEnd):
     def start_server(self, *options):
-        server = self.start(PROF_RUN, "-q", *options, build("programs/server.c").path)
+        server = self.start(PROF_RUN, "-q", *options, build("programs/watched.c").path)
         server.read_line()
         return server
 
