@@ -104,8 +104,9 @@ bool client_open(struct client *client, const struct client_request *request, st
 		return false;
 	if (open.flags & OPEN_HAS_OUTPUT) {
 		int pid = request->command_pid ?: (int)sys(getpid);
-		int fd = options->output ? output_open(options->output, pid, &path, problem) :
-					   output_create("", request->argv[0], pid, "", &path, problem);
+		int fd = options->output ?
+				 output_open(options->output, pid, &path, problem) :
+				 output_create("", request->argv[0], pid, "", &path, problem);
 
 		if (fd < 0) {
 			sys(close, client->socket);

@@ -90,8 +90,8 @@ static void add_name(struct line *path, const char *program)
 	line_add(path, *name ? "." : "program.");
 }
 
-int output_create(const char *folder, const char *program, int pid, const char *tag, struct line *path,
-		  struct line *problem)
+int output_create(const char *folder, const char *program, int pid, const char *tag,
+		  struct line *path, struct line *problem)
 {
 	int fd = -EEXIST;
 

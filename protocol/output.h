@@ -10,8 +10,8 @@
 int output_open(const char *pattern, int pid, struct line *path, struct line *problem);
 
 /* Makes a new NAME.PID.prof, with `tag` behind the pid. `folder` is empty for the current one. */
-int output_create(const char *folder, const char *program, int pid, const char *tag, struct line *path,
-		  struct line *problem);
+int output_create(const char *folder, const char *program, int pid, const char *tag,
+		  struct line *path, struct line *problem);
 
 /* An earlier capture stays as it is until the collector has agreed to record, and calls this. */
 void output_empty(int fd);

@@ -477,8 +477,8 @@ static void hand_over(struct recording *recording)
 	if (!recording->sender)
 		return;
 
-	g_autofree char *far_path = stream_sender_await(recording->sender, beat_patiently, recording,
-							&recording->undelivered);
+	g_autofree char *far_path = stream_sender_await(recording->sender, beat_patiently,
+							recording, &recording->undelivered);
 
 	/* The file here was only for sending, and is gone. */
 	if (far_path && recording->on_finished) {

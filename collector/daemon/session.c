@@ -140,8 +140,8 @@ static int create_output(const struct sessions *sessions, struct packet_open *op
 {
 	char text[PATH_MAX + 256];
 	struct line path = LINE_OVER(open->output_path), problem = LINE_OVER(text);
-	int fd = output_create(sessions->folder ?: g_get_tmp_dir(), open->command, (int)pid, "", &path,
-			       &problem);
+	int fd = output_create(sessions->folder ?: g_get_tmp_dir(), open->command, (int)pid, "",
+			       &path, &problem);
 
 	if (fd < 0)
 		error_set(error, "%s", text);

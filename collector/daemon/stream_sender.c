@@ -11,7 +11,8 @@
 #include "collector/daemon/stream_link.h"
 
 #define SECOND_US ((int64_t)G_USEC_PER_SEC)
-/* How long the end of a run waits for the link: without progress, and in all if it is in a hurry. */
+/* How long the end of a run waits for the link: without progress, and in all if it is in a hurry.
+ */
 #define STILL_MAX_US (3 * SECOND_US)
 #define HURRIED_MAX_US (10 * SECOND_US)
 #define BEAT_US 50000

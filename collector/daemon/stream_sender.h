@@ -26,8 +26,8 @@ void stream_sender_finish(struct stream_sender *sender, const char *path, bool i
 
 /*
  * For the end of the run. Waits while the link makes progress, but only a few seconds once `beat`,
- * which it calls meanwhile, returns false. Returns the last capture's path on profd's side; or NULL,
- * with an error that says where it is instead.
+ * which it calls meanwhile, returns false. Returns the last capture's path on profd's side; or
+ * NULL, with an error that says where it is instead.
  */
 char *stream_sender_await(struct stream_sender *sender, bool (*beat)(void *), void *data,
 			  GError **error);
