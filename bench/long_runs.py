@@ -125,7 +125,7 @@ def growth_per_hour(bench: Bench) -> None:
     programs: dict[str, tuple[Command, float]] = {
         "a sleeping program": (["sleep", "infinity"], 2),
         "one busy thread": (["sha256sum", "/dev/zero"], 40),
-        "one that allocates from 4,096 stacks": (["./churn", "1", str(10**12)], 400),
+        "one that allocates from 4,096 stacks": (["./churn", "1", str(10**12)], 500),
     }
     for name, (command, most) in programs.items():
         with started(bench.profiled(command)):

@@ -8,6 +8,7 @@
 
 #include "collector/analysis/activity.h"
 #include "collector/base/io.h"
+#include "collector/capture/condense.h"
 #include "collector/capture/format.h"
 #include "collector/export/writers.h"
 #include "collector/report/charts.h"
@@ -817,6 +818,13 @@ static void test_a_sample_needs_its_event_and_its_account(G_GNUC_UNUSED void **s
 	}
 }
 
+static void test_condensing_has_a_fate_for_every_kind(G_GNUC_UNUSED void **state)
+{
+	for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++)
+		if (format_tables[kind].entry_size && !condense_knows(kind))
+			fail_msg("--keep and --rotate would lose records of kind %d", kind);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -843,6 +851,7 @@ int main(void)
 		cmocka_unit_test(test_waits_are_read_as_written),
 		cmocka_unit_test(test_memory_is_read_as_written),
 		cmocka_unit_test(test_a_sample_needs_its_event_and_its_account),
+		cmocka_unit_test(test_condensing_has_a_fate_for_every_kind),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
