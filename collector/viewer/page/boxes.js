@@ -37,7 +37,10 @@ export class Boxes {
     let nodes = Int32Array.from(tree.roots);
     if (focus !== NONE) {
       const outermost = tree.outermostCalls();
-      nodes = membersOf(tree.calls(), focus).filter((node) => outermost[node]);
+      let count = 0;
+      nodes = membersOf(tree.calls(), focus).slice();
+      for (let i = 0; i < nodes.length; i++) if (outermost[nodes[i]]) nodes[count++] = nodes[i];
+      nodes = nodes.subarray(0, count);
     } else if (bottomUp) {
       let count = 0;
       nodes = new Int32Array(total.length);
@@ -46,7 +49,7 @@ export class Boxes {
     }
     this.root = newBox(focus, null, nodes, nodes);
     this.root.end = nodes.length;
-    for (const node of nodes) this.add(this.root, node);
+    for (let i = 0; i < nodes.length; i++) this.add(this.root, nodes[i]);
   }
 
   /** @param {Box} box @param {number} origin */

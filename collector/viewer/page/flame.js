@@ -1,6 +1,6 @@
 // The flame graph: drawing, pointing and keys.
 
-import { remember } from "./arrays.js";
+import { intern, remember } from "./arrays.js";
 import { Boxes, pathOf } from "./boxes.js";
 import { color, drawText, scatter, Surface, tint } from "./canvas.js";
 import { describeCost, detailsPanel } from "./details.js";
@@ -209,6 +209,8 @@ export class FlameView {
     const top = MARGIN - element.scrollTop;
     const lastRow = (surface.height - top) / ROW;
     const hasKeyboard = this.showsCursor && element === document.activeElement;
+    /** @type {Map<number, string>} */
+    const fills = new Map();
     let rows = 0;
 
     for (const pending = boxes.root.width > 0 ? [boxes.root] : []; pending.length;) {
@@ -228,7 +230,9 @@ export class FlameView {
       const isFound = matches?.[box.callee];
       const inner = width > 3 ? width - 1 : width * 0.75;
       pen.globalAlpha = matches && !isFound ? 0.3 : box.depth < zoomed.depth ? 0.55 : 1;
-      pen.fillStyle = this.colorOf(box, hue);
+      pen.fillStyle = boxes.stacks.isComparison
+        ? this.colorOf(box, hue)
+        : intern(fills, box.callee, () => this.colorOf(box, hue));
       if (width < 8) {
         pen.fillRect(x, y, inner, ROW - 1);
       } else {

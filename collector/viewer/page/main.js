@@ -53,7 +53,13 @@ export class Page {
       this.timeline = compares || !profile.hasHistory ? null : new Timeline(session);
       this.tabs = usefulTabs(profile, compares);
       fill(this.lanes, this.timeline?.element);
+      keepingFocus(this.top, () => fill(this.top, ...header(session, this.actions)));
       document.title = `${profile.run.program} – prof`;
+    });
+    /** @type {(...causes: unknown[]) => void} */
+    this.showTabs = remember(() => {
+      const zoom = () => this.timeline?.zoomToSelection();
+      keepingFocus(this.bar, () => fill(this.bar, ...tabBar(session, this.tabs, this.tab, zoom)));
     });
     this.showView = remember((/** @type {[string, string, string]} */ ...[tab, whyNot]) => {
       const lack = () => ({ element: emptyState(whyNot, `${session.costs.whyNot}.`), update() {} });
@@ -87,10 +93,8 @@ export class Page {
     this.tab = this.tabs.includes(state.tab) ? state.tab : "summary";
     const { tools = "", tone = "" } = TABS[this.tab];
     const hasMetric = tools.includes("metric");
-    const zoom = () => this.timeline?.zoomToSelection();
 
-    keepingFocus(this.top, () => fill(this.top, ...header(session, this.actions)));
-    keepingFocus(this.bar, () => fill(this.bar, ...tabBar(session, this.tabs, this.tab, zoom)));
+    this.showTabs(this.tabs, this.tab, session.selection, state.left);
     this.lanes.dataset.size = state.timeline;
     this.main.className = session.isComparison
       ? "change"

@@ -81,7 +81,10 @@ export class Session {
   /** @param {string} className @param {Change} change @param {import("./dom.js").Child[]} children */
   link(className, change, ...children) {
     const anchor = el("a", className, ...children);
-    anchor.href = formatState(changeState(this.state, change));
+    // A link may outlast the state that it was made in.
+    const aim = () => (anchor.href = formatState(changeState(this.state, change)));
+    anchor.onpointerenter = anchor.onfocus = aim;
+    aim();
     anchor.onclick = (event) => {
       event.stopPropagation();
       if (event.ctrlKey || event.metaKey || event.shiftKey) return;
