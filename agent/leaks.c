@@ -1,5 +1,7 @@
 #include "agent/leaks.h"
 
+#include <signal.h>
+#include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 
@@ -7,6 +9,7 @@
 #include "agent/heap.h"
 #include "agent/lifecycle.h"
 #include "agent/modules.h"
+#include "agent/timer.h"
 #include "protocol/client.h"
 #include "protocol/leak_scan.h"
 #include "stubs.h"
@@ -16,11 +19,19 @@
 #define POINTER_BITS 47
 /* Between exit() and a handler. */
 #define EXIT_FRAMES_MAX 4
+/* For threads that call exit() in the same instant. Each that has to wait adds another. */
+#define SPARE_EXIT_HANDLERS 3
+
+enum scan_stage { SCAN_TO_COME, SCAN_UNDER_WAY, SCAN_OVER };
 
 extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
 			     void *module) __attribute__((weak));
+extern char __libc_single_threaded __attribute__((weak));
+#pragma weak on_exit
 
 static struct leak_request request;
+static const struct link_map *allocator_module;
+static unsigned first_module_count;
 static bool clears_blocks;
 
 static bool range_has(struct address_range range, uint64_t address)
@@ -51,7 +62,7 @@ static struct definition find_libc(void)
 	return dynamic_find_from(dynamic_first_module(), "gnu_get_libc_version");
 }
 
-static bool bypasses_hooks(const struct link_map *allocator)
+void leaks_check_module(const struct link_map *module)
 {
 	static const char *const unhooked[] = {
 		"__libc_malloc", "__libc_calloc", "__libc_realloc", "__libc_memalign",
@@ -61,11 +72,27 @@ static bool bypasses_hooks(const struct link_map *allocator)
 		"tc_new",	 "tc_free",	  "tc_delete",
 	};
 
+	if (module != allocator_module && dynamic_imports(module, unhooked, LENGTH(unhooked)))
+		request.bypasses_hooks = true;
+}
+
+/* Returns how many there are in all. */
+static unsigned check_modules_after(unsigned skipped)
+{
+	unsigned count = 0;
+
 	for (const struct link_map *module = dynamic_first_module(); module;
 	     module = module->l_next)
-		if (module != allocator && dynamic_imports(module, unhooked, LENGTH(unhooked)))
-			return true;
-	return false;
+		if (count++ >= skipped)
+			leaks_check_module(module);
+	return count;
+}
+
+void leaks_check_plugins(void)
+{
+	/* Another thread could unload one meanwhile, or keep the loader's lock for ever. */
+	if (&__libc_single_threaded && __libc_single_threaded)
+		check_modules_after(first_module_count);
 }
 
 static void describe_allocator(void)
@@ -81,7 +108,8 @@ static void describe_allocator(void)
 		request.family = ALLOCATOR_EIGHT_CLASSES;
 	if (request.family > ALLOCATOR_LIBC)
 		request.allocator = module_around(malloc.address);
-	request.bypasses_hooks = bypasses_hooks(malloc.module);
+	allocator_module = malloc.module;
+	first_module_count = check_modules_after(0);
 }
 
 void leaks_init(void)
@@ -272,22 +300,66 @@ static void await_collector(struct writer *writer)
 		sys(prctl, PR_SET_DUMPABLE, 0);
 }
 
-void leaks_await_scan(bool is_exit_handler)
+static void request_scan(struct writer *writer, bool is_exit_handler)
+{
+	struct definition libc = find_libc();
+
+	/* _exit() may come from a handler that has interrupted the loader. */
+	if (is_exit_handler)
+		leaks_check_plugins();
+	describe_process(libc);
+	arch_save_registers(request.registers);
+	while (module_is_own(request.registers[PC]) && leave_frame(request.registers))
+		;
+	if (is_exit_handler)
+		leave_exit(libc.module);
+	await_collector(writer);
+}
+
+static void scan_unless_begun(bool is_exit_handler)
 {
 	struct writer *writer = agent.heap_muted ? NULL : writer_take();
+	uint32_t stage = SCAN_TO_COME;
 
 	if (!writer)
 		return;
-	if (writer->ring.image == image.id && !atomic_exchange(&image.has_sought_leaks, true)) {
-		struct definition libc = find_libc();
-
-		describe_process(libc);
-		arch_save_registers(request.registers);
-		while (module_is_own(request.registers[PC]) && leave_frame(request.registers))
-			;
-		if (is_exit_handler)
-			leave_exit(libc.module);
-		await_collector(writer);
+	if (writer->ring.image == image.id &&
+	    atomic_compare_exchange_strong(&image.leak_scan, &stage,
+					   agent.confined ? SCAN_OVER : SCAN_UNDER_WAY)) {
+		request_scan(writer, is_exit_handler);
+		if (atomic_exchange(&image.leak_scan, SCAN_OVER) == SCAN_UNDER_WAY)
+			futex_wake(&image.leak_scan);
 	}
 	writer_put(writer);
+}
+
+static void handle_another_exit(int code, void *unused)
+{
+	(void)code;
+	(void)unused;
+	leaks_await_scan(true);
+}
+
+void leaks_expect_exits(void)
+{
+	for (int i = 0; i < SPARE_EXIT_HANDLERS; i++)
+		on_exit(handle_another_exit, NULL);
+}
+
+void leaks_await_scan(bool is_exit_handler)
+{
+	if (atomic_load(&image.leak_scan) == SCAN_TO_COME) {
+		/* A signal's handler that jumped away would leave the other threads waiting. */
+		bool blocks_signals = !agent.confined;
+		uint64_t mask = blocks_signals ? signal_mask_change(SIG_SETMASK, ~0ull) : 0;
+
+		scan_unless_begun(is_exit_handler);
+		if (blocks_signals)
+			signal_mask_change(SIG_SETMASK, mask);
+	}
+	if (atomic_load(&image.leak_scan) != SCAN_UNDER_WAY)
+		return;
+	if (is_exit_handler)
+		on_exit(handle_another_exit, NULL);
+	tree_wait(agent.header, &image.leak_scan, SCAN_UNDER_WAY);
 }

@@ -20,5 +20,11 @@ void leaks_note_caller(const void *block, struct caller caller);
 void leaks_expect_thread(uint32_t birth, const void *argument);
 void leaks_begin_thread(const struct writer *writer);
 
-/* Waits for the scan. `is_exit_handler` tells exit() from _exit(). */
+/* Each looks for calls to the allocator by names that have no hook. */
+void leaks_check_module(const struct link_map *module);
+void leaks_check_plugins(void);
+
+/* exit() runs each handler once, so a second thread that found none left would end the scan. */
+void leaks_expect_exits(void);
+/* Waits for the scan, whichever thread began it. `is_exit_handler` tells exit() from _exit(). */
 void leaks_await_scan(bool is_exit_handler);

@@ -398,6 +398,8 @@ __attribute__((constructor)) static void construct(void)
 		hide_from_environment();
 	if (!is_connected && !is_dormant)
 		return;
+	if (agent.seeks_leaks)
+		leaks_expect_exits();
 	/* Registered before the loader's own handler, so it runs after every destructor. */
 	on_exit(handle_exit, NULL);
 	if (is_connected)

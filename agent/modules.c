@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 
 #include "agent/dynamic.h"
+#include "agent/leaks.h"
 #include "agent/libc.h"
 #include "agent/memory.h"
 #include "agent/module_search.h"
@@ -219,8 +220,11 @@ uint32_t module_id(struct writer *writer, const struct module *module)
 	/* After the message, so that another thread's use of the id comes later than that. */
 	atomic_store(&known->map, module->map);
 	/* Plugins unpacked to temporary files are soon deleted. */
-	if (!was_offered(module->map))
+	if (!was_offered(module->map)) {
 		tree_ring_doorbell(agent.header);
+		if (agent.seeks_leaks)
+			leaks_check_module(module->map);
+	}
 	return known->id;
 }
 

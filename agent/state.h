@@ -69,8 +69,9 @@ struct image_state {
 	_Alignas(128) _Atomic uint32_t claimed; /* some thread has begun to set this up */
 	int pid;
 	bool is_command, is_fork;
-	_Atomic bool exiting, has_sought_leaks;
-	_Atomic bool has_started; /* by prof_start() */
+	_Atomic bool exiting;
+	_Atomic uint32_t leak_scan; /* enum scan_stage, in agent/leaks.c */
+	_Atomic bool has_started;   /* by prof_start() */
 	_Atomic(struct writer *) writers, next_to_probe;
 	_Atomic uint32_t writer_count;
 	_Atomic uint32_t solo_turn; /* odd during a solo: see agent/solo.h */

@@ -97,6 +97,9 @@ class Verdicts(Leaking):
                     self.record(leaky(f"lose_then_exit {ending}", variant))
                     self.assertEqual(self.lost(), {"lose_then_exit": (3, 0)})
 
+    def test_threads_that_exit_together_all_wait_for_the_scan(self):
+        self.assertEqual(reasons(self.record(leaky("all_exit"))), [None])
+
     def test_a_fork_child_answers_for_its_own_blocks_only(self):
         self.record(leaky("lose_one forks"))
         self.assertEqual(self.losers(), {"lose_one": 1, "lose_list": 100, "lose_data": 2})
@@ -153,6 +156,9 @@ class NotScanned(Leaking):
             (leaky("lose_one"), ["--heap=off"], {}, "heap recording was off"),
             (leaky("lose_one"), ["--paused"], {}, "recording was paused all the time"),
             (leaky("bypasses", "-bypass"), [], {}, "it calls its allocator by names"),
+            (leaky("plugin_frees"), [], {}, "it calls its allocator by names"),
+            (leaky("plugin_frees_and_goes"), [], {}, "it calls its allocator by names"),
+            (leaky("threads plugin_allocates"), [], {}, "it calls its allocator by names"),
         ):
             with self.subTest(reason):
                 self.assert_not_scanned(self.record(command, *options, **ending), reason)

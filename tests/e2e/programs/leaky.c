@@ -6,6 +6,7 @@
 // build: cc -O0 -g {src} -o {out}-linked -pthread -Wl,--no-as-needed,-rpath,{lib} -L{lib} -lprof
 // build: cc -O0 -g {src} -o {out}-bypass -pthread -DBYPASS
 // build: cc -O2 -g -shared -fPIC -DPLUGIN {src} -o {dir}/plugin.so
+// build: cc -O0 -g -shared -fPIC -DPLUGIN -DBYPASS {src} -o {dir}/bypass.so
 #define _GNU_SOURCE
 #include <stdlib.h>
 
@@ -16,6 +17,16 @@ void keep_in_plugin(void)
 {
 	own[1000] = malloc(71);
 }
+
+#ifdef BYPASS
+void __libc_free(void *);
+
+/* Without a block it makes one, and so shows up in a stack. */
+void release(void *block)
+{
+	__libc_free(block ?: malloc(72));
+}
+#endif
 #else
 #include <dlfcn.h>
 #include <libgen.h>
@@ -420,6 +431,52 @@ SCENE void bypasses(void)
 #endif
 }
 
+static void *release_in_plugin(void *block)
+{
+	char path[4096];
+
+	snprintf(path, sizeof(path), "%s/bypass.so", dirname(strdupa(program)));
+
+	void *plugin = dlopen(path, RTLD_NOW);
+
+	((void (*)(void *))dlsym(plugin, "release"))(block);
+	return plugin;
+}
+
+SCENE void plugin_frees(void)
+{
+	release_in_plugin(NEW(3000));
+}
+
+SCENE void plugin_frees_and_goes(void)
+{
+	dlclose(release_in_plugin(NEW(3000)));
+}
+
+SCENE void plugin_allocates(void)
+{
+	release_in_plugin(NULL);
+}
+
+static void *exit_with_others(void *barrier)
+{
+	pthread_barrier_wait(barrier);
+	exit(0);
+}
+
+SCENE void all_exit(void)
+{
+	static pthread_barrier_t barrier;
+	pthread_t thread;
+
+	if (write(1, "ok\n", 3) != 3)
+		abort();
+	pthread_barrier_init(&barrier, NULL, 3);
+	for (int i = 0; i < 2; i++)
+		pthread_create(&thread, NULL, exit_with_others, &barrier);
+	exit_with_others(&barrier);
+}
+
 SCENE void closes(void)
 {
 	prctl(PR_SET_DUMPABLE, 0);
@@ -464,7 +521,8 @@ SCENE void exits_directly(void)
 	X(vforks) X(lose_then_exit) X(exit_over_dead_frames) X(exit_in_handler) X(closes) \
 	X(is_traced) X(is_killed) X(calls_exec) X(exits_directly) X(thread_forks) \
 	X(unknown_holder) X(fill_holder) X(pauses) X(resumes) X(starts) \
-	X(stops) X(pools) X(bypasses) X(tangle)
+	X(stops) X(pools) X(bypasses) X(tangle) X(all_exit) \
+	X(plugin_frees) X(plugin_frees_and_goes) X(plugin_allocates)
 /* clang-format on */
 
 int main(int argc, char **argv)
