@@ -158,6 +158,12 @@ bool leaks_are_known(const struct profile *profile, uint32_t image)
 		selection_has_time(profile->selection, scan->time_ns));
 }
 
+bool leaks_may_be_missed(const struct profile *profile, uint32_t image)
+{
+	return leaks_are_known(profile, image) &&
+	       profile->capture->scans[profile->leaks.scans[image]].may_miss_leaks;
+}
+
 const char *leaks_why_unknown(const struct profile *profile, uint32_t image)
 {
 	const struct capture *capture = profile->capture;

@@ -35,7 +35,9 @@ void leak_view_clear(struct leak_view *view);
 /* Whether the image is selected, and is more than a fork on its way to an exec. */
 bool leaks_are_expected(const struct profile *profile, uint32_t image);
 bool leaks_are_known(const struct profile *profile, uint32_t image);
-/* Why they are not, as a clause. */
+/* Whether it was scanned, but with so many roots that a stale pointer may hide a leak. */
+bool leaks_may_be_missed(const struct profile *profile, uint32_t image);
+/* Why they are not known, as a clause. */
 const char *leaks_why_unknown(const struct profile *profile, uint32_t image);
 /* The same for the whole selection. */
 const char *leaks_why_not_measured(const struct profile *profile);

@@ -3,6 +3,7 @@
 #include "collector/analysis/coverage.h"
 #include "collector/analysis/estimate.h"
 #include "collector/analysis/test_names.h"
+#include "collector/base/text.h"
 
 /* By the convention of automake, meson and others. */
 enum { EXIT_SKIPPED = 77 };
@@ -52,7 +53,9 @@ static const char *why_unscanned(const struct profile *profile, const struct tes
 	uint32_t image = test->lacking[METRIC_LEAKED_BYTES];
 
 	return about_process(profile, profile->capture->images[image].process,
-			     leaks_why_unknown(profile, image));
+			     leaks_may_be_missed(profile, image) ?
+				     "not all of its blocks were known, so leaks may be missed" :
+				     leaks_why_unknown(profile, image));
 }
 
 /* `of_capture` is the reason why no test has the metric, if that is so. */
@@ -118,10 +121,22 @@ static void note_paths(struct outcome *outcome, struct capture_command command)
 	}
 }
 
+static bool is_stripped(const struct capture *capture, struct capture_command command)
+{
+	const char *program = text_basename(command.size ? command.bytes : "");
+
+	for (uint32_t i = 1; i < capture->module_count; i++)
+		if (capture->modules[i].symbols < CAPTURE_SYMBOLS_NAMES &&
+		    g_str_equal(text_basename(capture->modules[i].path), program))
+			return true;
+	return false;
+}
+
 static struct outcome *outcome_new(const struct profile *profile, const struct test *test,
 				   const char *const *of_capture, GArray *sites)
 {
 	const struct capture_process *process = &profile->capture->processes[test->process];
+	struct capture_command command = selection_command(profile->selection, test->process);
 	struct outcome *outcome = g_new(struct outcome, 1);
 
 	*outcome = (struct outcome){
@@ -133,6 +148,8 @@ static struct outcome *outcome_new(const struct profile *profile, const struct t
 					 why_unscanned(profile, test) :
 					 NULL,
 		.is_interpreted = test->is_interpreted,
+		.is_stripped = profile->query->filter.focus && !test->is_interpreted &&
+			       is_stripped(profile->capture, command),
 		.signal = process->ending == CAPTURE_ENDING_SIGNAL ? process->ending_code : 0,
 		.exit_code = process->ending == CAPTURE_ENDING_EXIT ? process->ending_code : 0,
 		.total = test->total,
@@ -142,7 +159,7 @@ static struct outcome *outcome_new(const struct profile *profile, const struct t
 	};
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		outcome->why_not[metric] = why_not_exact(profile, test, metric, of_capture[metric]);
-	note_paths(outcome, selection_command(profile->selection, test->process));
+	note_paths(outcome, command);
 	return outcome;
 }
 

@@ -1,4 +1,4 @@
-/* What `--max METRIC=N[,test=TEST][,function=PATTERN][,zone=NAME]` says. */
+/* What `--max METRIC=N[,test=NAME][,function=PATTERN][,zone=NAME]` says. */
 #pragma once
 
 #include "collector/analysis/gate_settings.h"

@@ -87,7 +87,8 @@ static void add_image(struct test_start *start, const struct profile *profile, u
 	struct test *test = start->test;
 	uint32_t process = profile->capture->images[image].process;
 	bool is_scanned = leaks_are_known(profile, image);
-	bool is_unscanned = !is_scanned && profile->selection->last_images[process] == image;
+	bool is_unscanned = is_scanned ? leaks_may_be_missed(profile, image) :
+					 profile->selection->last_images[process] == image;
 
 	test->unscanned_count += is_unscanned;
 	test_costs_add(&start->total, &profile->by_image[image]);

@@ -26,7 +26,7 @@ struct test {
 	uint32_t gap;			/* one that makes its heap figures inexact, or 0 */
 	uint32_t process;		/* its first, or else one that failed */
 	unsigned thread_count;		/* beyond the first of each program */
-	unsigned unscanned_count; /* of processes whose leaks are unknown; `lacking` has one */
+	unsigned unscanned_count;	/* of processes with no full scan; `lacking` has one */
 	bool is_interpreted;
 };
 

@@ -72,12 +72,26 @@ static bool require_figure(struct trial *trial, const struct outcome *now, enum 
 	return !now->why_not[metric];
 }
 
-static void require_scans(struct trial *trial, const struct outcome *now, unsigned excused)
+static void require_scans(struct trial *trial, const struct outcome *now, const char *remark)
 {
-	if (now->unscanned_count > excused)
+	if (now->why_unscanned)
 		verdict_book_give_up(trial->verdict, now->name,
-				     "not all of it was scanned for leaks (%s)",
-				     now->why_unscanned);
+				     "not all of it was scanned for leaks (%s)%s",
+				     now->why_unscanned, remark);
+}
+
+/* Only a baseline excuses a process that has no full scan. */
+static void judge_scans(struct trial *trial, const struct baseline_test *before,
+			const struct outcome *now)
+{
+	int64_t excused = before ? baseline_scale(before->unscanned_count, METRIC_LEAKED_ALLOCS,
+						  before->repeats, now->repeats, true) :
+				   0;
+
+	if (now->unscanned_count > excused)
+		require_scans(trial, now, ", which it takes `prof baseline` to accept");
+	else if (now->why_unscanned)
+		exempt(&trial->unscanned, now->name, now->why_unscanned);
 }
 
 /* Whether a peak that is unsteady goes unjudged. */
@@ -132,10 +146,8 @@ static void judge_new_leaks(struct trial *trial, const struct baseline_test *bef
 		    limit_applies(limit, trial->request->limits, now->name))
 			return;
 	}
-	if (settings->is_asked[metric] && require_figure(trial, now, metric))
-		require_scans(trial, now, before ? before->unscanned_count : 0);
-	else if (now->why_unscanned)
-		exempt(&trial->unscanned, now->name, now->why_unscanned);
+	if (!settings->is_asked[metric] || require_figure(trial, now, metric))
+		judge_scans(trial, before, now);
 	if (!now->why_not[metric] && now->total.of[metric] > allowed)
 		verdict_book_rule(trial->verdict, (struct ruling){ .test = now->name,
 								   .metric = metric,
@@ -158,10 +170,7 @@ static void judge_metric(struct trial *trial, const struct baseline_test *before
 		    (metric == METRIC_PEAK_BYTES && exempt_peak(trial, before, now)))
 			return;
 		if (metric_is_of_leaks(metric))
-			require_scans(trial, now,
-				      (unsigned)baseline_scale(before->unscanned_count, metric,
-							       before->repeats, now->repeats,
-							       true));
+			judge_scans(trial, before, now);
 		compare_figure(trial, before, now, metric);
 	} else if (metric_is_of_leaks(metric)) {
 		judge_new_leaks(trial, before, now, metric);
@@ -184,7 +193,7 @@ static void judge_ending(struct trial *trial, const struct baseline_test *before
 
 	for (size_t i = 0; i < G_N_ELEMENTS(crashes); i++)
 		is_cut_short |= now->signal == crashes[i];
-	if (is_cut_short && !(before && before->signal))
+	if (is_cut_short && !(before && before->signal == now->signal))
 		verdict_book_give_up(trial->verdict, now->name,
 				     "it was killed by SIG%s, so its figures are those of a part",
 				     sigabbrev_np((int)now->signal) ?: "NAL");
@@ -240,6 +249,31 @@ static void judge_missing(struct trial *trial)
 			"none of the baseline's tests ran; if their names have changed, write the baseline anew or give them a --label");
 }
 
+/* A capture knows only the functions that cost something, so one that is absent has passed. */
+static void judge_absent_function(struct trial *trial, const struct limit *limit,
+				  const GPtrArray *outcomes)
+{
+	bool has_names = false;
+
+	for (guint i = 0; i < outcomes->len && !has_names; i++) {
+		const struct outcome *now = outcomes->pdata[i];
+
+		has_names = !now->is_stripped &&
+			    limit_applies(limit, trial->request->limits, now->name);
+	}
+	if (has_names || !outcomes->len)
+		g_ptr_array_add(
+			trial->verdict->notes,
+			g_strdup_printf(
+				"No stack has a function '%s': it took nothing, or has another name",
+				*limit->function));
+	else
+		verdict_book_give_up(
+			trial->verdict, NULL,
+			"--max '%s': the tests' programs have no symbols to find the function by; do not strip them",
+			limit->text);
+}
+
 static void judge_limit(struct trial *trial, const struct limit *limit)
 {
 	const struct verdict_request *request = trial->request;
@@ -253,7 +287,7 @@ static void judge_limit(struct trial *trial, const struct limit *limit)
 			continue;
 		has_test = true;
 		if (require_figure(trial, now, limit->metric) && metric_is_of_leaks(limit->metric))
-			require_scans(trial, now, 0);
+			require_scans(trial, now, "");
 	}
 	for (guint i = 0; i < within->all->len; i++) {
 		const struct outcome *now = within->all->pdata[i];
@@ -273,14 +307,9 @@ static void judge_limit(struct trial *trial, const struct limit *limit)
 		verdict_book_give_up(trial->verdict, NULL,
 				     "--max '%s' matches no test; `prof report --tests` lists them",
 				     limit->text);
-	/* A capture knows only the functions that cost something, but every zone. */
 	else if (!within->has_matched && limit->function &&
 		 strstr(within->mismatch->message, "--focus"))
-		g_ptr_array_add(
-			trial->verdict->notes,
-			g_strdup_printf(
-				"No stack has a function '%s': it took nothing, or has another name",
-				*limit->function));
+		judge_absent_function(trial, limit, within->all);
 	else if (!within->has_matched)
 		verdict_book_give_up(trial->verdict, NULL, "--max '%s': %s", limit->text,
 				     within->mismatch->message);

@@ -225,6 +225,13 @@ static void add_run(struct merge *merge, const struct capture *capture, const ch
 		capture_add_gap(merge->writer, &(struct capture_gap){ .kind = "incomplete-part",
 								      .reason = reason });
 	}
+	if (run->running || run->period) {
+		g_autofree char *reason = g_strdup_printf(
+			"%s was merged although it holds only a part of its run", path);
+
+		capture_add_gap(merge->writer, &(struct capture_gap){ .kind = MERGE_GAP_PART_OF_RUN,
+								      .reason = reason });
+	}
 }
 
 /* In a capture that was cut short, the run's own figure lags behind. */

@@ -12,6 +12,9 @@ struct merge;
 struct merge *merge_new(struct capture_writer *writer);
 void merge_free(struct merge *merge);
 
+/* The kind of gap that a snapshot or a period leaves in the result. */
+#define MERGE_GAP_PART_OF_RUN "part-of-run"
+
 typedef struct merge merge;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(merge, merge_free)
 

@@ -86,7 +86,7 @@ static bool parse_arguments(struct check *check, char **arguments, GError **erro
 		OPTION_TEXT("baseline", 'b', &check->baseline_path, "FILE",
 			    "what `prof baseline` wrote"),
 		OPTION_LIST("max", &check->limit_texts, "METRIC=N",
-			    "a limit; add ,test=TEST or ,function=PATTERN or ,zone=NAME"),
+			    "a limit; add ,test=NAME or ,function=PATTERN or ,zone=NAME"),
 		OPTION_FLAG("require-all", 0, &check->requires_all,
 			    "exit with 2 if a test of the baseline did not run"),
 		OPTION_FLAG("json", 0, &check->json, "print one JSON object"),

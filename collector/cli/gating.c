@@ -8,6 +8,7 @@
 #include "collector/base/error.h"
 #include "collector/base/files.h"
 #include "collector/base/progress.h"
+#include "collector/capture/merge.h"
 
 static void print_help(void)
 {
@@ -78,6 +79,14 @@ static bool list_captures(const struct gating *gating, GPtrArray *files, GError 
 	return true;
 }
 
+static bool holds_whole_runs(const struct capture *capture)
+{
+	for (uint32_t i = 1; i < capture->gap_count; i++)
+		if (g_str_equal(capture->gaps[i].kind, MERGE_GAP_PART_OF_RUN))
+			return false;
+	return !capture->run->history_from_ns && !capture->run->period && !capture->run->running;
+}
+
 static bool read_capture(const char *path, const GPtrArray *sinks, GError **error)
 {
 	g_autoptr(capture) capture = capture_open(path, error);
@@ -86,8 +95,7 @@ static bool read_capture(const char *path, const GPtrArray *sinks, GError **erro
 	if (why_incomplete)
 		return error_set(error, "%s is incomplete (%s); record it again", path,
 				 why_incomplete);
-	if (capture &&
-	    (capture->run->history_from_ns || capture->run->period || capture->run->running))
+	if (capture && !holds_whole_runs(capture))
 		return error_set(
 			error,
 			"%s holds only part of a run's history, so its tests cannot be told apart; record it without --keep, to its end, in one capture",

@@ -6,15 +6,20 @@
 #include "collector/base/progress.h"
 #include "collector/cli/streams.h"
 
-static void print_help(void)
+static void print_terms(void)
 {
 	printf("Metrics:\n");
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		if (metrics[metric].source != METRIC_SOURCE_NONE)
 			printf("  %-14s %s%s\n", metrics[metric].name, metrics[metric].help,
 			       metrics[metric].on_request ? " (if recorded with --event)" : "");
-	printf("\nA PATTERN is a function's name, with or without its scopes; * and ? are wildcards.\n"
-	       "Without CAPTURE, the newest *.prof in this folder is read.\n\n");
+	printf("\nA PATTERN is a function's name, with or without its scopes; * and ? are wildcards.\n\n");
+}
+
+static void print_terms_and_default(void)
+{
+	print_terms();
+	printf("Without CAPTURE, the newest *.prof in this folder is read.\n\n");
 }
 
 static void parse_time(const char *text, struct optional_time *time)
@@ -93,9 +98,10 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 		OPTION_LIST(G_OPTION_REMAINING, &paths, reading->operands ?: "[CAPTURE]", NULL),
 		G_OPTION_ENTRY_NULL,
 	};
+	struct shared_syntax common = { shared,
+					reading->operands ? print_terms : print_terms_and_default };
 
-	if (!command_line_parse(syntax, &(struct shared_syntax){ shared, print_help }, arguments,
-				&reading->showed_help, error))
+	if (!command_line_parse(syntax, &common, arguments, &reading->showed_help, error))
 		return false;
 	if (reading->showed_help)
 		return true;

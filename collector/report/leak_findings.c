@@ -70,7 +70,7 @@ static GArray *gather_remarks(const struct profile *profile)
 			leaks_are_known(profile, i) ? NULL : leaks_why_unknown(profile, i);
 
 		if (!leaks_are_expected(profile, i) ||
-		    (!reason && !profile->capture->scans[profile->leaks.scans[i]].may_miss_leaks))
+		    (!reason && !leaks_may_be_missed(profile, i)))
 			continue;
 
 		guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, reason ?: ""));

@@ -47,8 +47,7 @@ static void write_scans(yajl_gen json, const struct profile *profile)
 		json_write_command(json, capture->images[i].command);
 		json_bool(json, "scanned", is_known);
 		json_string(json, "reason", is_known ? NULL : leaks_why_unknown(profile, i));
-		json_bool(json, "may_miss_leaks",
-			  capture->scans[profile->leaks.scans[i]].may_miss_leaks);
+		json_bool(json, "may_miss_leaks", leaks_may_be_missed(profile, i));
 		json_close_object(json);
 	}
 	json_close_array(json);

@@ -95,6 +95,7 @@ class Diff(Comparing):
         refusal = self.prof("diff", "-m", "allocs", "old", "new")
         self.assert_refused(refusal, 2, "new: allocs was not measured")
         self.assert_refused(self.prof("diff", "old"), 2, "two captures")
+        self.assertNotIn("Without CAPTURE", self.prof("diff", "--help").stdout)
 
 
 class Merge(Comparing):

@@ -149,6 +149,30 @@ class GateRefusals(Gating):
         self.assert_unjudged("cpu was not measured", "--max", "cpu=1s", "good.prof")
         self.assert_unjudged("baseline has no cpu", "-b", "base", "-m", "cpu", "good.prof")
 
+    def test_only_a_baseline_excuses_a_scan_that_is_missing_or_may_miss_leaks(self):
+        leaky = build("programs/leaky.c").path
+        for scene, cause in ("exits_directly", "past the hooks"), ("forks_bare", "may be missed"):
+            with self.subTest(scene):
+                runs = "good.prof", self.record("new.prof", leaky, scene)
+                self.baseline("good.prof")
+                self.assert_unjudged(cause, "-b", "base", *runs)
+                self.assert_unjudged(cause, "--max", "leaked-allocs=1M", *runs)
+                self.assertIn("unscanned 1", self.baseline(*runs))
+                notes = self.verdict(0, "-b", "base", *runs)["notes"]
+                self.assertRegex(" ".join(notes), f"Not gated: some leaks .*{cause}")
+
+    def test_a_baseline_accepts_only_the_signal_that_it_has_seen(self):
+        self.baseline(self.budget("stopped.prof", f"raise={signal.SIGTERM:d}"))
+        self.check(0, "-b", "base", "stopped.prof")
+        crashed = self.budget("crashed.prof", f"raise={signal.SIGSEGV:d}")
+        self.assert_unjudged("SIGSEGV", "-b", "base", crashed)
+
+    def test_a_limit_on_a_function_needs_symbols(self):
+        self.execute("strip", "-o", "stripped", build("programs/budget.c").path)
+        stripped = self.record("stripped.prof", "./stripped", "mix=10")
+        self.assert_unjudged("no symbols", "--max", "allocs=0,function=mix", stripped)
+        self.check(0, "--max", "allocs=0,function=draw", "good.prof")
+
     def test_a_rule_that_holds_nothing_never_passes(self):
         self.assert_unjudged("matches no test", "--max", "allocs=1,test=typo", "good.prof")
         self.assert_unjudged("typo", "--max", "allocs=1,zone=typo", "good.prof")

@@ -86,6 +86,13 @@ class Snapshots(LongRun):
         self.assertEqual([z["count"] for z in report["zones"] if z["name"] == "serve"], [1])
         self.assert_cpu_adds_up(report)
 
+    def test_a_merge_does_not_get_a_snapshot_past_the_gate(self):
+        self.serve()
+        self.execute(PROF, "merge", "-o", "merged.prof", self.snapshot().path)
+        outcome = self.execute(PROF, "check", "--max", "allocs=1G", "merged.prof")
+        self.assertEqual(outcome.status, 2, outcome.stdout)
+        self.assert_one_line(outcome.stderr, "only part of a run")
+
     def test_a_snapshot_that_cannot_be_had_spoils_nothing(self):
         self.serve("-o", self.capture.path)
         for path, problem in ("none/a.prof", "cannot write"), ("run.prof", "a run is writing it"):
