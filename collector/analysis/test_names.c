@@ -18,19 +18,39 @@ struct test_namer {
 	const struct capture *capture;
 	GHashTable
 		*code_folders; /* those that hold code or sources at any depth; made when needed */
+	GPtrArray *templates;  /* of the file names that mktemp was asked for */
 };
+
+/* Without a fixed start, one would stand for every word of its length. */
+static void add_templates(GPtrArray *templates, struct capture_command command)
+{
+	if (!command.size || !g_str_equal(text_basename(command.bytes), "mktemp"))
+		return;
+	for (const char *word = command.bytes; word < command.bytes + command.size;
+	     word = strchr(word, 0) + 1) {
+		const char *file = text_basename(word);
+
+		if (*file != 'X' && strstr(file, "XXX") &&
+		    !g_ptr_array_find_with_equal_func(templates, file, g_str_equal, NULL))
+			g_ptr_array_add(templates, (void *)file);
+	}
+}
 
 struct test_namer *test_namer_new(const struct capture *capture)
 {
 	struct test_namer *namer = g_new0(struct test_namer, 1);
 
 	namer->capture = capture;
+	namer->templates = g_ptr_array_new();
+	for (uint32_t i = 1; i < capture->image_count; i++)
+		add_templates(namer->templates, capture->images[i].command);
 	return namer;
 }
 
 void test_namer_free(struct test_namer *namer)
 {
 	g_clear_pointer(&namer->code_folders, g_hash_table_unref);
+	g_ptr_array_unref(namer->templates);
 	g_free(namer);
 }
 
@@ -87,23 +107,44 @@ static size_t hash_length(const char *text)
 	return length >= MIN_HASH_DIGITS && strspn(text, G_CSET_DIGITS) < length ? length : 0;
 }
 
+/* The length of the name that starts `text`, if mktemp may have made it; or 0. */
+static size_t temporary_length(const struct test_namer *namer, const char *text)
+{
+	for (guint i = 0; i < namer->templates->len; i++) {
+		const char *template = namer->templates->pdata[i];
+		size_t length = 0;
+
+		while (template[length] &&
+		       (template[length] == 'X' ? g_ascii_isalnum(text[length]) :
+						  template[length] == text[length]))
+			length++;
+		if (!template[length] && !g_ascii_isalnum(text[length]))
+			return length;
+	}
+	return 0;
+}
+
 /* A number that stands alone or after `=` is a parameter. Only one within a word may be a pid. */
 static void append_masked(GString *name, const struct test_namer *namer, uint32_t process,
 			  const char *word)
 {
 	for (const char *at = word; *at;) {
 		size_t digits = strspn(at, G_CSET_DIGITS);
-		size_t hash = at == word || !g_ascii_isalnum(at[-1]) ? hash_length(at) : 0;
+		bool is_start = at == word || !g_ascii_isalnum(at[-1]);
+		size_t temporary = is_start ? temporary_length(namer, at) : 0;
+		size_t hash = is_start ? hash_length(at) : 0;
 		bool is_parameter = !at[digits] && (at == word || at[-1] == '=');
 
-		if (hash)
+		if (temporary)
+			g_string_append(name, "<tmp>");
+		else if (hash)
 			g_string_append(name, "<hash>");
 		else if (digits >= MIN_PID_DIGITS && !is_parameter &&
 			 is_ancestors_pid(namer->capture, process, g_ascii_strtoull(at, NULL, 10)))
 			g_string_append(name, PID_MARK);
 		else
 			g_string_append_len(name, at, (gssize)MAX(digits, 1));
-		at += hash ?: MAX(digits, 1);
+		at += temporary ?: hash ?: MAX(digits, 1);
 	}
 }
 

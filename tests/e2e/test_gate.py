@@ -30,6 +30,10 @@ class GateIdentity(Gating):
         script = './unit "$PWD/in.txt" "$(mktemp -u)" --seed=$$ out-deadbeef0123456789.log'
         self.assertEqual(self.names(script), ["unit in.txt <tmp> --seed=<seed> out-<hash>.log"])
 
+    def test_so_is_what_mktemp_makes_from_a_template(self):
+        script = './unit $(mktemp "$PWD/log-XXXXXX.txt") $(mktemp -d out.XXXXXX)/a out.longer1'
+        self.assertEqual(self.names(script), ["unit <tmp> <tmp>/a out.longer1"])
+
     def test_a_label_names_a_test_and_its_children_are_part_of_it(self):
         script = "PROF_LABEL=first ./unit keep=1; ./unit child=keep=2"
         self.assertEqual(self.names(script), ["first", "unit child=keep=2"])
