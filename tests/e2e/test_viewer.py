@@ -9,6 +9,8 @@ from viewing import HEIGHT, WIDTH, Viewing, server
 
 SOURCE = HERE / "programs" / "server.c"
 MARKUP = "<img src=x onerror=alert(1)></script><!--&amp;'"
+# Where lanes of the server's timeline are.
+MARKERS_Y, PROCESS_Y, FRAMES_Y = 123, 142, 189
 
 
 class Command(EndToEnd):
@@ -60,6 +62,17 @@ class Page(Viewing):
             self.click(".card h3 a", title)
             self.assertNotEqual(self.text(".tab[aria-current=page]"), "Summary", title)
             self.assertEqual(self.texts(".empty"), [], title)
+
+    def test_clicks_on_the_timeline_select_a_frame_and_a_process(self):
+        report = server("64").json()
+        (frames,) = report["frames"]
+        start = frames["worst"]["start_ns"]
+        end = start + frames["worst_ns"]
+        self.view(server("64"), left=start - 1000, right=end + 1000)
+        self.browser.click(*self.timeline_point(0.5, FRAMES_Y))
+        self.assertEqual([int(self.state()[key]) for key in ("from", "to")], [start, end])
+        self.browser.click(*self.timeline_point(-0.1, PROCESS_Y))
+        self.assertIn(f"server (pid {report['processes'][0]['pid']})", self.text(".chip"))
 
     def test_source_text_is_there_only_when_asked_for(self):
         self.view(server("64"), tab="source", metric="allocs")
@@ -149,6 +162,13 @@ class Page(Viewing):
             self.go(tab=tab, metric="allocs")
             self.assertIn(text, self.text("main") + self.browser.run(titles))
             self.assertEqual(self.texts("img, i, u, body script"), [])
+        report = hostile.json()
+        (marker,) = (each for each in report["markers"] if each["text"] == MARKUP)
+        self.go(left=marker["time_ns"] - 100, right=marker["time_ns"] + 100)
+        self.browser.mouse("Moved", *self.timeline_point(0.5, MARKERS_Y))
+        self.browser.wait_for("document.querySelector('.tooltip:not([hidden])')")
+        self.assertEqual(self.text(".tooltip b"), MARKUP)
+
         self.go(tab="flame", metric="allocs", search=symbol)
         self.click_box(3)
         self.assertIn(symbol, self.text(".details"))
