@@ -19,19 +19,20 @@
 #define POINTER_BITS 47
 /* Between exit() and a handler. */
 #define EXIT_FRAMES_MAX 4
-/* For threads that call exit() in the same instant. Each that has to wait adds another. */
+/* A thread that finds none left in exit() ends the process. Each that has to wait adds another. */
 #define SPARE_EXIT_HANDLERS 3
 
 enum scan_stage { SCAN_TO_COME, SCAN_UNDER_WAY, SCAN_OVER };
 
 extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
 			     void *module) __attribute__((weak));
-extern char __libc_single_threaded __attribute__((weak));
+extern int __cxa_at_quick_exit(void (*handler)(void *), void *module) __attribute__((weak));
 #pragma weak on_exit
 
 static struct leak_request request;
 static const struct link_map *allocator_module;
 static unsigned first_module_count;
+static const char *is_single_threaded; /* NULL before glibc 2.32 */
 static bool clears_blocks;
 
 static bool range_has(struct address_range range, uint64_t address)
@@ -91,7 +92,7 @@ static unsigned check_modules_after(unsigned skipped)
 void leaks_check_plugins(void)
 {
 	/* Another thread could unload one meanwhile, or keep the loader's lock for ever. */
-	if (&__libc_single_threaded && __libc_single_threaded)
+	if (is_single_threaded && *is_single_threaded)
 		check_modules_after(first_module_count);
 }
 
@@ -114,6 +115,8 @@ static void describe_allocator(void)
 
 void leaks_init(void)
 {
+	is_single_threaded =
+		dynamic_find_from(dynamic_first_module(), "__libc_single_threaded").address;
 	agent.seeks_leaks = true;
 	describe_allocator();
 }
@@ -340,8 +343,16 @@ static void handle_another_exit(int code, void *unused)
 	leaks_await_scan(true);
 }
 
+/* quick_exit() ends in libc's own _exit(), which has no hook. */
+static void handle_quick_exit(void *unused)
+{
+	(void)unused;
+	leaks_await_scan(false);
+}
+
 void leaks_expect_exits(void)
 {
+	__cxa_at_quick_exit(handle_quick_exit, NULL);
 	for (int i = 0; i < SPARE_EXIT_HANDLERS; i++)
 		on_exit(handle_another_exit, NULL);
 }

@@ -24,7 +24,7 @@ void leaks_begin_thread(const struct writer *writer);
 void leaks_check_module(const struct link_map *module);
 void leaks_check_plugins(void);
 
-/* exit() runs each handler once, so a second thread that found none left would end the scan. */
+/* Adds handlers for quick_exit(), and for threads that call exit() while another is in it. */
 void leaks_expect_exits(void);
 /* Waits for the scan, whichever thread began it. `is_exit_handler` tells exit() from _exit(). */
 void leaks_await_scan(bool is_exit_handler);

@@ -91,7 +91,7 @@ class Verdicts(Leaking):
         self.assertEqual(self.lost(), {"lose_in_thread": (2, 0)})
 
     def test_every_way_to_exit(self):
-        for ending in "first_ends", "exit_over_dead_frames", "exit_in_handler":
+        for ending in "first_ends", "exit_over_dead_frames", "exit_in_handler", "exits_quickly":
             for variant in "", "-O0":
                 with self.subTest(ending=ending, variant=variant):
                     self.record(leaky(f"lose_then_exit {ending}", variant))

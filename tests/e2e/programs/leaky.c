@@ -367,6 +367,13 @@ SCENE void lose_then_exit(void)
 		NEW(62);
 }
 
+SCENE void exits_quickly(void)
+{
+	puts("ok");
+	fflush(stdout);
+	quick_exit(0);
+}
+
 static void exit_now(int unused)
 {
 	_exit(unused & write(1, "ok\n", 3) & 0);
@@ -522,7 +529,7 @@ SCENE void exits_directly(void)
 	X(is_traced) X(is_killed) X(calls_exec) X(exits_directly) X(thread_forks) \
 	X(unknown_holder) X(fill_holder) X(pauses) X(resumes) X(starts) \
 	X(stops) X(pools) X(bypasses) X(tangle) X(all_exit) \
-	X(plugin_frees) X(plugin_frees_and_goes) X(plugin_allocates)
+	X(plugin_frees) X(plugin_frees_and_goes) X(plugin_allocates) X(exits_quickly)
 /* clang-format on */
 
 int main(int argc, char **argv)
