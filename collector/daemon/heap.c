@@ -50,17 +50,18 @@ void heap_init_pool(struct heap *heap, struct heap *first, uint32_t pool)
 	heap->node_of_account = g_array_ref(first->node_of_account);
 	heap->row_of_account = g_array_ref(first->row_of_account);
 	heap->thread_of_account = g_ptr_array_ref(first->thread_of_account);
-	heap->start_ticks = first->start_ticks;
-	heap->end_ticks = first->end_ticks;
 	heap->pool = pool;
-	heap->next_pool = first->next_pool;
-	first->next_pool = heap;
+	heap->first = first;
 }
 
 static void enter_slice(struct heap *heap, struct heap_image *image)
 {
 	if (image->is_in_slice)
 		return;
+	if (heap->first && !heap->slice_images->len) {
+		heap->next_pool = heap->first->next_pool;
+		heap->first->next_pool = heap;
+	}
 	image->is_in_slice = true;
 	image->height.peak_bytes = image->height.bytes;
 	image->height.peak_at = image->counting_changed_at = 0;
@@ -201,14 +202,11 @@ static void write_rows(struct heap *heap)
 	heap->row_count = 1;
 }
 
-static void write_slice(struct heap *heap, uint64_t end_ticks)
+static void write_slice(struct heap *heap, uint64_t start_ns, uint64_t end_ns)
 {
 	uint32_t count = heap->slice_images->len;
 	g_autofree struct capture_heap_image *images = g_new(struct capture_heap_image, count);
-	/* The rate of the ticks is refined as the run goes on, which must not turn time back. */
-	uint64_t start_ns = MAX(clock_to_ns(heap->clock, heap->start_ticks), heap->last_end_ns);
 
-	heap->last_end_ns = MAX(clock_to_ns(heap->clock, end_ticks), start_ns);
 	write_rows(heap);
 	for (uint32_t i = 0; i < count; i++) {
 		struct heap_image *image = heap->slice_images->pdata[i];
@@ -221,7 +219,7 @@ static void write_slice(struct heap *heap, uint64_t end_ticks)
 	}
 	capture_add_slice(heap->writer, &(struct capture_slice){
 						.start_ns = start_ns,
-						.end_ns = heap->last_end_ns,
+						.end_ns = end_ns,
 						.peak_bytes = heap->tree.peak_bytes,
 						.end_bytes = heap->tree.bytes,
 						.images = images,
@@ -238,13 +236,19 @@ void heap_next_slice(struct heap *heap, uint64_t ticks)
 	uint64_t length_ns = clock_to_ns(heap->clock, ticks) / SLICE_SHARE;
 	uint64_t length_ticks =
 		clock_to_ticks(heap->clock, CLAMP(length_ns, SLICE_MIN_NS, SLICE_MAX_NS));
+	/* The rate of the ticks is refined as the run goes on, which must not turn time back. */
+	uint64_t start_ns = MAX(clock_to_ns(heap->clock, heap->start_ticks), heap->last_end_ns);
+	uint64_t end_ns = MAX(clock_to_ns(heap->clock, MIN(ticks, heap->end_ticks)), start_ns);
 
-	for (; heap; heap = heap->next_pool) {
-		if (heap->slice_images->len)
-			write_slice(heap, MIN(ticks, heap->end_ticks));
-		heap->start_ticks = ticks;
-		heap->end_ticks = ticks + length_ticks;
+	/* Pools take the very same times, so that a marker lies between their slices too. */
+	for (struct heap *each = heap; each; each = g_steal_pointer(&each->next_pool)) {
+		if (each->slice_images->len) {
+			write_slice(each, start_ns, end_ns);
+			heap->last_end_ns = end_ns;
+		}
 	}
+	heap->start_ticks = ticks;
+	heap->end_ticks = ticks + length_ticks;
 }
 
 uint64_t heap_cut(struct heap *heap, uint64_t ticks, uint64_t earliest_ns)

@@ -63,7 +63,8 @@ struct heap {
 	struct capture_writer *writer;
 	const struct clock *clock;
 	uint32_t pool;		/* in the capture; 0 for the heap of malloc */
-	struct heap *next_pool; /* their slices end when this one's do */
+	struct heap *first;	/* in a pool, the heap of malloc, which keeps the times */
+	struct heap *next_pool; /* from that one, the pools that have changed in this slice */
 };
 
 /* What undoes a free. */

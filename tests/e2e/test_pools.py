@@ -48,6 +48,15 @@ class Pools(EndToEnd):
         outcome = self.execute(PROF, "report", "--pool", "iner", self.capture.path)
         self.assert_refused(outcome, 2, "names no pool")
 
+    def test_they_are_exact_between_markers(self):
+        self.record("phases")
+        for n in range(1, 9):
+            window = "--from", f"phase#{n}", "--to", "phase"
+            expected = n, 100 * n, 0, 50 * n * (n + 1), n * (n + 1) // 2, 50 * n * (n + 1)
+            self.assertEqual(pools(self.capture.json(*window)), {"phased": expected})
+        alone = self.capture.json("--pool", "phased", *window)
+        self.assertEqual(figures(alone["totals"]), expected)
+
     def test_reports_list_them(self):
         self.record("nest")
         self.assertRegex(self.capture.ask("report", "--summary"), r"POOLS +2 pools.*\n.* outer")

@@ -110,10 +110,26 @@ SITE void misuse(void)
 	}
 }
 
+/* Phase N has N blocks. */
+SITE void phases(void)
+{
+	struct arena arena = { "phased", malloc(1 << 20) };
+
+	for (int i = 1; i <= 9; i++) {
+		prof_mark("phase");
+		parse(&arena, i);
+		if (i % 2)
+			usleep(3000);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	if (argc != 2)
 		return 2;
-	(!strcmp(argv[1], "nest") ? nest : !strcmp(argv[1], "share") ? share : misuse)();
+	if (!strcmp(argv[1], "phases"))
+		phases();
+	else
+		(!strcmp(argv[1], "nest") ? nest : !strcmp(argv[1], "share") ? share : misuse)();
 	puts("ok");
 }
