@@ -31,6 +31,30 @@ static int64_t bytes_before(struct cut cut, uint32_t slice, const struct capture
 	return cut.point == CUT_AT_TREE_PEAK ? row->net_at_tree_peak : row->net_at_image_peak;
 }
 
+static bool is_in_window(const struct selection *selection, uint32_t slice)
+{
+	return slice >= selection->from.slice && slice < selection->to.slice;
+}
+
+static inline struct costs costs_of(const struct selection *selection,
+				    const struct image_cuts *cuts, uint32_t slice,
+				    const struct capture_heap_row *row)
+{
+	struct costs costs = { 0 };
+
+	if (is_in_window(selection, slice)) {
+		costs.of[METRIC_ALLOCS] = (int64_t)row->allocs;
+		costs.of[METRIC_ALLOC_BYTES] = (int64_t)row->alloc_bytes;
+		costs.of[METRIC_TEMP_ALLOCS] = row->temp_allocs;
+	}
+	if (slice < cuts->live.slice) {
+		costs.of[METRIC_LIVE_ALLOCS] = cost_difference((int64_t)row->allocs, row->frees);
+		costs.of[METRIC_LIVE_BYTES] = net_bytes(row);
+	}
+	costs.of[METRIC_PEAK_BYTES] = bytes_before(cuts->peak, slice, row);
+	return costs;
+}
+
 static void add_row(struct pass *pass, uint32_t slice, const struct capture_heap_row *row)
 {
 	struct profile *profile = pass->profile;
@@ -43,23 +67,14 @@ static void add_row(struct pass *pass, uint32_t slice, const struct capture_heap
 	uint32_t image = profile->capture->threads[account.thread].image;
 	const struct image_cuts *cuts = &pass->cuts[image];
 	struct image_heap *heap = &pass->images[image];
-	struct costs costs = { 0 };
+	struct costs costs = costs_of(selection, cuts, slice, row);
 
-	if (slice >= selection->from.slice && slice < selection->to.slice) {
-		costs.of[METRIC_ALLOCS] = (int64_t)row->allocs;
-		costs.of[METRIC_ALLOC_BYTES] = (int64_t)row->alloc_bytes;
-		costs.of[METRIC_TEMP_ALLOCS] = row->temp_allocs;
+	if (is_in_window(selection, slice)) {
 		for (unsigned i = 0; i < CAPTURE_SIZE_CLASSES; i++)
 			profile->allocs_by_size[i] += row->allocs_by_size[i];
 		if (selection->stack_flags[account.node] & STACK_TRUNCATED)
 			cost_add(&profile->truncated_allocs, (int64_t)row->allocs);
 	}
-	if (slice < cuts->live.slice) {
-		costs.of[METRIC_LIVE_ALLOCS] = cost_difference((int64_t)row->allocs, row->frees);
-		costs.of[METRIC_LIVE_BYTES] = net_bytes(row);
-	}
-	costs.of[METRIC_PEAK_BYTES] = bytes_before(cuts->peak, slice, row);
-
 	if (!pass->sites[row->account])
 		pass->sites[row->account] =
 			sites_intern(profile->sites, profile_site(profile, account.node));
@@ -116,6 +131,43 @@ static struct heap_level close_slice(struct pass *pass, const struct capture_sli
 	return (struct heap_level){ MAX(at_peak, at_borders), pass->heap_bytes };
 }
 
+static void add_up_sites(struct profile *profile)
+{
+	GHashTableIter iterator;
+	void *site;
+
+	g_hash_table_iter_init(&iterator, profile->sites);
+	while (g_hash_table_iter_next(&iterator, &site, NULL))
+		costs_add(&profile->total, &((struct site_costs *)site)->costs);
+}
+
+void heap_costs_add_sites(struct profile *profile)
+{
+	const struct capture *capture = profile->capture;
+	const struct selection *selection = profile->selection;
+	g_autofree struct image_cuts *cuts = instants_find(selection, &profile->peak);
+
+	for (uint32_t slice = 0; slice < capture->slice_count; slice++) {
+		struct capture_rows rows = capture_rows_begin(&capture->slices[slice]);
+
+		for (struct capture_heap_row row; capture_rows_next(&rows, &row);) {
+			struct capture_account account = capture->accounts[row.account];
+
+			if (!selection_has_account(selection, account))
+				continue;
+
+			struct costs costs =
+				costs_of(selection, &cuts[capture->threads[account.thread].image],
+					 slice, &row);
+
+			costs_add(&sites_intern(profile->sites, profile_site(profile, account.node))
+					   ->costs,
+				  &costs);
+		}
+	}
+	add_up_sites(profile);
+}
+
 void heap_costs_add(struct profile *profile)
 {
 	const struct capture *capture = profile->capture;
@@ -134,13 +186,7 @@ void heap_costs_add(struct profile *profile)
 			add_row(&pass, slice, &row);
 		profile->levels[slice] = close_slice(&pass, &capture->slices[slice]);
 	}
-
-	GHashTableIter iterator;
-	void *site;
-
-	g_hash_table_iter_init(&iterator, profile->sites);
-	while (g_hash_table_iter_next(&iterator, &site, NULL))
-		costs_add(&profile->total, &((struct site_costs *)site)->costs);
+	add_up_sites(profile);
 	g_free(pass.cuts);
 	g_free(pass.images);
 	g_free(pass.sites);

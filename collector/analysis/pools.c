@@ -1,5 +1,6 @@
 #include "collector/analysis/pools.h"
 
+#include "collector/analysis/heap_costs.h"
 #include "collector/base/error.h"
 #include "collector/capture/pool_view.h"
 
@@ -14,19 +15,29 @@ struct capture *pools_view_named(const struct capture *capture, const char *name
 	return NULL;
 }
 
-static struct pool_costs add_up(const struct profile *whole, uint32_t pool)
+/* It borrows the selected stacks and their blame, so a pool costs no more than its own rows. */
+static struct pool_costs add_up(const struct profile *whole, const struct capture *capture,
+				uint32_t pool)
 {
-	g_autofree struct capture *view = pool_view_new(whole->capture, pool);
-	struct query query = *whole->query;
+	g_autofree struct capture *view = pool_view_new(capture, pool);
+	struct selection selection = *whole->selection;
+	struct profile part = { .capture = view,
+				.query = whole->query,
+				.selection = &selection,
+				.blame = whole->blame,
+				.sites = sites_new() };
 
-	query.filter.pool = NULL;
-	query.all_metrics = query.keeps_account_costs = false;
-	query.wants_heap_alone = true;
+	selection.capture = view;
+	selection_fit_slices(&selection);
+	heap_costs_add_sites(&part);
+	return (struct pool_costs){ pool, part.total, part.sites };
+}
 
-	g_autoptr(profile) part = profile_new(view, &query, NULL);
+static int compare_slices(const void *left, const void *right)
+{
+	const struct capture_slice *a = left, *b = right;
 
-	return part ? (struct pool_costs){ pool, part->total, g_hash_table_ref(part->sites) } :
-		      (struct pool_costs){ pool, .sites = sites_new() };
+	return (a->pool > b->pool) - (a->pool < b->pool);
 }
 
 static void pool_costs_clear(void *data)
@@ -45,13 +56,24 @@ GArray *pools_rank(const struct profile *profile)
 {
 	const struct capture *capture = profile->capture;
 	GArray *pools = g_array_new(FALSE, FALSE, sizeof(struct pool_costs));
+	g_autoptr(GArray) slices = g_array_new(FALSE, FALSE, sizeof(struct capture_slice));
+	struct capture one = *capture; /* with the slices of one pool at a time */
 
 	g_array_set_clear_func(pools, pool_costs_clear);
-	for (uint32_t i = 1; i < capture->pool_count && !profile->paused.is_all; i++) {
-		if (capture->viewed_pool && i != capture->viewed_pool)
-			continue;
+	g_array_sort(g_array_append_vals(slices, capture->pool_slices, capture->pool_slice_count),
+		     compare_slices);
+	for (uint32_t i = 1, end = 0; i < capture->pool_count && !profile->paused.is_all; i++) {
+		uint32_t first = end;
 
-		struct pool_costs costs = add_up(profile, i);
+		while (end < slices->len &&
+		       g_array_index(slices, struct capture_slice, end).pool <= i)
+			end++;
+		if (end == first || (capture->viewed_pool && i != capture->viewed_pool))
+			continue;
+		one.pool_slices = &g_array_index(slices, struct capture_slice, first);
+		one.pool_slice_count = end - first;
+
+		struct pool_costs costs = add_up(profile, &one, i);
 
 		if (costs.total.of[METRIC_ALLOCS] || costs.total.of[METRIC_PEAK_BYTES] ||
 		    costs.total.of[METRIC_LIVE_ALLOCS])

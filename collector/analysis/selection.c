@@ -245,6 +245,23 @@ static struct border border_near(const struct capture *capture, uint64_t ns, enu
 	return (struct border){ index + 1, slice->end_ns };
 }
 
+void selection_fit_slices(struct selection *selection)
+{
+	const struct capture *capture = selection->capture;
+	bool has_at = selection->filter->at.given;
+
+	selection->from = border_near(capture, selection->exact_from_ns, ROUND_DOWN);
+	selection->to = (struct border){ capture->slice_count, selection->duration_ns };
+	if (selection->exact_to_ns < selection->duration_ns)
+		selection->to = border_near(capture, selection->exact_to_ns, ROUND_UP);
+	selection->live = has_at ? border_near(capture, selection->exact_at_ns, ROUND_NEAREST) :
+				   selection->to;
+	/* What a period has taken over is live from its start. */
+	if (capture->run->period > 1 && capture->slice_count && !capture->slices[0].end_ns)
+		selection->live.slice = MAX(selection->live.slice, 1);
+	selection->has_live_border = has_at || selection->to.ns < selection->duration_ns;
+}
+
 static bool check_in_run(const struct selection *selection, const char *option,
 			 struct optional_time time, GError **error)
 {
@@ -294,15 +311,8 @@ static bool select_times(struct selection *selection, GError **error)
 
 	selection->exact_from_ns = from.ns;
 	selection->exact_to_ns = MIN(to.given ? to.ns : UINT64_MAX, selection->duration_ns);
-	selection->from = border_near(capture, from.ns, ROUND_DOWN);
-	selection->to = (struct border){ capture->slice_count, selection->duration_ns };
-	if (to.given && to.ns < selection->duration_ns)
-		selection->to = border_near(capture, to.ns, ROUND_UP);
-	selection->live = at.given ? border_near(capture, at.ns, ROUND_NEAREST) : selection->to;
-	/* What a period has taken over is live from its start. */
-	if (capture->run->period > 1 && capture->slice_count && !capture->slices[0].end_ns)
-		selection->live.slice = MAX(selection->live.slice, 1);
-	selection->has_live_border = at.given || selection->to.ns < selection->duration_ns;
+	selection->exact_at_ns = at.ns;
+	selection_fit_slices(selection);
 	return true;
 }
 

@@ -47,7 +47,7 @@ struct selection {
 	uint32_t folded_processes;	      /* how many more those stand for */
 	uint64_t duration_ns;		      /* of the whole run */
 	/* The window as it was asked for, which is how samples are selected. */
-	uint64_t exact_from_ns, exact_to_ns;
+	uint64_t exact_from_ns, exact_to_ns, exact_at_ns;
 	/* The window, widened to whole slices. */
 	struct border from, to;
 	/* When blocks count as live, if not at the end of each image. */
@@ -60,6 +60,8 @@ struct selection {
 struct selection *selection_new(const struct capture *capture, const struct filter *filter,
 				GError **error);
 void selection_free(struct selection *selection);
+/* Finds the borders anew, in a copy whose capture has other slices. */
+void selection_fit_slices(struct selection *selection);
 
 /* Whether the heap's slices fit the window, as they do between markers. */
 static inline bool selection_is_exact(const struct selection *selection)
