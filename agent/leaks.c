@@ -295,10 +295,8 @@ static void await_collector(struct writer *writer)
 	/* Before the look at the tree's state: a collector that closes it grants every wish. */
 	atomic_store(wish, SCAN_FOR_LEAKS);
 	if (message_send(writer, MESSAGE_LEAK_SCAN, &wire, sizeof(wire)) &&
-	    tree_is_recording(agent.header)) {
-		tree_ring_doorbell(agent.header);
-		tree_wait(agent.header, wish, SCAN_FOR_LEAKS);
-	}
+	    tree_is_recording(agent.header))
+		ring_await(&writer->ring, wish, SCAN_FOR_LEAKS);
 	if (was_closed)
 		sys(prctl, PR_SET_DUMPABLE, 0);
 }

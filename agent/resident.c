@@ -59,8 +59,7 @@ static void await_scan(enum scan_wish wish)
 	if (writer->ring.image == image.id && tree_is_recording(agent.header)) {
 		resident_declare_own(writer);
 		atomic_store(&writer->ring.control->scan_wish, wish);
-		tree_ring_doorbell(agent.header);
-		tree_wait(agent.header, &writer->ring.control->scan_wish, wish);
+		ring_await(&writer->ring, &writer->ring.control->scan_wish, wish);
 	}
 	writer_put(writer);
 }

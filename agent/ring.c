@@ -113,13 +113,23 @@ static bool grow(struct ring *ring, size_t wanted)
 	return true;
 }
 
+bool ring_await(struct ring *ring, _Atomic uint32_t *word, uint32_t value)
+{
+	atomic_store(&ring->control->held_since, tree_ticks(&agent.tree.layout));
+	tree_ring_doorbell(agent.header);
+
+	bool has_changed = tree_wait(agent.header, word, value);
+
+	atomic_store(&ring->control->held_since, 0);
+	return has_changed;
+}
+
 static bool wait_for_reader(struct ring *ring, uint32_t tail)
 {
 	ring->has_waited = true;
 	/* Pairs with the collector's store to tail and load of this flag: one sees the other. */
 	atomic_store(&ring->control->writer_waits, 1);
-	tree_ring_doorbell(agent.header);
-	return tree_wait(agent.header, &ring->control->tail, tail);
+	return ring_await(ring, &ring->control->tail, tail);
 }
 
 bool ring_make_room(struct ring *ring, size_t size)

@@ -18,6 +18,9 @@ struct ring {
 /* Claims and maps a free slot for the current image. */
 bool ring_open(struct ring *ring);
 
+/* Wakes the collector, and waits until it changes `*word`. That time is then not the host's. */
+bool ring_await(struct ring *ring, _Atomic uint32_t *word, uint32_t value);
+
 /* Waits while the ring is full. Returns false if the collector reads no more. */
 COLD bool ring_make_room(struct ring *ring, size_t size);
 

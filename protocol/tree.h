@@ -100,6 +100,7 @@ struct ring_control {
 	_Atomic uint32_t scan_wish; /* the writer sleeps on it, until the collector clears it */
 	_Alignas(128) _Atomic uint32_t tail;
 	_Atomic uint32_t writer_waits;
+	_Atomic uint64_t held_since; /* in ticks, while the writer waits for the collector; or 0 */
 	_Alignas(128) struct address_range own[OWN_RANGES];
 };
 #define RING_START ((uint32_t)sizeof(struct ring_control))

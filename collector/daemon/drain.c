@@ -244,7 +244,18 @@ static void merge(struct drain *drain, uint64_t until_ticks)
 	merge_rings(drain, until_ticks);
 }
 
-static void publish_tail(struct ring *ring, uint64_t latest_ticks)
+/* No look finds a thread in such a wait, since the collector is busy for as long as it lasts. */
+static void wake_writer(const struct drain *drain, struct ring *ring, _Atomic uint32_t *word)
+{
+	uint64_t since = atomic_exchange(&ring->control->held_since, 0);
+	uint64_t now = tree_ticks(&drain->shared->layout);
+
+	if (since && since < now && ring->source.thread)
+		ring->source.thread->held_ns += clock_to_ns(&drain->ledger->clock, now - since);
+	futex_wake(word);
+}
+
+static void publish_tail(const struct drain *drain, struct ring *ring, uint64_t latest_ticks)
 {
 	/* A time that has not come would hold the ring up until it has. */
 	ring->source.ticks = MIN(ring->source.ticks, latest_ticks);
@@ -255,7 +266,7 @@ static void publish_tail(struct ring *ring, uint64_t latest_ticks)
 	atomic_store(&ring->control->tail, ring->tail);
 	if (atomic_load(&ring->control->writer_waits)) {
 		atomic_store(&ring->control->writer_waits, 0);
-		futex_wake(&ring->control->tail);
+		wake_writer(drain, ring, &ring->control->tail);
 	}
 }
 
@@ -288,7 +299,7 @@ struct drain_result drain_rings(struct drain *drain)
 	merge(drain, result.ticks);
 	heap_advance(&drain->ledger->heap, result.ticks);
 	for (uint32_t i = 0; i < drain->rings->len; i++)
-		publish_tail(drain->rings->pdata[i], latest_ticks);
+		publish_tail(drain, drain->rings->pdata[i], latest_ticks);
 	return result;
 }
 
@@ -318,7 +329,7 @@ void drain_grant_wishes(struct drain *drain)
 			ring->is_held = false;
 			ring->source.image->scan_wish = SCAN_NOT_WISHED;
 			atomic_store(&ring->control->scan_wish, SCAN_NOT_WISHED);
-			futex_wake(&ring->control->scan_wish);
+			wake_writer(drain, ring, &ring->control->scan_wish);
 		}
 	}
 	drain->has_held_rings = false;
@@ -333,7 +344,7 @@ void drain_end_leak_scan(struct drain *drain, const struct image *image)
 		if (ring->control && (!image || ring->source.image == image) &&
 		    atomic_compare_exchange_strong(&ring->control->scan_wish, &wish,
 						   SCAN_NOT_WISHED))
-			futex_wake(&ring->control->scan_wish);
+			wake_writer(drain, ring, &ring->control->scan_wish);
 	}
 }
 

@@ -35,6 +35,7 @@ struct thread {
 	uint32_t awaited_lock, lock_holder;
 	uint64_t end_ns, cpu_ns; /* once its agent has told of its end */
 	uint64_t booked_wait_ns;
+	uint64_t held_ns;   /* how long it has waited for the collector since the latest look */
 	uint64_t missed_ns; /* when a sweep first did not find it, or 0 */
 };
 

@@ -116,6 +116,11 @@ void wait_books_add(struct wait_books *books, const struct wait_look *look)
 	charge_kind(books, CAPTURE_FRAME_RUNNABLE, queue_place(books, look->place, runnable_ns),
 		    look->time_ns - MIN(look->time_ns, MAX(runnable_ns, length_ns)), look->time_ns,
 		    runnable_ns);
+
+	uint64_t held_ns = MIN(MIN(look->held_ns, length_ns), (uint64_t)MAX(books->unplaced_ns, 0));
+
+	charge_kind(books, CAPTURE_FRAME_PROFILER, look->place, start_ns, look->time_ns, held_ns);
+	books->unplaced_ns -= (int64_t)held_ns;
 	/* Nothing tells when it woke, so the sleep that it left gets half. */
 	if (books->place.node && (has_woken || !look->place.node)) {
 		int64_t most_ns = look->place.node ? books->unplaced_ns : (int64_t)length_ns;

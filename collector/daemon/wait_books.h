@@ -18,6 +18,7 @@ struct wait_look {
 	uint64_t time_ns;
 	struct task_times times;
 	struct capture_account place; /* where it is asleep. The node is 0 if it is running */
+	uint64_t held_ns;	      /* by the collector, since the look before */
 };
 
 #define WAIT_BOOKS_OPEN_MAX 4

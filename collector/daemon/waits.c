@@ -192,6 +192,8 @@ static void open_books(struct waits *waits, const struct process *process,
 	uint64_t earliest_ns = MAX(process->entry.start_ns, pause->latest.end_ns);
 	bool is_new = is_seen_from_birth(pause, process, watched->thread);
 
+	watched->thread->booked_wait_ns += watched->thread->held_ns;
+	watched->thread->held_ns = 0;
 	if (is_new && watched->thread->is_reported && !watched->thread->entry.is_main)
 		since_ns = watched->thread->entry.start_ns + busy_ns;
 	wait_books_open(&watched->books, &waits->ledger->samples, waits->event, look,
@@ -212,7 +214,9 @@ static void book_ended_threads(struct waits *waits, struct process *process)
 	struct samples *samples = &waits->ledger->samples;
 
 	for (const struct thread *thread; (thread = g_queue_pop_head(&process->ended_threads));) {
-		if (off_cpu_ns(thread) <= thread->booked_wait_ns ||
+		uint64_t known_ns = thread->booked_wait_ns + thread->held_ns;
+
+		if (off_cpu_ns(thread) <= known_ns ||
 		    pause_since(&waits->ledger->pause, thread->entry.start_ns))
 			continue;
 
@@ -225,7 +229,7 @@ static void book_ended_threads(struct waits *waits, struct process *process)
 				    &(struct capture_stretch){
 					    .start_ns = thread->entry.start_ns,
 					    .length_ns = thread->end_ns - thread->entry.start_ns,
-					    .weight = off_cpu_ns(thread) - thread->booked_wait_ns,
+					    .weight = off_cpu_ns(thread) - known_ns,
 					    .account = samples_account(samples, account),
 					    .event = waits->event,
 				    });
@@ -294,6 +298,8 @@ static bool look_again(struct waits *waits, struct process *process, uint32_t ti
 		/* Its agent's word came after the look that found it asleep. */
 		look->place.cause = watched->thread->awaited_lock;
 	}
+	look->held_ns = watched->thread->held_ns;
+	watched->thread->held_ns = 0;
 	if (watched->thread->zones.last_ns)
 		wait_books_defer(&watched->books, look, &waits->ledger->timeline->tags,
 				 watched->thread, watched->seen_ns);
@@ -324,7 +330,7 @@ static bool look_at_thread(struct waits *waits, struct process *process, uint32_
 	struct watched_thread *watched =
 		g_hash_table_lookup(process->waits->threads, GUINT_TO_POINTER(tid));
 	struct watched_thread first = { 0 };
-	struct wait_look look;
+	struct wait_look look = { 0 };
 
 	if (watched)
 		watched->round = waits->round;

@@ -115,6 +115,26 @@ class Troubles:
         self.assertEqual(self.capture.figure("allocs", "churn"), 1000000)
         self.assertTrue(self.capture.json()["complete"])
 
+    def test_waiting_for_the_collector_is_the_profilers_own_time(self):
+        def held_ns():
+            program, collector = self.start_paused("pid churn=1000000")
+            # Between two requests, the collector has looked at the program.
+            for _ in range(2):
+                self.execute(PROF, "mark", "--pid", program.pid, "looked")
+            stop_process(collector)
+            try:
+                program.resume()
+                pid = program.read_line()
+                wait_for(lambda: process_state(pid) == "S", "the program to fill its ring")
+                time.sleep(0.2)
+            finally:
+                os.kill(collector, signal.SIGCONT)
+            self.assert_ended(program.finish())
+            return self.capture.json()["coverage"]["wait"]["profiler"]
+
+        # The stop may come in the middle of a look, which then takes the time for its own.
+        self.assertTrue(any(held_ns() > 0.15e9 for _ in range(4)))
+
     def test_the_program_survives_a_capture_that_cannot_grow(self):
         program, collector = self.start_paused(GOES_ON)
         size = self.capture.path.stat().st_size + 10
