@@ -31,8 +31,8 @@ static guint hash_sum(const void *key)
 {
 	const struct item_sum *sum = key;
 
-	return (sum->kind == ITEM_MARKER ? g_str_hash(sum->name) : g_direct_hash(sum->name)) * 31 +
-	       g_direct_hash(sum->track) + sum->process * 0x9e3779b1 + sum->kind;
+	return g_direct_hash(sum->name) * 31 + g_direct_hash(sum->track) +
+	       sum->process * 0x9e3779b1 + sum->kind;
 }
 
 /* A tag's text is in the capture once, so its address will do. */
@@ -41,7 +41,7 @@ static gboolean equal_sums(const void *left, const void *right)
 	const struct item_sum *a = left, *b = right;
 
 	return a->kind == b->kind && a->track == b->track && a->process == b->process &&
-	       (a->kind == ITEM_MARKER ? g_str_equal(a->name, b->name) : a->name == b->name);
+	       a->name == b->name;
 }
 
 static struct row *find_row(struct pass *pass, const struct capture_item *item)
@@ -162,10 +162,6 @@ static void add_other(struct pass *pass, struct capture_item *item)
 	struct item_sum *sum = &row->sum;
 
 	switch (item->kind) {
-	case ITEM_MARKER:
-		if (!sum->count++ || item->end_ns < sum->worst.end_ns)
-			sum->worst = *item;
-		break;
 	case ITEM_COUNTER:
 		if (!sum->count++ || item_outdoes(ITEM_COUNTER, item, &sum->worst))
 			sum->worst = *item;
@@ -180,7 +176,6 @@ static void add_other(struct pass *pass, struct capture_item *item)
 	default:
 		add_length(row, item, length_in_window(pass->selection, item));
 	}
-	sum->last_ns = MAX(sum->last_ns, item->end_ns);
 }
 
 bool tally_is_selected(const struct selection *selection, const struct capture_tally *tally)
@@ -222,7 +217,6 @@ static void add_tally(struct pass *pass, const struct capture_tally *tally)
 	cost_add(&sum->value_sum, tally->value_sum);
 	sum->lowest = fmin(sum->lowest, tally->lowest);
 	sum->highest = fmax(sum->highest, tally->highest);
-	sum->last_ns = MAX(sum->last_ns, tally->end_ns);
 }
 
 /* A counter enters a window at the level that it was last given. */
@@ -267,7 +261,7 @@ static void add_items(struct pass *pass)
 	struct capture_item item;
 
 	wider.scopes = memset(all_scopes, true, selection->capture->scope_count);
-	timeline_begin(&timeline, &wider, TIMELINE_ALL);
+	timeline_begin(&timeline, &wider, TIMELINE_ALL & ~(1u << ITEM_MARKER));
 	while (timeline_next(&timeline, &item))
 		if (item.kind == ITEM_ZONE)
 			add_zone(pass, &item);
@@ -299,8 +293,6 @@ static int compare_sums(const void *left, const void *right)
 	const struct item_sum *a = *(struct item_sum *const *)left;
 	const struct item_sum *b = *(struct item_sum *const *)right;
 
-	if (a->kind == ITEM_MARKER)
-		return lengths_compare(&a->worst.end_ns, &b->worst.end_ns);
 	return cost_order(a->total_ns, b->total_ns) ?: strcmp(a->name, b->name);
 }
 

@@ -1,4 +1,4 @@
-/* The selected items of the timeline, added up by name. */
+/* The selected items of the timeline, added up by name. markers.h has the markers. */
 #pragma once
 
 #include "collector/analysis/profile.h"
@@ -21,16 +21,15 @@ struct item_sum {
 	int64_t whole_ns;	   /* the plain sum of their lengths */
 	int64_t tallied;	   /* the part of `count` from before the kept history */
 	int64_t median_ns, p99_ns; /* of the others, if has_percentiles() */
-	/* The longest; for a flow, from its begin. Of a marker the first, of a counter the last. */
+	/* The longest; for a flow, from its begin. Of a counter, the last. */
 	struct capture_item worst;
-	uint64_t last_ns;	   /* when the latest ended */
 	int64_t values, value_sum; /* how many zones had a value, and their sum */
 	double lowest, highest;	   /* of a counter; NAN if it never was a number */
 	struct costs *inside;	   /* of zones, for the metrics that zone_has() */
 };
 
 struct timeline_sums {
-	/* Of struct item_sum. Markers are in order of time, counters of name, the rest of total. */
+	/* Of struct item_sum. Counters are in order of name, the rest of total. */
 	GPtrArray *by_kind[ITEM_KINDS];
 };
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "collector/analysis/markers.h"
 #include "collector/analysis/timeline.h"
 #include "collector/analysis/timeline_sums.h"
 #include "collector/report/fitting.h"
@@ -10,6 +11,7 @@
 enum { TIME_WIDTH = 9, COST_WIDTH = 13, LEVEL_WIDTH = 16, NAME_WIDTH = 16, SUMMARY_ROWS = 4 };
 /* Less CPU time than this outside the samples is not worth a remark. */
 #define UNSAMPLED_PERCENT 5
+#define DELAY_MIN_NS 10000000
 
 const char *const timeline_plurals[ITEM_KINDS] = {
 	[ITEM_ZONE] = "zones",	 [ITEM_MARKER] = "markers", [ITEM_COUNTER] = "counters",
@@ -23,24 +25,32 @@ struct table {
 	const struct profile *profile;
 	enum item_kind kind;
 	const struct item_sum *const *rows;
-	unsigned count, count_width;
+	const struct marker_sum *markers; /* in place of those */
+	unsigned count, all, count_width;
 };
 
+/* `markers` is needed only for that kind. */
 static struct table table_of(struct page *page, const struct profile *profile, enum item_kind kind,
-			     unsigned limit)
+			     const GArray *markers, unsigned limit)
 {
-	const GPtrArray *sums = timeline_sums_of(profile)->by_kind[kind];
-	struct table table = { page,
-			       profile,
-			       kind,
-			       (const struct item_sum *const *)sums->pdata,
-			       rows_within(sums->len, limit),
-			       TIME_WIDTH };
+	struct table table = { page, profile, kind, .count_width = TIME_WIDTH };
 
-	for (unsigned i = 0; i < table.count; i++)
+	if (markers) {
+		table.markers = (const struct marker_sum *)markers->data;
+		table.all = markers->len;
+	} else {
+		const GPtrArray *sums = timeline_sums_of(profile)->by_kind[kind];
+
+		table.rows = (const struct item_sum *const *)sums->pdata;
+		table.all = sums->len;
+	}
+	table.count = rows_within(table.all, limit);
+	for (unsigned i = 0; i < table.count; i++) {
+		int64_t count = markers ? table.markers[i].count : table.rows[i]->count;
+
 		table.count_width =
-			MAX(table.count_width,
-			    2 + (unsigned)strlen(units_count(table.rows[i]->count).text));
+			MAX(table.count_width, 2 + (unsigned)strlen(units_count(count).text));
+	}
 	return table;
 }
 
@@ -121,6 +131,20 @@ static void put_worst(const struct table *table, const struct item_sum *sum)
 	page_end_line(page);
 }
 
+/* Lengths are wall time, so a wait for room in a ring may be all that made one the worst. */
+static void put_delay(struct page *page, const struct profile *profile)
+{
+	int64_t delay_ns = profile->samplings[METRIC_WAIT].by_kind[CAPTURE_FRAME_PROFILER];
+
+	if (delay_ns < DELAY_MIN_NS)
+		return;
+	page_pad(page, PAGE_MARGIN);
+	page_wrap(page, STYLE_DIM, PAGE_MARGIN,
+		  "prof held threads up for %s, which these times may include",
+		  units_time(delay_ns).text);
+	page_end_line(page);
+}
+
 static void put_lengths(const struct table *table, bool has_details)
 {
 	struct page *page = table->page;
@@ -149,6 +173,8 @@ static void put_lengths(const struct table *table, bool has_details)
 		if (has_details)
 			put_worst(table, sum);
 	}
+	if (has_details && table->kind != ITEM_TRACK)
+		put_delay(page, table->profile);
 }
 
 static void put_unsampled(struct page *page, const struct profile *profile)
@@ -210,13 +236,15 @@ static void put_markers(const struct table *table)
 {
 	put_titles(table, TIME_WIDTH, (const char *[]){ "first", "last", "text", NULL });
 	for (unsigned i = 0; i < table->count; i++) {
-		const struct item_sum *sum = table->rows[i];
+		const struct marker_sum *sum = &table->markers[i];
 
-		put_count(table, sum);
-		put_time(table->page, sum, (int64_t)sum->worst.end_ns);
+		page_right(table->page, STYLE_PLAIN, table->count_width,
+			   units_count(sum->count).text);
+		page_right(table->page, STYLE_PLAIN, TIME_WIDTH,
+			   units_time((int64_t)sum->first_ns).text);
 		page_right(table->page, STYLE_PLAIN, TIME_WIDTH,
 			   sum->count > 1 ? units_time((int64_t)sum->last_ns).text : "");
-		put_name(table->page, sum, NULL);
+		put_name(table->page, &(struct item_sum){ .name = sum->text }, NULL);
 		page_end_line(table->page);
 	}
 }
@@ -255,19 +283,19 @@ static void put_counters(const struct table *table)
 
 static bool lacks_history(const struct table *table)
 {
-	bool is_tallied = false;
-
+	if (table->kind == ITEM_MARKER)
+		return table->profile->selection->exact_from_ns <
+		       table->profile->capture->run->history_from_ns;
 	for (unsigned i = 0; i < table->count; i++)
-		is_tallied |= table->rows[i]->tallied > 0;
-	return is_tallied || (table->kind == ITEM_MARKER &&
-			      table->profile->selection->exact_from_ns <
-				      table->profile->capture->run->history_from_ns);
+		if (table->rows[i]->tallied > 0)
+			return true;
+	return false;
 }
 
 static void put_heading(const struct table *table)
 {
 	struct page *page = table->page;
-	guint all = timeline_sums_of(table->profile)->by_kind[table->kind]->len;
+	guint all = table->all;
 	g_autofree char *title = g_ascii_strup(timeline_plurals[table->kind], -1);
 	bool is_timed = table->kind != ITEM_MARKER && table->kind != ITEM_COUNTER;
 
@@ -321,8 +349,8 @@ void timeline_findings_put(struct page *page, const struct profile *profile, enu
 	if (!(timeline_kinds(profile->capture) & (1u << ITEM_ZONE | 1u << ITEM_FRAME)))
 		return;
 
-	struct table frames = table_of(page, profile, ITEM_FRAME, 1);
-	struct table zones = table_of(page, profile, ITEM_ZONE,
+	struct table frames = table_of(page, profile, ITEM_FRAME, NULL, 1);
+	struct table zones = table_of(page, profile, ITEM_ZONE, NULL,
 				      detail == DETAIL_FULL ? SUMMARY_ROWS : SUMMARY_ROWS - 1);
 
 	if (frames.count) {
@@ -346,7 +374,9 @@ void timeline_findings_put_tables(struct page *page, const struct profile *profi
 		if (!(kinds & 1u << order[i]))
 			continue;
 
-		struct table table = table_of(page, profile, order[i], limit);
+		g_autoptr(GArray) markers =
+			order[i] == ITEM_MARKER ? markers_add_up(profile->selection) : NULL;
+		struct table table = table_of(page, profile, order[i], markers, limit);
 
 		if (table.count || shows_empty) {
 			page_gap(page);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "collector/analysis/markers.h"
 #include "collector/analysis/timeline_sums.h"
 #include "collector/report/tables.h"
 #include "collector/report/timeline_findings.h"
@@ -83,13 +84,9 @@ static void write_sum(yajl_gen json, const struct profile *profile, const struct
 	json_open_object(json, NULL);
 	if (sum->track)
 		json_string(json, "track", sum->track);
-	json_string(json, sum->kind == ITEM_MARKER ? "text" : "name", sum->name);
+	json_string(json, "name", sum->name);
 	json_integer(json, "count", sum->count);
-	if (sum->kind == ITEM_MARKER) {
-		json_integer(json, "time_ns", (int64_t)sum->worst.end_ns);
-		json_integer(json, "last_ns", (int64_t)sum->last_ns);
-		write_thread(json, profile->capture, sum->worst.thread);
-	} else if (sum->kind == ITEM_COUNTER) {
+	if (sum->kind == ITEM_COUNTER) {
 		json_integer(json, "pid", profile->capture->processes[sum->process].pid);
 		write_real(json, "lowest", sum->lowest);
 		write_real(json, "highest", sum->highest);
@@ -100,12 +97,31 @@ static void write_sum(yajl_gen json, const struct profile *profile, const struct
 	json_close_object(json);
 }
 
+static void write_markers(yajl_gen json, const struct profile *profile, unsigned limit)
+{
+	g_autoptr(GArray) sums = markers_add_up(profile->selection);
+
+	for (guint i = 0; i < rows_within(sums->len, limit); i++) {
+		const struct marker_sum *sum = &g_array_index(sums, struct marker_sum, i);
+
+		json_open_object(json, NULL);
+		json_string(json, "text", sum->text);
+		json_integer(json, "count", sum->count);
+		json_integer(json, "time_ns", (int64_t)sum->first_ns);
+		json_integer(json, "last_ns", (int64_t)sum->last_ns);
+		write_thread(json, profile->capture, sum->thread);
+		json_close_object(json);
+	}
+}
+
 void timeline_json_write(yajl_gen json, const struct profile *profile, unsigned limit)
 {
 	for (enum item_kind kind = 0; kind < ITEM_KINDS; kind++) {
 		const GPtrArray *sums = timeline_sums_of(profile)->by_kind[kind];
 
 		json_open_array(json, timeline_plurals[kind]);
+		if (kind == ITEM_MARKER)
+			write_markers(json, profile, limit);
 		for (guint i = 0; i < rows_within(sums->len, limit); i++)
 			write_sum(json, profile, sums->pdata[i]);
 		json_close_array(json);
