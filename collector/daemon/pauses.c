@@ -4,6 +4,7 @@
 #include "collector/daemon/processes.h"
 #include "collector/daemon/procfs.h"
 #include "collector/daemon/programs.h"
+#include "collector/daemon/timeline_books.h"
 #include "collector/daemon/waits.h"
 #include "protocol/handshake.h"
 
@@ -55,8 +56,10 @@ static void resume_books(struct processes *processes, const struct turn *turn)
 	for (const GList *link = processes->unsettled.head; link; link = link->next) {
 		struct process *process = link->data;
 
-		if (!process->entry.ended)
-			cpu_books_resume(&process->cpu, cpu_time_at(turn, process), turn->time_ns);
+		if (process->entry.ended)
+			continue;
+		cpu_books_resume(&process->cpu, cpu_time_at(turn, process), turn->time_ns);
+		timeline_books_resume(processes->ledger->timeline, process->image);
 	}
 }
 

@@ -27,6 +27,7 @@ struct image_timeline {
 	GHashTable *fibers; /* by id */
 	/* By tag: the time of the latest frame mark, and struct alignment. */
 	GHashTable *frames, *tracks;
+	GHashTable *levels; /* by tag: the item of a counter's latest change in this pause */
 };
 
 /* A message, with what all kinds of them need. */
@@ -105,6 +106,7 @@ static struct image_timeline *timeline_of(struct image *image)
 			.fibers = g_hash_table_new(hash_id, NULL),
 			.frames = g_hash_table_new(NULL, NULL),
 			.tracks = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+			.levels = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		};
 	}
 	return image->timeline;
@@ -144,6 +146,38 @@ void timeline_books_mark(struct timeline_books *books, const char *text, uint64_
 
 	cut_text(copy);
 	add_marker(books, &(struct capture_item){ .text = copy->str }, ticks);
+}
+
+static void put_level(const struct timeline_books *books, struct capture_item *item)
+{
+	item->start_ns = item->end_ns = MAX(item->end_ns, books->ledger->pause.latest.end_ns);
+	capture_add_item(books->ledger->writer, item);
+}
+
+/* A counter holds its value, so one that a pause has changed must not go on with the old one. */
+static void add_level(struct event *event)
+{
+	struct capture_item *item = &event->item;
+
+	item->kind = ITEM_COUNTER;
+	memcpy(&item->level, &event->wire->first, sizeof(item->level));
+	if (!pause_is_on(&event->books->ledger->pause))
+		return put_level(event->books, item);
+	item->scope = 0;
+	g_hash_table_insert(event->own->levels, GUINT_TO_POINTER(item->name),
+			    g_memdup2(item, sizeof(*item)));
+}
+
+void timeline_books_resume(struct timeline_books *books, const struct image *image)
+{
+	GHashTableIter iterator;
+
+	if (!image || !image->timeline)
+		return;
+	g_hash_table_iter_init(&iterator, image->timeline->levels);
+	for (void *item; g_hash_table_iter_next(&iterator, NULL, &item);
+	     g_hash_table_iter_remove(&iterator))
+		put_level(books, item);
 }
 
 static void add_frame(struct event *event)
@@ -331,8 +365,7 @@ static bool apply_named(struct event *event)
 	}
 	switch (event->wire->event) {
 	case TIMELINE_COUNTER:
-		memcpy(&event->item.level, &event->wire->first, sizeof(event->item.level));
-		put(event, ITEM_COUNTER, &event->item);
+		add_level(event);
 		return true;
 	case TIMELINE_FRAME:
 		add_frame(event);
@@ -446,6 +479,7 @@ void timeline_books_end_image(struct timeline_books *books, struct image *image,
 	g_hash_table_unref(own->fibers);
 	g_hash_table_unref(own->frames);
 	g_hash_table_unref(own->tracks);
+	g_hash_table_unref(own->levels);
 }
 
 static void note_needs_of(GHashTable *passages, struct needs *needs)
@@ -462,8 +496,14 @@ void timeline_books_note_needs(const struct timeline_books *books, struct needs 
 	note_needs_of(books->flows, needs);
 	for (const GList *link = books->processes->unsettled.head; link; link = link->next) {
 		const struct image *image = ((const struct process *)link->data)->image;
+		GHashTableIter iterator;
 
-		if (image && image->timeline)
-			note_needs_of(image->timeline->spans, needs);
+		if (!image || !image->timeline)
+			continue;
+		note_needs_of(image->timeline->spans, needs);
+		g_hash_table_iter_init(&iterator, image->timeline->levels);
+		for (struct capture_item *item;
+		     g_hash_table_iter_next(&iterator, NULL, (void **)&item);)
+			indexes_add(needs->threads, item->thread);
 	}
 }

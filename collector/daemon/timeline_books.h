@@ -32,6 +32,9 @@ bool timeline_books_apply(struct timeline_books *books, struct source *source,
 /* Adds a marker from outside the tree. `ticks` is the time of the latest drain. */
 void timeline_books_mark(struct timeline_books *books, const char *text, uint64_t ticks);
 
+/* Once a pause has its end: adds the counters that the image has changed in it. */
+void timeline_books_resume(struct timeline_books *books, const struct image *image);
+
 /* Ends what the image has left open. */
 void timeline_books_end_image(struct timeline_books *books, struct image *image, uint64_t time_ns);
 

@@ -59,6 +59,13 @@ class Lifetime(EndToEnd):
         zones = self.capture.json()["zones"]
         self.assertEqual([(zone["name"], zone["count"]) for zone in zones], [("seen", 2)])
 
+    def test_a_counter_leaves_a_pause_at_its_latest_value(self):
+        self.assert_ended(
+            self.execute(*self.supervised("count pause count count resume pause count"))
+        )
+        (level,) = self.capture.json()["counters"]
+        self.assertEqual([level[key] for key in ("count", "lowest", "last")], [2, 1, 3])
+
     def test_blocks_across_a_pause_are_never_falsely_live(self):
         for heap in "--heap=exact", "--heap=sampled --sample-bytes=1":
             steps = "hold pause release hold resume release"

@@ -235,6 +235,26 @@ class Rotation(LongRun):
         self.assertTrue(all(each["complete"] for each in reports))
         self.assertEqual(sum(by_site(r, ["allocs"]).get("remember", [0])[0] for r in reports), 40)
 
+    def test_what_spans_periods_counts_once_with_its_whole_length(self):
+        self.start_daemon("--rotate=200ms")
+        self.serve("--socket", "prof.sock")
+        before_ns = time.monotonic_ns()
+        self.tell("begin")
+        begun_ns = time.monotonic_ns()
+        self.await_periods(2)
+        least_ns = time.monotonic_ns() - begun_ns
+        self.tell("end")
+        most_ns = time.monotonic_ns() - before_ns
+        self.assert_ended(self.host.finish(), 0, "")
+        wait_for(lambda: any(each.json()["exit"] for each in self.periods()), "the last period")
+        reports = [period.json() for period in self.periods()]
+        for kind in "frames", "spans", "flows":
+            ((report, row),) = ((r, row) for r in reports for row in r[kind] if row["count"])
+            self.assertEqual((row["count"], row["median_ns"]), (1, row["worst_ns"]), kind)
+            self.assertTrue(0.99 * least_ns < row["worst_ns"] < 1.01 * most_ns, kind)
+            self.assertLessEqual(row["total_ns"], report["duration_ns"], kind)
+            self.assertLess(row["total_ns"], row["worst_ns"], kind)
+
     def test_periods_add_up_to_the_run(self):
         self.start_daemon("--rotate=200ms")
         self.serve("--socket", "prof.sock", "--leaks=on", "--heap=exact")

@@ -110,6 +110,10 @@ int main(int argc, char **argv)
 			prof_pause();
 		if (!strcmp(line, "resume\n"))
 			prof_resume();
+		if (!strcmp(line, "begin\n"))
+			prof_frame("slow"), prof_span_begin("slow", 1), prof_flow_begin("slow", 1);
+		if (!strcmp(line, "end\n"))
+			prof_flow_end("slow", 1), prof_span_end("slow", 1), prof_frame("slow");
 		for (long count = atol(line); count > 0; count--)
 			run_round(argv[0], ++round);
 	}
