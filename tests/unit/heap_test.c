@@ -476,6 +476,35 @@ static void test_slices_grow_from_4_ms_to_a_second(G_GNUC_UNUSED void **state)
 	trial_free(trial);
 }
 
+static void
+test_a_cut_lies_between_a_pools_slices_however_the_clock_drifts(G_GNUC_UNUSED void **state)
+{
+	struct trial *trial = trial_new(1);
+	struct heap pool;
+	struct heap_image part = { .index = 1 };
+	uint64_t cuts_ns[8];
+
+	heap_init_pool(&pool, &trial->heap,
+		       capture_add_pool(trial->writer, &(struct capture_pool){ "pool" }));
+	for (size_t i = 0; i < G_N_ELEMENTS(cuts_ns); i++) {
+		cuts_ns[i] = heap_cut(&trial->heap, trial->now_ns += MS, 0);
+		trial->clock.ns_per_tick = i % 2 ? 1.001 : 0.999;
+		heap_image_set_counted(&pool, &part, !part.is_counted);
+	}
+	trial->now_ns += MS;
+
+	struct capture *capture = trial_finish(trial);
+
+	assert_int_equal(capture->pool_slice_count, G_N_ELEMENTS(cuts_ns));
+	for (size_t i = 0; i < G_N_ELEMENTS(cuts_ns); i++) {
+		assert_true(cuts_ns[i] <= capture->pool_slices[i].start_ns);
+		assert_true(!i || capture->pool_slices[i - 1].end_ns <= cuts_ns[i]);
+	}
+	capture_free(capture);
+	heap_deinit(&pool);
+	trial_free(trial);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -486,6 +515,7 @@ int main(void)
 		cmocka_unit_test(test_a_reused_address_frees_the_block_that_was_there),
 		cmocka_unit_test(test_the_tree_counts_only_the_images_that_are_in_it),
 		cmocka_unit_test(test_slices_grow_from_4_ms_to_a_second),
+		cmocka_unit_test(test_a_cut_lies_between_a_pools_slices_however_the_clock_drifts),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
