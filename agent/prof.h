@@ -5,8 +5,8 @@
  * each call is one predictable branch, and with PROF_DISABLE defined it is nothing at all.
  *
  * Any thread may call any function at any time. Strings are copied, and errno is kept. All but
- * prof_markf() are safe in a signal handler. libprof.so exports the same functions, for other
- * languages.
+ * prof_markf() and prof_start() are safe in a signal handler. libprof.so exports the same
+ * functions, for other languages.
  */
 #ifndef PROF_H
 #define PROF_H
@@ -72,6 +72,9 @@ struct prof_request_ {
 #define PROF_INLINE_ static __inline__ __attribute__((always_inline))
 
 extern size_t prof_confstr_(int name, char *buffer, size_t size) __asm__("confstr");
+/* Where only a library is linked with -lprof, the loader finds the C library's confstr() first. */
+extern size_t (*const prof_answer_)(int name, char *buffer, size_t size)
+	__attribute__((weak, visibility("default")));
 
 static struct prof_hooks_ prof_unasked_;
 static const struct prof_hooks_ *prof_state_ = &prof_unasked_;
@@ -88,6 +91,8 @@ static __attribute__((noinline, cold, unused)) const struct prof_hooks_ *prof_as
 	buffer.request.abi = PROF_ABI_;
 	buffer.request.hooks_size = sizeof(struct prof_hooks_);
 	prof_confstr_(PROF_CONFSTR_, buffer.bytes, sizeof(buffer));
+	if (!buffer.request.hooks && &prof_answer_)
+		prof_answer_(PROF_CONFSTR_, buffer.bytes, sizeof(buffer));
 	errno = saved_errno;
 	/* Relaxed: the table is constant, and threads that race here get the same answer. */
 	__atomic_store_n(&prof_state_, buffer.request.hooks, __ATOMIC_RELAXED);

@@ -146,10 +146,7 @@ static const struct prof_hooks_ hooks = {
 };
 /* clang-format on */
 
-/* Under another name, since libc declares that the buffer is never read. */
-HOOK size_t answer(int name, char *buffer, size_t size) __asm__("confstr");
-
-size_t answer(int name, char *buffer, size_t size)
+static size_t answer(int name, char *buffer, size_t size)
 {
 	struct prof_request_ request;
 
@@ -164,3 +161,14 @@ size_t answer(int name, char *buffer, size_t size)
 	memcpy(buffer, &request, sizeof(request));
 	return 0;
 }
+
+/* Under another name, since libc declares that the buffer is never read. */
+HOOK size_t answer_as_confstr(int name, char *buffer, size_t size) __asm__("confstr");
+
+size_t answer_as_confstr(int name, char *buffer, size_t size)
+{
+	return answer(name, buffer, size);
+}
+
+/* Data, since some linkers give a missing weak function an address. */
+__attribute__((visibility("default"))) size_t (*const prof_answer_)(int, char *, size_t) = answer;

@@ -5,7 +5,7 @@ import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import BUILD, ROOT, EndToEnd, require
+from harness import BUILD, LIBRARY, ROOT, EndToEnd, require
 from program import HERE
 
 SPEAK = HERE / "programs/speak.c"
@@ -25,6 +25,10 @@ RUST_HOME = {name: os.environ[name] for name in ("HOME", "RUSTUP_HOME") if name 
 LOADER = """
 #include <dlfcn.h>
 int main(int count, char **words) { return !dlopen(words[1], RTLD_NOW | (count > 2 ? 8 : 0)); }
+"""
+STARTER = """
+#include "agent/prof.h"
+__attribute__((constructor)) static void run(void) { prof_start(); prof_mark("in"); prof_stop(); }
 """
 
 
@@ -100,6 +104,24 @@ class Header(EndToEnd):
         times = [zone["worst"]["start_ns"] for zone in report["zones"]]
         times += [marker["time_ns"] for marker in report["markers"]]
         self.assertTrue(all(0 < time < report["duration_ns"] for time in times), times)
+
+    def test_a_library_may_be_the_only_one_that_is_linked_with_it(self):
+        for name, text in ("starter", STARTER), ("loader", LOADER), ("empty", "int main() {}"):
+            (self.folder / f"{name}.c").write_text(text)
+        library = self.compile(
+            f"cc -shared -fPIC -Wl,--no-as-needed,-rpath,{LIBRARY.parent} {LIBRARY}",
+            "libstarter.so",
+            "starter.c",
+        )
+        for command in (
+            [self.compile("cc", "loader", "loader.c"), library],
+            [self.compile(f"cc -Wl,--no-as-needed {library}", "linked", "empty.c")],
+        ):
+            self.capture.path.unlink(missing_ok=True)
+            environment = {"PROF_OUTPUT": self.capture.path, "PROF_QUIET": 1}
+            self.assert_ended(self.execute(*command, env=environment), stdout="")
+            self.assertEqual(self.spoken()["markers"], ["in"])
+            self.assertEqual(self.capture.gaps(), ["loaded-late"])
 
     def test_a_header_with_fewer_functions_works(self):
         root = self.other_header(

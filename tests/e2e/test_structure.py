@@ -43,6 +43,7 @@ API = """
     start stop pause resume pool_alloc pool_free pool_discard
     zone_begin zone_end zone_text zone_value mark markf counter frame flow_begin flow_step flow_end
     span_begin span_end fiber_enter fiber_leave fiber_end track_align track_span is_recording
+    answer_
 """.split()
 ALIGNED, NOTHROW = "St11align_val_t", "RKSt9nothrow_t"
 FORMS = "", NOTHROW, ALIGNED, ALIGNED + NOTHROW
