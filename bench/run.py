@@ -16,6 +16,7 @@ import long_runs
 import naming
 import sampled
 import serving
+import suites
 import viewer
 import waits
 import zones
@@ -36,6 +37,7 @@ SECTIONS = {
         viewer,
         gate,
         serving,
+        suites,
         long_runs,
     )
     for section in part.SECTIONS
@@ -56,6 +58,9 @@ def main() -> int:
     arguments = parser.parse_args()
     chosen = [section for name, section in SECTIONS.items() if arguments.only in name]
     chosen += [section for name, section in ON_REQUEST.items() if arguments.only == name]
+    # They take long, and measure no speed.
+    if "suites" not in arguments.only:
+        chosen = [section for section in chosen if section not in suites.SECTIONS]
     if not chosen:
         parser.error(f"no section has '{arguments.only}' in its name")
     build = arguments.build.resolve()

@@ -49,7 +49,7 @@ test: ## install what the tests need, and run them; ONLY=WORD picks some by name
 		$(UNIT_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%)
 
 bench: ## measure prof beside its peers; ONLY=WORD picks some sections
-	@scripts/install-packages build bench
+	@scripts/install-packages build bench $(findstring suites,$(ONLY))
 	@$(MAKE) $(PARALLEL) --silent all $(ORACLE)
 	@$(PYTHON) -Bu bench/run.py --build $(BUILD) --only='$(ONLY)'
 
