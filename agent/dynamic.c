@@ -16,6 +16,7 @@ struct tables {
 	const uint16_t *versions;
 	const Elf64_Verdef *version_names;
 	const char *wanted_version; /* NULL for the default one */
+	Elf64_Addr wanted_value;    /* if not 0, it counts in place of the version */
 };
 
 /* No libc here: a sanitizer's strcmp() would start the sanitizer, which then calls the hooks. */
@@ -121,14 +122,20 @@ static bool defines(const struct tables *tables, uint32_t index, const char *nam
 	const Elf64_Sym *symbol = &tables->symbols[index];
 
 	return symbol->st_shndx != SHN_UNDEF && is_equal(tables->strings + symbol->st_name, name) &&
-	       has_wanted_version(tables, index);
+	       (tables->wanted_value ? symbol->st_value == tables->wanted_value :
+				       has_wanted_version(tables, index));
+}
+
+static const uint32_t *gnu_buckets(const struct tables *tables)
+{
+	return tables->gnu_hash + 4 + 2 * (size_t)tables->gnu_hash[2];
 }
 
 /* Both return the symbol's index, or 0. */
 static uint32_t search_gnu_hash(const struct tables *tables, const char *name)
 {
 	uint32_t bucket_count = tables->gnu_hash[0], first_symbol = tables->gnu_hash[1];
-	const uint32_t *buckets = tables->gnu_hash + 4 + 2 * (size_t)tables->gnu_hash[2];
+	const uint32_t *buckets = gnu_buckets(tables);
 	uint32_t hash = 5381;
 
 	for (const char *next = name; *next; next++)
@@ -153,11 +160,12 @@ static uint32_t search_all(const struct tables *tables, const char *name)
 }
 
 static struct definition find_in(const struct link_map *module, const char *name,
-				 const char *version)
+				 const char *version, Elf64_Addr value)
 {
 	struct tables tables = read_tables(module);
 
 	tables.wanted_version = version;
+	tables.wanted_value = value;
 
 	uint32_t index = !tables.symbols || !tables.strings ? 0 :
 			 tables.gnu_hash		    ? search_gnu_hash(&tables, name) :
@@ -177,7 +185,37 @@ static struct definition find_in(const struct link_map *module, const char *name
 
 struct definition dynamic_find_in(const struct link_map *module, const char *name)
 {
-	return find_in(module, name, NULL);
+	return find_in(module, name, NULL, 0);
+}
+
+struct definition dynamic_find_at(const struct link_map *module, const char *name,
+				  const void *address)
+{
+	return find_in(module, name, NULL, (uintptr_t)address - module->l_addr);
+}
+
+static uint32_t count_symbols(const struct tables *tables)
+{
+	if (tables->hash)
+		return tables->hash[1];
+
+	uint32_t bucket_count = tables->gnu_hash[0], first_symbol = tables->gnu_hash[1], last = 0;
+	const uint32_t *buckets = gnu_buckets(tables);
+
+	for (uint32_t i = 0; i < bucket_count; i++)
+		last = buckets[i] > last ? buckets[i] : last;
+	while (last && !(buckets[bucket_count + last - first_symbol] & 1))
+		last++;
+	return last + 1;
+}
+
+void dynamic_each_own_name(void (*visit)(const char *name))
+{
+	struct tables tables = read_tables(dynamic_own_module());
+
+	for (uint32_t index = 1, count = count_symbols(&tables); index < count; index++)
+		if (tables.symbols[index].st_shndx != SHN_UNDEF)
+			visit(tables.strings + tables.symbols[index].st_name);
 }
 
 struct definition dynamic_find_version_from(const struct link_map *module, const char *name,
@@ -186,7 +224,7 @@ struct definition dynamic_find_version_from(const struct link_map *module, const
 	struct definition found = { 0 };
 
 	for (; module && !found.address; module = module->l_next)
-		found = find_in(module, name, version);
+		found = find_in(module, name, version, 0);
 	return found;
 }
 

@@ -35,3 +35,10 @@ struct definition dynamic_find_for(const struct link_map *module, const char *na
 bool dynamic_imports(const struct link_map *module, const char *const *prefixes, size_t count);
 
 bool dynamic_name_starts_with(const struct link_map *module, const char *prefix);
+
+/* Any version of `name` that is defined at `address`. */
+struct definition dynamic_find_at(const struct link_map *module, const char *name,
+				  const void *address);
+
+/* Those that this library exports. */
+void dynamic_each_own_name(void (*visit)(const char *name));

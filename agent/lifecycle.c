@@ -204,6 +204,7 @@ static bool start_in_child(uint64_t start_ns)
 				   .forked = 1,
 				   .last_map_call = atomic_load(&agent.last_map_call) };
 
+	writers_disown();
 	image.is_fork = true;
 	return begin_image(&wire, NULL, start_ns);
 }

@@ -15,7 +15,7 @@ static bool is_called_by(struct caller caller, const struct link_map *map)
 /* Where the heap is not followed, the allocator's mappings cannot be told from the program's. */
 static struct writer *take_writer(void)
 {
-	struct writer *writer = agent.heap_muted ? NULL : writer_take();
+	struct writer *writer = agent.heap_muted || writer_is_borrowed() ? NULL : writer_take();
 
 	/* Taking the writer may have started the agent, and muted it. */
 	if (!writer || !agent.heap_muted)

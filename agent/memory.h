@@ -14,14 +14,19 @@ static inline void memory_unlock(const void *start, size_t size)
  * Zeroed private memory, or NULL. The scan for leaks tells it from the host's by its lack of
  * PROT_READ, which the processor has no way to enforce.
  */
-static inline void *memory_allocate(size_t size)
+static inline void *memory_map(void *address, size_t size, int flags)
 {
-	void *start =
-		sys_address(sys(mmap, 0, size, PROT_WRITE | (agent.seeks_leaks ? 0 : PROT_READ),
-				MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+	void *start = sys_address(sys(mmap, address, size,
+				      PROT_WRITE | (agent.seeks_leaks ? 0 : PROT_READ),
+				      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0));
 
 	memory_unlock(start, size);
 	return start;
+}
+
+static inline void *memory_allocate(size_t size)
+{
+	return memory_map(NULL, size, 0);
 }
 
 /*

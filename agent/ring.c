@@ -87,6 +87,12 @@ bool ring_open(struct ring *ring)
 	return true;
 }
 
+void ring_disown(struct ring *ring)
+{
+	if (!ring->is_moving)
+		memory_map(ring->control, ring->size, MAP_FIXED);
+}
+
 /* `wanted` is the size of the record in hand, for which there must be room in the end. */
 static bool grow(struct ring *ring, size_t wanted)
 {
@@ -96,11 +102,13 @@ static bool grow(struct ring *ring, size_t wanted)
 	bool is_within_budget = atomic_fetch_add(grown_bytes, ring->size) < TREE_GROWTH_MAX;
 
 	if ((is_within_budget && !agent.confined) || wanted >= ring->size / 4) {
+		ring->is_moving = true;
 		start = sys_address(
 			sys(mremap, ring->control, ring->size, ring->size * 2, MREMAP_MAYMOVE));
 		ring->max_size = start ? ring->max_size : ring->size;
 	}
 	if (!start) {
+		ring->is_moving = false;
 		atomic_fetch_sub(grown_bytes, ring->size);
 		return false;
 	}
@@ -108,7 +116,8 @@ static bool grow(struct ring *ring, size_t wanted)
 	ring->cursor = ring->limit = start + used;
 	note_peak_rss(ring);
 	ring->size *= 2;
-	ring->has_waited = false;
+	atomic_signal_fence(memory_order_seq_cst);
+	ring->has_waited = ring->is_moving = false;
 	atomic_store(&ring->control->size, ring->size);
 	return true;
 }

@@ -19,6 +19,9 @@
 /* A fork child that has grown by less was only on its way to the exec. */
 #define FORK_GROWTH_MIN (4u << 20)
 
+/* The caller may be a fiber or a signal handler. */
+#define ENTRIES_ON_STACK 256
+
 static bool is_following(void)
 {
 	return lifecycle_ensure_image() && tree_is_responsive(agent.header);
@@ -26,7 +29,7 @@ static bool is_following(void)
 
 static void announce(const struct spawn *spawn, struct wire_exec wire)
 {
-	struct writer *writer = writer_take();
+	struct writer *writer = writer_is_borrowed() ? NULL : writer_take();
 
 	if (!writer)
 		return;
@@ -72,12 +75,10 @@ static int call_announced(const struct spawn *spawn, char *const envp[],
 	return error;
 }
 
-/* On the stack, since a vfork child's mappings would stay behind in its parent. */
-static int call_injected(const struct spawn *spawn)
+static int call_injected_in(const struct spawn *spawn, char **envp)
 {
 	char preload_text[environment_preload_size(spawn->envp, agent.library)];
 	char tree_text[TREE_ENTRY_MAX];
-	char *envp[environment_count(spawn->envp) + 3];
 	struct line preload = LINE_OVER(preload_text), tree = LINE_OVER(tree_text);
 
 	environment_format_preload(&preload, spawn->envp,
@@ -85,6 +86,82 @@ static int call_injected(const struct spawn *spawn)
 	environment_format_tree(&tree, &agent.tree.address, image.id);
 	environment_inject(spawn->envp, preload_text, tree_text, envp);
 	return call_announced(spawn, envp, OBSTACLE_NONE);
+}
+
+/* A vfork child's mapping stays behind in its parent, until the thread's next such child. */
+static int call_injected_in_mapping(const struct spawn *spawn, size_t size)
+{
+	struct iovec own = { 0 };
+	bool may_stay = !spawn->pid && thread_writer && sys(getpid) != image.pid;
+	struct iovec *mapping = may_stay ? &thread_writer->left_by_vfork : &own;
+
+	if (mapping->iov_base)
+		sys(munmap, mapping->iov_base, mapping->iov_len);
+	*mapping = (struct iovec){ memory_allocate(size), size };
+	if (!mapping->iov_base)
+		return E2BIG;
+
+	int error = call_injected_in(spawn, mapping->iov_base);
+
+	if (!may_stay)
+		sys(munmap, own.iov_base, size);
+	return error;
+}
+
+static int call_injected(const struct spawn *spawn)
+{
+	size_t count = environment_count(spawn->envp) + 3;
+
+	if (count > ENTRIES_ON_STACK && !writer_is_borrowed())
+		return call_injected_in_mapping(spawn, count * sizeof(char *));
+
+	char *envp[count];
+
+	return call_injected_in(spawn, envp);
+}
+
+/* `known_page` saves asking the kernel about the same page again. */
+static bool is_readable(const void *address, uintptr_t *known_page)
+{
+	uintptr_t page = (uintptr_t)address / MACHINE_PAGE_SIZE;
+
+	if (page != *known_page && !memory_is_readable((uintptr_t)address))
+		return false;
+	*known_page = page;
+	return true;
+}
+
+static bool is_readable_text(const char *text, uintptr_t *known_page)
+{
+	for (size_t left; is_readable(text, known_page); text += left) {
+		left = MACHINE_PAGE_SIZE - (uintptr_t)text % MACHINE_PAGE_SIZE;
+		if (memchr(text, 0, left))
+			return true;
+	}
+	return false;
+}
+
+static bool is_readable_list(char *const list[], uintptr_t *known_page)
+{
+	for (uintptr_t list_page = UINTPTR_MAX; list; list++) {
+		if (!is_readable(list, &list_page))
+			return false;
+		if (!*list)
+			break;
+		if (!is_readable_text(*list, known_page))
+			return false;
+	}
+	return true;
+}
+
+/* A wild pointer is for the kernel to refuse. */
+static bool has_readable_arguments(const struct spawn *spawn)
+{
+	uintptr_t known_page = UINTPTR_MAX;
+
+	return is_readable_text(spawn->path, &known_page) &&
+	       is_readable_list(spawn->argv, &known_page) &&
+	       is_readable_list(spawn->envp, &known_page);
 }
 
 /* Returns false if there is no such program, as when a caller tries each folder of PATH. */
@@ -114,7 +191,7 @@ int spawn_follow(const struct spawn *spawn)
 {
 	enum wire_obstacle obstacle;
 
-	if (!spawn->path || !is_following() || !inspect(spawn, &obstacle))
+	if (!is_following() || !has_readable_arguments(spawn) || !inspect(spawn, &obstacle))
 		return spawn->call(spawn, spawn->envp);
 	if (!obstacle) {
 		int error = call_injected(spawn);

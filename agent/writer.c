@@ -11,10 +11,12 @@
 #define SHARED_BUDGET (64 << 10)
 /* Asking after every thread would make starting N of them take N squared. */
 #define PROBES_PER_CLAIM 8
-#define NESTING_MAX 64
+/* A hook that a handler has jumped out of keeps its writer for as long as the thread lives. */
+#define NESTING_MAX 1024
 #define TID_AWAITED (-1)
 
 __thread struct writer *thread_writer __attribute__((tls_model("initial-exec")));
+static __thread bool has_twin __attribute__((tls_model("initial-exec")));
 
 void writer_count_loss(struct writer *writer)
 {
@@ -92,9 +94,20 @@ bool message_send(struct writer *writer, enum wire_message_type type, const void
 	return room != NULL;
 }
 
+void writer_expect_twin(void)
+{
+	has_twin = true;
+}
+
+bool writer_is_borrowed(void)
+{
+	return has_twin && thread_writer && sys(gettid) != atomic_load(&thread_writer->tid) &&
+	       thread_writer->ring.image == image.id;
+}
+
 void message_post(enum wire_message_type type, const void *body, size_t size)
 {
-	struct writer *writer = writer_take();
+	struct writer *writer = writer_is_borrowed() ? NULL : writer_take();
 
 	if (writer) {
 		message_send(writer, type, body, size);
@@ -150,6 +163,17 @@ void writers_unlock_memory(void)
 		memory_unlock(writer->ring.control, writer->ring.size);
 		memory_unlock(writer->timer.tick_stack, writer->timer.tick_stack_size);
 		memory_unlock(writer, sizeof(*writer));
+	}
+}
+
+/* Not only those that are taken: the signal may have come just after a hook's check. */
+void writers_disown(void)
+{
+	struct writer *first = thread_writer, *writer = first;
+
+	while (writer && writer->ring.image != image.id) {
+		ring_disown(&writer->ring);
+		writer = writer->sibling != first ? writer->sibling : NULL;
 	}
 }
 

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "agent/memo.h"
 #include "agent/ring.h"
 #include "agent/timer.h"
@@ -44,7 +46,8 @@ struct writer {
 	uint32_t pause_turns; /* as its ring has last told them */
 	uint32_t solo_turn;   /* as last seen; odd only in the soloist */
 	uint32_t lone_refreshes;
-	struct timer timer; /* in use in a thread's first writer */
+	struct iovec left_by_vfork; /* see agent/spawn.c */
+	struct timer timer;	    /* in use in a thread's first writer */
 
 	struct stack stack;
 };
@@ -155,6 +158,14 @@ static inline void message_post_gap(enum wire_obstacle obstacle)
 
 /* The host has locked all its memory. The rings would grow until its own allocations fail. */
 void writers_unlock_memory(void);
+
+/* In a new fork child, which may be in a signal handler and return to the middle of a hook. */
+void writers_disown(void);
+
+/* The thread starts a twin: a child that has its thread-local variables, and runs beside it. */
+void writer_expect_twin(void);
+/* Whether the caller may be such a twin, and so must leave the writer alone. */
+bool writer_is_borrowed(void);
 
 /* A writer that awaits a thread: that of a thread which has ended, or a new one. May be NULL. */
 struct writer *writer_claim(void);

@@ -30,17 +30,61 @@ static bool overwrite(Elf64_Addr *word, Elf64_Addr value)
 	return true;
 }
 
-/* Only where the hook forwards to libc, so that the library still ends up in the same function. */
-static bool redirect(const char *name)
+static void *hook_named(const char *name)
 {
-	struct definition in_libc = dynamic_find_in(next.libc, name);
-	uintptr_t hook = (uintptr_t)dynamic_find_in(dynamic_own_module(), name).address;
+	return dynamic_find_in(dynamic_own_module(), name).address;
+}
 
-	if (!in_libc.address)
-		return true;
-	return in_libc.address == next_find(name).address &&
-	       ELF64_ST_TYPE(in_libc.symbol->st_info) == STT_FUNC &&
-	       overwrite(&in_libc.symbol->st_value, hook - next.libc->l_addr);
+/* Only where the hook forwards to libc, so that the library still ends up in the same function. */
+static void redirect(const char *name)
+{
+	struct definition found = next_find(name);
+	void *function = found.address, *hook = hook_named(name);
+
+	if (found.module != next.libc || function == hook ||
+	    ELF64_ST_TYPE(found.symbol->st_info) != STT_FUNC)
+		return;
+	/* A library that was built for an older libc asks for another version of the same. */
+	while (found.symbol &&
+	       overwrite(&found.symbol->st_value, (uintptr_t)hook - next.libc->l_addr))
+		found = dynamic_find_at(next.libc, name, function);
+}
+
+static bool is_redirected(const char *name)
+{
+	void *in_libc = dynamic_find_in(next.libc, name).address;
+
+	return !in_libc || in_libc == hook_named(name);
+}
+
+static void redirect_all(void)
+{
+	dynamic_each_own_name(redirect);
+
+	/* With another allocator, the library uses libc's beside it, and the hooks know only one.
+	 */
+#define AND_IS_REDIRECTED(name) &&is_redirected(#name)
+	if (!agent.heap_muted &&
+	    !(next.allocator == next.libc NEXT_HEAP_FUNCTIONS(AND_IS_REDIRECTED)))
+		message_post_gap(OBSTACLE_DEEPBIND);
+}
+
+/* Other threads wait for the first. A fork child lacks that one, and begins again. */
+static void redirect_once(void)
+{
+	static _Atomic int process_at_work;
+	static _Atomic bool is_done;
+
+	while (!atomic_load(&is_done)) {
+		int pid = (int)sys(getpid);
+
+		if (atomic_exchange(&process_at_work, pid) == pid) {
+			sys(nanosleep, &(struct timespec){ .tv_nsec = 100000 }, NULL);
+		} else {
+			redirect_all();
+			atomic_store(&is_done, true);
+		}
+	}
 }
 
 static void *fail_to_open(void)
@@ -50,25 +94,10 @@ static void *fail_to_open(void)
 
 void *dlopen_prepare(const char *path, int flags)
 {
-	static _Atomic bool is_done;
-
 	__typeof__(dlopen) *real = NEXT_OR(dlopen, fail_to_open);
 
-	if (!path || !(flags & RTLD_DEEPBIND) || atomic_exchange(&is_done, true))
-		return real;
-	/* That is how prof.h finds the profiler. */
-	redirect("confstr");
-	if (agent.heap_muted)
-		return real;
-
-	/* With another allocator, the library uses libc's beside it, and the hooks know only one.
-	 */
-	bool is_covered = next.allocator == next.libc;
-
-#define REDIRECT(name) is_covered = is_covered && redirect(#name);
-	NEXT_HEAP_FUNCTIONS(REDIRECT)
-	if (!is_covered)
-		message_post_gap(OBSTACLE_DEEPBIND);
+	if (path && flags & RTLD_DEEPBIND)
+		redirect_once();
 	return real;
 }
 

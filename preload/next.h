@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
@@ -40,7 +41,7 @@ void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
 #define NEXT_FUNCTIONS(X)                                                                          \
 	NEXT_HEAP_FUNCTIONS(X) NEXT_LOCK_FUNCTIONS(X) X(strdup) X(strndup)                         \
 	X(mmap) X(mmap64) X(munmap) X(mremap) X(brk) X(sbrk) X(mlockall) X(dlmopen) X(wordexp)     \
-	X(pthread_create) X(pthread_setname_np) X(thrd_create) X(prctl)                            \
+	X(pthread_create) X(pthread_setname_np) X(thrd_create) X(prctl) X(clone) X(_Fork)          \
 	X(execve) X(execvpe) X(execveat) X(fexecve) X(posix_spawn) X(posix_spawnp)                 \
 	X(system) X(popen) X(_exit) X(wait4) X(waitpid) X(waitid) X(dlopen) X(dlclose)             \
 	X(sigaction) X(signal) X(sysv_signal) X(sigignore) X(sigaltstack) X(confstr)               \

@@ -1,0 +1,104 @@
+// A fiber in a plugin is stepped through an allocation and a zone, and its handler forks after each
+// instruction. The children finish what was interrupted much later, while their parent allocates.
+//
+// build: cc -O2 -g -shared -fPIC -DLIBRARY {src} -o {dir}/libstepped.so -Wl,-z,now
+// build: cc -O2 -g {src} -o {out}
+// run: {out} {dir}/libstepped.so
+// expect: allocs fiber_main;parent_works == 250000
+// expect: alloc-bytes parent_works == 6000000
+// expect: live-allocs parent_works == 0
+#include "tests/e2e/host.h"
+
+#ifdef LIBRARY
+#include <ucontext.h>
+
+#include "agent/prof.h"
+
+enum { CHILDREN_MAX = 250, WARM_UP = 50, TRAP_FLAG = 0x100 };
+
+static int gate[2];
+static volatile sig_atomic_t children, is_child, is_stepping;
+
+#ifdef __x86_64__
+#define FLAGS(context) ((ucontext_t *)(context))->uc_mcontext.gregs[REG_EFL]
+#else
+#define FLAGS(context) *(skip("only x86-64 can step itself"), (long *)(context))
+#endif
+
+static void begin_steps(int number, siginfo_t *info, void *context)
+{
+	(void)number, (void)info;
+	is_stepping = true;
+	FLAGS(context) |= TRAP_FLAG;
+}
+
+static void fork_in_step(int number, siginfo_t *info, void *context)
+{
+	int saved_errno = errno;
+	char byte;
+
+	(void)number, (void)info;
+	if (!is_stepping || children == CHILDREN_MAX) {
+		FLAGS(context) &= ~TRAP_FLAG;
+		return;
+	}
+	children++;
+	if (_Fork() == 0) {
+		is_child = true;
+		FLAGS(context) &= ~TRAP_FLAG;
+		CHECK(read(gate[0], &byte, 1) == 1);
+	}
+	errno = saved_errno;
+}
+
+NOINLINE void stepped(int signal_number)
+{
+	kill(getpid(), signal_number);
+	prof_zone_begin("a zone with a name of several words");
+	CHURN(1, 1000);
+	prof_zone_end();
+	is_stepping = false;
+}
+
+NOINLINE void parent_works(void)
+{
+	CHURN(1000, 24);
+}
+
+NOINLINE void fiber_main(void)
+{
+	for (int i = 0; i <= WARM_UP; i++)
+		stepped(opaque(i) == WARM_UP ? SIGUSR1 : 0);
+	if (is_child)
+		_exit(0);
+	for (int i = 0; i < CHILDREN_MAX; i++) {
+		int status;
+
+		parent_works();
+		if (i < children)
+			CHECK(write(gate[1], "", 1) == 1 && wait(&status) > 0 && status == 0);
+	}
+	CHECK(children > 10);
+}
+
+void run(void)
+{
+	struct sigaction begin = { .sa_sigaction = begin_steps, .sa_flags = SA_SIGINFO };
+	struct sigaction step = { .sa_sigaction = fork_in_step, .sa_flags = SA_SIGINFO };
+	ucontext_t home, fiber;
+
+	CHECK(!pipe(gate) && !sigaction(SIGUSR1, &begin, NULL) && !sigaction(SIGTRAP, &step, NULL));
+	getcontext(&fiber);
+	fiber.uc_stack = (stack_t){ .ss_sp = guarded_stack(64 * KIB), .ss_size = 64 * KIB };
+	fiber.uc_link = &home;
+	makecontext(&fiber, fiber_main, 0);
+	swapcontext(&home, &fiber);
+}
+#else
+int main(int argc, char **argv)
+{
+	CHECK(argc == 2);
+	find(dlopen(argv[1], RTLD_NOW), "run")();
+	return ok();
+}
+#endif
