@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "collector/base/files.h"
@@ -219,14 +220,29 @@ uint64_t procfs_read_age_ns(uint32_t pid)
 		       (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
-/* Zero is also what a reader without the right to trace the process gets. */
-static int read_zombie_status(uint32_t pid)
+/*
+ * Zero is also the status that a reader without the right to trace the process gets; the link needs
+ * the same right. Before Linux 5.17, it may be that of a first thread which ended before the rest.
+ */
+static bool can_trust_zero_status(uint32_t pid)
 {
+	g_autofree char *link = g_strdup_printf("/proc/%u/exe", pid);
+	struct utsname system;
+
+	return readlink(link, &(char){ 0 }, 1) < 0 && errno == ENOENT && uname(&system) == 0 &&
+	       strverscmp(system.release, "5.17") >= 0;
+}
+
+static bool read_zombie_status(uint32_t pid, int *wait_status)
+{
+	/* First, since a process that is gone has no link either. */
+	bool trusts_zero = can_trust_zero_status(pid);
 	g_auto(GStrv) fields = read_stat_fields(pid);
 
 	if (g_strv_length(fields) <= STAT_EXIT_CODE || *fields[STAT_STATE] != 'Z')
-		return 0;
-	return (int)g_ascii_strtoll(fields[STAT_EXIT_CODE], NULL, 10);
+		return false;
+	*wait_status = (int)g_ascii_strtoll(fields[STAT_EXIT_CODE], NULL, 10);
+	return *wait_status || trusts_zero;
 }
 
 bool procfs_read_wait_status(uint32_t pid, int pidfd, int *wait_status)
@@ -234,7 +250,7 @@ bool procfs_read_wait_status(uint32_t pid, int pidfd, int *wait_status)
 	struct pidfd_facts facts = { .mask = PIDFD_FACT_EXIT };
 
 	/* In this order: the first answers until the parent has waited, and the second after. */
-	if ((*wait_status = read_zombie_status(pid)))
+	if (read_zombie_status(pid, wait_status))
 		return true;
 	if (ioctl(pidfd, PIDFD_GET_FACTS, &facts) != 0 || !(facts.mask & PIDFD_FACT_EXIT))
 		return false;

@@ -1,8 +1,10 @@
 """LD_PRELOAD alone is enough, and the capture is ready as soon as the shell goes on."""
 
 import json
+import os
+import re
 
-from harness import LIBRARY, PROF, Capture, EndToEnd
+from harness import LIBRARY, PROF, Capture, EndToEnd, ending, wait_until_ended
 from program import steps
 
 ROUNDS = 25
@@ -32,6 +34,12 @@ class Preload(EndToEnd):
 
     def test_a_report_straight_after_sigkill_is_whole(self):
         self.assert_never_races("raise=9")
+
+    def test_success_past_the_hooks_is_known_before_the_parent_has_waited(self):
+        if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (5, 17):
+            self.skipTest("/proc does not tell before Linux 5.17")
+        wait_until_ended(self.start(*self.preloaded, *steps("raw-exit")).pid)
+        self.assertEqual(self.capture.json()["exit"], ending(0))
 
     def test_with_no_set_up_the_tree_gets_one_capture_and_one_summary(self):
         outcome = self.execute(*steps("keep=3 child=keep=40"), env={"LD_PRELOAD": LIBRARY})

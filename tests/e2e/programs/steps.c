@@ -1,6 +1,8 @@
 // Takes the steps that its arguments name, in order, and then prints "ok".
 #include "tests/e2e/host.h"
 
+#include <sys/syscall.h>
+
 enum { BLOCK_SIZE = 100 };
 
 NOINLINE void keep(long count)
@@ -84,6 +86,8 @@ int main(int argc, char **argv)
 			exit((int)number);
 		else if (IS("_exit"))
 			_exit((int)number);
+		else if (IS("raw-exit"))
+			syscall(SYS_exit_group, 0);
 		else if (IS("raise"))
 			raise((int)number);
 		else if (IS("crash"))
