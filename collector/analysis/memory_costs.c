@@ -106,6 +106,7 @@ static struct memory_view choose(const struct profile *profile, enum capture_sub
 	if (view.is_outside_window)
 		return view;
 	view.snapshot = index ? &capture->snapshots[index] : NULL;
+	view.bytes = selected_bytes(selection, index);
 	/* Each mapping is seen, so a program without a snapshot has had none. */
 	view.is_known = subject == CAPTURE_SUBJECT_MAPPED ? latest[0] != 0 :
 							    has_known_part(selection, index);

@@ -11,9 +11,11 @@ struct profile;
 struct memory_view {
 	bool is_known;
 	const struct capture_snapshot *snapshot; /* NULL if there is none */
+	int64_t bytes;				 /* of the selected processes in it */
 	uint32_t process;			 /* whose own it is; 0 for the whole tree's */
 	uint32_t *own_snapshots;		 /* by process; 0 for none */
 	bool is_outside_window;
+	bool misses_peak; /* it is a scan from far below */
 };
 
 void memory_costs_add(struct profile *profile);

@@ -1,5 +1,8 @@
 #include "collector/analysis/memory_split.h"
 
+/* A scan further below the peak says too little about it. */
+#define NEAR_PERCENT 50
+
 bool memory_is_of_tree(const struct profile *profile)
 {
 	return !profile->peak.process &&
@@ -46,6 +49,17 @@ static void find_peak(struct memory_split *split, const struct profile *profile)
 		    selection_has_time(profile->selection, reading->time_ns))
 			raise_peak(split, (int64_t)reading->bytes, reading->process);
 	}
+	split->is_near_peak =
+		split->snapshot && cost_reaches(split->bytes, split->peak_bytes, NEAR_PERCENT);
+}
+
+bool memory_scan_is_near_peak(const struct profile *profile)
+{
+	struct memory_split split = { .snapshot = profile->resident.snapshot,
+				      .bytes = profile->resident.bytes };
+
+	find_peak(&split, profile);
+	return split.is_near_peak;
 }
 
 static int compare_sites(const void *left, const void *right)

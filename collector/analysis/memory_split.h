@@ -28,6 +28,7 @@ struct memory_split {
 
 	const struct capture_snapshot *snapshot; /* NULL if there is none; then the rest is zero */
 	int64_t bytes;
+	bool is_near_peak;
 	struct memory_part parts[CAPTURE_HOLDING_KINDS];
 	GArray *members; /* of struct memory_member, highest first */
 };
@@ -45,6 +46,9 @@ static inline int64_t memory_split_free_bytes(const struct memory_split *split)
 	return cost_sum(split->parts[CAPTURE_HOLDING_PINNED].bytes,
 			split->parts[CAPTURE_HOLDING_KEPT].bytes);
 }
+
+/* The same answer as a split's, for less work. */
+bool memory_scan_is_near_peak(const struct profile *profile);
 
 /* Whether readings of the whole tree go with the selection, or those of its processes. */
 bool memory_is_of_tree(const struct profile *profile);

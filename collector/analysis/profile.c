@@ -3,6 +3,7 @@
 #include "collector/analysis/coverage.h"
 #include "collector/analysis/estimate.h"
 #include "collector/analysis/heap_costs.h"
+#include "collector/analysis/memory_split.h"
 #include "collector/analysis/names.h"
 #include "collector/analysis/pools.h"
 #include "collector/analysis/sample_costs.h"
@@ -157,6 +158,7 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 		return result;
 	result->waits = wait_roles_judge(capture, result->blame);
 	memory_costs_add(result);
+	result->resident.misses_peak = !memory_scan_is_near_peak(result);
 	leak_costs_add(result);
 	sample_costs_add(result);
 	for (uint32_t i = 0; i < capture->thread_count; i++)
@@ -220,8 +222,13 @@ enum measured profile_extent(const struct profile *profile, enum metric metric)
 		return profile->heap;
 	if (metrics[metric].source == METRIC_SOURCE_LEAKS)
 		return profile->leak_extent;
-	if (metrics[metric].source == METRIC_SOURCE_SNAPSHOTS)
-		return memory_view_of(profile, metric)->is_known ? profile->heap : MEASURED_NOT;
+	if (metrics[metric].source == METRIC_SOURCE_SNAPSHOTS) {
+		const struct memory_view *view = memory_view_of(profile, metric);
+
+		return !view->is_known	 ? MEASURED_NOT :
+		       view->misses_peak ? MIN(profile->heap, MEASURED_PARTLY) :
+					   profile->heap;
+	}
 	if (!sampling_ran(&profile->samplings[metric]))
 		return MEASURED_NOT;
 	if (metrics[metric].source == METRIC_SOURCE_LOCKS)

@@ -44,7 +44,9 @@ static void note_limits(const struct profile *profile)
 			     units_time(profile->paused.ns).text);
 	if (!profile_has(profile, metric))
 		return;
-	if (profile_extent(profile, metric) == MEASURED_PARTLY)
+	if (metric == METRIC_RESIDENT_BYTES && profile->resident.misses_peak)
+		streams_note("warning: pages were scanned only at less than half of the peak RSS");
+	else if (profile_extent(profile, metric) == MEASURED_PARTLY)
 		streams_note(
 			"warning: the %s of some processes is missing; `prof report --coverage` says why",
 			metrics[metric].source == METRIC_SOURCE_LOCKS ? "time waiting for locks" :

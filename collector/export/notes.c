@@ -52,7 +52,9 @@ char *title_of_metric(const struct profile *profile, enum metric metric)
 			title, ", an estimate (the total within %s)",
 			units_format(metrics[metric].unit, estimate_error_of_total(profile, metric))
 				.text);
-	if (profile_extent(profile, metric) == MEASURED_PARTLY)
+	if (metric == METRIC_RESIDENT_BYTES && profile->resident.misses_peak)
+		g_string_append(title, ", far below the peak");
+	else if (profile_extent(profile, metric) == MEASURED_PARTLY)
 		g_string_append(title, ", without some processes");
 	return g_string_free(title, FALSE);
 }

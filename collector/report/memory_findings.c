@@ -10,8 +10,6 @@ enum {
 	/* The kernel's mark is rough, and has the profiler's code in it. */
 	PEAK_SLACK_BYTES = 2 << 20,
 	SAME_HEIGHT_PERCENT = 96,
-	/* A scan further below the peak says too little about it. */
-	NEAR_PERCENT = 50,
 	OWN_ROW_PERCENT = 10,
 	MIN_ROW_PERCENT = 3,
 	WHOLE_PERCENT = 90,
@@ -37,8 +35,7 @@ static const char *const part_names[CAPTURE_HOLDING_KINDS] = {
 
 static bool is_near_peak(const struct memory_split *split)
 {
-	return split && split->snapshot &&
-	       cost_reaches(split->bytes, split->peak_bytes, NEAR_PERCENT);
+	return split && split->is_near_peak;
 }
 
 bool memory_findings_matter(const struct memory_split *split)

@@ -862,6 +862,32 @@ static void test_memory_is_split_at_the_highest_scan(G_GNUC_UNUSED void **state)
 	assert_contains(of_one, "MEMORY    300 MiB resident at 20.0 ms in cc b.c (pid 12)\n");
 }
 
+static enum measured resident_extent(uint64_t scanned_mib, uint64_t read_mib)
+{
+	struct stage *stage = stage_new();
+
+	stage_start(stage, 10, "app");
+	stage_resident(stage, 1, 5, 0,
+		       (struct capture_holding[]){ { 1, CAPTURE_HOLDING_LIVE,
+						     stage_account(stage, 1, "main#3"), scanned_mib,
+						     1, 1 },
+						   { 0 } });
+	capture_add_reading(stage->writer, &(struct capture_reading){ 1, 20 * MS, read_mib << 20 });
+	stage_slice(stage, 0, 30);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	struct query query = { .metric = METRIC_RESIDENT_BYTES };
+	g_autoptr(profile) profile = profile_new(capture, &query, NULL);
+
+	return profile_extent(profile, METRIC_RESIDENT_BYTES);
+}
+
+static void test_a_scan_far_below_the_peak_measures_only_a_part(G_GNUC_UNUSED void **state)
+{
+	assert_int_equal(resident_extent(10, 19), MEASURED_FULLY);
+	assert_int_equal(resident_extent(1, 19), MEASURED_PARTLY);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -894,6 +920,7 @@ int main(void)
 		cmocka_unit_test(test_the_summary_says_what_limits_the_samples),
 		cmocka_unit_test(test_the_summary_of_a_build_names_its_programs),
 		cmocka_unit_test(test_memory_is_split_at_the_highest_scan),
+		cmocka_unit_test(test_a_scan_far_below_the_peak_measures_only_a_part),
 		cmocka_unit_test(test_the_rss_is_that_of_the_program_that_reached_it),
 	};
 

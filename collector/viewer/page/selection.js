@@ -125,7 +125,7 @@ export class Selection {
     const error = this.isWhole ? ` to ±${figure(metric.unit, metric.error).slice(1)}` : "";
     return [
       metric.isEstimate ? `estimated${error}` : "",
-      metric.extent === PARTLY && !this.process && !this.thread ? "not of every process" : "",
+      metric.extent === PARTLY && !this.process && !this.thread ? "partly measured" : "",
       this.paused ? `without ${time(this.paused)} of pauses` : "",
     ].filter(Boolean);
   }
