@@ -6,15 +6,18 @@ import subprocess
 import time
 from pathlib import Path
 
-from measure import NOISE, Bench, Command, output, seconds
+from measure import NOISE, WORKLOADS, Bench, Command, output, seconds
 
 HEAPTRACK: Command = ["heaptrack", "--raw", "-o", "peer"]
 
 
-def overhead(bench: Bench) -> None:
+def compare_with_heaptrack(
+    bench: Bench, workloads: dict[str, Command]
+) -> tuple[list[float], list[float]]:
+    """The advantages of the heap profile alone, and of all defaults."""
     advantages, default_advantages = [], []
     print("workload             native  heap only  heaptrack  advantage  all defaults  advantage")
-    for name, command in bench.workloads.items():
+    for name, command in workloads.items():
         native, ours, peer, default = bench.best(
             command,
             bench.profiled(command, "--cpu=off", "--waits=off"),
@@ -27,9 +30,14 @@ def overhead(bench: Bench) -> None:
             f"{name:18}{native:8.2f}s{ours / native:10.2f}x{peer / native:10.2f}x"
             f"{advantages[-1]:10.1f}x{default / native:13.2f}x{default_advantages[-1]:10.1f}x"
         )
-    bench.check("time heaptrack adds over ours, median", statistics.median(advantages), "x", 10)
-    bench.check("time heaptrack adds over ours, worst", min(advantages), "x", 5)
-    bench.check("the median with all defaults", statistics.median(default_advantages), "x", 8)
+    return advantages, default_advantages
+
+
+def overhead(bench: Bench) -> None:
+    advantages, default_advantages = compare_with_heaptrack(bench, bench.workloads)
+    bench.check("time heaptrack adds over ours, median", statistics.median(advantages), "x", 24)
+    bench.check("time heaptrack adds over ours, worst", min(advantages), "x", 10)
+    bench.check("the median with all defaults", statistics.median(default_advantages), "x", 12)
 
 
 def start(bench: Bench) -> None:
@@ -66,6 +74,8 @@ def collector_bytes(bench: Bench, command: Command) -> int:
 
 
 def scale(bench: Bench) -> None:
+    for name in "branches", "crowd":
+        output(["cc", "-O2", "-g", "-pthread", WORKLOADS / f"{name}.c", "-o", name])
     blocks = 20_000_000
     for size in 16, 144:
         held = collector_bytes(bench, ["./hold", str(blocks), str(size)])
@@ -74,11 +84,14 @@ def scale(bench: Bench) -> None:
         ("allocations", ["./churn", "1", "{}"], 5_000_000),
         ("live blocks", ["./hold", "{}", "16"], 2_000_000),
         ("processes", ["sh", "-c", "for i in $(seq {}); do /bin/true; done"], 300),
+        ("threads", ["./crowd", "{}"], 1000),
     ):
         small, large = bench.best(
             *(bench.profiled([word.format(n) for word in command]) for n in (count, 10 * count))
         )
         bench.check(f"time for ten times the {name}", large / small, "x", most=12)
+    small, large = bench.best(*(bench.profiled(["./branches", levels]) for levels in ("15", "19")))
+    bench.check("time for 16 times the stacks", large / small, "x", most=19)
 
 
 SECTIONS = [overhead, start, capture, scale]

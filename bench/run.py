@@ -19,6 +19,7 @@ import serving
 import suites
 import viewer
 import waits
+import wide
 import zones
 from measure import Bench
 
@@ -26,6 +27,7 @@ SECTIONS = {
     section.__name__: section
     for part in (
         heap,
+        wide,
         sampled,
         cpu,
         naming,
