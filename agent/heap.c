@@ -137,7 +137,7 @@ void *heap_note_usually(void *block, size_t size, struct caller caller)
 {
 	struct writer *writer = thread_writer;
 
-	if (unlikely(!block || !writer_try_take(writer)))
+	if (unlikely(!block || !writer_try_take_for_heap(writer)))
 		return find_writer_and_send(block, size, caller);
 
 	uint32_t id = memo_expect(&writer->memo, caller);

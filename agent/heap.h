@@ -47,7 +47,7 @@ static ALWAYS_INLINE bool heap_try_release(enum wire_kind kind, void *block)
 		return true;
 	if (unlikely(agent.heap_is_unusual))
 		return heap_is_unrecorded(block);
-	if (unlikely(heap_may_unmap(block) || !writer_try_take(writer)))
+	if (unlikely(heap_may_unmap(block) || !writer_try_take_for_heap(writer)))
 		return false;
 
 	uint64_t *room = writer->weighs_frees ? NULL : writer_try_reserve(writer, sizeof(*room), 0);

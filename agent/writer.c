@@ -128,7 +128,9 @@ static struct writer *claim_abandoned(void)
 		int tid = atomic_load(&writer->tid);
 
 		atomic_store(&image.next_to_probe, writer->next);
+		/* A thread that was cancelled in a hook has left its writer half changed. */
 		if ((!tid || (tid > 0 && sys(tgkill, image.pid, tid, 0) == -ESRCH)) &&
+		    !__atomic_load_n(&writer->is_taken, __ATOMIC_ACQUIRE) &&
 		    atomic_compare_exchange_strong(&writer->tid, &tid, TID_AWAITED))
 			return writer;
 	}
@@ -235,9 +237,9 @@ struct writer *writer_find(void)
 
 	struct writer *first = own_writer(), *writer = first;
 
-	for (unsigned count = 1; writer && writer->is_taken; count++) {
+	for (unsigned count = 1; writer && !arch_try_set(&writer->is_taken); count++) {
 		if (count == NESTING_MAX) {
-			writer_count_loss(first);
+			atomic_fetch_add(&agent.header->lost_events, 1);
 			return NULL;
 		}
 		writer = writer->sibling != first ? writer->sibling : NULL;
@@ -254,13 +256,12 @@ struct writer *writer_find(void)
 		writer_introduce(writer);
 		if (!first)
 			timer_start();
+		/* It was free meanwhile, so a handler may have taken it. */
+		return writer_find();
 	}
 
 	uint32_t epoch = atomic_load(&image.epoch);
 
-	/* Taken meanwhile, or a signal handler could find it half reset. */
-	writer->is_taken = true;
-	atomic_signal_fence(memory_order_seq_cst);
 	if (writer->epoch != epoch) {
 		memo_reset(&writer->memo);
 		stack_forget(&writer->stack);

@@ -59,12 +59,30 @@ extern __thread struct writer *thread_writer
 /* Starts the agent, the image or the thread, as need be. The writer that it returns is taken. */
 COLD struct writer *writer_find(void);
 
-/* `writer` is `thread_writer`, which may be NULL, in use, or out of date. */
-static ALWAYS_INLINE bool writer_try_take(struct writer *writer)
+/* Sets a flag that was clear, in one step as far as the thread's own signal handlers can tell. */
+#ifndef arch_try_set
+#define arch_try_set(flag) (!__atomic_exchange_n(flag, true, __ATOMIC_ACQUIRE))
+#endif
+
+static ALWAYS_INLINE bool writer_has_epoch(const struct writer *writer)
 {
 	/* Relaxed: code that is newly loaded reaches this thread only through some other sync. */
-	if (unlikely(!writer || writer->is_taken ||
-		     writer->epoch != atomic_load_explicit(&image.epoch, memory_order_relaxed)))
+	return writer->epoch == atomic_load_explicit(&image.epoch, memory_order_relaxed);
+}
+
+/*
+ * `writer` is `thread_writer`, which may be NULL, in use, or out of date. A handler may switch to
+ * another fiber, which takes it and is suspended in turn.
+ */
+static ALWAYS_INLINE bool writer_try_take(struct writer *writer)
+{
+	return likely(writer && writer_has_epoch(writer) && arch_try_set(&writer->is_taken));
+}
+
+/* Cheaper, for malloc() and free(): no allocator lets a fiber be preempted in those. */
+static ALWAYS_INLINE bool writer_try_take_for_heap(struct writer *writer)
+{
+	if (unlikely(!writer || writer->is_taken || !writer_has_epoch(writer)))
 		return false;
 	writer->is_taken = true;
 	atomic_signal_fence(memory_order_seq_cst);

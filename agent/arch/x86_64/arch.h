@@ -101,3 +101,13 @@ static inline void arch_prefetch_for_write(const char *address)
 {
 	__asm__("prefetchw %0" : : "m"(*address));
 }
+
+/* One instruction is enough against signals. An exchange would lock the bus as well. */
+#define arch_try_set arch_try_set
+static inline bool arch_try_set(bool *flag)
+{
+	bool found = false;
+
+	__asm__ volatile("cmpxchgb %2, %1" : "+a"(found), "+m"(*flag) : "q"((bool)true) : "memory");
+	return !found;
+}
