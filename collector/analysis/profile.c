@@ -119,7 +119,9 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 	    !(capture = view = pools_view_named(capture, query->filter.pool, error)))
 		return NULL;
 
-	struct selection *selection = selection_new(capture, &query->filter, error);
+	/* The selection keeps a pointer to the filter, and the caller's need not last. */
+	g_autofree struct query *copy = g_memdup2(query, sizeof(*query));
+	struct selection *selection = selection_new(capture, &copy->filter, error);
 
 	if (!selection)
 		return NULL;
@@ -128,7 +130,7 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 
 	result->capture = capture;
 	result->pool_view = g_steal_pointer(&view);
-	result->query = g_memdup2(query, sizeof(*query));
+	result->query = g_steal_pointer(&copy);
 	result->selection = selection;
 	result->extra_wrappers = g_new0(bool, capture->function_count);
 	result->blame = blame_new(capture, result->extra_wrappers);
