@@ -10,6 +10,7 @@ import cpu
 import exports
 import gate
 import heap
+import kills
 import leaks
 import locks
 import long_runs
@@ -45,7 +46,7 @@ SECTIONS = {
     for section in part.SECTIONS
 }
 # These take minutes, so they run only when named in full.
-ON_REQUEST = {section.__name__: section for section in long_runs.ON_REQUEST}
+ON_REQUEST = {section.__name__: section for section in long_runs.ON_REQUEST + kills.ON_REQUEST}
 
 
 def main() -> int:
