@@ -56,7 +56,9 @@ def descendants(pid: int) -> list[int]:
 
 
 def find(name: str) -> int | None:
-    return next((p for p in descendants(os.getpid()) if read_proc(f"{p}/comm") == f"{name}\n"), None)
+    return next(
+        (p for p in descendants(os.getpid()) if read_proc(f"{p}/comm") == f"{name}\n"), None
+    )
 
 
 def socket_files(pid: int) -> list[Path]:
@@ -157,13 +159,17 @@ def kill_many(bench: Bench, victim: str, title: str) -> None:
         ending = first.returncode, Path("stdout.txt").read_bytes()
         is_killed = victim == "victim" and ending[0] in (-signal.SIGKILL, 128 + signal.SIGKILL)
         is_refused = not run.is_preloaded and ending == (REFUSED, b"") and not CAPTURE.exists()
-        if not (is_killed or is_refused or ending == (alone[rounds].returncode, alone[rounds].stdout)):
+        if not (
+            is_killed or is_refused or ending == (alone[rounds].returncode, alone[rounds].stdout)
+        ):
             found.append("hosts harmed")
         verdict = "not started" if is_refused else judge_capture(bench)
         if verdict in FAULTS or was_hit:
             found.append(verdict)
         if set(found) & set(FAULTS):
-            print(f"  run {number}, {run}: {found}, {ending}", Path("stderr.txt").read_text()[-300:])
+            print(
+                f"  run {number}, {run}: {found}, {ending}", Path("stderr.txt").read_text()[-300:]
+            )
         counts.update(found)
     kinds = ", ".join(f"{count} {kind}" for kind, count in counts.items() if kind not in FAULTS)
     print(f"{title} was killed in {KILLS} of {number} runs: {kinds}")

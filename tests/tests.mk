@@ -39,6 +39,8 @@ $(BUILD)/tests/oracle/%: tests/oracle/%.c $(COLLECTOR)
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 SANITIZED := BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZERS)" LDFLAGS="-no-pie $(SANITIZERS)"
 
+include tests/fuzz/fuzz.mk
+
 test-programs: all $(ORACLE)
 	@$(MAKE) --no-print-directory $(SANITIZED) unit-programs
 

@@ -1,6 +1,5 @@
 /* What is written is read back, and no file, however bad, gives a crash or a wrong figure. */
 #include <fcntl.h>
-#include <lz4.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/resource.h>
@@ -19,21 +18,12 @@
 #include "collector/report/tables.h"
 #include "collector/report/trees.h"
 #include "collector/report/wait_findings.h"
+#include "tests/unit/chunks.h"
 #include "tests/unit/exported.h"
 #include "tests/unit/staged_run.h"
 #include "tests/unit/unit.h"
 
-enum { SAMPLE_SLICES = 3, SAMPLES_IN_SLICE = 6, MUTATIONS = 20000, MIB = 1 << 20 };
-enum { ROUNDS_PER_EXPORT = 37 };
-
-static GByteArray *contents_of(int fd)
-{
-	GByteArray *bytes = g_byte_array_new();
-
-	g_byte_array_set_size(bytes, (guint)lseek(fd, 0, SEEK_END));
-	assert_int_equal(pread(fd, bytes->data, bytes->len, 0), bytes->len);
-	return bytes;
-}
+enum { SAMPLE_SLICES = 3, SAMPLES_IN_SLICE = 6, MIB = 1 << 20 };
 
 static struct capture *open_bytes(const void *bytes, size_t size, GError **error)
 {
@@ -128,35 +118,7 @@ static uint64_t allocs_in(const struct capture *capture)
 /* A file whose one chunk has sound checksums, whatever `records` holds. */
 static GByteArray *file_around(const void *records, size_t size)
 {
-	struct format_header header = { FORMAT_MAGIC, FORMAT_VERSION, ~(uint32_t)FORMAT_VERSION };
-	g_autofree char *packed = g_malloc(LZ4_COMPRESSBOUND(size));
-	int packed_size =
-		LZ4_compress_default(records, packed, (int)size, LZ4_compressBound((int)size));
-	struct format_chunk chunk = format_chunk_header(packed, packed_size, size, sizeof(header));
-	GByteArray *file = g_byte_array_new();
-
-	g_byte_array_append(file, (const guint8 *)&header, sizeof(header));
-	g_byte_array_append(file, (const guint8 *)&chunk, sizeof(chunk));
-	return g_byte_array_append(file, (const guint8 *)packed, packed_size);
-}
-
-static GByteArray *records_of(const GByteArray *file)
-{
-	GByteArray *records = g_byte_array_new();
-	struct cursor cursor = cursor_over(file->data, file->len);
-	struct format_chunk chunk;
-
-	cursor_take(&cursor, sizeof(struct format_header));
-	while (cursor_read(&cursor, sizeof(chunk), &chunk)) {
-		guint start = records->len;
-
-		g_byte_array_set_size(records, start + chunk.raw_size);
-		assert_int_equal(LZ4_decompress_safe(cursor_take(&cursor, chunk.packed_size),
-						     (char *)records->data + start,
-						     (int)chunk.packed_size, (int)chunk.raw_size),
-				 chunk.raw_size);
-	}
-	return records;
+	return file_add_chunk(file_new(), records, size);
 }
 
 static const struct capture_command command = { "app\0\0\xff \n", 9 };
@@ -545,59 +507,6 @@ static void export_everything(const struct capture *capture, const struct query 
 		free(exported(capture, *query, format));
 }
 
-static void mutate(GByteArray *records, GRand *random)
-{
-	guint at = g_rand_int_range(random, 0, (gint32)records->len);
-
-	switch (g_rand_int_range(random, 0, 4)) {
-	case 0:
-		records->data[at] = g_rand_int(random);
-		break;
-	case 1:
-		records->data[at] = g_rand_int_range(random, 0, CAPTURE_KINDS);
-		break;
-	case 2:
-		records->data[at] += g_rand_boolean(random) ? 1 : -1;
-		break;
-	default: /* makes a huge number */
-		memset(records->data + at, 0xff, MIN(records->len - at, 9));
-	}
-}
-
-/* The sanitizers judge what happens on the way. */
-static void test_mutated_records_are_refused_or_reported_safely(G_GNUC_UNUSED void **state)
-{
-	size_t ends[SAMPLE_SLICES];
-	g_autoptr(GByteArray) sample = sample_file(ends);
-	g_autoptr(GRand) random = g_rand_new_with_seed(1);
-	FILE *out = fopen("/dev/null", "we");
-	unsigned opened = 0;
-
-	for (unsigned round = 0; round < MUTATIONS; round++) {
-		g_autoptr(GByteArray) records = records_of(sample);
-		g_autoptr(GError) error = NULL;
-		struct query query = { .metric = round % METRIC_COUNT,
-				       .filter.from = { round % 5 == 0, round % 5 ? 0 : 22 * MS,
-							NULL } };
-
-		for (unsigned i = 0; i <= round % 3; i++)
-			mutate(records, random);
-
-		g_autoptr(GByteArray) file = file_around(records->data, records->len);
-		g_autoptr(capture) capture = open_bytes(file->data, file->len, &error);
-
-		if (capture)
-			print_everything(capture, &query, out);
-		else
-			assert_contains(error->message, "damaged");
-		if (capture && round % ROUNDS_PER_EXPORT == 0)
-			export_everything(capture, &query);
-		opened += capture != NULL;
-	}
-	fclose(out);
-	assert_in_range(opened, MUTATIONS / 10, MUTATIONS * 9 / 10);
-}
-
 static void test_extreme_figures_are_reported_safely(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(capture) capture = every_table();
@@ -655,7 +564,7 @@ static void test_a_chunk_that_unpacks_too_far_is_refused(G_GNUC_UNUSED void **st
 
 	memcpy(records, start, sizeof(start));
 
-	g_autoptr(GByteArray) file = file_around(records, size);
+	g_autoptr(GByteArray) file = file_add_packed(file_new(), records, size, 0);
 
 	assert_true(file->len < MIB / 8);
 	assert_false(opens_within(file, (size_t)16 * MIB));
@@ -839,7 +748,6 @@ int main(void)
 		cmocka_unit_test(test_other_files_are_named_for_what_they_are),
 		cmocka_unit_test(test_a_path_that_cannot_be_read_says_why),
 		cmocka_unit_test(test_later_additions_to_the_format_are_skipped),
-		cmocka_unit_test(test_mutated_records_are_refused_or_reported_safely),
 		cmocka_unit_test(test_extreme_figures_are_reported_safely),
 		cmocka_unit_test(test_sizes_that_a_file_only_claims_take_no_memory),
 		cmocka_unit_test(test_a_chunk_that_unpacks_too_far_is_refused),

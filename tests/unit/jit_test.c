@@ -4,9 +4,8 @@
 #include <unistd.h>
 
 #include "collector/symbols/jit_file.h"
+#include "tests/unit/jit_dumps.h"
 #include "tests/unit/unit.h"
-
-#define V8_PADDING 0xdeadbeef
 
 struct subject {
 	int fd;
@@ -183,55 +182,6 @@ static void test_huge_file_of_nothing_is_given_up(void **state)
 	finish(map);
 }
 
-#define PUT(dump, type, ...)                                             \
-	g_byte_array_append(dump, (const void *)(type[]){ __VA_ARGS__ }, \
-			    sizeof((type[]){ __VA_ARGS__ }))
-
-static GByteArray *dump_new(uint32_t padding, uint64_t flags)
-{
-	GByteArray *dump = g_byte_array_new();
-
-	PUT(dump, uint32_t, 0x4a695444, 1, 40, 62, padding, 1);
-	return PUT(dump, uint64_t, 0, flags);
-}
-
-static void put_load(GByteArray *dump, uint64_t time_ns, uint64_t start, const char *name)
-{
-	static const uint8_t code[0x41];
-
-	PUT(dump, uint32_t, 0, 56 + strlen(name) + 1 + sizeof(code));
-	PUT(dump, uint64_t, time_ns, 0, start, start, sizeof(code), 0);
-	g_byte_array_append(dump, (const void *)name, strlen(name) + 1);
-	g_byte_array_append(dump, code, sizeof(code));
-}
-
-/* Lines 7 and 9 start 8 and 16 bytes after `biased`. `size` is that of each file name. */
-static void put_lines(GByteArray *dump, uint64_t start, uint64_t biased, const char *source,
-		      size_t size)
-{
-	PUT(dump, uint32_t, 2, 32 + 2 * (16 + size));
-	PUT(dump, uint64_t, 1, start, 2);
-	for (uint64_t i = 1; i <= 2; i++) {
-		PUT(dump, uint64_t, biased + 8 * i);
-		PUT(dump, uint32_t, 5 + 2 * i, 0);
-		g_byte_array_append(dump, (const void *)source, size);
-	}
-}
-
-static GByteArray *busy_dump(void)
-{
-	GByteArray *dump = dump_new(0, 0);
-
-	put_lines(dump, 0x1000, 0x1000, "a.js", sizeof("a.js"));
-	put_load(dump, 100, 0x1000, "first");
-	PUT(dump, uint32_t, 77, 19, 0, 0);
-	PUT(dump, uint8_t, 1, 2, 3);
-	PUT(dump, uint32_t, 1, 64);
-	PUT(dump, uint64_t, 200, 0, 0x2000, 0x1000, 0x2000, 0x41, 0);
-	put_load(dump, 300, 0x1000, "second");
-	return dump;
-}
-
 static void test_dump_tells_times_and_lines_wherever_it_is_cut(void **state)
 {
 	g_autoptr(GByteArray) bytes = busy_dump();
@@ -299,30 +249,6 @@ static void test_times_of_another_clock_are_not_believed(void **state)
 	}
 }
 
-static void test_damaged_dump_does_no_harm(void **state)
-{
-	g_autoptr(GRand) random = g_rand_new_with_seed(1);
-	unsigned named = 0;
-
-	(void)state;
-	for (int round = 0; round < 5000; round++) {
-		g_autoptr(GByteArray) bytes = busy_dump();
-		struct subject dump = follow(JIT_FILE_DUMP);
-
-		memcpy(bytes->data + 16, &(uint32_t){ round % 2 ? V8_PADDING : 0 }, 4);
-		for (int flip = 0; flip < 4; flip++)
-			bytes->data[g_rand_int_range(random, 0, bytes->len)] = g_rand_int(random);
-		append(dump, bytes->data, bytes->len);
-
-		struct jit_answer answer = jit_table_find(jit_file_table(dump.file), 0x1010,
-							  (struct jit_span){ 150, 150 });
-
-		named += answer.code && *jit_answer_place(answer, 0x1010).name;
-		finish(dump);
-	}
-	assert_in_range(named, 1, 4999);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -335,7 +261,6 @@ int main(void)
 		cmocka_unit_test(test_dump_tells_times_and_lines_wherever_it_is_cut),
 		cmocka_unit_test(test_lines_of_v8_are_put_right),
 		cmocka_unit_test(test_times_of_another_clock_are_not_believed),
-		cmocka_unit_test(test_damaged_dump_does_no_harm),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

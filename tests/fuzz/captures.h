@@ -1,0 +1,10 @@
+/* Captures for the fuzz targets. */
+#pragma once
+
+#include "tests/fuzz/fuzz.h"
+
+/* Writes one with something in every table, and returns its path. Each name is another run. */
+const char *captures_write_sample(const char *name);
+
+/* Adds the records of the file to `seeds`, once for each reading command. */
+void captures_add_seeds(GPtrArray *seeds, const char *path);
