@@ -157,19 +157,19 @@ def kill_many(bench: Bench, victim: str, title: str) -> None:
         first, was_hit = strike(run, victim, lengths[rounds] * 1.2 * chance.random() ** 2)
         found = [] if all_end(first) else ["hangs"]
         ending = first.returncode, Path("stdout.txt").read_bytes()
+        said = Path("stderr.txt").read_text()
         is_killed = victim == "victim" and ending[0] in (-signal.SIGKILL, 128 + signal.SIGKILL)
-        is_refused = not run.is_preloaded and ending == (REFUSED, b"") and not CAPTURE.exists()
+        is_refused = not run.is_preloaded and ending == (REFUSED, b"") and "did not answer" in said
         if not (
             is_killed or is_refused or ending == (alone[rounds].returncode, alone[rounds].stdout)
         ):
             found.append("hosts harmed")
-        verdict = "not started" if is_refused else judge_capture(bench)
+        verdict = judge_capture(bench)
+        verdict = "not started" if is_refused and verdict not in FAULTS else verdict
         if verdict in FAULTS or was_hit:
             found.append(verdict)
         if set(found) & set(FAULTS):
-            print(
-                f"  run {number}, {run}: {found}, {ending}", Path("stderr.txt").read_text()[-300:]
-            )
+            print(f"  run {number}, {run}: {found}, {ending}", said[-300:])
         counts.update(found)
     kinds = ", ".join(f"{count} {kind}" for kind, count in counts.items() if kind not in FAULTS)
     print(f"{title} was killed in {KILLS} of {number} runs: {kinds}")
