@@ -33,9 +33,14 @@ struct capture_stretch sample_rest_stretch(const struct selection *selection,
 	const struct capture *capture = selection->capture;
 	uint32_t thread = capture->accounts[sample->account].thread;
 	uint64_t to_ns = MIN(sample->time_ns, selection->duration_ns);
-	uint64_t from_ns =
-		MAX(*booked_ns, capture->images[capture->threads[thread].image].start_ns);
+	const struct capture_image *image = &capture->images[capture->threads[thread].image];
+	const struct capture_process *process = &capture->processes[image->process];
+	uint64_t from_ns = MAX(*booked_ns, image->start_ns);
+	bool is_last = to_ns <= *booked_ns || (process->ended && to_ns + 1000 >= process->end_ns);
 
+	/* The last sum has the exit's work, and may follow the one before it at once. */
+	if (is_last)
+		from_ns = MIN(from_ns, MAX(to_ns - MIN(to_ns, sample->weight), image->start_ns));
 	/* That of the whole tree is booked once, at the end. */
 	if (thread && to_ns > BOOKING_INTERVAL_NS)
 		from_ns = MAX(from_ns, to_ns - BOOKING_INTERVAL_NS);

@@ -600,6 +600,21 @@ static void test_a_window_gets_its_share_of_time_that_was_booked_late(G_GNUC_UNU
 	assert_int_equal(TOTAL(capture, METRIC_CPU, .from = AT_MS(8500)), 35);
 }
 
+static void test_the_last_sum_gets_room_for_its_time(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t cpu = stage_cpu(stage, CAPTURE_SAMPLER_PERF, false, NULL);
+	uint32_t thread = stage_start(stage, 10, "app");
+
+	stage_samples(stage, cpu, thread, "[kernel]", 500, 1, 0);
+	stage_samples(stage, cpu, thread, "[kernel]", 500, 1, 40 * MS);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+
+	assert_int_equal(TOTAL(capture, METRIC_CPU, .from = AT_MS(499)), MS);
+	assert_int_equal(TOTAL(capture, METRIC_CPU, .to = AT_MS(499)), 39 * MS);
+}
+
 static void test_direct_recursion_is_one_node_for_samples(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(capture) capture =
@@ -668,6 +683,7 @@ int main(void)
 		cmocka_unit_test(test_a_hotspot_gathers_its_lines_and_callers),
 		cmocka_unit_test(test_a_busy_thread_fills_each_part_of_time_exactly),
 		cmocka_unit_test(test_a_window_gets_its_share_of_time_that_was_booked_late),
+		cmocka_unit_test(test_the_last_sum_gets_room_for_its_time),
 		cmocka_unit_test(test_direct_recursion_is_one_node_for_samples),
 		cmocka_unit_test(test_addresses_outside_any_module_are_one_function),
 		cmocka_unit_test(test_an_operator_ends_where_its_template_arguments_begin),
