@@ -1,6 +1,7 @@
 #include "collector/cli/streams.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "collector/base/error.h"
@@ -38,7 +39,8 @@ FILE *streams_create(const char *path, const char *input_path, GError **error)
 	if (!streams_spare(path, input_path, error))
 		return NULL;
 
-	FILE *stream = fopen(path, "we");
+	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	FILE *stream = fd < 0 ? NULL : fdopen(fd, "w");
 
 	if (!stream)
 		error_set(error, "cannot write %s: %s; give -o another path", path,

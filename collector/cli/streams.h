@@ -11,7 +11,10 @@ G_GNUC_PRINTF(1, 2) void streams_note(const char *format, ...);
 /* Fails if `path` is the file at `input_path`. */
 bool streams_spare(const char *path, const char *input_path, GError **error);
 
-/* Opens `path` to be written from its start, unless it is the file at `input_path`. */
+/*
+ * Opens `path` to be written from its start, unless it is the file at `input_path`. A new file is
+ * its owner's alone, like the capture whose command lines it will hold.
+ */
 FILE *streams_create(const char *path, const char *input_path, GError **error);
 
 /* Closes the stream, and fails if any write to it did. */

@@ -5,10 +5,12 @@
 
 #include "collector/base/error.h"
 #include "collector/base/files.h"
+#include "collector/base/gzip.h"
 #include "collector/base/progress.h"
 #include "collector/cli/commands.h"
 #include "collector/cli/comparison.h"
 #include "collector/cli/streams.h"
+#include "collector/export/formats.h"
 #include "collector/viewer/html.h"
 
 static const char about[] =
@@ -105,13 +107,15 @@ static void show(const char *path, bool opens)
 		     absolute);
 }
 
-static bool write_page(FILE *out, const char *path, struct html_subject subject,
-		       const struct html_options *options, GError **error)
+static void write_page(FILE *out, bool gzipped, struct html_subject subject,
+		       const struct html_options *options)
 {
 	G_GNUC_UNUSED g_autoptr(progress) progress = progress_begin("writing the page");
+	FILE *stream = gzipped ? gzip_open(out) : out;
 
-	html_write(out, subject, options);
-	return streams_close(out, path, error);
+	html_write(stream, subject, options);
+	if (gzipped)
+		fclose(stream);
 }
 
 /* Of two captures, the old one goes into `options`. */
@@ -171,11 +175,20 @@ bool command_view(char **arguments, GError **error)
 	    (path && options.old.path && !streams_spare(path, options.old.path, error)))
 		return false;
 
+	if (g_strcmp0(path, "-") == 0) {
+		write_page(stdout, false, subject, &options);
+		return true;
+	}
+
+	bool gzipped = export_is_gzipped(export_format_find("html", NULL, NULL), path);
 	FILE *out = path ? streams_create(path, subject.path, error) :
 			   create_private(subject.path, &path, error);
 
-	if (!out || !write_page(out, path, subject, &options, error))
+	if (!out)
 		return false;
-	show(path, !no_open);
+	write_page(out, gzipped, subject, &options);
+	if (!streams_close(out, path, error))
+		return false;
+	show(path, !no_open && !gzipped);
 	return true;
 }

@@ -1,5 +1,6 @@
 """prof view, and its page as a user works it."""
 
+import gzip
 import shutil
 import stat
 
@@ -27,6 +28,14 @@ class Command(EndToEnd):
         self.assertEqual(opened.read_text(), self.page.as_uri() + "\n")
         self.assertEqual(stat.S_IMODE(self.page.stat().st_mode), 0o600)
         self.assertEqual(self.capture.ask("export", "--format=html"), self.page.read_text())
+
+    def test_a_named_file_is_private_too(self):
+        page = self.capture.ask("view", "-o", "-")
+        for command, name in ("view", "a.html.gz"), ("export", "b.html.gz"), ("export", "c.svg"):
+            self.capture.ask(command, "-o", path := self.folder / name)
+            self.assertEqual(stat.S_IMODE(path.stat().st_mode), 0o600)
+            if path.suffix == ".gz":
+                self.assertEqual(gzip.decompress(path.read_bytes()).decode(), page)
 
     def test_it_replaces_only_its_own_page(self):
         self.page.write_text("mine")
