@@ -53,6 +53,45 @@ bool timeline_next(struct timeline *timeline, struct capture_item *item)
 	return false;
 }
 
+static bool lives_into_window(const struct selection *selection, uint32_t thread)
+{
+	const struct capture *capture = selection->capture;
+	const struct capture_process *process =
+		&capture->processes[thread_process(capture, thread)];
+
+	return !process->ended || process->end_ns >= selection->exact_from_ns;
+}
+
+void timeline_earlier_levels(const struct selection *selection,
+			     void (*visit)(const struct capture_item *item, void *data), void *data)
+{
+	struct selection before = *selection;
+	struct timeline timeline;
+	struct capture_item item;
+
+	if (!selection->exact_from_ns || selection->filter->zones)
+		return;
+	for (uint32_t i = 1; i < selection->capture->tally_count; i++) {
+		const struct capture_tally *tally = &selection->capture->tallies[i];
+
+		item = (struct capture_item){ .kind = ITEM_COUNTER,
+					      .thread = tally->thread,
+					      .name = tally->name,
+					      .end_ns = tally->worst.end_ns,
+					      .level = tally->worst.level };
+		if (tally->kind == ITEM_COUNTER && tally->count &&
+		    selection->threads[item.thread] && item.end_ns < selection->exact_from_ns &&
+		    lives_into_window(selection, item.thread))
+			visit(&item, data);
+	}
+	before.exact_from_ns = 0;
+	before.exact_to_ns = selection->exact_from_ns - 1;
+	timeline_begin(&timeline, &before, 1u << ITEM_COUNTER);
+	while (timeline_next(&timeline, &item))
+		if (lives_into_window(selection, item.thread))
+			visit(&item, data);
+}
+
 uint32_t timeline_kinds(const struct capture *capture)
 {
 	uint32_t kinds = 0;

@@ -34,7 +34,15 @@ void timeline_begin(struct timeline *timeline, const struct selection *selection
  */
 bool timeline_next(struct timeline *timeline, struct capture_item *item);
 
-/* The same bits, for the kinds that the capture has at all. */
+/*
+ * Tells `visit` of the levels that the selected counters were given before the window, in processes
+ * that live on into it. Of dropped history, those are the last ones. With --zone there are none.
+ */
+void timeline_earlier_levels(const struct selection *selection,
+			     void (*visit)(const struct capture_item *item, void *data),
+			     void *data);
+
+/* A bit for each enum item_kind that the capture has at all. */
 uint32_t timeline_kinds(const struct capture *capture);
 
 /* For a marker, its text. */

@@ -220,34 +220,13 @@ static void add_tally(struct pass *pass, const struct capture_tally *tally)
 }
 
 /* A counter enters a window at the level that it was last given. */
-static void add_earlier_levels(struct pass *pass)
+static void add_earlier_level(const struct capture_item *item, void *pass)
 {
-	const struct selection *selection = pass->selection;
-	const struct capture *capture = selection->capture;
-	const GPtrArray *counters = pass->sums->by_kind[ITEM_COUNTER];
-	struct selection before = *selection;
-	struct timeline timeline;
-	struct capture_item item;
+	struct item_sum *sum = &find_row(pass, item)->sum;
 
-	before.exact_from_ns = 0;
-	before.exact_to_ns = selection->exact_from_ns - 1;
-	timeline_begin(&timeline, &before, 1u << ITEM_COUNTER);
-	while (timeline_next(&timeline, &item)) {
-		const struct capture_process *process =
-			&capture->processes[thread_process(capture, item.thread)];
-
-		if (process->ended && process->end_ns < selection->exact_from_ns)
-			continue;
-
-		struct item_sum *sum = &find_row(pass, &item)->sum;
-
-		if (item_outdoes(ITEM_COUNTER, &item, &sum->worst))
-			sum->worst = item;
-	}
-	for (guint i = 0; i < counters->len; i++) {
-		struct item_sum *sum = counters->pdata[i];
-
-		sum->lowest = sum->highest = sum->worst.level;
+	if (item_outdoes(ITEM_COUNTER, item, &sum->worst)) {
+		sum->worst = *item;
+		sum->lowest = sum->highest = item->level;
 	}
 }
 
@@ -328,8 +307,7 @@ static struct timeline_sums *add_up(const struct profile *profile)
 
 	for (enum item_kind kind = 0; kind < ITEM_KINDS; kind++)
 		pass.sums->by_kind[kind] = g_ptr_array_new_with_free_func(free_sum);
-	if (profile->selection->exact_from_ns && !profile->selection->filter->zones)
-		add_earlier_levels(&pass);
+	timeline_earlier_levels(profile->selection, add_earlier_level, &pass);
 	add_items(&pass);
 	for (uint32_t i = 1; i < capture->tally_count; i++)
 		if (tally_is_selected(profile->selection, &capture->tallies[i]))
