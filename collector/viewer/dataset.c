@@ -1,7 +1,6 @@
 #include "collector/viewer/dataset.h"
 
 #include "collector/analysis/coverage.h"
-#include "collector/analysis/diff.h"
 #include "collector/analysis/estimate.h"
 #include "collector/analysis/memory_split.h"
 #include "collector/analysis/tests.h"
@@ -18,7 +17,7 @@ static void add_run(struct dataset *set, const char *path)
 	g_autoptr(pack_table) table = pack_table_begin(
 		set->pack, "run",
 		"$file $program $metric duration from to hasLive liveSlice liveTime "
-		"peakProcess showsIdle since");
+		"peakProcess showsIdle since sampleBytes");
 
 	pack_text(table, path ? text_basename(path) : NULL);
 	pack_text_take(table, label_program(set->capture->run->command));
@@ -27,7 +26,7 @@ static void add_run(struct dataset *set, const char *path)
 	PACK(table, selection->duration_ns, selection->exact_from_ns, selection->exact_to_ns,
 	     selection->has_live_border, selection->live.slice, selection->live.ns,
 	     profile->peak.process, profile->query->idle == IDLE_RANKED,
-	     selection_history_ns(selection));
+	     selection_history_ns(selection), set->capture->run->sample_bytes);
 }
 
 static const char *family_of(enum metric metric)
@@ -56,7 +55,7 @@ static void add_metrics(struct dataset *set)
 	const struct profile *profile = set->profile;
 	g_autoptr(pack_table) table = pack_table_begin(
 		set->pack, "metrics",
-		"$name $help $unit $family $moment $whyNot extent total isEstimate error sampleWeight");
+		"$name $help $unit $family $moment $whyNot extent total isEstimate error");
 
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
 		const struct metric_info *info = &metrics[metric];
@@ -75,8 +74,7 @@ static void add_metrics(struct dataset *set)
 		PACK(table, profile_extent(profile, metric), profile->total.of[metric],
 		     estimate_concerns(profile, metric),
 		     estimate_concerns(profile, metric) ? estimate_error_of_total(profile, metric) :
-							  0,
-		     (int64_t)diff_sample_weight(profile, metric));
+							  0);
 	}
 }
 
@@ -143,6 +141,8 @@ static void add_tests(struct dataset *set)
 	g_autoptr(test_list) list = test_list_new(set->profile, NULL);
 	g_autoptr(pack_table) tests =
 		pack_table_begin(set->pack, "tests", "$name repeats process known");
+	g_autoptr(pack_table) images = pack_table_begin(set->pack, "testImages", "test +image");
+	g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
 	g_autoptr(pack_table) costs = pack_table_begin(set->pack, "testCosts", "cost");
 
 	for (guint i = 0; test_list_is_suite(list) && i < list->tests->len; i++) {
@@ -154,7 +154,14 @@ static void add_tests(struct dataset *set)
 		pack_text(tests, test->name);
 		PACK(tests, test->repeats, test->process, known);
 		pack_numbers(costs, test->total.of, METRIC_COUNT);
+		g_hash_table_insert(numbers, (void *)test, GUINT_TO_POINTER(i));
 	}
+	for (uint32_t i = 1; test_list_is_suite(list) && i < set->capture->image_count; i++)
+		if (list->by_image[i])
+			PACK(images,
+			     GPOINTER_TO_UINT(
+				     g_hash_table_lookup(numbers, list->by_image[i]->test)),
+			     i);
 }
 
 static void add_readings(struct dataset *set)
@@ -194,6 +201,7 @@ void dataset_write(struct pack *pack, struct html_subject subject, const struct 
 
 	add_run(&set, subject.path);
 	add_metrics(&set);
+	dataset_add_chance(&set, other);
 	add_processes(&set);
 	add_threads(&set);
 	add_tests(&set);

@@ -27,6 +27,7 @@ static inline void dataset_pack_line(struct dataset *set, struct pack_table *tab
 }
 
 /* The parts, in the order in which they are written. */
+void dataset_add_chance(struct dataset *set, const struct profile *other);
 void dataset_add_findings(struct dataset *set);
 void dataset_add_costs(struct dataset *set);
 void dataset_add_waits(struct dataset *set);

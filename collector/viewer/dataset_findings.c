@@ -4,7 +4,6 @@
 #include "collector/report/memory_findings.h"
 #include "collector/report/overview.h"
 #include "collector/report/pool_findings.h"
-#include "collector/report/stall_findings.h"
 #include "collector/viewer/dataset.h"
 
 /* So wide that only the browser breaks lines. */
@@ -24,14 +23,6 @@ static void put_memory(struct page *page, const struct profile *profile)
 	growth_findings_put_table(page, profile, TABLE_ROWS, false);
 	if (profile->capture->pool_count > 1 && !profile->capture->viewed_pool)
 		pool_findings_put_table(page, profile, TABLE_ROWS);
-}
-
-static void put_stalls(struct page *page, const struct profile *profile)
-{
-	g_autoptr(GArray) stalls = stalls_find(profile);
-
-	if (stall_findings_matter(stalls))
-		stall_findings_put(page, profile, stalls, true, TABLE_ROWS);
 }
 
 static void add_page(struct dataset *set, const char *name,
@@ -71,5 +62,4 @@ void dataset_add_findings(struct dataset *set)
 	add_page(set, "summary", overview_put);
 	add_page(set, "coverage", put_coverage);
 	add_page(set, "memory", put_memory);
-	add_page(set, "stalls", put_stalls);
 }

@@ -71,11 +71,50 @@ static void add_names(struct dataset *set)
 		PACK(scopes, capture->scopes[i].name, capture->scopes[i].parent);
 }
 
+static void add_levels(struct pack_table *table, uint32_t shape, const struct capture_tally *tally)
+{
+	PACK(table, shape, tally->start_ns, tally->worst.end_ns, tally->count);
+	pack_real(table, tally->lowest);
+	pack_real(table, tally->highest);
+	pack_real(table, tally->worst.level);
+}
+
+/* `latest` has an item for each thread and name. */
+static void keep_latest(const struct capture_item *item, void *latest)
+{
+	struct shape key = { .thread = item->thread, .name = item->name };
+	struct capture_item *known = g_hash_table_lookup(latest, &key);
+
+	if (!known)
+		g_hash_table_insert(latest, g_memdup2(&key, sizeof(key)),
+				    g_memdup2(item, sizeof(*item)));
+	else if (item_outdoes(ITEM_COUNTER, item, known))
+		*known = *item;
+}
+
+static void add_earlier_levels(struct dataset *set, GHashTable *numbers, struct pack_table *shapes,
+			       struct pack_table *levels)
+{
+	g_autoptr(GHashTable) latest =
+		g_hash_table_new_full(shape_hash, shape_equal, g_free, g_free);
+	GHashTableIter iterator;
+
+	timeline_earlier_levels(set->profile->selection, keep_latest, latest);
+	g_hash_table_iter_init(&iterator, latest);
+	for (const struct capture_item *item;
+	     g_hash_table_iter_next(&iterator, NULL, (void **)&item);)
+		add_levels(levels, shape_of(item, numbers, shapes),
+			   &(struct capture_tally){ .worst = *item });
+}
+
 static void add_tallies(struct dataset *set, GHashTable *numbers, struct pack_table *shapes)
 {
 	g_autoptr(pack_table) table =
 		pack_table_begin(set->pack, "tallies", "shape start end count total self worst");
+	g_autoptr(pack_table) levels = pack_table_begin(
+		set->pack, "levels", "shape start end count $lowest $highest $last");
 
+	add_earlier_levels(set, numbers, shapes, levels);
 	for (uint32_t i = 1; i < set->capture->tally_count; i++) {
 		const struct capture_tally *tally = &set->capture->tallies[i];
 		struct capture_item like = { .kind = tally->kind,
@@ -85,7 +124,11 @@ static void add_tallies(struct dataset *set, GHashTable *numbers, struct pack_ta
 					     .track = tally->track,
 					     .scope = tally->scope };
 
-		if (tally->count && tally_is_selected(set->profile->selection, tally))
+		if (!tally->count || !tally_is_selected(set->profile->selection, tally))
+			continue;
+		if (tally->kind == ITEM_COUNTER)
+			add_levels(levels, shape_of(&like, numbers, shapes), tally);
+		else
 			PACK(table, shape_of(&like, numbers, shapes), tally->start_ns,
 			     tally->end_ns, tally->count, tally->is_reentered ? 0 : tally->total_ns,
 			     tally->self_ns, item_whole_ns(&tally->worst));

@@ -1,4 +1,5 @@
 /* The report's rows of waits and locks, with the accounts that make up each. */
+#include "collector/report/stall_findings.h"
 #include "collector/report/wait_labels.h"
 #include "collector/viewer/dataset.h"
 
@@ -38,6 +39,26 @@ static void add_locks(struct rows *rows, const GPtrArray *locks)
 	}
 }
 
+static void add_stalls(struct dataset *set)
+{
+	g_autoptr(GArray) stalls = stalls_find(set->profile);
+	g_autoptr(pack_table) table = pack_table_begin(
+		set->pack, "stalls",
+		"$label thread holder since until inCycle holderHasExited function source line");
+
+	for (guint i = 0; stall_findings_matter(stalls) && i < stalls->len; i++) {
+		const struct stalled_thread *each =
+			&g_array_index(stalls, struct stalled_thread, i);
+		const struct capture_stall *stall = each->stall;
+		struct site site = each->row.site;
+
+		pack_text_take(table, wait_label(set->profile, &each->row));
+		PACK(table, stall->thread, stall->holder, stall->since_ns, stall->until_ns,
+		     each->cycle != 0, each->holder_has_exited);
+		dataset_pack_line(set, table, site.function, site.source, site.line);
+	}
+}
+
 void dataset_add_waits(struct dataset *set)
 {
 	g_autoptr(wait_ranking) ranking = wait_ranking_new(set->profile);
@@ -51,6 +72,7 @@ void dataset_add_waits(struct dataset *set)
 		if (!((const struct wait_row *)ranking->rows->pdata[i])->contention)
 			add_row(&rows, ranking->rows->pdata[i], PART_WAIT, 0);
 	add_locks(&rows, ranking->locks);
+	add_stalls(set);
 	for (guint i = 0; i < ranking->members->len; i++) {
 		struct wait_member member = g_array_index(ranking->members, struct wait_member, i);
 

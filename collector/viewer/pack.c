@@ -154,3 +154,10 @@ uint32_t pack_row_count(const struct pack_table *table)
 {
 	return table->row_count;
 }
+
+void pack_real(struct pack_table *table, double value)
+{
+	char text[G_ASCII_DTOSTR_BUF_SIZE];
+
+	pack_text(table, g_ascii_dtostr(text, sizeof(text), value));
+}

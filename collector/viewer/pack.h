@@ -38,5 +38,7 @@ void pack_numbers(struct pack_table *table, const int64_t *values, size_t count)
 void pack_text(struct pack_table *table, const char *bytes);
 /* The same, and frees the text. */
 void pack_text_take(struct pack_table *table, char *bytes);
+/* As text, in full precision. */
+void pack_real(struct pack_table *table, double value);
 
 uint32_t pack_row_count(const struct pack_table *table);

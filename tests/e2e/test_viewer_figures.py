@@ -2,9 +2,11 @@
 
 import json
 import random
+import signal
 from collections import Counter
 from pathlib import Path
 
+from hanging import Hanging
 from harness import PROF, PROF_RUN
 from program import build, steps
 from viewing import Viewing, server, window
@@ -12,13 +14,15 @@ from viewing import Viewing, server, window
 MAIN_METRICS = "cpu", "wait", "allocs", "alloc-bytes", "peak-bytes", "leaked-bytes"
 TIMINGS = {"Count": "count", "Total": "total_ns", "Median": "median_ns", "p99": "p99_ns"}
 TIMINGS |= {"Worst": "worst_ns"}
+CELLS = """() => [...document.querySelectorAll(".window .row")].map((row) =>
+    [...row.children].map((cell) => cell.title || cell.textContent))"""
 
 
 def site_name(site):
     return f"{site['function']} {Path(site['file']).name}:{site['line']}"
 
 
-class Figures(Viewing):
+class Figures(Viewing, Hanging):
     def assert_totals(self, capture, *options, **state):
         expected = capture.json(*options)["totals"]
         shown = self.totals(**state)
@@ -53,11 +57,22 @@ class Figures(Viewing):
         kinds = "zones", "frames", "spans", "flows"
         self.assertEqual(len(rows), sum(each["count"] > 0 for key in kinds for each in report[key]))
 
+    def assert_counters(self, report):
+        keys = "name", "count", "lowest", "highest", "last"
+        self.assertCountEqual(
+            [[row[key.title()] for key in keys] for row in self.rows("Counters")],
+            [[counter[key] for key in keys] for counter in report["counters"]],
+        )
+
     def assert_tables(self, capture, *options, **state):
         report = capture.json(*options)
 
         self.go(tab="zones", **state)
         self.assert_timings(report)
+
+        self.go(tab="counters", **state)
+        self.assertTrue(report["counters"])
+        self.assert_counters(report)
 
         self.go(tab="sizes", **state)
         self.assertEqual(
@@ -128,6 +143,9 @@ class Figures(Viewing):
         self.assert_totals(capture, *options, **state)
         self.assert_functions(capture, "allocs", *options, **state)
         self.assert_tables(capture, *options, **state)
+        self.go(tab="memory", **state)
+        self.assertEqual(self.texts(".headline"), ["In the selection", "In the whole run"])
+        self.assertEqual(self.texts(".card h3")[:2], ["peak-bytes", "live-bytes"])
 
     def test_random_ranges_of_a_process_a_thread_and_a_zone(self):
         self.view(capture := server("64"), tab="threads")
@@ -160,6 +178,8 @@ class Figures(Viewing):
         self.assert_totals(capture, *options)
         self.go(tab="functions", metric="allocs")
         self.assertNotIn("cache_store", self.text("main"))
+        self.go(tab="counters")
+        self.assert_counters(capture.json(*options))
 
     def test_callers_callees_lines_and_the_chart(self):
         self.view(capture := server("64"), tab="functions", metric="allocs")
@@ -198,6 +218,35 @@ class Figures(Viewing):
         self.click(".choice button", "Old")
         self.assertEqual(self.values(".total b")[""], old.json()["totals"]["alloc-bytes"])
 
+    def test_chance_is_what_prof_diff_takes_for_it(self):
+        sampled = [server(count, options=("--heap=sampled",)) for count in ("64", "256")]
+        for old, new in sampled, (server("64"), sampled[1]):
+            self.view(old, new)
+            for metric in "allocs", "peak-bytes":
+                diff = json.loads(new.ask("diff", "--json", f"--metric={metric}", old.path))
+                self.go(tab="functions", metric=metric)
+                cells = self.browser.run(CELLS)
+                shown = {row[6]: ["~" in row[0], "~" in row[4]] for row in cells}
+                expected = {
+                    row["function"]: [
+                        row[part]["noise"] and row[part]["change"] != 0
+                        for part in ("self", "total")
+                    ]
+                    for row in diff["functions"]
+                }
+                self.assertTrue(expected)
+                self.assertEqual({name: shown[name] for name in expected}, expected, metric)
+
+    def test_stuck_threads(self):
+        self.interrupt("cycle", signal.SIGINT, threads=3)
+        self.view(self.capture, tab="stalls")
+        rows = self.rows("Stuck")
+        stalls = self.capture.json()["stalls"]
+        self.assertEqual([row["Waited"] for row in rows], [stall["ns"] for stall in stalls])
+        self.assertEqual(sum("a lock cycle" in row["Held by"] for row in rows), 2)
+        self.go(tab="stalls", to=1000, **{"from": 0})
+        self.assertEqual(self.rows("Stuck"), [])
+
     def test_tests(self):
         script = "; ".join(" ".join(steps(f"keep={count}")) for count in (3, 7, 7))
         self.execute(*self.profiled, "sh", "-c", script)
@@ -206,6 +255,13 @@ class Figures(Viewing):
         tests = self.capture.json()["tests"]
         self.assertEqual(shown, {t["name"]: (t["repeats"], t["totals"]["allocs"]) for t in tests})
         self.assertEqual(sorted(runs for runs, _ in shown.values()), [1, 2])
+
+        state = {"from": 0, "to": self.capture.json()["processes"][2]["end_ns"]}
+        self.go(tab="tests", **state)
+        shown = {row["Test"]: (row["allocs"], row["cpu"]) for row in self.rows("Tests")}
+        tests = self.capture.json(*window(state))["tests"]
+        expected = {t["name"]: (t["totals"]["allocs"], t["totals"]["cpu"]) for t in tests}
+        self.assertEqual(shown, expected)
 
     def test_a_sampled_heap_shows_as_an_estimate(self):
         self.view(capture := server("64", options=("--heap=sampled",)))
@@ -239,11 +295,16 @@ class Figures(Viewing):
         self.assert_totals(self.capture)
         self.go(tab="zones")
         self.assert_timings(report)
+        self.go(tab="counters")
+        self.assert_counters(report)
         self.assertGreater(sum(zone["tallied"] for zone in report["zones"]), 0)
 
         kept = {"from": report["history"]["from_ns"], "to": report["duration_ns"]}
         if kept["from"] < kept["to"]:
             self.assert_totals(self.capture, *window(kept), **kept | {"from": 1})
+            self.go(tab="counters", **kept)
+            self.assert_counters(report := self.capture.json(*window(kept)))
+            self.assertIn(("limit", 7), [(c["name"], c["last"]) for c in report["counters"]])
         else:
             self.assertEqual(self.texts(".timeline"), [])
 

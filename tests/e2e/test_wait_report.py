@@ -1,9 +1,9 @@
 """The summary names what held a program up, with the times that the program measured itself."""
 
-import os
 import re
 import signal
 
+from hanging import Hanging
 from harness import PROF, PROF_RUN, PROFD, EndToEnd, require, wait_for
 from program import HERE, build
 
@@ -110,22 +110,7 @@ class Findings(EndToEnd):
         self.assert_refused(self.execute(PROF, "report", "--waits", "run.prof"), 2, "was off")
 
 
-class Hangs(EndToEnd):
-    def wait_until_stuck(self, capture, threads):
-        def has_waited():
-            report = self.execute(PROF, "export", "-f", "folded", "-m", "wait", capture.path)
-            lines = (line.rsplit(" ", 1) for line in report.stdout.splitlines())
-            return sum(int(ns) > 2e8 for stack, ns in lines if "[" not in stack) >= threads
-
-        wait_for(has_waited, "the program to hang")
-
-    def interrupt(self, way, number, threads=1):
-        process = self.start(PROF_RUN, "-o", "run.prof", build("programs/hang.c").path, way)
-        pid = int(process.read_line())
-        self.wait_until_stuck(self.capture, threads)
-        os.kill(pid, number)
-        return process.finish().stderr
-
+class Hangs(Hanging):
     def test_a_lock_cycle_is_named(self):
         summary = self.interrupt("cycle", signal.SIGINT, threads=3)
         self.assertRegex(

@@ -2,6 +2,7 @@
 // when they are asked for, so the work follows what is on the screen.
 
 import { membersOf } from "./arrays.js";
+import { OF_TOTAL } from "./chance.js";
 import { NONE } from "./state.js";
 
 /**
@@ -9,6 +10,7 @@ import { NONE } from "./state.js";
  * @property {number} callee its function; NONE for the root of everything
  * @property {number} value
  * @property {number} old the old run's value, in a comparison
+ * @property {number} classes of its blocks' sizes, for telling a change from chance
  * @property {number} left in the units of `width`
  * @property {number} width both values together
  * @property {number} depth
@@ -31,6 +33,7 @@ export class Boxes {
     this.stacks = stacks;
     this.bottomUp = bottomUp;
     this.weights = bottomUp && focus === NONE ? self : total;
+    this.classes = this.weights === self ? stacks.selfClasses : stacks.totalClasses;
     /** Scratch space: by function, its box among the children that are being gathered, plus one. */
     this.slots = new Int32Array(tree.functions.length);
 
@@ -49,6 +52,7 @@ export class Boxes {
     }
     this.root = newBox(focus, null, nodes, nodes);
     this.root.end = nodes.length;
+    if (focus === NONE) this.root.classes = OF_TOTAL;
     for (let i = 0; i < nodes.length; i++) this.add(this.root, nodes[i]);
   }
 
@@ -58,6 +62,7 @@ export class Boxes {
     if (origin < this.stacks.tree.split) box.value += weight;
     else box.old += weight;
     box.width += weight;
+    if (this.classes) box.classes |= this.classes[origin];
   }
 
   /** The nodes one step on from a box's, and the origin of each. @param {Box} box */
@@ -145,5 +150,5 @@ export function pathOf(box) {
 function newBox(callee, parent, nodes, origins) {
   const depth = parent ? parent.depth + 1 : 0;
   // prettier-ignore
-  return { callee, value: 0, old: 0, left: 0, width: 0, depth, parent, children: null, nodes, origins, start: 0, end: 0 };
+  return { callee, value: 0, old: 0, classes: 0, left: 0, width: 0, depth, parent, children: null, nodes, origins, start: 0, end: 0 };
 }

@@ -4,10 +4,11 @@ import { membersOf, remember } from "./arrays.js";
 import { Boxes } from "./boxes.js";
 import { button, el, fill, having, withBar } from "./dom.js";
 import { NONE } from "./state.js";
+import { noSums } from "./tree.js";
 import { figure, growth, share } from "./units.js";
 
 /** @typedef {import("./session.js").Session} Session */
-/** @typedef {{label: string, title: string, value: number, old: number, change: import("./state.js").Change}} Entry */
+/** @typedef {{label: string, title: string, value: number, old: number, classes: number, change: import("./state.js").Change}} Entry */
 
 const [RELATIVES, HEAVIEST] = [6, 30];
 /** The panel of a function with so many nodes comes a frame later, so that a zoom need not wait. */
@@ -15,14 +16,14 @@ const [MANY_CALLS, FRAME_MS] = [20000, 20];
 
 /**
  * @param {Session} session @param {string} name @param {number} value @param {number} old
- * @returns {[string, string][]}
+ * @param {number} classes @returns {[string, string][]}
  */
-export function describeCost(session, name, value, old) {
+export function describeCost(session, name, value, old, classes) {
   const [{ unit }, { stacks }] = [session.metric, session];
   if (!stacks.isComparison) return [[name, `${figure(unit, value)}  ${share(value, stacks.sum)}`]];
   return [
     [name, `${figure(unit, old)} → ${figure(unit, value)}`],
-    ["Change", `${session.change(old, value)}  ${growth(old, value)}`],
+    ["Change", `${session.change(old, value, classes)}  ${growth(old, value)}`],
   ];
 }
 
@@ -33,7 +34,9 @@ function list(session, title, entries, limit, whole) {
   const sorted = entries.filter(size).sort((a, b) => size(b) - size(a));
   if (!sorted.length) return null;
   const rows = sorted.map((entry) => () => {
-    const cost = isComparison ? session.change(entry.old, entry.value) : figure(unit, entry.value);
+    const cost = isComparison
+      ? session.change(entry.old, entry.value, entry.classes)
+      : figure(unit, entry.value);
     const row = session.link("entry", entry.change, el("span", "", entry.label), el("b", "", cost));
     const part = (entry.value - entry.old) / (isComparison ? size(sorted[0]) : whole);
     return having(withBar(row, part), {
@@ -55,10 +58,10 @@ function list(session, title, entries, limit, whole) {
   return section;
 }
 
-/** @param {Session} session @param {number} callee @param {number} value @param {number} old @returns {Entry} */
-function functionEntry({ stacks }, callee, value, old) {
+/** @param {Session} session @param {number} callee @param {number} value @param {number} old @param {number} classes @returns {Entry} */
+function functionEntry({ stacks }, callee, value, old, classes) {
   const { short, name } = stacks.tree.functions[callee];
-  return { label: short, title: name, value, old, change: { selected: callee } };
+  return { label: short, title: name, value, old, classes, change: { selected: callee } };
 }
 
 /** @param {Session} session @param {number} callee @returns {Entry[]} */
@@ -73,6 +76,7 @@ function lineEntries({ stacks, profile }, callee) {
       title: sources.path[lines.source[key]],
       value: total,
       old: 0,
+      classes: 0,
       change: { tab: "source", file: lines.source[key], line: lines.line[key], search: "" },
     }));
 }
@@ -81,17 +85,17 @@ function lineEntries({ stacks, profile }, callee) {
 function describeFunction(session, callee) {
   const { stacks } = session;
   const { name, short, module } = stacks.tree.functions[callee];
-  const sums = stacks.functions().find(({ key }) => key === callee);
-  const { self = 0, total = 0, oldSelf = 0, oldTotal = 0 } = sums ?? {};
+  const sums = stacks.functions().find(({ key }) => key === callee) ?? noSums(callee);
+  const { self, total, oldSelf, oldTotal } = sums;
   const relatives = (/** @type {boolean} */ bottomUp) => {
     const boxes = new Boxes(stacks, bottomUp, callee);
     return boxes
       .childrenOf(boxes.root)
-      .map((box) => functionEntry(session, box.callee, box.value, box.old));
+      .map((box) => functionEntry(session, box.callee, box.value, box.old, box.classes));
   };
   const figures = [
-    ...describeCost(session, "Self", self, oldSelf),
-    ...describeCost(session, "Total", total, oldTotal),
+    ...describeCost(session, "Self", self, oldSelf, sums.selfClasses),
+    ...describeCost(session, "Total", total, oldTotal, sums.totalClasses),
   ].flatMap(([name, value]) => [el("dt", "", name), el("dd", "", value)]);
   const graph = (/** @type {boolean} */ bottomUp, /** @type {string} */ label) =>
     session.link("button", { tab: "flame", focus: callee, bottomUp, zoom: "" }, label);
@@ -117,8 +121,10 @@ function listFunctions(session) {
   const entries = stacks
     .functions()
     .filter(({ key }) => !matches || matches[key])
-    .map(({ key, self, total, oldSelf, oldTotal }) =>
-      functionEntry(session, key, matches ? total : self, matches ? oldTotal : oldSelf),
+    .map(({ key, self, total, oldSelf, oldTotal, selfClasses, totalClasses }) =>
+      matches
+        ? functionEntry(session, key, total, oldTotal, totalClasses)
+        : functionEntry(session, key, self, oldSelf, selfClasses),
     );
   const title = stacks.isComparison ? "Largest changes, self" : "Heaviest functions, self";
   return list(session, matches ? "Found, total" : title, entries, HEAVIEST, stacks.sum);

@@ -125,10 +125,10 @@ export class FlameView {
   describe(box) {
     const { stacks, bottomUp } = this.boxes;
     const entry = stacks.tree.functions[box.callee];
-    const lines = describeCost(this.session, "Total", box.value, box.old);
+    const lines = describeCost(this.session, "Total", box.value, box.old, box.classes);
     if (!bottomUp && !stacks.isComparison && entry) {
       const below = this.boxes.childrenOf(box).reduce((sum, { value }) => sum + value, 0);
-      lines.push(...describeCost(this.session, "Self", box.value - below, 0));
+      lines.push(...describeCost(this.session, "Self", box.value - below, 0, 0));
     }
     return { title: entry?.name ?? "all", lines, note: entry?.module };
   }
@@ -186,7 +186,9 @@ export class FlameView {
     const entry = this.boxes.stacks.tree.functions[box.callee];
     if (this.boxes.stacks.isComparison) {
       const change = (box.value - box.old) / Math.max(box.value, box.old);
-      const strength = this.session.isNoise(box.old, box.value) ? 0 : Math.sqrt(Math.abs(change));
+      const { chance, metric } = this.session;
+      const isChance = chance?.explains(metric, box.old, box.value, box.classes);
+      const strength = isChance ? 0 : Math.sqrt(Math.abs(change));
       return tint(change > 0 ? GREW_HUE : FELL_HUE, strength * 1.1, 1 - strength * 2.2);
     }
     if (!entry || entry.origin === "rest") return color("rest");
@@ -265,7 +267,7 @@ export class FlameView {
     const taken = drawText(pen, this.nameOf(box), x, y, room) + 8;
     if (room - taken < 40) return;
     const cost = this.boxes.stacks.isComparison
-      ? this.session.change(box.old, box.value)
+      ? this.session.change(box.old, box.value, box.classes)
       : figure(unit, box.value);
     pen.globalAlpha *= 0.68;
     if (taken + pen.measureText(cost).width <= room) pen.fillText(cost, x + taken, y);

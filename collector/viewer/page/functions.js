@@ -23,7 +23,7 @@ const costColumns = (title, unit, field, whole) => [
   },
 ];
 
-/** @param {Session} session @param {string} name @param {Sums[]} rows @param {(row: Sums) => [number, number]} pair @returns {Column[]} */
+/** @param {Session} session @param {string} name @param {Sums[]} rows @param {(row: Sums) => [number, number, number]} pair the old and new cost, and their size classes @returns {Column[]} */
 function changeColumns(session, name, rows, pair) {
   const { unit } = session.metric;
   const change = (/** @type {Sums} */ row) => pair(row)[1] - pair(row)[0];
@@ -38,7 +38,7 @@ function changeColumns(session, name, rows, pair) {
       width: "72px",
       className: "figure dim",
       value: change,
-      show: (row) => growth(...pair(row)),
+      show: (row) => growth(pair(row)[0], pair(row)[1]),
     },
   ];
 }
@@ -64,10 +64,10 @@ function columnsOf(session) {
       ...names,
     ];
   return [
-    ...changeColumns(session, "Self", rows, (row) => [row.oldSelf, row.self]),
+    ...changeColumns(session, "Self", rows, (row) => [row.oldSelf, row.self, row.selfClasses]),
     figureColumn("Old self", unit, (/** @type {Sums} */ row) => row.oldSelf),
     figureColumn("New self", unit, (/** @type {Sums} */ row) => row.self),
-    ...changeColumns(session, "Total", rows, (row) => [row.oldTotal, row.total]),
+    ...changeColumns(session, "Total", rows, (row) => [row.oldTotal, row.total, row.totalClasses]),
     ...names,
   ];
 }

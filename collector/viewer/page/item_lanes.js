@@ -4,7 +4,7 @@ import { firstIndex, remember } from "./arrays.js";
 import { color, drawText, scatter } from "./canvas.js";
 import { UNFINISHED } from "./items.js";
 import { Levels } from "./plot.js";
-import { count, moment, time } from "./units.js";
+import { level, moment, time } from "./units.js";
 
 /** @typedef {import("./profile.js").Profile} Profile */
 /** @typedef {import("./plot.js").Lane} Lane */
@@ -132,10 +132,10 @@ function counterLane({ items, processes }, { name, members, process }) {
     height: 28,
     indent: 1,
     draw: (pen, axis) =>
-      measure(axis).draw(pen, "accent", 0.2, (level) => 26 - ((level - low) / range) * 23),
+      measure(axis).draw(pen, "accent", 0.2, (value) => 26 - ((value - low) / range) * 23),
     find(axis, x) {
-      const level = measure(axis).at(x);
-      return Number.isNaN(level) ? null : { title: name, lines: [["Highest here", count(level)]] };
+      const high = measure(axis).at(x);
+      return Number.isNaN(high) ? null : { title: name, lines: [["Highest here", level(high)]] };
     },
   };
 }

@@ -34,6 +34,7 @@ const EVIDENCE = {
   SPANS: { tab: "zones" },
   FLOWS: { tab: "zones" },
   TRACKS: { tab: "zones" },
+  COUNTERS: { tab: "counters" },
   MARKERS: { tab: "markers" },
 };
 
@@ -106,18 +107,16 @@ export function words(session, spans, metricOf) {
 function row(session, spans, metric, isBelowFigure) {
   const count = spans.findIndex(({ role }) => role !== FIGURE);
   const figures = spans.slice(0, count < 0 ? undefined : count);
-  const text = el("div", "words", ...words(session, spans.slice(figures.length), () => metric));
+  const rest = spans.slice(figures.length);
+  const text = el("div", "words", ...words(session, rest, () => metric));
   if (!figures.length) return el("div", isBelowFigure ? "finding follows" : "remark", text);
   const cells = figures.map(({ text, style }) => el("div", `figure ${STYLES[style]}`, text));
   const percent = figures.map(({ text }) => /^[<>]?(\d+)%$/.exec(text)).find(Boolean);
   const meter = percent && withBar(el("div", "meter"), Number(percent[1]) / 100);
-  return el(
-    "div",
-    !percent && cells.length > 2 ? "finding columns" : "finding",
-    ...cells,
-    meter,
-    text,
-  );
+  // The report indents what is a part of the row above.
+  const isPart = percent && (rest[0]?.spaces ?? 0) + (rest[0]?.text.search(/\S|$/) ?? 0) > 2;
+  const kind = isPart ? "part" : !percent && cells.length > 2 ? "columns" : "";
+  return el("div", `finding ${kind}`, ...cells, meter, text);
 }
 
 /** @param {Session} session @param {Section} section */

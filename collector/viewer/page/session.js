@@ -1,11 +1,12 @@
 // Holds the state, and derives from it what the views share.
 
 import { remember } from "./arrays.js";
+import { Chance } from "./chance.js";
 import { el } from "./dom.js";
 import { Selection } from "./selection.js";
 import { changeState, formatState, parseState } from "./state.js";
 import { CallTree, Stacks } from "./tree.js";
-import { signed } from "./units.js";
+import { ESTIMATED, signed } from "./units.js";
 
 /** @typedef {import("./profile.js").Profile} Profile */
 /** @typedef {import("./profile.js").Metric} Metric */
@@ -46,6 +47,7 @@ export class Session {
       ) => new Selection(profile, { from, to, process, thread, zone }),
     );
     this.wholeOld = old && new Selection(old, {});
+    this.chance = old && new Chance(old, latest);
     this.join = remember(CallTree.join);
     this.weigh = remember(this.stacksOf.bind(this));
     this.match = remember((/** @type {CallTree} */ tree, /** @type {string} */ search) =>
@@ -156,27 +158,17 @@ export class Session {
     const both = new Float64Array(joined.parent.length);
     both.set(self);
     both.set(costsByNode(this.wholeOld, profile.metric(metric.name), withIdle), joined.split);
-    return new Stacks(joined, both);
+    return new Stacks(joined, both, this.chance?.classesOf(joined, metric));
   }
 
   /**
-   * Whether chance alone could well make samples differ that much, as in collector/analysis/diff.c.
-   * @param {number} before @param {number} after
+   * A difference between the two runs, after `~` if it may be chance.
+   * @param {number} before @param {number} after @param {number} classes of its blocks' sizes
    */
-  isNoise(before, after, metric = this.metric) {
-    const old = this.old?.metric(metric.name) ?? metric;
-    // The coarser sample of a heap may well have missed all that the other one shows.
-    const isUneven = metric.family === "heap" && old.sampleWeight !== metric.sampleWeight;
-    const least = isUneven ? Math.max(before, after) : 0;
-    const variance =
-      old.sampleWeight * Math.max(before, least) + metric.sampleWeight * Math.max(after, least);
-    return variance > 0 && Math.abs(after - before) <= 2 * Math.sqrt(variance);
-  }
-
-  /** A difference between the two runs, after `~` if it may be chance. @param {number} before @param {number} after */
-  change(before, after, metric = this.metric) {
-    const isChance = before !== after && this.isNoise(before, after, metric);
-    return (isChance ? "~ " : "") + signed(metric.unit, after - before);
+  change(before, after, classes, metric = this.metric) {
+    if (before === after || !this.chance?.explains(metric, before, after, classes))
+      return signed(metric.unit, after - before);
+    return `~ ${signed(metric.unit.replace(ESTIMATED, ""), after - before)}`;
   }
 
   /** By function, whether the search finds it; null without a search. */

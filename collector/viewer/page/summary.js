@@ -1,11 +1,12 @@
 // The opening view: the summary's findings, or the main figures of a selection or a comparison.
 
 import { remember } from "./arrays.js";
+import { OF_TOTAL } from "./chance.js";
 import { el, fill, withBar } from "./dom.js";
 import { toneOf } from "./profile.js";
 import { card, isWarning, parseProse, words } from "./prose.js";
 import { NONE } from "./state.js";
-import { figure, growth, share, signed } from "./units.js";
+import { figure, growth, share } from "./units.js";
 
 /** @typedef {import("./session.js").Session} Session */
 /** @typedef {import("./session.js").View} View */
@@ -13,6 +14,7 @@ import { figure, growth, share, signed } from "./units.js";
 /** @typedef {import("./profile.js").Metric} Metric */
 
 const MAIN_METRICS = ["cpu", "wait", "allocs", "alloc-bytes", "peak-bytes", "leaked-bytes"];
+const MEMORY_METRICS = ["peak-bytes", "live-bytes", "resident-bytes", "mapped-bytes"];
 const CARD_ROWS = 4;
 
 /** @param {Session} session @param {import("./prose.js").Span[]} spans */
@@ -83,18 +85,18 @@ function metricCard(session, metric) {
   if (whyNot) return el("section", "card", title, el("p", "lead", `Not measured: ${whyNot}.`));
 
   const stacks = session.stacksOf(selection, metric, state.idle, isComparison);
-  const format = (/** @type {number} */ before, /** @type {number} */ after) =>
-    isComparison ? session.change(before, after, metric) : figure(metric.unit, after);
+  const format = (/** @type {number[]} */ ...[before, after, classes]) =>
+    isComparison ? session.change(before, after, classes, metric) : figure(metric.unit, after);
   const leaders = stacks
     .rank(stacks.tree.blamed(), stacks.tree.outermostCalls())
     .filter(({ self, oldSelf }) => self !== oldSelf)
     .slice(0, CARD_ROWS);
   const scale = isComparison ? Math.abs(leaders[0]?.self - leaders[0]?.oldSelf) : stacks.sum;
-  const rows = leaders.map(({ key, self, oldSelf }) =>
+  const rows = leaders.map(({ key, self, oldSelf, selfClasses }) =>
     el(
       "div",
       "finding",
-      el("div", "figure", format(oldSelf, self)),
+      el("div", "figure", format(oldSelf, self, selfClasses)),
       el("div", "figure dim", isComparison ? growth(oldSelf, self) : share(self, stacks.sum)),
       withBar(el("div", "meter"), (self - oldSelf) / scale),
       el(
@@ -114,11 +116,7 @@ function metricCard(session, metric) {
     ...session.caveats(metric),
     idle && !state.idle ? "without idle threads" : "",
   ];
-  // A total of CPU time is the kernel's own count, so chance has no part in it.
-  const total =
-    isComparison && metric.family === "cpu"
-      ? signed(metric.unit, stacks.sum - stacks.oldSum)
-      : format(stacks.oldSum, stacks.sum);
+  const total = format(stacks.oldSum, stacks.sum, OF_TOTAL);
   const lead = [el("span", "strong", total), " ", remarks.filter(Boolean).join(", ")];
   return el(
     "section",
@@ -129,12 +127,15 @@ function metricCard(session, metric) {
   );
 }
 
+/** Of those that were measured. @param {Session} session @param {string[]} names */
+function metricCards(session, names) {
+  const metrics = names.flatMap((name) => session.metrics.filter((metric) => metric.name === name));
+  return el("div", "cards", ...metrics.map((metric) => metricCard(session, metric)));
+}
+
 /** @param {Session} session */
 function figures(session) {
   const { isComparison, latest, old } = session;
-  const cards = MAIN_METRICS.flatMap((name) =>
-    session.metrics.filter((metric) => metric.name === name),
-  );
   const runs = isComparison && old ? [old, latest] : [];
   const text = isComparison ? "What changed from the old run to the new" : "In the selection";
   return [
@@ -163,7 +164,7 @@ function figures(session) {
         ),
       );
     }),
-    el("div", "cards", ...cards.map((metric) => metricCard(session, metric))),
+    metricCards(session, MAIN_METRICS),
   ];
 }
 
@@ -176,20 +177,30 @@ export function summaryView(session) {
   return { element, update: () => show(session.selection) };
 }
 
-/** A part of the report as it is. @param {"coverage" | "memory" | "stalls"} name @returns {(session: Session) => View} */
-export const proseView = (name) => (session) => {
+/** A part of the report as it is. @param {Session} session @param {"coverage" | "memory"} name */
+function reportCards(session, name) {
   const { sections } = parseProse(session.profile.tables[name]);
+  return el("div", "cards single", ...sections.map((section) => card(session, section)));
+}
+
+/** @param {Session} session @returns {View} */
+export function memoryView(session) {
+  const [element, whole] = [el("div", "document"), reportCards(session, "memory")];
+  const heading = (/** @type {string} */ text) => el("div", "headline", el("p", "", text));
+  const show = remember((/** @type {import("./selection.js").Selection} */ { isWhole }) => {
+    if (isWhole) return fill(element, whole);
+    const selected = metricCards(session, MEMORY_METRICS);
+    fill(element, heading("In the selection"), selected, heading("In the whole run"), whole);
+  });
+  return { element, update: () => show(session.selection) };
+}
+
+/** @param {Session} session @returns {View} */
+export function coverageView(session) {
   const caveat = el("p", "caveat", "This is of the whole run, whatever is selected.");
-  const cards = el("div", "cards single", ...sections.map((section) => card(session, section)));
-  const notices = name === "coverage" ? parseSummary(session.profile).caveats : [];
+  const notices = parseSummary(session.profile).caveats.map((spans) => notice(session, spans));
   return {
-    element: el(
-      "div",
-      "document",
-      caveat,
-      ...notices.map((spans) => notice(session, spans)),
-      cards,
-    ),
+    element: el("div", "document", caveat, ...notices, reportCards(session, "coverage")),
     update: () => (caveat.hidden = session.selection.isWhole),
   };
-};
+}

@@ -20,8 +20,8 @@
 /**
  * @typedef {object} Tables
  * @property {Table<"duration" | "from" | "to" | "hasLive" | "liveSlice" | "liveTime" |
- *   "peakProcess" | "showsIdle" | "since", "file" | "program" | "metric">} run
- * @property {Table<"extent" | "total" | "isEstimate" | "error" | "sampleWeight",
+ *   "peakProcess" | "showsIdle" | "since" | "sampleBytes", "file" | "program" | "metric">} run
+ * @property {Table<"extent" | "total" | "isEstimate" | "error",
  *   "name" | "help" | "unit" | "family" | "moment" | "whyNot">} metrics
  * @property {Table<"pid" | "start" | "end" | "peakRss" | "rssIsFinal" | "known" | "cpu" | "folded",
  *   "program" | "command" | "brief" | "ending">} processes
@@ -33,7 +33,11 @@
  * @property {Spans} summary
  * @property {Spans} coverage
  * @property {Spans} memory
- * @property {Spans} stalls
+ * @property {Table<"thread" | "holder" | "since" | "until" | "inCycle" | "holderHasExited" | Place,
+ *   "label">} stalls
+ * @property {Table<"isInTotal", "sampleWeight">} chances by metric, in a comparison
+ * @property {Table<"metric" | "ends", "perUnit">} variances
+ * @property {Table<"metric" | "function" | "classes">} siteClasses
  * @property {Table<"limit">} sizeClasses
  * @property {Table<"start" | "end" | "peak" | "high" | "level" | "rowsEnd" | "imagesEnd">} slices
  * @property {Table<"image" | "peak" | "atPeak" | "atEnd">} sliceImages
@@ -47,6 +51,7 @@
  * @property {Table<"process" | "time">} scans
  * @property {Table<"account" | "time" | "isDirect" | "blocks" | "bytes">} leaks
  * @property {Table<"repeats" | "process" | "known", "name">} tests
+ * @property {Table<"test" | "image">} testImages
  * @property {Table<"cost">} testCosts for each test, one for each metric
  * @property {Table<"part" | "role" | "lock" | "caller" | Place, "label">} waits
  * @property {Table<"wait" | "account">} waitMembers
@@ -64,6 +69,8 @@
  * @property {Table<"shape" | "end" | "span" | "inner">} items
  * @property {Table<"shape" | "start" | "end" | "count" | "total" | "self" | "worst">} tallies
  *   the sums of items from before the kept history
+ * @property {Table<"shape" | "start" | "end" | "count", "lowest" | "highest" | "last">} levels
+ *   the same for counters; and, with a count of 0, their levels before the file's first time
  * @property {Table<"item" | "age", "text" | "value">} itemDetails
  */
 

@@ -1,14 +1,15 @@
 // The one table of views.
 
 import { ChartView } from "./chart.js";
+import { countersView } from "./counters.js";
 import { FlameView } from "./flame.js";
 import { functionsView } from "./functions.js";
 import { leaksView, sizesView } from "./heap_tables.js";
 import { sourceView } from "./source.js";
-import { proseView, summaryView } from "./summary.js";
+import { coverageView, memoryView, summaryView } from "./summary.js";
 import { processesView, testsView, threadsView } from "./tasks.js";
 import { TIMED_KINDS } from "./timings.js";
-import { locksView, waitsView } from "./waits.js";
+import { locksView, stallsView, waitsView } from "./waits.js";
 import { markersView, zonesView } from "./zones.js";
 
 /** @typedef {import("./session.js").Session} Session */
@@ -52,6 +53,12 @@ export const TABS = {
     isUseful: ({ items }) => items.has("marker"),
     tools: "search",
   },
+  counters: {
+    title: "Counters",
+    open: countersView,
+    isUseful: ({ items }) => items.has("counter"),
+    tools: "search",
+  },
   waits: {
     title: "Waits",
     open: waitsView,
@@ -68,12 +75,14 @@ export const TABS = {
   },
   stalls: {
     title: "Stuck",
-    open: proseView("stalls"),
+    open: stallsView,
     isUseful: ({ tables }) => tables.stalls.length,
+    tools: "search",
+    tone: "wait",
   },
   memory: {
     title: "Memory",
-    open: proseView("memory"),
+    open: memoryView,
     isUseful: ({ tables }) => tables.memory.length,
   },
   sizes: {
@@ -110,7 +119,7 @@ export const TABS = {
       processes.filter(({ pid }) => pid).length,
     tools: "search",
   },
-  coverage: { title: "Coverage", open: proseView("coverage") },
+  coverage: { title: "Coverage", open: coverageView },
 };
 
 /** The names of those that have something to show. @param {import("./profile.js").Profile} profile @param {boolean} isComparison */

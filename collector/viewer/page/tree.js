@@ -109,15 +109,29 @@ export class CallTree {
   }
 }
 
-/** @typedef {{key: number, self: number, total: number, oldSelf: number, oldTotal: number}} Sums */
+/**
+ * @typedef {Record<"key" | "self" | "total" | "oldSelf" | "oldTotal" | "selfClasses" |
+ *   "totalClasses", number>} Sums
+ */
+
+/** @param {number} key @returns {Sums} */
+export function noSums(key) {
+  return { key, self: 0, total: 0, oldSelf: 0, oldTotal: 0, selfClasses: 0, totalClasses: 0 };
+}
 
 /** A tree with a cost at each node. */
 export class Stacks {
-  /** @param {CallTree} tree @param {Float64Array} self by node */
-  constructor(tree, self) {
+  /**
+   * @param {CallTree} tree @param {Float64Array} self by node
+   * @param {Int32Array} [classes] by function, of its blocks' sizes, where sampled heaps are compared
+   */
+  constructor(tree, self, classes) {
     const [total, { parent, split }] = [self.slice(), tree];
     for (let node = total.length - 1; node > 0; node--)
       if (node !== split) total[parent[node]] += total[node];
+    this.selfClasses = classes && tree.callee.map((key, node) => (self[node] ? classes[key] : 0));
+    const below = (this.totalClasses = this.selfClasses?.slice());
+    for (let node = total.length - 1; below && node > 0; node--) below[parent[node]] |= below[node];
     this.tree = tree;
     this.self = self;
     this.total = total;
@@ -136,14 +150,18 @@ export class Stacks {
 
   /** @param {import("./tables.js").Numbers} keys @param {Uint8Array} outermost @param {Int32Array} [nodes] by default, all */
   rank(keys, outermost, nodes) {
-    const { self, total, tree } = this;
+    const { self, total, tree, selfClasses, totalClasses } = this;
     /** @type {Sums[]} */
     const byKey = [];
     for (let i = 0, { length } = nodes ?? total; i < length; i++) {
       const node = nodes ? nodes[i] : i;
       if (!(total[node] || self[node]) || !node || node === tree.split) continue;
       const key = keys[node];
-      const sums = (byKey[key] ??= { key, self: 0, total: 0, oldSelf: 0, oldTotal: 0 });
+      const sums = (byKey[key] ??= noSums(key));
+      if (selfClasses && totalClasses) {
+        sums.selfClasses |= selfClasses[node];
+        sums.totalClasses |= totalClasses[node];
+      }
       if (node < tree.split) {
         sums.self += self[node];
         sums.total += outermost[node] * total[node];

@@ -14,6 +14,13 @@ const grouping = new Intl.NumberFormat("en-US", { maximumFractionDigits: 3 });
 /** @param {number} value */
 export const count = (value) => grouping.format(value);
 
+/** A counter's level, which may be a tiny fraction. @param {number} value */
+export const level = (value) =>
+  Number.isSafeInteger(value) ? count(value) : `${Number(value.toPrecision(6))}`;
+
+/** From the text that C gives a double. @param {string} text */
+export const parseLevel = (text) => Number(text.replace("inf", "Infinity"));
+
 /** @param {number} value */
 export const bytes = (value) => scaled(value, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]);
 

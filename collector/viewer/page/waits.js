@@ -4,6 +4,7 @@ import { groupIndexes, membersOf } from "./arrays.js";
 import { el } from "./dom.js";
 import { callersOf, listingView, siteColumn } from "./listing.js";
 import { rowsOf } from "./pack.js";
+import { NONE } from "./state.js";
 import { figureColumn, textColumn } from "./table.js";
 import { time } from "./units.js";
 
@@ -135,5 +136,48 @@ export function locksView(session) {
     needs: "lock-wait",
     isFixed: true,
     open: (row) => session.set(callersOf(row, metricOf(row))),
+  });
+}
+
+/** @param {Session} session */
+export function stallsView(session) {
+  const { profile } = session;
+  const stalls = rowsOf(profile.tables.stalls);
+  /** @typedef {typeof stalls[number]} Row */
+  const lengthOf = (/** @type {Row} */ { since, until }) => until - since;
+  const longest = stalls.reduce((most, row) => Math.max(most, lengthOf(row)), 0);
+
+  /** @param {Row} row */
+  function holderOf({ thread, holder, inCycle, holderHasExited }) {
+    if (!holder) return "";
+    if (holder === thread) return "that same thread";
+    // The command's filters may have left the holder out.
+    const { last, tid } = profile.threads[holder];
+    const name = last ? profile.threadName(holder) : `thread (tid ${tid})`;
+    return name + (holderHasExited ? ", which has exited" : inCycle ? ": a lock cycle" : "");
+  }
+
+  /** @param {Selection} selection @returns {import("./listing.js").Listing<Row>} */
+  const list = (selection) => ({
+    rows: stalls.filter(
+      (row) =>
+        selection.threads[row.thread] &&
+        !selection.zone &&
+        selection.share(lengthOf(row), row.since, lengthOf(row)),
+    ),
+    columns: [
+      figureColumn("Waited", "time", lengthOf, longest),
+      textColumn("Thread", 2, ({ thread }) => profile.threadName(thread)),
+      textColumn("Waiting for", 2, ({ label }) => label),
+      textColumn("Held by", 3, holderOf, (row) =>
+        el("span", row.inCycle || row.holderHasExited ? "warning" : "", holderOf(row)),
+      ),
+      siteColumn(session, () => "wait"),
+    ],
+    note: "These threads were still waiting at the end. Each wait has its whole length.",
+  });
+  return listingView(session, "Stuck", list, {
+    open: ({ thread }) =>
+      session.set({ tab: "flame", metric: "wait", idle: true, thread, process: 0, focus: NONE }),
   });
 }
