@@ -4,7 +4,7 @@ import gzip
 import shutil
 import stat
 
-from harness import PROF, ROOT, Capture, EndToEnd, wait_for
+from harness import PROF, PROF_RUN, ROOT, Capture, EndToEnd, wait_for
 from program import HERE
 from viewing import HEIGHT, WIDTH, Viewing, server
 
@@ -51,6 +51,12 @@ class Command(EndToEnd):
         ]:
             self.assert_refused(self.execute(PROF, "view", *arguments), 2, cause)
         self.assertEqual(self.files(), ["run.prof"])
+
+    def test_captures_with_no_metric_in_common_are_not_compared(self):
+        self.execute(PROF_RUN, "-qo", "old.prof", "--heap=off", "true")
+        self.execute(PROF_RUN, "-qo", "new.prof", "--cpu=off", "--waits=off", "true")
+        outcome = self.execute(PROF, "view", "old.prof", "new.prof")
+        self.assert_refused(outcome, 2, "old.prof: allocs was not measured")
 
 
 class Page(Viewing):
