@@ -180,11 +180,10 @@ static uint32_t *otherwise(const struct memo *memo, uint32_t branch)
 static struct memo_shape *draft_shape(const struct memo *memo, const struct stack *stack)
 {
 	struct memo_shape *shape = (struct memo_shape *)(memo->nodes + memo->nodes_used);
-	const struct stack_word *first = stack->words + 1, *end = first;
+	const struct stack_word *first = stack->words + 1, *end = stack->last_word + 1;
 
-	for (; end->slot; end++)
-		if (end - first == MEMO_MAX_WORDS - MEMO_GROUP)
-			return NULL;
+	if (end - first > MEMO_MAX_WORDS - MEMO_GROUP)
+		return NULL;
 
 	uint32_t frames = 0, count = end[-1].depth;
 	uint64_t seed = end[-1].needs_fp;

@@ -35,7 +35,7 @@ struct stack_frame {
 struct stack {
 	/* From any stack pointer in [top - size, top), all is readable up to `top`. */
 	uintptr_t top, size;
-	struct stack_word *words;
+	struct stack_word *words, *last_word; /* the last is valid unless they are forgotten */
 	struct stack_frame *frames;
 	uint32_t capacity;
 	bool size_is_final;

@@ -128,6 +128,7 @@ static ALWAYS_INLINE void unwind_emit(struct stack *stack, struct stack_walk wal
 		*id++ = rule.frame;
 	}
 	word[1].slot = NULL;
+	stack->last_word = word;
 }
 
 static ALWAYS_INLINE size_t unwind_record_size(struct stack_walk walk)
