@@ -1,0 +1,54 @@
+"""The docs agree with the programs, and with each other."""
+
+import re
+import unittest
+
+from harness import BUILD, PROF, ROOT, run
+
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+OPTION = r"(?<![\w-])--[a-z][\w-]*"
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), flags=re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def options_by_command():
+    listed = run([PROF, "--help"]).stdout.split("Commands:\n")[1].split("\n\n")[0]
+    commands = [f"prof {name}" for name in re.findall(r"^  (\w+)", listed, flags=re.M)]
+    options = {}
+    for command in commands + ["prof-run", "profd"]:
+        program, *words = command.split()
+        usage = run([BUILD / "bin" / program, *words, "--help"]).stdout
+        options[command] = set(re.findall(rf"^ +(?:-., )?({OPTION})", usage, flags=re.M))
+    return options
+
+
+class Docs(unittest.TestCase):
+    def test_every_link_leads_somewhere(self):
+        for page in PAGES:
+            for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+                with self.subTest(page=page.name, path=path, anchor=anchor):
+                    target = page.parent / (path or page.name)
+                    self.assertTrue(target.exists())
+                    self.assertTrue(not anchor or anchor in anchors_of(target))
+
+    def test_the_readme_lists_every_page(self):
+        for page in PAGES[1:]:
+            self.assertTrue(f"({page.relative_to(ROOT)})" in PAGES[0].read_text(), page.name)
+
+    def test_every_option_is_documented(self):
+        documented = set(re.findall(OPTION, "".join(page.read_text() for page in PAGES)))
+        for command, options in options_by_command().items():
+            with self.subTest(command):
+                self.assertEqual(options - documented - {"--help", "--version"}, set())
+
+    def test_every_documented_command_has_its_options(self):
+        for command, options in options_by_command().items():
+            # Up to the end of the quotation or of the command's own words.
+            pattern = rf"(?:^|`|/bin/){command} ((?:(?! -- |[`|#;&]).)*)"
+            for page in PAGES:
+                for words in re.findall(pattern, page.read_text(), flags=re.M):
+                    with self.subTest(page=page.name, command=f"{command} {words}"):
+                        self.assertLessEqual(set(re.findall(OPTION, words)), options)
