@@ -444,11 +444,10 @@ static bool run_job(struct job *job, GError **error)
 	for (size_t i = 0; i < G_N_ELEMENTS(fates); i++)
 		if (fates[i].write)
 			fates[i].write(job, fates[i].kind);
-
-	g_autoptr(capture) again = capture_stream(condensing->from_fd, write_history, job, error);
-
+	if (!capture_stream_again(job->capture, condensing->from_fd, write_history, job, error))
+		return false;
 	write_sums(job);
-	return again && capture_writer_flush(condensing->to, error);
+	return capture_writer_flush(condensing->to, error);
 }
 
 bool condense(struct condensing *condensing, GError **error)

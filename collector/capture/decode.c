@@ -417,6 +417,13 @@ void storage_drop_history(struct capture_storage *storage)
 	g_ptr_array_set_size(storage->blocks, 0);
 }
 
+void storage_rewind_history(struct capture_storage *storage)
+{
+	storage->skipped_kinds = ~(KIND_BIT(SAMPLE) | KIND_BIT(STRETCH) | KIND_BIT(SLICE) |
+				   KIND_BIT(POOL_SLICE) | KIND_BIT(ITEMS));
+	g_array_set_size(storage->slice_ends_ns, 0);
+}
+
 void storage_pass_history(struct capture_storage *storage, history_visitor *visit, void *data)
 {
 	struct capture part = { .storage = storage };

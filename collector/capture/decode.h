@@ -5,6 +5,8 @@
 
 #include "collector/capture/reader.h"
 
+#define KIND_BIT(kind) (UINT64_C(1) << CAPTURE_##kind)
+
 struct capture_storage {
 	GArray *tables[CAPTURE_KINDS];
 	GPtrArray *blocks; /* what the tables' pointers lead into, each for g_free() */
@@ -33,5 +35,7 @@ void storage_publish(struct capture_storage *storage, struct capture *capture);
 /* Before the first chunk. Lets the next drop the samples, stretches, slices and items so far. */
 void storage_keep_texts(struct capture_storage *storage);
 void storage_drop_history(struct capture_storage *storage);
-/* The same, after `visit` has seen them. */
+/* From here on, the tables stay as they are, and the same chunks give only their history. */
+void storage_rewind_history(struct capture_storage *storage);
+/* Drops it after `visit` has seen them. */
 void storage_pass_history(struct capture_storage *storage, history_visitor *visit, void *data);

@@ -1,5 +1,6 @@
 #include "collector/capture/fold.h"
 
+#include "collector/capture/account_table.h"
 #include "collector/capture/decode.h"
 
 /* Names may all differ. Past so many in the tree or in one image, the rest go by one name. */
@@ -232,28 +233,27 @@ static void write_processes(const struct fold *fold, const struct renumberer *re
 static void write_accounts(const struct fold *fold, const struct renumberer *renumberer)
 {
 	struct condensing *condensing = fold->condensing;
-	g_autoptr(GHashTable) shared = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
-							     (GDestroyNotify)g_bytes_unref, NULL);
+	g_autoptr(GHashTable) shared = account_table_new();
 	uint32_t *indexes = g_new0(uint32_t, fold->capture->account_count);
 
 	condensing->result.indexes[CAPTURE_ACCOUNT] = indexes;
 	for (uint32_t i = 1; i < fold->capture->account_count; i++) {
 		struct capture_account account = fold->capture->accounts[i];
-		g_autoptr(GBytes) key = NULL;
 
 		if (condensing->starts_period && !condensing->in_use[CAPTURE_ACCOUNT][i])
 			continue;
 		account.thread = fold->firsts[CAPTURE_THREAD][account.thread];
-		if (fold->threads[account.thread].folded) {
-			key = g_bytes_new(&account, sizeof(account));
-			indexes[i] = GPOINTER_TO_UINT(g_hash_table_lookup(shared, key));
-		}
+
+		bool is_shared = fold->threads[account.thread].folded;
+
+		if (is_shared)
+			indexes[i] = GPOINTER_TO_UINT(g_hash_table_lookup(shared, &account));
 		if (indexes[i])
 			continue;
 		indexes[i] =
 			renumber_write(renumberer, condensing->to, CAPTURE_ACCOUNT, 0, &account);
-		if (key)
-			g_hash_table_insert(shared, g_steal_pointer(&key),
+		if (is_shared)
+			g_hash_table_insert(shared, g_memdup2(&account, sizeof(account)),
 					    GUINT_TO_POINTER(indexes[i]));
 	}
 }

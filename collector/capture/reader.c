@@ -173,19 +173,42 @@ static struct capture *read_capture(FILE *file, history_visitor *visit, void *da
 	return g_steal_pointer(&capture);
 }
 
-struct capture *capture_stream(int fd, history_visitor *visit, void *data, GError **error)
+static FILE *open_at(int fd, long offset, GError **error)
 {
 	FILE *file = fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r");
-	struct capture *capture = NULL;
 
-	if (file) {
-		rewind(file);
-		capture = read_capture(file, visit, data, error);
-		fclose(file);
-	} else {
+	if (file)
+		fseek(file, offset, SEEK_SET);
+	else
 		error_set(error, "%s", g_strerror(errno));
-	}
+	return file;
+}
+
+struct capture *capture_stream(int fd, history_visitor *visit, void *data, GError **error)
+{
+	FILE *file = open_at(fd, 0, error);
+	struct capture *capture = file ? read_capture(file, visit, data, error) : NULL;
+
+	if (file)
+		fclose(file);
 	return capture;
+}
+
+bool capture_stream_again(struct capture *capture, int fd, history_visitor *visit, void *data,
+			  GError **error)
+{
+	struct capture place = { .storage = capture->storage,
+				 .file_size = sizeof(struct format_header) };
+	FILE *file = open_at(fd, (long)place.file_size, error);
+
+	if (!file)
+		return false;
+	storage_rewind_history(place.storage);
+	while (place.file_size < capture->file_size && reader_read_chunk(file, &place) == CHUNK_READ)
+		storage_pass_history(place.storage, visit, data);
+	fclose(file);
+	return place.file_size == capture->file_size ||
+	       error_set(error, "the capture changed while it was read");
 }
 
 struct capture *capture_open_fd(int fd, const char *path, GError **error)

@@ -57,6 +57,9 @@ void capture_free(struct capture *capture);
 typedef void history_visitor(const struct capture *part, void *data);
 /* Reads a file of any length in little memory: the result has only the tables. */
 struct capture *capture_stream(int fd, history_visitor *visit, void *data, GError **error);
+/* Shows `visit` that history once more. Names that were made up for frames do not outlast this. */
+bool capture_stream_again(struct capture *capture, int fd, history_visitor *visit, void *data,
+			  GError **error);
 
 typedef struct capture capture;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(capture, capture_free)

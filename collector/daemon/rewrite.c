@@ -13,6 +13,8 @@
 #include "collector/base/files.h"
 #include "collector/base/io.h"
 
+enum { RETURNED_BYTES = 512 << 10 };
+
 /* Where the file is now, or NULL. The path that it was opened by may be another root's. */
 static char *path_of(int fd)
 {
@@ -107,7 +109,6 @@ static void *run(void *data)
 		replace_contents(rewrite);
 	}
 	lseek(rewrite->fd, 0, SEEK_END);
-	malloc_trim(0);
 	g_async_queue_push(rewrite->done, rewrite);
 	return NULL;
 }
@@ -120,6 +121,12 @@ struct rewrite *rewrite_start(struct capture_writer *writer, int fd, int next_fd
 	struct translator *translator = capture_writer_translator(writer);
 	struct rewrite *rewrite = g_new(struct rewrite, 1);
 
+	/*
+	 * glibc raises both to the size of the largest blocks that were freed, and malloc_trim()
+	 * never shortens a thread's arena. So what a rewrite took would stay for good.
+	 */
+	mallopt(M_MMAP_THRESHOLD, RETURNED_BYTES);
+	mallopt(M_TRIM_THRESHOLD, RETURNED_BYTES);
 	*rewrite = (struct rewrite){
 		.condensing = { .from_fd = fd,
 				.border_ns = border_ns,
@@ -158,5 +165,6 @@ bool rewrite_finish(struct rewrite *rewrite, struct capture_writer *writer, uint
 	condensing_clear(&rewrite->condensing);
 	g_async_queue_unref(rewrite->done);
 	g_free(rewrite);
+	malloc_trim(0);
 	return is_done;
 }

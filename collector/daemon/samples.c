@@ -1,25 +1,13 @@
 #include "collector/daemon/samples.h"
 
+#include "collector/capture/account_table.h"
 #define CAUSES_WITH_OBJECTS_MAX 10000
-
-static guint hash_account(const void *key)
-{
-	const struct capture_account *account = key;
-
-	return (guint)stack_mix(((uint64_t)account->thread << 32 | account->node) +
-				stack_mix((uint64_t)account->scope << 32 | account->cause));
-}
-
-static gboolean equal_accounts(const void *left, const void *right)
-{
-	return !memcmp(left, right, sizeof(struct capture_account));
-}
 
 void samples_init(struct samples *samples, struct call_tree *call_tree)
 {
 	*samples = (struct samples){
 		.call_tree = call_tree,
-		.accounts = g_hash_table_new_full(hash_account, equal_accounts, g_free, NULL),
+		.accounts = account_table_new(),
 		.causes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};
 }
