@@ -1,73 +1,17 @@
 #include "collector/daemon/recording.h"
 
-#include <poll.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "collector/base/error.h"
-#include "collector/daemon/board.h"
 #include "collector/daemon/books.h"
-#include "collector/daemon/control.h"
-#include "collector/daemon/drain.h"
-#include "collector/daemon/gaps.h"
-#include "collector/daemon/leak_scan.h"
 #include "collector/daemon/locks.h"
-#include "collector/daemon/log.h"
-#include "collector/daemon/memory_watch.h"
 #include "collector/daemon/pauses.h"
 #include "collector/daemon/pools.h"
+#include "collector/daemon/recording_state.h"
 #include "collector/daemon/timeline_books.h"
 #include "collector/daemon/waits.h"
 #include "protocol/output.h"
 
-#define MS UINT64_C(1000000)
 #define FLUSH_INTERVAL_NS (500 * MS)
-/* The nap doubles while nothing happens. It is also how exact the time of an event is. */
-#define NAP_MIN_US 500
-#define NAP_MAX_US 50000
-#define NAP_SHARE 64
-/* Each other tree lengthens every nap, so that many together wake no more often than one alone. */
-#define CROWDED_NAP_MAX_US 100000
-#define HEARTBEAT_US 100000
-/* With this much in a ring, the next drain is due already. */
-#define BEHIND_BYTES (256u << 10)
-/* For a fork child to report after its parent has ended, and for prof-run to say how that ended. */
-#define FORK_GRACE_NS (20 * MS)
-#define LONG_GRACE_NS (1000 * MS)
-
-struct recording {
-	struct ledger ledger;
-	struct shared shared;
-	struct processes *processes;
-	struct sampling_run *sampling;
-	struct waits *waits; /* NULL if they are not recorded */
-	struct drain *drain;
-	struct memory_watch *memory;
-	struct archive *archive;
-	struct process *command;
-	struct control_queue control;
-	struct board *board;
-
-	struct capture_run run;
-	char *path;
-	uint32_t flags;
-	int output_fd, summary_fd;
-	struct tree_address address;
-	summary_printer *print_summary;
-	struct stream_sender *sender;
-	void (*on_finished)(const char *path);
-
-	uint64_t ticks; /* of the latest drain */
-	uint64_t next_flush_ns;
-	uint64_t idle_since_ns; /* when nothing known was left to wait for, or 0 */
-	uint32_t timer_period_ns;
-	uint32_t sample_seed;
-	uint32_t saved_turns; /* those of pauses, when prof_stop() last had the capture saved */
-	_Atomic bool is_interrupted;
-	GError *failure;     /* why the capture is not whole */
-	GError *undelivered; /* why profd does not have it yet */
-};
 
 static void close_descriptor(int *fd)
 {
@@ -99,10 +43,8 @@ static void recording_clear(void *data)
 		heap_deinit(&ledger->heap);
 		capture_writer_free(ledger->writer);
 	}
-	g_clear_pointer(&recording->board, board_close);
+	recording_close_outputs(recording);
 	shared_destroy(&recording->shared);
-	close_descriptor(&recording->output_fd);
-	close_descriptor(&recording->summary_fd);
 	g_free((char *)recording->run.command.bytes);
 	g_free((char *)recording->run.label);
 	g_free(recording->path);
@@ -137,7 +79,7 @@ static void post(struct recording *recording)
 		stream_sender_offer(recording->sender, recording->output_fd, figures);
 }
 
-static bool flush(struct recording *recording, GError **error)
+bool recording_flush(struct recording *recording, GError **error)
 {
 	recording->run.duration_ns = MAX(clock_to_ns(&recording->ledger.clock, recording->ticks),
 					 recording->ledger.heap.last_end_ns);
@@ -232,7 +174,7 @@ struct recording *recording_start(const struct recording_request *request, GErro
 							     .command = request->command,
 							     .pid = request->pid,
 							     .uid = geteuid() });
-	if (flush(recording, error))
+	if (recording_flush(recording, error))
 		return g_steal_pointer(&recording);
 	shared_resign(&recording->shared);
 	return NULL;
@@ -288,297 +230,23 @@ void recording_interrupt(struct recording *recording)
 	tree_ring_doorbell(recording->shared.header);
 }
 
-static void grant_saves(struct tree_header *header, uint32_t wished)
+void recording_close_outputs(struct recording *recording)
 {
-	atomic_store(&header->saves_done, wished);
-	futex_wake(&header->saves_done);
-}
-
-/* For prof_stop(). The capture counts as closed for as long as this pause lasts. */
-static void save_so_far(struct recording *recording, uint32_t wished)
-{
-	struct ledger *ledger = &recording->ledger;
-
-	archive_settle(recording->archive, &recording->failure);
-	pauses_write_books(recording->processes);
-	memory_watch_save(recording->memory);
-	heap_next_slice(&ledger->heap, MAX(recording->ticks, ledger->heap.start_ticks));
-	while (!modules_collect_names(ledger->modules, HEARTBEAT_US))
-		shared_beat(&recording->shared);
-	recording->saved_turns = ledger->pause.turns;
-	recording->run.closed = pause_is_on(&ledger->pause);
-	flush(recording, recording->failure ? NULL : &recording->failure);
-	grant_saves(recording->shared.header, wished);
-}
-
-/* Returns the most bytes that one ring held. */
-static uint32_t run_round(struct recording *recording)
-{
-	uint32_t saves_wished = atomic_load(&recording->shared.header->saves_wished);
-
-	shared_beat(&recording->shared);
-	control_queue_take(&recording->control);
-	processes_watch(recording->processes);
-
-	struct drain_result result = drain_rings(recording->drain);
-
-	if (!result.is_out_of_memory && memory_watch_poll(recording->memory)) {
-		result = drain_rings(recording->drain);
-		memory_watch_resume(recording->memory);
-	}
-	if (recording->ledger.leak_requests)
-		leak_scans_serve(&recording->ledger, recording->drain, &recording->shared, &result);
-	recording->ticks = result.ticks;
-	if (result.is_out_of_memory && !recording->failure)
-		error_set(&recording->failure, "the collector ran out of address space");
-	if (recording->failure)
-		return 0;
-	pauses_poll(recording->processes, clock_to_ns(&recording->ledger.clock, result.ticks));
-	if (recording->ledger.locks)
-		locks_poll(recording->ledger.locks, result.ticks);
-	processes_settle(recording->processes, result.ticks);
-	if (recording->waits)
-		waits_poll(recording->waits, recording->processes);
-	modules_collect_names(recording->ledger.modules, 0);
-	control_queue_run(&recording->control,
-			  &(struct control_subject){ recording, &recording->ledger,
-						     recording->processes, result.ticks });
-	recording->run.closed &= recording->saved_turns == recording->ledger.pause.turns;
-	if (saves_wished != atomic_load(&recording->shared.header->saves_done))
-		save_so_far(recording, saves_wished);
-	else if (monotonic_ns() >= recording->next_flush_ns)
-		flush(recording, &recording->failure);
-	if (!recording->failure)
-		archive_poll(recording->archive, result.ticks, &recording->failure);
-	return result.fullest;
-}
-
-static bool is_over(struct recording *recording)
-{
-	struct tree_header *header = recording->shared.header;
-	bool has_status = atomic_load(&header->command_status) & TREE_STATUS_KNOWN;
-	bool waits_for_all = recording->flags & OPEN_UNTIL_ALL;
-	uint64_t now_ns = monotonic_ns(), grace_ns = 0;
-
-	if (waits_for_all ? !processes_all_settled(recording->processes) :
-			    !has_status && !recording->command->is_settled) {
-		recording->idle_since_ns = 0;
-		return false;
-	}
-	if (atomic_load(&header->forks_begun) > atomic_load(&header->forks_reported))
-		grace_ns = waits_for_all ? LONG_GRACE_NS : FORK_GRACE_NS;
-	if (!has_status && recording->flags & OPEN_SUPERVISED)
-		grace_ns = LONG_GRACE_NS;
-	if (!recording->idle_since_ns)
-		recording->idle_since_ns = now_ns;
-	return now_ns - recording->idle_since_ns >= grace_ns;
-}
-
-static _Atomic unsigned running_count;
-
-static long choose_sleep_us(const struct recording *recording, uint64_t nap_us)
-{
-	uint64_t least_us = MIN((running_count - 1) * NAP_MIN_US, CROWDED_NAP_MAX_US);
-
-	if (recording->waits)
-		nap_us = MIN(nap_us, waits_due_in_us(recording->waits));
-	return (long)MAX(nap_us, least_us);
-}
-
-/* Returns why recording stopped before its time, if a gap can say so. */
-static enum wire_obstacle follow_tree(struct recording *recording)
-{
-	struct tree_header *header = recording->shared.header;
-
-	for (uint64_t nap_us = NAP_MIN_US; !recording->failure;) {
-		uint32_t doorbell = atomic_load(&header->doorbell);
-		enum wire_obstacle obstacle =
-			atomic_load(&header->state) != TREE_RECORDING ? OBSTACLE_COLLECTOR_STALLED :
-			atomic_load(&recording->is_interrupted)	      ? OBSTACLE_COLLECTOR_STOPPED :
-									OBSTACLE_NONE;
-		bool was_over = is_over(recording);
-		uint32_t fullest = run_round(recording);
-
-		/* The last round may have brought news of another process. */
-		if (obstacle || (was_over && is_over(recording))) {
-			run_round(recording);
-			return was_over && obstacle == OBSTACLE_COLLECTOR_STOPPED ? OBSTACLE_NONE :
-										    obstacle;
-		}
-
-		uint64_t longest_us = CLAMP(
-			clock_to_ns(&recording->ledger.clock, recording->ticks) / 1000 / NAP_SHARE,
-			NAP_MIN_US, NAP_MAX_US);
-
-		nap_us = fullest || recording->idle_since_ns ? NAP_MIN_US :
-							       MIN(nap_us * 2, longest_us);
-		if (fullest < BEHIND_BYTES && !is_over(recording))
-			futex_wait(&header->doorbell, doorbell, choose_sleep_us(recording, nap_us));
-	}
-	return OBSTACLE_NONE;
-}
-
-static void close_capture(struct recording *recording, enum wire_obstacle obstacle)
-{
-	struct ledger *ledger = &recording->ledger;
-	struct capture_run *run = &recording->run;
-	uint32_t status = atomic_load(&recording->shared.header->command_status);
-
-	archive_settle(recording->archive, recording->failure ? NULL : &recording->failure);
-	if (status & TREE_STATUS_KNOWN) {
-		processes_set_ending(recording->processes, recording->command,
-				     (int)(status & ~TREE_STATUS_KNOWN), recording->ticks);
-		cpu_books_reaped(&recording->command->cpu, NULL,
-				 recording->shared.header->command_time);
-	}
-	sampling_end(recording->sampling, recording->ticks);
-	run->interrupted = obstacle || recording->failure;
-	if (obstacle)
-		gap_add(ledger->writer, 0, obstacle);
-	else if (drain_lost_events(recording->drain))
-		gap_add(ledger->writer, 0, OBSTACLE_LOST_EVENTS);
-	processes_finish(recording->processes, run->interrupted ? OBSTACLE_NONE : OBSTACLE_OUTLIVED,
-			 recording->ticks);
-	memory_watch_save(recording->memory);
-	heap_next_slice(&ledger->heap, recording->ticks);
-	while (!modules_collect_names(ledger->modules, HEARTBEAT_US))
-		shared_beat(&recording->shared);
-	run->ending = recording->command->entry.ending;
-	run->ending_code = recording->command->entry.ending_code;
-	run->closed = true;
-	flush(recording, recording->failure ? NULL : &recording->failure);
-	archive_close(recording->archive, recording->failure ? NULL : &recording->failure);
-	flock(recording->output_fd, LOCK_UN);
-	if (obstacle && !recording->failure)
-		error_set(&recording->failure, "the collector %s while writing %s",
-			  obstacle == OBSTACLE_COLLECTOR_STALLED ? "stalled" : "was told to stop",
-			  recording->path);
-}
-
-/* A container ends with its prof-run, so that waits for the stream. A host's exit must not. */
-static bool beat_patiently(void *data)
-{
-	struct recording *recording = data;
-
-	shared_beat(&recording->shared);
-	return recording->flags & OPEN_SUPERVISED && !atomic_load(&recording->is_interrupted);
-}
-
-static void hand_over(struct recording *recording)
-{
-	if (recording->failure)
-		log_warning("%s", recording->failure->message);
-	if (recording->on_finished)
-		recording->on_finished(recording->path);
-	else if (recording->sender)
-		stream_sender_finish(recording->sender, recording->path, false);
-	else
-		log_info("saved %s, as its program has named it", recording->path);
-	if (!recording->sender)
-		return;
-
-	g_autofree char *far_path = stream_sender_await(recording->sender, beat_patiently,
-							recording, &recording->undelivered);
-
-	/* The file here was only for sending, and is gone. */
-	if (far_path && recording->on_finished) {
-		g_free(recording->path);
-		recording->path = g_steal_pointer(&far_path);
-	}
-}
-
-struct summary_job {
-	struct recording *recording;
-	GAsyncQueue *done;
-};
-
-static void *print_summary(void *data)
-{
-	struct summary_job *job = data;
-	struct recording *recording = job->recording;
-	struct stat status;
-
-	/* A pipe or a device cannot be read back. */
-	if (fstat(recording->output_fd, &status) == 0 && S_ISREG(status.st_mode) &&
-	    lseek(recording->output_fd, 0, SEEK_SET) == 0) {
-		g_autoptr(capture) capture =
-			capture_open_fd(recording->output_fd, recording->path, &recording->failure);
-
-		if (capture)
-			recording->print_summary(capture, recording->path, recording->summary_fd,
-						 !(recording->flags & OPEN_NO_COLOR));
-	}
-	g_async_queue_push(job->done, job);
-	return NULL;
-}
-
-/* A pipe that nobody reads must not keep the collector from stopping. */
-static bool wait_for_room(struct recording *recording)
-{
-	struct pollfd summary = { .fd = recording->summary_fd, .events = POLLOUT };
-
-	while (poll(&summary, 1, HEARTBEAT_US / 1000) <= 0) {
-		if (atomic_load(&recording->is_interrupted))
-			return false;
-		shared_beat(&recording->shared);
-	}
-	return true;
-}
-
-/* On another thread, since this one must show the waiting host that it is alive. */
-static void summarize(struct recording *recording)
-{
-	g_autoptr(GAsyncQueue) done = g_async_queue_new();
-	struct summary_job job = { recording, done };
-	GThread *thread = g_thread_new("prof-summary", print_summary, &job);
-
-	while (!g_async_queue_timeout_pop(done, HEARTBEAT_US))
-		shared_beat(&recording->shared);
-	g_thread_join(thread);
-}
-
-static void announce(struct recording *recording, enum tree_progress progress)
-{
-	struct tree_header *header = recording->shared.header;
-
-	if (recording->failure)
-		g_snprintf(header->failure, sizeof(header->failure),
-			   "%s; the capture is incomplete, and the program was not affected",
-			   recording->failure->message);
-	else if (recording->undelivered)
-		g_strlcpy(header->failure, recording->undelivered->message,
-			  sizeof(header->failure));
-	atomic_store(&header->progress, progress);
-	futex_wake(&header->progress);
-}
-
-void recording_run(struct recording *recording)
-{
-	struct tree_header *header = recording->shared.header;
-
-	running_count++;
-
-	enum wire_obstacle obstacle = follow_tree(recording);
-
-	running_count--;
-	control_queue_close(&recording->control);
-	atomic_store(&header->state, TREE_CLOSED);
-	tree_pulse(header);
-	if (recording->ledger.leak_requests)
-		drain_end_leak_scan(recording->drain, NULL);
-	close_capture(recording, obstacle);
-	grant_saves(header, atomic_load(&header->saves_wished));
-	hand_over(recording);
-	if (recording->summary_fd >= 0 && !recording->failure) {
-		announce(recording, TREE_SAVED);
-		if (wait_for_room(recording))
-			summarize(recording);
-	}
 	g_clear_pointer(&recording->board, board_close);
-	/* Whoever reads the other end may be waiting for it to close. */
 	close_descriptor(&recording->summary_fd);
 	close_descriptor(&recording->output_fd);
-	announce(recording, TREE_FINISHED);
-	shared_resign(&recording->shared);
-	control_queue_await_answers(&recording->control);
+}
+
+void recording_write_out(struct recording *recording, uint64_t ticks)
+{
+	memory_watch_save(recording->memory);
+	heap_next_slice(&recording->ledger.heap, ticks);
+	while (!modules_collect_names(recording->ledger.modules, HEARTBEAT_US))
+		shared_beat(&recording->shared);
+}
+
+void recording_grant_saves(struct recording *recording, uint32_t wished)
+{
+	atomic_store(&recording->shared.header->saves_done, wished);
+	futex_wake(&recording->shared.header->saves_done);
 }
