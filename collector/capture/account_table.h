@@ -8,7 +8,9 @@ static inline guint account_table_hash(const void *key)
 {
 	const struct capture_account *account = key;
 
-	return pairs_hash(pairs_key(account->thread + pairs_hash(pairs_key(account->scope, account->cause)), account->node));
+	return pairs_hash(
+		pairs_key(account->thread + pairs_hash(pairs_key(account->scope, account->cause)),
+			  account->node));
 }
 
 static inline gboolean account_table_equal(const void *left, const void *right)

@@ -6,6 +6,9 @@
 /* Names may all differ. Past so many in the tree or in one image, the rest go by one name. */
 enum { PROCESS_GROUPS_MAX = 256, THREAD_GROUPS_MAX = 64 };
 
+/* A reader makes room for a record's entries at their smallest, which is several times too much. */
+enum { ACCOUNTS_PER_RECORD = 16384 };
+
 static const char others[] = "[others]";
 
 struct fold {
@@ -252,6 +255,8 @@ static void write_accounts(const struct fold *fold, const struct renumberer *ren
 			continue;
 		indexes[i] =
 			renumber_write(renumberer, condensing->to, CAPTURE_ACCOUNT, 0, &account);
+		if (indexes[i] % ACCOUNTS_PER_RECORD == 0)
+			capture_writer_flush_if_large(condensing->to);
 		if (is_shared)
 			g_hash_table_insert(shared, g_memdup2(&account, sizeof(account)),
 					    GUINT_TO_POINTER(indexes[i]));

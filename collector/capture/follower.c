@@ -17,8 +17,8 @@ struct follower *follower_new(void)
 	follower->unread = g_byte_array_new();
 	storage_keep_texts(storage);
 	/* These grow with time too, and no table leads to them. */
-	storage->skipped_kinds = KIND_BIT(READING) | KIND_BIT(HOLDING) | KIND_BIT(SNAPSHOT) | KIND_BIT(STALL) |
-				 KIND_BIT(POOL_SLICE) | KIND_BIT(ITEMS);
+	storage->skipped_kinds = KIND_BIT(READING) | KIND_BIT(HOLDING) | KIND_BIT(SNAPSHOT) |
+				 KIND_BIT(STALL) | KIND_BIT(POOL_SLICE) | KIND_BIT(ITEMS);
 	storage_publish(storage, &follower->capture);
 	return follower;
 }

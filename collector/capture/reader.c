@@ -204,7 +204,8 @@ bool capture_stream_again(struct capture *capture, int fd, history_visitor *visi
 	if (!file)
 		return false;
 	storage_rewind_history(place.storage);
-	while (place.file_size < capture->file_size && reader_read_chunk(file, &place) == CHUNK_READ)
+	while (place.file_size < capture->file_size &&
+	       reader_read_chunk(file, &place) == CHUNK_READ)
 		storage_pass_history(place.storage, visit, data);
 	fclose(file);
 	return place.file_size == capture->file_size ||

@@ -1,6 +1,7 @@
 #include "collector/daemon/samples.h"
 
 #include "collector/capture/account_table.h"
+
 #define CAUSES_WITH_OBJECTS_MAX 10000
 
 void samples_init(struct samples *samples, struct call_tree *call_tree)
