@@ -14,7 +14,7 @@ struct aftercare;
 
 /* Borrows what `options` points to. */
 struct aftercare *aftercare_open(const struct aftercare_options *options);
-/* Returns at once. Any thread. */
-void aftercare_add(struct aftercare *aftercare, const char *path);
-/* Waits until the command has run on every capture. */
+/* From any thread. It unlocks the capture, through `fd`, once retention knows to spare it. */
+void aftercare_add(struct aftercare *aftercare, const char *path, int fd);
+/* Waits until the command has had one try at every capture. */
 void aftercare_close(struct aftercare *aftercare);

@@ -46,6 +46,7 @@ struct archive {
 
 	struct rewrite *rewrite; /* or NULL */
 	char *next_path;	 /* if that starts a period */
+	int ended_fd;		 /* then it keeps the last one locked, until that is handed over */
 	GPtrArray *orders;
 	_Atomic unsigned copying; /* snapshots that still read the file */
 	uint64_t due_since_ns;	  /* of a snapshot or a period's end that waits for names, or 0 */
@@ -79,6 +80,7 @@ struct archive *archive_new(struct archive_limits limits, const struct books *bo
 				     0,
 		.books = *books,
 		.output = output,
+		.ended_fd = -1,
 		.is_regular = is_regular(output.fd),
 		.sweeper.is_eager = limits.keep_bytes || limits.period_ns,
 		.orders = g_ptr_array_new(),
@@ -261,6 +263,7 @@ static bool end_period(struct archive *archive, uint64_t ticks, GError **error)
 		g_clear_pointer(&archive->next_path, g_free);
 		return explain(archive, error);
 	}
+	archive->ended_fd = copy_fd(archive->output.fd);
 	archive->rewrite =
 		rewrite_start(writer_of(archive), archive->output.fd, next_fd, length_ns);
 	archive->earlier_losses += archive->books.run->lost_events;
@@ -276,21 +279,26 @@ static bool finish_rewrite(struct archive *archive, GError **error)
 	uint64_t size =
 		archive->rewrite->result ? capture_writer_size(archive->rewrite->result) : 0;
 	uint64_t border_ns;
+	bool is_done =
+		rewrite_finish(g_steal_pointer(&archive->rewrite), writer, &border_ns, error);
 
-	if (!rewrite_finish(g_steal_pointer(&archive->rewrite), writer, &border_ns, error)) {
+	if (is_done && path)
+		archive->output.on_finished(*archive->output.path, archive->ended_fd);
+	if (archive->ended_fd >= 0)
+		close(archive->ended_fd);
+	archive->ended_fd = -1;
+	if (!is_done) {
 		if (path)
 			unlink(path);
 		return explain(archive, error);
 	}
 	allowance_restart(&archive->allowance, size);
 	if (path) {
-		g_autofree char *finished = *archive->output.path;
-
+		g_free(*archive->output.path);
 		*archive->output.path = g_steal_pointer(&path);
 		archive->origin_ns += border_ns;
 		archive->books.run->start_unix_ns += border_ns;
 		archive->books.run->period++;
-		archive->output.on_finished(finished);
 	} else {
 		archive->books.run->history_from_ns = archive->origin_ns + border_ns;
 	}

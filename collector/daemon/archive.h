@@ -19,12 +19,15 @@ struct archive_limits {
 	uint64_t period_ns;  /* 0 for one capture */
 };
 
+/* Takes a finished capture. That is still locked, through `fd`, which stays the caller's. */
+typedef void capture_receiver(const char *path, int fd);
+
 /* Borrowed from the recording. `fd` keeps its number, while its file and `*path` may change. */
 struct archive_output {
 	int fd, summary_fd;
 	char **path;
 	/* For each period but the last. NULL for a file that is to hold the whole run. */
-	void (*on_finished)(const char *path);
+	capture_receiver *on_finished;
 	/* For each file that has taken the last one's place. */
 	void (*on_replaced)(struct recording *recording);
 	struct recording *recording;

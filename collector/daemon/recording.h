@@ -21,8 +21,8 @@ struct recording_request {
 	int output_fd, summary_fd;   /* taken over; the second may be -1 */
 	struct tree_address address; /* passed on to each process */
 	summary_printer *print_summary;
-	struct stream_sender *sender;	       /* borrowed, or NULL */
-	void (*on_finished)(const char *path); /* NULL for a file that the program has named */
+	struct stream_sender *sender;  /* borrowed, or NULL */
+	capture_receiver *on_finished; /* NULL for a file that the program has named */
 	struct archive_limits limits;
 };
 

@@ -36,7 +36,6 @@ static void close_capture(struct recording *recording, enum wire_obstacle obstac
 	run->closed = true;
 	recording_flush(recording, recording->failure ? NULL : &recording->failure);
 	archive_close(recording->archive, recording->failure ? NULL : &recording->failure);
-	flock(recording->output_fd, LOCK_UN);
 	if (obstacle && !recording->failure)
 		error_set(&recording->failure, "the collector %s while writing %s",
 			  obstacle == OBSTACLE_COLLECTOR_STALLED ? "stalled" : "was told to stop",
@@ -57,11 +56,12 @@ static void hand_over(struct recording *recording)
 	if (recording->failure)
 		log_warning("%s", recording->failure->message);
 	if (recording->on_finished)
-		recording->on_finished(recording->path);
+		recording->on_finished(recording->path, recording->output_fd);
 	else if (recording->sender)
 		stream_sender_finish(recording->sender, recording->path, false);
 	else
 		log_info("saved %s, as its program has named it", recording->path);
+	flock(recording->output_fd, LOCK_UN);
 	if (!recording->sender)
 		return;
 

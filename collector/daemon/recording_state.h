@@ -30,7 +30,7 @@ struct recording {
 	struct tree_address address;
 	summary_printer *print_summary;
 	struct stream_sender *sender;
-	void (*on_finished)(const char *path);
+	capture_receiver *on_finished;
 
 	uint64_t ticks; /* of the latest drain */
 	uint64_t next_flush_ns;

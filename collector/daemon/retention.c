@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdbool.h>
 #include <sys/file.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "collector/base/files.h"
@@ -11,6 +12,9 @@
 
 /* NAME.PID.prof, perhaps with more numbers or a time behind the pid. */
 #define NAME_PATTERN "^[\\w+.-]+\\.[0-9]+([.-][0-9][0-9TZ.-]*)?\\.prof$"
+/* This much of the disk is left to others, or that share of a small one. */
+#define RESERVE_BYTES (UINT64_C(256) << 20)
+#define RESERVE_SHARE 50
 
 struct stored {
 	char *path;
@@ -91,4 +95,13 @@ void retention_enforce(const char *folder, uint64_t limit_bytes,
 		log_info("removed %s, to stay within %s", captures[i].path,
 			 units_bytes((int64_t)limit_bytes).text);
 	}
+}
+
+gboolean retention_disk_is_nearly_full(const char *folder)
+{
+	struct statvfs disk;
+
+	return statvfs(folder, &disk) == 0 &&
+	       disk.f_bavail * disk.f_frsize <
+		       MIN(RESERVE_BYTES, disk.f_blocks * disk.f_frsize / RESERVE_SHARE);
 }

@@ -10,3 +10,6 @@
  */
 void retention_enforce(const char *folder, uint64_t limit_bytes,
 		       gboolean (*is_spared)(const char *path, void *data), void *data);
+
+/* Whether so little is free that it has to be left to others. */
+gboolean retention_disk_is_nearly_full(const char *folder);

@@ -49,7 +49,7 @@ static _Noreturn void end_private(void)
 	_exit(0);
 }
 
-static void on_finished(const char *path)
+static void on_finished(const char *path, int fd)
 {
 	if (is_private()) {
 		stream_sender_finish(server.sessions.sender, path, true);
@@ -57,7 +57,7 @@ static void on_finished(const char *path)
 	}
 	server.sessions.saved++;
 	log_info("saved %s", path);
-	aftercare_add(server.aftercare, path);
+	aftercare_add(server.aftercare, path, fd);
 }
 
 static void on_ended(void)

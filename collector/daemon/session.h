@@ -14,7 +14,7 @@ struct sessions {
 	struct archive_limits limits;
 	const char *stream_to; /* the socket of a private collector's profd, or NULL */
 	/* Called for each finished capture that the collector has named itself. Any thread. */
-	void (*on_finished)(const char *path);
+	capture_receiver *on_finished;
 	/* Called as each recording has ended, before its memory is freed. */
 	void (*on_ended)(void);
 

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/socket.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "collector/base/error.h"
@@ -11,12 +10,9 @@
 #include "collector/base/units.h"
 #include "collector/capture/soundness.h"
 #include "collector/daemon/log.h"
+#include "collector/daemon/retention.h"
 #include "protocol/output.h"
 #include "protocol/stream.h"
-
-/* A stream leaves the other trees this much of the disk, or that share of a small one. */
-#define RESERVE_BYTES (UINT64_C(256) << 20)
-#define RESERVE_SHARE 50
 
 struct arriving_file {
 	int fd;
@@ -81,16 +77,13 @@ static bool has_room(const struct receiver *receiver, const struct arriving_file
 		     GError **error)
 {
 	uint64_t limit = receiver->sessions->retained_bytes;
-	struct statvfs disk;
 
 	if (limit && file->size + more > limit)
 		return error_set(
 			error,
 			"the capture has outgrown profd's --retain of %s; record with --keep",
 			units_bytes((int64_t)limit).text);
-	return fstatvfs(file->fd, &disk) != 0 ||
-	       disk.f_bavail * disk.f_frsize >=
-		       MIN(RESERVE_BYTES, disk.f_blocks * disk.f_frsize / RESERVE_SHARE) ||
+	return !retention_disk_is_nearly_full(receiver->sessions->folder) ||
 	       error_set(error, "profd's disk is nearly full");
 }
 
@@ -173,10 +166,9 @@ static void close_capture(struct receiver *receiver, const GError *failure)
 		log_warning("the stream into %s ended early: %s", receiver->path, failure->message);
 	if (!capture->sound_bytes || ftruncate(capture->fd, (off_t)capture->sound_bytes) != 0)
 		unlink(receiver->path);
-	flock(capture->fd, LOCK_UN);
-	close(capture->fd);
 	if (capture->sound_bytes)
-		receiver->sessions->on_finished(receiver->path);
+		receiver->sessions->on_finished(receiver->path, capture->fd);
+	close(capture->fd);
 }
 
 /* Containers and periods bring one pid again and again, and an upload must not replace another. */

@@ -94,6 +94,20 @@ class Service(WithDaemon):
         self.stop_daemon(daemon)
         self.assertEqual((set(names) - set(self.files()), self.stored()), (set(), {bulk.name}))
 
+    def test_a_capture_outlasts_retention_and_profd_until_the_command_succeeds(self):
+        options = "--retain=1M", "--on-capture=cp {} store/"
+        daemon = self.start_daemon(*options)
+        names = {self.record(), self.record()}
+        read_until(daemon.stderr, "cp failed on")
+        bulk = self.folder / "captures/bulk.1.prof"
+        bulk.write_bytes(bytes(2 << 20))
+        self.stop_daemon(daemon)
+        self.assertEqual(self.stored(), {bulk.name, *names, *(f".{n}.pending" for n in names)})
+        (self.folder / "store").mkdir()
+        self.stop_daemon(self.start_daemon(*options))
+        self.assertEqual(set(os.listdir(self.folder / "store")), names)
+        self.assertEqual(self.stored(), {bulk.name})
+
     def test_options_that_cannot_work_are_refused(self):
         for option, cause in (
             ("--retain=lots", "--retain must be a size"),

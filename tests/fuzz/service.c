@@ -30,7 +30,7 @@ uint32_t service_confine_pid(uint32_t pid)
 	return pid == HOST_PID ? idle_process() : pid ? pid | NO_SUCH_PID : 0;
 }
 
-static void ignore_capture(G_GNUC_UNUSED const char *path)
+static void ignore_capture(G_GNUC_UNUSED const char *path, G_GNUC_UNUSED int fd)
 {
 }
 
