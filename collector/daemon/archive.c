@@ -17,6 +17,7 @@
 #include "collector/daemon/control.h"
 #include "collector/daemon/log.h"
 #include "collector/daemon/rewrite.h"
+#include "collector/daemon/stream_sender.h"
 #include "collector/daemon/sweep.h"
 
 #define HEARTBEAT_US 100000
@@ -374,7 +375,8 @@ static bool is_period_over(const struct archive *archive, uint64_t now_ns)
 	uint64_t period_ns = archive->period_ns;
 
 	return period_ns && now_ns / period_ns > archive->origin_ns / period_ns &&
-	       now_ns - archive->origin_ns > period_ns / 2;
+	       now_ns - archive->origin_ns > period_ns / 2 &&
+	       !(archive->output.sender && stream_sender_is_behind(archive->output.sender));
 }
 
 bool archive_poll(struct archive *archive, uint64_t ticks, GError **error)

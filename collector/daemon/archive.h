@@ -11,6 +11,7 @@
 struct books;
 struct control_call;
 struct recording;
+struct stream_sender;
 
 #define ARCHIVE_PERIOD_MIN_NS UINT64_C(100000000)
 
@@ -31,6 +32,7 @@ struct archive_output {
 	/* For each file that has taken the last one's place. */
 	void (*on_replaced)(struct recording *recording);
 	struct recording *recording;
+	struct stream_sender *sender; /* or NULL. While it is behind, a period goes on */
 };
 
 struct archive;

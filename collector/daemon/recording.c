@@ -163,7 +163,8 @@ struct recording *recording_start(const struct recording_request *request, GErro
 		&(struct books){ ledger, recording->processes, recording->drain, recording->memory,
 				 recording->sampling, &recording->shared, &recording->run },
 		(struct archive_output){ recording->output_fd, recording->summary_fd,
-					 &recording->path, request->on_finished, post, recording });
+					 &recording->path, request->on_finished, post, recording,
+					 request->sender });
 	recording->command =
 		processes_add_command(recording->processes, request->pid, request->ppid,
 				      request->command, request->obstacle);

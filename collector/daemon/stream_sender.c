@@ -18,6 +18,8 @@
 #define BEAT_US 50000
 #define RETRY_MIN_MS 1000
 #define RETRY_MAX_MS 60000
+#define BACKLOG_MAX 16
+#define BACKLOG_MAX_BYTES (UINT64_C(256) << 20)
 
 /* One capture. */
 struct parcel {
@@ -99,12 +101,22 @@ void stream_sender_finish(struct stream_sender *sender, const char *path, bool i
 		parcel->size = (uint64_t)status.st_size;
 	parcel->path = g_strdup(path);
 	parcel->is_spool = is_spool;
-	/* Any number may pile up while there is no link. */
+	/* They pile up while there is no link. */
 	if (sender->parcels.length > 1 && parcel->fd >= 0) {
 		close(parcel->fd);
 		parcel->fd = -1;
 	}
 	eventfd_write(sender->wake, 1);
+}
+
+bool stream_sender_is_behind(struct stream_sender *sender)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sender->lock);
+	uint64_t bytes = 0;
+
+	for (const GList *link = sender->parcels.head; link && link->next; link = link->next)
+		bytes += ((const struct parcel *)link->data)->size;
+	return sender->parcels.length > BACKLOG_MAX || bytes >= BACKLOG_MAX_BYTES;
 }
 
 static bool has_work(struct stream_sender *sender)

@@ -23,6 +23,8 @@ struct archive_limits stream_sender_limits(const struct stream_sender *sender);
 void stream_sender_offer(struct stream_sender *sender, int fd, struct board_figures figures);
 /* What was last offered is finished. It is removed once profd has it, if it `is_spool`. */
 void stream_sender_finish(struct stream_sender *sender, const char *path, bool is_spool);
+/* Whether so many finished captures wait that no more should be made. */
+bool stream_sender_is_behind(struct stream_sender *sender);
 
 /*
  * For the end of the run. Waits while the link makes progress, but only a few seconds once `beat`,

@@ -149,6 +149,23 @@ class Stream(WithDaemon):
         self.assertEqual(sum(each.figure("allocs", "keep") for each in stored), 7)
         self.assertGreater(min(each.json()["duration_ns"] for each in stored[:-1]), 40e6)
 
+    def test_periods_do_not_pile_up_without_end_while_the_link_is_down(self):
+        self.start_daemon("--rotate=100ms")
+        near = self.forward()
+        program = self.start(*self.streaming, "-q", *steps("pause keep=4"))
+        program.read_line()
+        os.killpg(near.pid, signal.SIGKILL)
+
+        def has_a_long_period():
+            latest = max(self.spooled(), key=lambda each: each.path)
+            return latest.json()["duration_ns"] > 300e6
+
+        wait_for(lambda: len(self.spooled()) > 16, "the most that may wait")
+        wait_for(has_a_long_period, "the last period to go on")
+        self.assert_one_line(program.finish("\n").stderr, "with 16 earlier ones")
+        self.assertEqual(len(self.spooled()), 17)
+        self.assertEqual(max(self.spooled(), key=lambda c: c.path).figure("allocs", "keep"), 4)
+
     def test_whoever_forgets_the_option_is_told_of_it(self):
         self.start_daemon()
         self.forward()
