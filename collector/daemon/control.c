@@ -24,15 +24,22 @@ void control_queue_init(struct control_queue *queue, struct tree_header *header,
 static void await_turn(struct control_queue *queue, struct ticket *ticket)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
-	int64_t deadline_us = g_get_monotonic_time() + PATIENCE_US;
 
 	queue->unanswered++;
 	if (queue->is_closed)
 		return;
 	g_queue_push_tail(&queue->waiting, ticket);
 	tree_ring_doorbell(queue->header);
-	while (!ticket->is_over && g_cond_wait_until(&queue->changed, &queue->lock, deadline_us))
-		;
+	/* One that beats is only busy, as with a replacement of its file on a loaded machine. */
+	do {
+		int64_t deadline_us = g_get_monotonic_time() + PATIENCE_US;
+
+		while (!ticket->is_over &&
+		       g_cond_wait_until(&queue->changed, &queue->lock, deadline_us))
+			;
+	} while (!ticket->is_over &&
+		 tree_heartbeat_now() - atomic_load(&queue->header->heartbeat_ms) <
+			 TREE_STALL_SECONDS * 1000);
 	if (g_queue_remove(&queue->waiting, ticket) || g_queue_remove(&queue->due, ticket)) {
 		ticket->result = CONTROL_FAILED;
 		error_set(ticket->error, "the collector is stuck, perhaps on writing its capture");
