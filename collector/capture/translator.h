@@ -18,6 +18,8 @@ struct translator;
 
 /* It lasts as long as the writer. */
 struct translator *capture_writer_translator(struct capture_writer *writer);
+/* What the tables of the writer's file take in the memory of whoever reads or condenses it. */
+uint64_t capture_writer_table_bytes(const struct capture_writer *writer);
 
 /*
  * Nothing will refer to this process, image, thread or account again. An account's index is then

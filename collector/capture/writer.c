@@ -119,6 +119,17 @@ uint64_t capture_writer_size(const struct capture_writer *writer)
 	return (writer->translator ? translator_file(writer->translator) : writer)->file_size;
 }
 
+uint64_t capture_writer_table_bytes(const struct capture_writer *writer)
+{
+	const struct capture_writer *file =
+		writer->translator ? translator_file(writer->translator) : writer;
+	uint64_t bytes = 0;
+
+	for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++)
+		bytes += (uint64_t)file->last_index[kind] * format_tables[kind].entry_size;
+	return bytes;
+}
+
 struct capture_writer *capture_writer_branch(const struct capture_writer *writer, int fd)
 {
 	struct capture_writer *branch = capture_writer_new(fd);

@@ -52,7 +52,8 @@ static bool fall_back(struct allowance *allowance, enum capture_keep_cause cause
 	return true;
 }
 
-bool allowance_note(struct allowance *allowance, int fd, uint64_t size, uint64_t time_ns)
+bool allowance_note(struct allowance *allowance, int fd, uint64_t size, uint64_t table_bytes,
+		    uint64_t time_ns)
 {
 	struct statvfs disk;
 
@@ -61,7 +62,8 @@ bool allowance_note(struct allowance *allowance, int fd, uint64_t size, uint64_t
 	allowance->written += size - allowance->size;
 	allowance->size = size;
 	add_mark(allowance, time_ns);
-	if (!allowance->keep_bytes && size >= ALLOWANCE_LIMIT)
+	if (!allowance->keep_bytes &&
+	    (size >= ALLOWANCE_LIMIT || table_bytes >= ALLOWANCE_TABLES_LIMIT))
 		return fall_back(allowance, CAPTURE_KEEP_LIMIT);
 	/* It takes no more than it leaves. Some file systems give no figures. */
 	return size >= (uint64_t)FALLBACK_MIN_BYTES * FALLBACK_SHARE && fstatvfs(fd, &disk) == 0 &&

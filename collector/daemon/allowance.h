@@ -5,8 +5,9 @@
 
 #include "collector/capture/records.h"
 
-/* No capture passes this size unasked. */
+/* No capture passes these unasked. Condensing one takes up to twice the size of its tables. */
 #define ALLOWANCE_LIMIT ((uint64_t)1 << 30)
+#define ALLOWANCE_TABLES_LIMIT ((uint64_t)512 << 20)
 
 struct allowance {
 	uint64_t keep_bytes; /* 0 until there is a reason to drop history */
@@ -22,7 +23,8 @@ void allowance_init(struct allowance *allowance, uint64_t keep_bytes);
 void allowance_deinit(struct allowance *allowance);
 
 /* The file `fd` has reached `size`. Returns whether that has lowered `keep_bytes`. */
-bool allowance_note(struct allowance *allowance, int fd, uint64_t size, uint64_t time_ns);
+bool allowance_note(struct allowance *allowance, int fd, uint64_t size, uint64_t table_bytes,
+		    uint64_t time_ns);
 
 static inline bool allowance_is_spent(const struct allowance *allowance)
 {

@@ -353,6 +353,15 @@ static void announce_fallback(struct archive *archive)
 		io_write_all(summary.fd, line, strlen(line));
 }
 
+static void note_size(struct archive *archive, uint64_t now_ns)
+{
+	const struct capture_writer *writer = writer_of(archive);
+
+	if (allowance_note(&archive->allowance, archive->output.fd, capture_writer_size(writer),
+			   capture_writer_table_bytes(writer), now_ns))
+		announce_fallback(archive);
+}
+
 static bool has_names(struct archive *archive, uint64_t now_ns)
 {
 	archive->due_since_ns = archive->due_since_ns ?: now_ns;
@@ -388,9 +397,7 @@ bool archive_poll(struct archive *archive, uint64_t ticks, GError **error)
 		return false;
 	if (archive->rewrite || !archive->is_regular)
 		return true;
-	if (allowance_note(&archive->allowance, archive->output.fd,
-			   capture_writer_size(writer_of(archive)), now_ns))
-		announce_fallback(archive);
+	note_size(archive, now_ns);
 	if (archive->orders->len && has_names(archive, now_ns))
 		take_snapshot(archive, ticks);
 	/* Their descriptors share the file's lock, and its contents may be replaced. */
@@ -417,9 +424,7 @@ bool archive_close(struct archive *archive, GError **error)
 	bool is_sound = capture_writer_flush(writer_of(archive), &failure);
 
 	if (is_sound && allowance->keep_bytes) {
-		if (allowance_note(allowance, archive->output.fd,
-				   capture_writer_size(writer_of(archive)), end_ns))
-			announce_fallback(archive);
+		note_size(archive, end_ns);
 		if (allowance->size > allowance->keep_bytes) {
 			await_copies(archive);
 			is_sound = drop_history(archive, end_ns, &failure) &&
