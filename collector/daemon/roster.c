@@ -133,16 +133,16 @@ struct thread *roster_add_fiber(struct roster *roster, struct ledger *ledger,
 				const struct thread *creator, uint32_t number, const char *name,
 				uint64_t time_ns)
 {
-	struct thread *fiber = g_new0(struct thread, 1);
+	size_t name_size = strlen(name) + 1;
+	struct thread *fiber = g_malloc0(sizeof(*fiber) + name_size);
 
 	fiber->heap.image = creator->heap.image;
 	fiber->entry = (struct capture_thread){ .image = roster->index,
-						.tid = FIBER_IDS + number,
-						.name = name,
+						.tid = FIBER_IDS + number % (INT32_MAX - FIBER_IDS),
+						.name = memcpy(fiber + 1, name, name_size),
 						.start_ns = time_ns,
 						.is_fiber = true };
 	save(ledger, fiber);
-	fiber->entry.name = NULL;
 	g_ptr_array_add(roster->fibers, fiber);
 	return fiber;
 }

@@ -78,6 +78,16 @@ static void find_ended_threads(const struct sweep *sweep, const struct process *
 		g_hash_table_foreach_remove(roster->inner_tids, is_unlisted, listed);
 }
 
+static void find_ended_fibers(const struct sweep *sweep, struct roster *roster)
+{
+	for (guint i = 0; i < roster->fibers->len; i++) {
+		struct thread *fiber = roster->fibers->pdata[i];
+
+		if (fiber->end_ns && !fiber->entry.ended)
+			roster_end_thread(roster, sweep->ledger, fiber);
+	}
+}
+
 static void note_needs_of_process(struct sweep *sweep, const struct process *process)
 {
 	const GArray *pending = process->cpu.pending;
@@ -122,6 +132,8 @@ static void note_needs(struct sweep *sweep)
 		if (process->roster && process->outer_pid && !process->is_dead &&
 		    process->roster->threads->len > 1)
 			find_ended_threads(sweep, process);
+		if (process->roster && process->roster->by_tid)
+			find_ended_fibers(sweep, process->roster);
 		/* Only the books of waits would take them. */
 		if (!processes->waits)
 			g_queue_clear(&process->ended_threads);
@@ -185,20 +197,23 @@ static bool keep_forebears(struct sweep *sweep)
 	return has_changed;
 }
 
-static void choose_threads(struct sweep *sweep, const struct roster *roster, bool takes_all)
+static void choose_among(struct sweep *sweep, const GPtrArray *threads, bool takes_all)
 {
-	for (guint i = 0; i < roster->threads->len; i++) {
-		const struct thread *thread = roster->threads->pdata[i];
+	for (guint i = 0; i < threads->len; i++) {
+		const struct thread *thread = threads->pdata[i];
 
 		if (takes_all || (thread->entry.ended &&
 				  !indexes_have(sweep->needs.threads, thread->heap.index)))
 			indexes_add(sweep->threads, thread->heap.index);
 	}
+}
+
+static void choose_threads(struct sweep *sweep, const struct roster *roster, bool takes_all)
+{
+	choose_among(sweep, roster->threads, takes_all);
+	choose_among(sweep, roster->fibers, takes_all);
 	if (!takes_all)
 		return;
-	for (guint i = 0; i < roster->fibers->len; i++)
-		indexes_add(sweep->threads,
-			    ((struct thread *)roster->fibers->pdata[i])->heap.index);
 	indexes_add(sweep->threads, roster->rest_thread);
 	indexes_add(sweep->images, roster->index);
 }
@@ -270,19 +285,27 @@ static gboolean forget_image(G_GNUC_UNUSED void *id, void *value, void *data)
 	return image->process && indexes_have(sweep->processes, image->process->index);
 }
 
-static void forget_threads(struct sweep *sweep, struct roster *roster)
+/* Returns whether any has lost accounts. */
+static bool forget_among(const struct sweep *sweep, GPtrArray *threads)
 {
-	GPtrArray *threads = roster->threads;
+	bool has_any = false;
 
 	for (guint i = threads->len; i--;) {
 		uint32_t index = ((struct thread *)threads->pdata[i])->heap.index;
 
 		if (!indexes_have(sweep->threads, index))
 			continue;
-		roster->forgotten_threads = true;
+		has_any = true;
 		if (!indexes_have(sweep->holders, index))
 			g_ptr_array_remove_index_fast(threads, i);
 	}
+	return has_any;
+}
+
+static void forget_threads(struct sweep *sweep, struct roster *roster)
+{
+	roster->forgotten_threads |= forget_among(sweep, roster->threads);
+	forget_among(sweep, roster->fibers);
 }
 
 static void release(const struct sweep *sweep, enum capture_kind kind, GHashTable *indexes)

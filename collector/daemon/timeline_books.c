@@ -331,7 +331,7 @@ static void enter_fiber(const struct event *event)
 	struct thread *fiber = g_hash_table_lookup(event->own->fibers, id);
 
 	part(thread);
-	if (!fiber && books->fiber_count == FIBERS_MAX)
+	if (!fiber && image->roster->fibers->len == FIBERS_MAX)
 		return timeline_books_lose(books, image);
 	if (!fiber) {
 		fiber = roster_add_fiber(image->roster, books->ledger, thread, ++books->fiber_count,
@@ -351,6 +351,7 @@ static void end_fiber(const struct event *event)
 					NULL, &fiber)) {
 		part(fiber);
 		zones_close(fiber, event->books->ledger, event->item.end_ns);
+		((struct thread *)fiber)->end_ns = MAX(event->item.end_ns, 1);
 	}
 }
 

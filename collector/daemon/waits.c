@@ -512,6 +512,12 @@ void waits_note_needs(const struct process *process, struct needs *needs)
 
 		indexes_add(needs->threads, watched->thread->heap.index);
 		indexes_add(needs->threads, watched->holder);
+		/* These may be of a fiber that has ended since. */
+		indexes_add(needs->threads, watched->thread->looked_at.thread);
+		indexes_add(needs->threads, watched->books.place.thread);
+		indexes_add(needs->threads, watched->books.deferred.place.thread);
+		for (size_t i = 0; i < LENGTH(watched->books.open); i++)
+			indexes_add(needs->threads, watched->books.open[i].account.thread);
 	}
 	for (guint i = 0; i < stalls->len; i++)
 		indexes_add(needs->threads, g_array_index(stalls, struct capture_stall, i).thread);

@@ -177,6 +177,26 @@ class Keep(LongRun):
         self.execute(PROF, "merge", "-o", "both.prof", whole.path, self.capture.path)
         self.assertGreater(Capture(self.folder / "both.prof").json()["history"]["from_ns"], from_ns)
 
+    def test_fibers_that_have_ended_are_folded_like_threads(self):
+        self.serve("-o", self.capture.path, "--keep=64K")
+        visits = []
+
+        def fibers_of(capture):
+            return [each for each in capture.json()["processes"][0]["threads"] if each["fiber"]]
+
+        def has_folded():
+            visits.append(self.tell("visit"))
+            time.sleep(0.2)
+            return any(fiber["count"] > 1 for fiber in fibers_of(self.snapshot()))
+
+        wait_for(has_folded, "ended fibers to be folded")
+        self.tell("visit")
+        self.assert_ended(self.host.finish(), 0, "")
+        fibers, count = fibers_of(self.capture), 2000 * (len(visits) + 1)
+        self.assertEqual(sum(fiber["count"] for fiber in fibers), count)
+        self.assertEqual(sum(fiber["totals"]["allocs"] for fiber in fibers), count)
+        self.assertEqual(self.capture.figure("live-bytes", "visit"), 24)
+
     def test_a_killed_program_leaves_its_totals_and_newest_history(self):
         self.serve("-o", self.capture.path, "--keep=64K", "--heap=sampled", "--sample-bytes=1")
         self.tell(400)

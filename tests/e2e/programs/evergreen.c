@@ -92,6 +92,18 @@ NOINLINE void run_round(char *program, unsigned round)
 	wait(NULL);
 }
 
+NOINLINE void visit(void)
+{
+	static void *volatile previous;
+
+	for (unsigned i = 0; i < 2000; i++) {
+		prof_fiber_enter("visitor", 1);
+		free(previous);
+		previous = malloc(24);
+		prof_fiber_end(1);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	char line[64];
@@ -114,6 +126,8 @@ int main(int argc, char **argv)
 			prof_frame("slow"), prof_span_begin("slow", 1), prof_flow_begin("slow", 1);
 		if (!strcmp(line, "end\n"))
 			prof_flow_end("slow", 1), prof_span_end("slow", 1), prof_frame("slow");
+		if (!strcmp(line, "visit\n"))
+			visit();
 		for (long count = atol(line); count > 0; count--)
 			run_round(argv[0], ++round);
 	}
