@@ -97,6 +97,23 @@ bool recording_flush(struct recording *recording, GError **error)
 	return false;
 }
 
+static struct capture_run describe_run(const struct recording_request *request)
+{
+	return (struct capture_run){
+		.command = { g_memdup2(request->command.bytes, request->command.size),
+			     request->command.size },
+		.label = g_strdup(request->label),
+		.recorder = PROF_VERSION,
+		.streamed_from = request->sender ? g_get_host_name() : NULL,
+		.start_unix_ns = (uint64_t)g_get_real_time() * 1000,
+		.pid = request->pid,
+		.heap_off = (request->flags & OPEN_HEAP_OFF) != 0,
+		.seeks_leaks = (request->flags & OPEN_LEAKS_ON) != 0,
+		.sample_bytes = request->sample_bytes,
+		.sample_charge = request->sample_bytes ? SAMPLE_BLOCK_CHARGE : 0,
+	};
+}
+
 struct recording *recording_start(const struct recording_request *request, GError **error)
 {
 	g_autoptr(recording) recording = g_atomic_rc_box_new0(struct recording);
@@ -121,19 +138,7 @@ struct recording *recording_start(const struct recording_request *request, GErro
 	control_queue_init(&recording->control, recording->shared.header, request->ppid);
 	recording->timer_period_ns = sampling_timer_period_ns(recording->sampling);
 	output_empty(recording->output_fd);
-	recording->run = (struct capture_run){
-		.command = { g_memdup2(request->command.bytes, request->command.size),
-			     request->command.size },
-		.label = g_strdup(request->label),
-		.recorder = PROF_VERSION,
-		.streamed_from = request->sender ? g_get_host_name() : NULL,
-		.start_unix_ns = (uint64_t)g_get_real_time() * 1000,
-		.pid = request->pid,
-		.heap_off = (request->flags & OPEN_HEAP_OFF) != 0,
-		.seeks_leaks = (request->flags & OPEN_LEAKS_ON) != 0,
-		.sample_bytes = request->sample_bytes,
-		.sample_charge = request->sample_bytes ? SAMPLE_BLOCK_CHARGE : 0,
-	};
+	recording->run = describe_run(request);
 	ledger->sample_bytes = request->sample_bytes;
 	recording->sample_seed = request->sample_seed;
 	clock_start(&ledger->clock, &recording->shared.layout);
