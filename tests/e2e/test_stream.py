@@ -186,6 +186,20 @@ class Stream(WithDaemon):
             self.assert_refused(self.execute(*command, *steps("")), 125, cause)
         self.assertEqual((self.files(), self.spooled()), (["spool"], []))
 
+    def test_what_the_far_end_says_cannot_steer_the_terminal(self):
+        text = "no\033[2J\nprof: \x9b".encode()
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.settimeout(TIMEOUT_S)
+            listener.bind(str(self.folder / "far.sock"))
+            listener.listen()
+            for client in self.streaming, self.preloading_stream:
+                program = self.start(*client, *steps(""))
+                with listener.accept()[0] as peer:
+                    peer.sendall(HEADER.pack(b"prof", VERSION, 0, len(text)) + text)
+                    said = program.finish().stderr
+                self.assert_one_line(said, r"far.sock: no.*\[2J")
+                self.assertTrue(said.strip().isprintable(), said)
+
     def send_stream(self, greeting, pieces, piece_size=4096):
         """Returns profd's last word."""
         with socket.socket(socket.AF_UNIX) as peer:
