@@ -98,8 +98,9 @@ bool units_parse_time(const char *text, uint64_t *ns)
 	static const struct {
 		const char *suffix;
 		double ns;
-	} units[] = { { "", 1e9 },  { "ns", 1 },   { "us", 1e3 },   { "ms", 1e6 },
-		      { "s", 1e9 }, { "m", 60e9 }, { "min", 60e9 }, { "h", 3600e9 } };
+	} units[] = { { "", 1e9 },     { "ns", 1 },	{ "us", 1e3 },
+		      { "ms", 1e6 },   { "s", 1e9 },	{ "m", 60e9 },
+		      { "min", 60e9 }, { "h", 3600e9 }, { "d", 86400e9 } };
 	char *suffix;
 	double number = g_ascii_strtod(text, &suffix);
 
@@ -107,7 +108,7 @@ bool units_parse_time(const char *text, uint64_t *ns)
 		return false;
 	suffix += *suffix == ' ';
 	for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
-		if (g_str_equal(suffix, units[i].suffix) && number * units[i].ns < 0x1p63) {
+		if (!g_ascii_strcasecmp(suffix, units[i].suffix) && number * units[i].ns < 0x1p63) {
 			*ns = (uint64_t)llround(number * units[i].ns);
 			return true;
 		}

@@ -69,6 +69,8 @@ static void test_times_are_read_with_their_units(G_GNUC_UNUSED void **state)
 
 	assert_true(units_parse_time("1.5s", &ns) && ns == 1500000000);
 	assert_true(units_parse_time("200ms", &ns) && ns == 200000000);
+	assert_true(units_parse_time("1d", &ns) && ns == 86400000000000);
+	assert_true(units_parse_time("1H", &ns) && ns == 3600000000000);
 	assert_true(units_parse_time("2", &ns) && ns == 2000000000);
 	for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++)
 		assert_false(units_parse_time(wrong[i], &ns));
