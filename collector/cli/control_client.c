@@ -192,7 +192,12 @@ static GBytes *ask_places(struct control_target *target, struct packet_control *
 		if (answer || *error)
 			return answer;
 	}
-	if (places->len && g_array_index(places, struct control_place, 0).witness == packet->pid)
+	if (procfs_has_name(packet->pid, "profd"))
+		error_set(
+			error,
+			"it is a collector; name a process that it records, or give its --socket to `prof status`");
+	else if (places->len &&
+		 g_array_index(places, struct control_place, 0).witness == packet->pid)
 		error_set(error, "its recording has ended; read the capture with `prof report`");
 	return NULL;
 }

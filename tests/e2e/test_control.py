@@ -31,6 +31,7 @@ class Control(EndToEnd):
     def start_daemon(self):
         daemon = self.start(PROFD, "--socket", "prof.sock", "--dir", "captures")
         read_until(daemon.stderr, "\n")
+        return daemon
 
     def test_any_process_of_a_tree_leads_to_it(self):
         self.start_daemon()
@@ -60,7 +61,8 @@ class Control(EndToEnd):
         self.assert_found(started.pid)
 
     def test_each_wrong_pid_gets_its_own_error(self):
-        self.start_daemon()
+        daemon = self.start_daemon()
+        self.assert_refused(self.status(daemon.pid), 2, "it is a collector")
         plain = self.start(*steps("pause"))
         plain.read_line()
         self.assert_refused(self.status(plain.pid), 2, "not being profiled")
