@@ -64,6 +64,14 @@ bool comparison_has(const struct comparison *comparison, enum metric metric)
 	       profile_has(comparison->profiles[DIFF_NEW], metric);
 }
 
+bool comparison_has_any(const struct comparison *comparison)
+{
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (comparison_has(comparison, metric))
+			return true;
+	return false;
+}
+
 bool comparison_require(const struct comparison *comparison, enum metric metric, GError **error)
 {
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {

@@ -16,6 +16,7 @@ bool comparison_load(struct comparison *comparison, struct reading *reading, GEr
 void comparison_switch(struct comparison *comparison, enum metric metric);
 
 bool comparison_has(const struct comparison *comparison, enum metric metric);
+bool comparison_has_any(const struct comparison *comparison);
 /* The same, with the capture that lacks it and the reason as an error. */
 bool comparison_require(const struct comparison *comparison, enum metric metric, GError **error);
 

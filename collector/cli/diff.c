@@ -140,7 +140,8 @@ bool command_diff(char **arguments, GError **error)
 			      options.functions || options.stacks;
 
 	if (!comparison_load(&comparison, &reading, error) ||
-	    (has_one_metric && !comparison_require(&comparison, reading.query.metric, error)))
+	    ((has_one_metric || !comparison_has_any(&comparison)) &&
+	     !comparison_require(&comparison, reading.query.metric, error)))
 		return false;
 	if (options.json) {
 		g_autoptr(diff) diff = comparison_has(&comparison, reading.query.metric) ?

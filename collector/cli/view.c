@@ -140,10 +140,8 @@ static bool load(struct reading *reading, struct comparison *comparison,
 		(struct html_subject){ comparison->profiles[DIFF_NEW], reading->paths[DIFF_NEW] };
 	options->old =
 		(struct html_subject){ comparison->profiles[DIFF_OLD], reading->paths[DIFF_OLD] };
-	for (enum metric metric = 0; !reading->has_metric && metric < METRIC_COUNT; metric++)
-		if (comparison_has(comparison, metric))
-			return true;
-	return comparison_require(comparison, reading->query.metric, error);
+	return (!reading->has_metric && comparison_has_any(comparison)) ||
+	       comparison_require(comparison, reading->query.metric, error);
 }
 
 bool command_view(char **arguments, GError **error)

@@ -55,8 +55,9 @@ class Command(EndToEnd):
     def test_captures_with_no_metric_in_common_are_not_compared(self):
         self.execute(PROF_RUN, "-qo", "old.prof", "--heap=off", "true")
         self.execute(PROF_RUN, "-qo", "new.prof", "--cpu=off", "--waits=off", "true")
-        outcome = self.execute(PROF, "view", "old.prof", "new.prof")
-        self.assert_refused(outcome, 2, "old.prof: allocs was not measured")
+        for command in "view", "diff":
+            outcome = self.execute(PROF, command, "old.prof", "new.prof")
+            self.assert_refused(outcome, 2, "old.prof: allocs was not measured")
 
 
 class Page(Viewing):
