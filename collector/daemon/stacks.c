@@ -52,25 +52,37 @@ void stack_table_remove(struct stack_table *table, GHashTable *values)
 
 void call_tree_init(struct call_tree *tree, struct capture_writer *writer)
 {
-	*tree = (struct call_tree){ table_new(FIRST_SLOTS), writer };
+	*tree = (struct call_tree){ g_array_new(FALSE, TRUE, sizeof(uint32_t)),
+				    table_new(FIRST_SLOTS), writer };
 }
 
 void call_tree_deinit(struct call_tree *tree)
 {
+	g_array_unref(tree->chained_frames);
 	g_free(tree->nodes.slots);
 }
 
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t frame)
 {
+	GArray *chained = tree->chained_frames;
+	/* The newest node has no children yet. */
+	bool is_newest = parent + 1 >= chained->len;
+
+	if (frame && !is_newest && g_array_index(chained, uint32_t, parent + 1) == frame)
+		return parent + 1;
+
 	uint64_t key = stack_mix((uint64_t)parent << 32 | frame);
-	struct stack_slot *slot = stack_table_find(&tree->nodes, key, 0);
+	uint32_t node = is_newest ? 0 : stack_table_find(&tree->nodes, key, 0)->value;
 
-	if (slot->value)
-		return slot->value;
-
-	uint32_t node = capture_add_node(tree->writer, (struct capture_node){ parent, frame });
-
-	stack_table_add(&tree->nodes, slot, (struct stack_slot){ key, 0, node });
+	if (node)
+		return node;
+	node = capture_add_node(tree->writer, (struct capture_node){ parent, frame });
+	g_array_set_size(chained, MAX(chained->len, node + 1));
+	if (frame && node == parent + 1)
+		g_array_index(chained, uint32_t, node) = frame;
+	else
+		stack_table_add(&tree->nodes, stack_table_find(&tree->nodes, key, 0),
+				(struct stack_slot){ key, 0, node });
 	return node;
 }
 

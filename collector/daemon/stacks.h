@@ -24,9 +24,13 @@ struct stack_table {
 	uint64_t mask, used;
 };
 
-/* The whole run's call tree. */
+/*
+ * The whole run's call tree. A new stack mostly adds a chain of nodes, each right after its parent.
+ * Those are found by their place, which takes 4 bytes and no jump through memory.
+ */
 struct call_tree {
-	struct stack_table nodes;
+	GArray *chained_frames;	  /* uint32_t, by node: its frame if it is such a one, or else 0 */
+	struct stack_table nodes; /* the others */
 	struct capture_writer *writer;
 };
 
