@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import cpu
+import draining
 import exports
 import gate
 import heap
@@ -29,6 +30,7 @@ SECTIONS = {
     for part in (
         heap,
         wide,
+        draining,
         sampled,
         cpu,
         naming,

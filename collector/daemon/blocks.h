@@ -83,6 +83,15 @@ static ALWAYS_INLINE struct block_entry *blocks_entry(const struct block_region 
 	}
 }
 
+static ALWAYS_INLINE void blocks_prefetch(const struct blocks *blocks, uint64_t address)
+{
+	const struct block_region *region = blocks_region(blocks, address >> BLOCKS_REGION_BITS);
+
+	if (likely(region->entries))
+		__builtin_prefetch(
+			&region->entries[(uint16_t)address * region->multiplier >> region->shift]);
+}
+
 static ALWAYS_INLINE bool blocks_is_live(struct block_entry entry)
 {
 	return entry.account - 1 < BLOCKS_FREED - 1;

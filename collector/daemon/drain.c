@@ -1,5 +1,6 @@
 #include "collector/daemon/drain.h"
 
+#include "collector/base/crew.h"
 #include "collector/daemon/resident.h"
 #include "collector/daemon/timeline_books.h"
 
@@ -10,6 +11,7 @@ struct ring {
 	struct ring_control *control; /* NULL until the slot is first used */
 	uint32_t mapped_size;
 	uint32_t head, tail;		     /* as last read, and as last published */
+	uint32_t unread_size;		     /* at the start of this drain */
 	uint32_t touched_size, scratch_size; /* the most that each has been */
 	bool is_damaged;
 	bool is_held; /* its writer waits for a scan */
@@ -22,6 +24,7 @@ struct drain {
 	struct sampling_run *sampling;
 	GPtrArray *rings;
 	GPtrArray *queue; /* a binary heap of the rings that have records, the earliest first */
+	struct gearbox gearbox;
 	uint64_t lost_events;
 	bool has_held_rings;
 };
@@ -48,6 +51,7 @@ struct drain *drain_new(const struct shared *shared, struct ledger *ledger,
 		.sampling = sampling,
 		.rings = g_ptr_array_new_with_free_func(ring_free),
 		.queue = g_ptr_array_new(),
+		.gearbox = { .heap = &ledger->heap, .core_count = crew_count_cores() },
 	};
 	return drain;
 }
@@ -56,7 +60,13 @@ void drain_free(struct drain *drain)
 {
 	g_ptr_array_unref(drain->rings);
 	g_ptr_array_unref(drain->queue);
+	gearbox_deinit(&drain->gearbox);
 	g_free(drain);
+}
+
+struct gearbox *drain_gearbox(struct drain *drain)
+{
+	return &drain->gearbox;
 }
 
 static const char *at(const struct ring *ring, uint32_t position)
@@ -233,8 +243,26 @@ static void merge_rings(struct drain *drain, uint64_t until_ticks)
 	drain->queue->len = count;
 }
 
+static void engage_gear(struct drain *drain)
+{
+	struct ring **queue = (struct ring **)drain->queue->pdata;
+	const struct ring *fullest = NULL;
+	uint64_t size = 0, beside_size = 0;
+
+	for (guint i = 0; i < drain->queue->len; i++)
+		if (!fullest || queue[i]->unread_size > fullest->unread_size)
+			fullest = queue[i];
+	for (guint i = 0; i < drain->queue->len; i++) {
+		size += queue[i]->unread_size;
+		if (queue[i]->source.image != fullest->source.image)
+			beside_size += queue[i]->unread_size;
+	}
+	gearbox_engage(&drain->gearbox, size, beside_size);
+}
+
 static void merge(struct drain *drain, uint64_t until_ticks)
 {
+	engage_gear(drain);
 	for (guint i = drain->queue->len / 2; i--;)
 		sift_down((struct ring **)drain->queue->pdata, drain->queue->len, i);
 	for (uint64_t ticks; (ticks = sampling_next_ticks(drain->sampling)) <= until_ticks;) {
@@ -242,6 +270,7 @@ static void merge(struct drain *drain, uint64_t until_ticks)
 		sampling_apply_next(drain->sampling, drain->processes);
 	}
 	merge_rings(drain, until_ticks);
+	gearbox_release(&drain->gearbox);
 }
 
 /* No look finds a thread in such a wait, since the collector is busy for as long as it lasts. */
@@ -284,13 +313,15 @@ struct drain_result drain_rings(struct drain *drain)
 		g_ptr_array_add(drain->rings, g_new0(struct ring, 1));
 	g_ptr_array_set_size(drain->queue, 0);
 	for (uint32_t i = 0; i < drain->rings->len; i++) {
-		int64_t size = load_ring(drain, drain->rings->pdata[i], i);
+		struct ring *ring = drain->rings->pdata[i];
+		int64_t size = load_ring(drain, ring, i);
 
 		if (size < 0)
 			return (struct drain_result){ result.ticks, .is_out_of_memory = true };
 		if (size)
-			g_ptr_array_add(drain->queue, drain->rings->pdata[i]);
-		result.fullest = MAX(result.fullest, (uint32_t)size);
+			g_ptr_array_add(drain->queue, ring);
+		ring->unread_size = (uint32_t)size;
+		result.fullest = MAX(result.fullest, ring->unread_size);
 	}
 
 	uint64_t latest_ticks = tree_ticks(&drain->shared->layout);

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "collector/daemon/gearbox.h"
 #include "collector/daemon/needs.h"
 #include "collector/daemon/sampling.h"
 #include "collector/daemon/shared.h"
@@ -22,6 +23,7 @@ struct drain_result {
 struct drain *drain_new(const struct shared *shared, struct ledger *ledger,
 			struct processes *processes, struct sampling_run *sampling);
 void drain_free(struct drain *drain);
+struct gearbox *drain_gearbox(struct drain *drain);
 
 struct drain_result drain_rings(struct drain *drain);
 

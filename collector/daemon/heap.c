@@ -1,5 +1,7 @@
 #include "collector/daemon/heap.h"
 
+#include "collector/daemon/backlog.h"
+
 /* A slice is a share of the time so far, so that short runs have detail and long ones stay small.
  */
 #define SLICE_SHARE 24
@@ -85,6 +87,8 @@ void heap_image_set_counted(struct heap *heap, struct heap_image *image, bool is
 {
 	if (image->is_counted == is_counted)
 		return;
+	if (heap->backlog)
+		backlog_settle(heap->backlog);
 	if (image->next_pooled)
 		heap_image_set_counted(image->next_pooled->pool, image->next_pooled, is_counted);
 	enter_slice(heap, image);
@@ -240,6 +244,8 @@ void heap_next_slice(struct heap *heap, uint64_t ticks)
 	uint64_t start_ns = MAX(clock_to_ns(heap->clock, heap->start_ticks), heap->last_end_ns);
 	uint64_t end_ns = MAX(clock_to_ns(heap->clock, MIN(ticks, heap->end_ticks)), start_ns);
 
+	if (heap->backlog)
+		backlog_settle(heap->backlog);
 	/* Pools take the very same times, so that a marker lies between their slices too. */
 	for (struct heap *each = heap; each; each = g_steal_pointer(&each->next_pool)) {
 		if (each->slice_images->len) {

@@ -22,6 +22,7 @@ struct heap_image {
 	bool is_counted; /* in the tree's heap */
 	bool was_counted_at_peak, is_in_slice;
 	uint32_t index; /* in the capture */
+	uint32_t lane;	/* its place in a backlog, from 1; or 0 */
 	uint64_t counting_changed_at;
 	/* Signs of calls that went past the hooks. */
 	uint64_t unseen_allocs, unseen_frees;
@@ -62,9 +63,10 @@ struct heap {
 	GPtrArray *slice_images; /* struct heap_image */
 	struct capture_writer *writer;
 	const struct clock *clock;
-	uint32_t pool;		/* in the capture; 0 for the heap of malloc */
-	struct heap *first;	/* in a pool, the heap of malloc, which keeps the times */
-	struct heap *next_pool; /* from that one, the pools that have changed in this slice */
+	uint32_t pool;		 /* in the capture; 0 for the heap of malloc */
+	struct heap *first;	 /* in a pool, the heap of malloc, which keeps the times */
+	struct heap *next_pool;	 /* from that one, the pools that have changed in this slice */
+	struct backlog *backlog; /* NULL unless events are being put off */
 };
 
 /* What undoes a free. */
@@ -172,6 +174,40 @@ static ALWAYS_INLINE unsigned heap_size_class(const struct heap *heap, uint64_t 
 	return heap->class_of_bits[64 - __builtin_clzll((size - (size != 0)) | 1)];
 }
 
+static ALWAYS_INLINE void heap_prefetch_row(const struct heap *heap, uint32_t account)
+{
+	const struct heap_row *row =
+		&heap->rows[g_array_index(heap->row_of_account, uint32_t, account)];
+
+	__builtin_prefetch(row);
+	__builtin_prefetch(row->allocs_by_size);
+}
+
+/* These two keep the rows and heights, for a block that has entered or left the table. */
+static ALWAYS_INLINE struct heap_row *
+heap_book_allocation(struct heap *heap, struct heap_image *image, struct block block)
+{
+	struct heap_row *row = heap_credit(heap, image, block);
+
+	row->alloc_bytes += block.size;
+	row->allocs_by_size[heap_size_class(heap, block.size)]++;
+	return row;
+}
+
+static ALWAYS_INLINE struct heap_freed heap_book_free(struct heap *heap, struct heap_image *image,
+						      uint64_t address, struct block block)
+{
+	struct heap_freed freed = { .block = block };
+
+	if (likely(block.account)) {
+		struct heap_row *row = heap_debit(heap, image, block);
+
+		freed.was_temporary = row->thread->last_block == address;
+		row->temp_allocs += freed.was_temporary;
+	}
+	return freed;
+}
+
 static ALWAYS_INLINE void heap_allocate_in(struct heap *heap, struct heap_thread *thread,
 					   struct blocks *blocks, uint64_t address,
 					   struct block block)
@@ -181,11 +217,7 @@ static ALWAYS_INLINE void heap_allocate_in(struct heap *heap, struct heap_thread
 
 	if (unlikely(replaced.account))
 		heap_note_unseen_free(heap, image, replaced);
-
-	struct heap_row *row = heap_credit(heap, image, block);
-
-	row->alloc_bytes += block.size;
-	row->allocs_by_size[heap_size_class(heap, block.size)]++;
+	heap_book_allocation(heap, image, block);
 	thread->last_block = address;
 }
 
@@ -199,15 +231,7 @@ static ALWAYS_INLINE void heap_allocate(struct heap *heap, struct heap_thread *t
 static ALWAYS_INLINE struct heap_freed heap_free_in(struct heap *heap, struct heap_image *image,
 						    struct blocks *blocks, uint64_t address)
 {
-	struct heap_freed freed = { .block = blocks_take(blocks, address) };
-
-	if (likely(freed.block.account)) {
-		struct heap_row *row = heap_debit(heap, image, freed.block);
-
-		freed.was_temporary = row->thread->last_block == address;
-		row->temp_allocs += freed.was_temporary;
-	}
-	return freed;
+	return heap_book_free(heap, image, address, blocks_take(blocks, address));
 }
 
 static ALWAYS_INLINE struct heap_freed heap_free(struct heap *heap, struct heap_image *image,

@@ -1,5 +1,6 @@
 #include "collector/daemon/messages.h"
 
+#include "collector/daemon/backlog.h"
 #include "collector/daemon/leak_books.h"
 #include "collector/daemon/locks.h"
 #include "collector/daemon/pauses.h"
@@ -116,6 +117,7 @@ static void begin_thread(struct source *source, struct ledger *ledger,
 		roster_add_thread(image->roster, ledger, image->process->name.pid, wire, time_ns);
 	source->thread->heap.image = &image->heap;
 	g_array_set_size(source->known_accounts, 0);
+	source->last_account = 0;
 }
 
 static bool expect_thread(struct source *source, struct ledger *ledger,
@@ -250,6 +252,8 @@ bool message_apply(struct source *source, struct ledger *ledger, struct processe
 	    source->image->phase !=
 		    (message.type == MESSAGE_IMAGE ? IMAGE_UNREPORTED : IMAGE_RUNNING))
 		return false;
+	if (ledger->heap.backlog && !backlog_may_pass(message.type))
+		backlog_settle(ledger->heap.backlog);
 	memcpy(&copy, body, fixed_size);
 	memcpy(text, body + fixed_size, text_size);
 	text[text_size] = 0;

@@ -1,5 +1,6 @@
 #include "collector/daemon/source.h"
 
+#include "collector/daemon/backlog.h"
 #include "collector/daemon/messages.h"
 #include "collector/daemon/zones.h"
 
@@ -103,18 +104,36 @@ read_walked(struct source *source, struct ledger *ledger, const char *record, st
 	return next;
 }
 
-static void release(struct source *source, struct heap *heap, uint64_t address)
+/* `block.account` is that of its stack in the thread itself. */
+static ALWAYS_INLINE void allocate(struct source *source, struct ledger *ledger,
+				   struct backlog *backlog, uint64_t address, struct block block)
 {
-	struct heap_freed freed = heap_free(heap, &source->image->heap, address);
+	struct thread *thread = source->thread;
 
-	/* An inner hook may report the same block again. */
-	if (freed.block.account || address != source->released_address)
-		source->released = freed;
-	source->released_address = address;
+	if (unlikely(zones_concern(thread))) {
+		block.account = zones_account(ledger, thread, block.account);
+		thread = thread_actor(thread);
+	}
+	if (backlog)
+		backlog_add(backlog, source, WIRE_ALLOC, address, block);
+	else
+		heap_allocate(&ledger->heap, &thread->heap, address, block);
+}
+
+static ALWAYS_INLINE void release(struct source *source, struct heap *heap, struct backlog *backlog,
+				  enum wire_kind kind, uint64_t address)
+{
+	if (backlog)
+		backlog_add(backlog, source, kind, address, (struct block){ 0 });
+	else
+		source_note_free(source, kind, address,
+				 heap_free(heap, &source->image->heap, address));
 }
 
 static void take_back_release(struct source *source, struct heap *heap, uint64_t address)
 {
+	if (heap->backlog)
+		backlog_settle(heap->backlog);
 	if (address == source->released_address && source->released.block.account)
 		heap_undo_free(heap, &source->image->heap, address, source->released);
 	source->released.block.account = 0;
@@ -149,7 +168,8 @@ static __attribute__((noinline)) const char *apply_other(struct source *source,
 		source->size_high = WIRE_VALUE(word) << 32;
 		return record + WORD;
 	case WIRE_RELEASE:
-		release(source, &ledger->heap, WIRE_VALUE(word));
+		release(source, &ledger->heap, ledger->heap.backlog, WIRE_RELEASE,
+			WIRE_VALUE(word));
 		return record + WORD;
 	case WIRE_RELEASE_FAILED:
 		take_back_release(source, &ledger->heap, WIRE_VALUE(word));
@@ -159,12 +179,11 @@ static __attribute__((noinline)) const char *apply_other(struct source *source,
 	}
 }
 
-enum source_stop source_apply(struct source *source, struct ledger *ledger,
-			      struct processes *processes, uint64_t limit_ticks)
+static ALWAYS_INLINE enum source_stop apply_records(struct source *source, struct ledger *ledger,
+						    struct processes *processes,
+						    struct backlog *backlog, uint64_t limit_ticks)
 {
 	const char *next = source->next, *end = source->end;
-	struct heap *heap = &ledger->heap;
-	struct image *image = source->image;
 	struct thread *thread = source->thread;
 
 	while (next < end) {
@@ -183,10 +202,9 @@ enum source_stop source_apply(struct source *source, struct ledger *ledger,
 				return SOURCE_DAMAGED;
 			block.size |= source->size_high;
 			source->size_high = 0;
-			zones_allocate(ledger, thread, value, block);
+			allocate(source, ledger, backlog, value, block);
 		} else if (WIRE_KIND(word) == WIRE_FREE && likely(thread)) {
-			if (unlikely(!heap_free(heap, &image->heap, value).block.account))
-				image->heap.unseen_allocs += value != source->released_address;
+			release(source, &ledger->heap, backlog, WIRE_FREE, value);
 			next += WORD;
 		} else if (WIRE_KIND(word) == WIRE_TIME) {
 			next += WORD;
@@ -215,4 +233,16 @@ enum source_stop source_apply(struct source *source, struct ledger *ledger,
 	}
 	source->next = next;
 	return SOURCE_EMPTY;
+}
+
+/* The loop is compiled once for each way. */
+enum source_stop source_apply(struct source *source, struct ledger *ledger,
+			      struct processes *processes, uint64_t limit_ticks)
+{
+	struct backlog *backlog = ledger->heap.backlog;
+
+	if (!backlog)
+		return apply_records(source, ledger, processes, NULL, limit_ticks);
+	backlog_turn_to(backlog, &source->image->heap);
+	return apply_records(source, ledger, processes, backlog, limit_ticks);
 }

@@ -34,6 +34,21 @@ void source_deinit(struct source *source);
 /* The heap's account for the ring's latest stack, which a WIRE_REMEMBER may then give an id. */
 uint32_t source_stack_account(struct source *source, struct ledger *ledger);
 
+/* After a WIRE_FREE or a WIRE_RELEASE has been booked. */
+static ALWAYS_INLINE void source_note_free(struct source *source, enum wire_kind kind,
+					   uint64_t address, struct heap_freed freed)
+{
+	/* An inner hook may report the same block again. */
+	bool is_repeat = !freed.block.account && address == source->released_address;
+
+	if (kind == WIRE_RELEASE && !is_repeat) {
+		source->released = freed;
+		source->released_address = address;
+	} else if (unlikely(!freed.block.account && !is_repeat)) {
+		source->image->heap.unseen_allocs++;
+	}
+}
+
 /* Applies records until one of the above. */
 enum source_stop source_apply(struct source *source, struct ledger *ledger,
 			      struct processes *processes, uint64_t limit_ticks);

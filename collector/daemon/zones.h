@@ -28,14 +28,3 @@ static ALWAYS_INLINE bool zones_concern(const struct thread *thread)
 {
 	return thread->scope | (uintptr_t)thread->fiber;
 }
-
-/* As heap_allocate(). `block.account` is that of its stack in the thread itself. */
-static ALWAYS_INLINE void zones_allocate(struct ledger *ledger, struct thread *thread,
-					 uint64_t address, struct block block)
-{
-	if (unlikely(zones_concern(thread))) {
-		block.account = zones_account(ledger, thread, block.account);
-		thread = thread_actor(thread);
-	}
-	heap_allocate(&ledger->heap, &thread->heap, address, block);
-}
