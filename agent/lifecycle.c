@@ -320,6 +320,11 @@ void lifecycle_exiting(int code, bool may_be_vfork_child)
 	bool is_vfork_child = (int)wire.pid != image.pid;
 	struct rusage usage;
 
+	if (is_vfork_child && writer_is_borrowed()) {
+		atomic_store(&image.exited_twins[wire.pid % LENGTH(image.exited_twins)],
+			     (int)wire.pid);
+		return;
+	}
 	if (!is_vfork_child && atomic_exchange(&image.has_started, false))
 		atomic_fetch_sub(&agent.header->starters, 1);
 	timer_change_holds(0, HOLD_ENDED);

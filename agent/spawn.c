@@ -262,8 +262,11 @@ void spawn_release_command(struct shell_command *command)
 
 void spawn_reaped(pid_t pid, int wait_status, struct cpu_time total)
 {
-	if (pid > 0 && (WIFEXITED(wait_status) || WIFSIGNALED(wait_status)))
-		message_post(MESSAGE_REAPED,
-			     &(struct wire_reaped){ (uint32_t)pid, (uint32_t)wait_status, total },
-			     sizeof(struct wire_reaped));
+	struct wire_reaped wire = { (uint32_t)pid, (uint32_t)wait_status, .total = total };
+
+	if (pid <= 0 || !(WIFEXITED(wait_status) || WIFSIGNALED(wait_status)))
+		return;
+	wire.is_twin = atomic_compare_exchange_strong(
+		&image.exited_twins[wire.pid % LENGTH(image.exited_twins)], &pid, 0);
+	message_post(MESSAGE_REAPED, &wire, sizeof(wire));
 }

@@ -84,6 +84,9 @@ struct image_state {
 	_Atomic uint64_t vain_looks;   /* at the mark since then */
 	_Atomic uint64_t ring_bytes;
 
+	/* By pid: twins that have called _exit(), which the one that reaps them has to tell. */
+	_Atomic int exited_twins[64];
+
 	_Atomic bool lacks_timer; /* and the collector has been told */
 	_Atomic uint32_t timer_count;
 	_Atomic int signals_owner; /* the thread that is changing a signal's action */

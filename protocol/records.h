@@ -215,6 +215,7 @@ struct wire_exit {
 struct wire_reaped {
 	uint32_t pid, status;
 	struct cpu_time total; /* with that of the children which it had waited for */
+	uint64_t is_twin; /* it ran in the image's memory to the end, and could not say so itself */
 };
 
 /* The thread's CPU timer has run out. Unless `host_ns` is 0, a WIRE_STACK says where. */
@@ -380,7 +381,7 @@ struct wire_leak_exemption {
 	X(7, EXEC, exec, 24)                      \
 	X(8, EXEC_FAILED, exec_failed, 4)         \
 	X(9, EXIT, exit, 32)                      \
-	X(10, REAPED, reaped, 24)                 \
+	X(10, REAPED, reaped, 32)                 \
 	X(11, GAP, gap, 4)                        \
 	X(12, SAMPLE, sample, 16)                 \
 	X(13, LOCK_WAIT, lock_wait, 32)           \

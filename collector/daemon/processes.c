@@ -159,7 +159,7 @@ void processes_on_reaped(struct processes *processes, struct image *image,
 		/* A child of fork() may be killed before it has run at all. */
 		if (atomic_load(&header->forks_begun) > atomic_load(&header->forks_reported))
 			atomic_fetch_add(&header->forks_reported, 1);
-		else
+		else if (!wire->is_twin)
 			programs_await(process, (struct capture_command){ 0 }, OBSTACLE_UNANNOUNCED,
 				       ticks);
 	}

@@ -153,7 +153,7 @@ static void have_children(GByteArray *seed)
 	SAY(EXIT, exit, "", CHILD_PID, 3, 1 << 20, { 1000, 1000 });
 	begin_step(seed, RING_APPEND_AND_AWAIT, 0, 1);
 	RECORD(TIME, 5000);
-	SAY(REAPED, reaped, "", CHILD_PID, 3 << 8, { 2000, 2000 });
+	SAY(REAPED, reaped, "", CHILD_PID, 3 << 8, { 2000, 2000 }, 0);
 	SAY(LEAK_SCAN, leak_scan, "", BLOCK, 1);
 }
 

@@ -5,7 +5,7 @@
 // expect: allocs child_works == 5
 // expect: live-allocs parent_works == 0
 // expect: allocs at_the_end == 1000
-// allow-gap: unannounced
+// expect-json: len(processes) == 51
 #include "tests/e2e/host.h"
 
 #include <sched.h>
