@@ -10,7 +10,7 @@ struct waiting {
 	enum capture_kind kind;
 	uint32_t index;
 	enum { ADDED, UPDATED, RELEASED } action;
-	void *record;
+	void *record; /* while it waits, only whether it has one */
 };
 
 struct translator {
@@ -24,7 +24,9 @@ struct translator {
 
 	bool is_holding, is_ending;
 	GArray *waiting;
-	GStringChunk *bytes; /* the waiting records, and what they point to */
+	/* Their records, in order. One block each would leave the heap in crumbs for good. */
+	GArray *records;
+	GStringChunk *bytes; /* what those point to */
 };
 
 void renumbering_clear(struct renumbering *renumbering)
@@ -61,6 +63,7 @@ struct translator *translator_new(struct capture_writer *file)
 	translator->renumberer = (struct renumberer){ index_in_file, translator, 0 };
 	translator->free_accounts = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	translator->waiting = g_array_new(FALSE, FALSE, sizeof(struct waiting));
+	translator->records = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	translator->bytes = g_string_chunk_new(64 << 10);
 	for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++)
 		translator->last_index[kind] = capture_writer_count(file, kind);
@@ -81,6 +84,7 @@ void translator_free(struct translator *translator)
 	capture_writer_free(translator->file);
 	g_array_unref(translator->free_accounts);
 	g_array_unref(translator->waiting);
+	g_array_unref(translator->records);
 	g_string_chunk_free(translator->bytes);
 	g_free(translator);
 }
@@ -115,9 +119,17 @@ static void *keep_bytes(struct translator *translator, const void *bytes, size_t
 	return g_string_chunk_insert_len(translator->bytes, size ? bytes : "", (gssize)size);
 }
 
-static void *keep_record(struct translator *translator, enum capture_kind kind, const void *record)
+static guint words_of(enum capture_kind kind)
 {
-	char *copy = g_memdup2(record, format_tables[kind].entry_size);
+	return (guint)((format_tables[kind].entry_size + sizeof(uint64_t) - 1) / sizeof(uint64_t));
+}
+
+static void keep_record(struct translator *translator, enum capture_kind kind, const void *record)
+{
+	guint at = translator->records->len;
+	GArray *records = g_array_set_size(translator->records, at + words_of(kind));
+	char *copy = memcpy(&g_array_index(records, uint64_t, at), record,
+			    format_tables[kind].entry_size);
 
 	for (const struct format_field *field = format_fields_of(kind); field->type; field++) {
 		void *value = copy + field->offset;
@@ -135,7 +147,6 @@ static void *keep_record(struct translator *translator, enum capture_kind kind, 
 		slice->images =
 			g_memdup2(slice->images, slice->image_count * sizeof(*slice->images));
 	}
-	return copy;
 }
 
 static bool is_of_ending(struct waiting step)
@@ -153,21 +164,25 @@ static void submit(struct translator *translator, struct waiting step)
 		return;
 	}
 	if (step.record)
-		step.record = keep_record(translator, step.kind, step.record);
+		keep_record(translator, step.kind, step.record);
 	g_array_append_val(translator->waiting, step);
 }
 
 static void apply_waiting(struct translator *translator, struct capture_writer *file)
 {
-	for (guint i = 0; i < translator->waiting->len; i++) {
+	for (guint i = 0, at = 0; i < translator->waiting->len; i++) {
 		struct waiting step = g_array_index(translator->waiting, struct waiting, i);
 
+		if (step.record) {
+			step.record = &g_array_index(translator->records, uint64_t, at);
+			at += words_of(step.kind);
+		}
 		apply(translator, file, step);
-		if (step.kind == CAPTURE_SLICE)
+		if (step.record && step.kind == CAPTURE_SLICE)
 			g_free((void *)((struct capture_slice *)step.record)->images);
-		g_free(step.record);
 	}
 	g_free(g_array_steal(translator->waiting, NULL));
+	g_free(g_array_steal(translator->records, NULL));
 	g_string_chunk_clear(translator->bytes);
 }
 

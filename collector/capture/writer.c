@@ -391,7 +391,6 @@ static int write_chunk(struct capture_writer *writer)
 {
 	if (writer->chunk->len > FORMAT_CHUNK_MAX)
 		return EOVERFLOW;
-	g_string_truncate(writer->packed, 0);
 	if (!writer->file_size) {
 		struct format_header header = {
 			.version = GUINT32_TO_LE(FORMAT_VERSION),
@@ -406,6 +405,23 @@ static int write_chunk(struct capture_writer *writer)
 	return io_write_all(writer->fd, writer->packed->str, writer->packed->len) ? 0 : errno;
 }
 
+/* A burst leaves the buffers far larger than what follows it needs. */
+static void shrink_buffers(struct capture_writer *writer, size_t needed)
+{
+	GString **buffers[] = {
+		&writer->chunk,		 &writer->packed,     &writer->body,
+		&writer->accounts.bytes, &writer->rows.bytes, &writer->samples.bytes
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(buffers); i++) {
+		if (!(*buffers[i])->len &&
+		    (*buffers[i])->allocated_len > MAX(needed * 4, FLUSH_SIZE / 2)) {
+			g_string_free(*buffers[i], TRUE);
+			*buffers[i] = g_string_new(NULL);
+		}
+	}
+}
+
 bool capture_writer_flush(struct capture_writer *writer, GError **error)
 {
 	if (writer->translator && !(writer = translator_file(writer->translator)))
@@ -414,6 +430,11 @@ bool capture_writer_flush(struct capture_writer *writer, GError **error)
 	put_items(writer);
 	if (!writer->failure && writer->chunk->len)
 		writer->failure = write_chunk(writer);
+
+	size_t written = writer->chunk->len;
+
 	g_string_truncate(writer->chunk, 0);
+	g_string_truncate(writer->packed, 0);
+	shrink_buffers(writer, written);
 	return !writer->failure || error_set(error, "%s", g_strerror(writer->failure));
 }
