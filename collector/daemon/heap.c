@@ -206,12 +206,25 @@ static void write_rows(struct heap *heap)
 	heap->row_count = 1;
 }
 
+/* For a slice that has just had `count` rows. One burst must not cost memory for good. */
+static void shrink_rows(struct heap *heap, uint32_t count)
+{
+	uint32_t capacity = MAX(1u << g_bit_storage(count), FIRST_ROWS);
+
+	if (capacity >= heap->row_capacity)
+		return;
+	g_aligned_free(heap->rows);
+	heap->rows = g_aligned_alloc(heap->row_capacity = capacity, sizeof(*heap->rows), 64);
+}
+
 static void write_slice(struct heap *heap, uint64_t start_ns, uint64_t end_ns)
 {
-	uint32_t count = heap->slice_images->len;
+	uint32_t count = heap->slice_images->len, row_count = heap->row_count;
 	g_autofree struct capture_heap_image *images = g_new(struct capture_heap_image, count);
 
 	write_rows(heap);
+	if (heap->last_end_ns - start_ns > SLICE_MAX_NS / 2)
+		shrink_rows(heap, row_count);
 	for (uint32_t i = 0; i < count; i++) {
 		struct heap_image *image = heap->slice_images->pdata[i];
 

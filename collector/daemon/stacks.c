@@ -46,8 +46,13 @@ void stack_table_remove(struct stack_table *table, GHashTable *values)
 			table->used--;
 		}
 	}
-	if (table->used < used_before)
-		rebuild(table, table->mask + 1);
+	if (table->used == used_before)
+		return;
+
+	/* Room for as many as there just were, and not for the most that there ever were. */
+	uint64_t capacity = (uint64_t)2 << g_bit_storage(used_before);
+
+	rebuild(table, CLAMP(capacity, FIRST_SLOTS, table->mask + 1));
 }
 
 void call_tree_init(struct call_tree *tree, struct capture_writer *writer)
