@@ -5,6 +5,7 @@
 #include "collector/base/error.h"
 #include "collector/base/text.h"
 #include "collector/base/units.h"
+#include "collector/capture/thread_count.h"
 
 typedef struct selection selection;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(selection, selection_free)
@@ -171,9 +172,7 @@ static void count_tasks(struct selection *selection)
 			*shared = i;
 		selection->last_threads[i] = shared ? *shared : i;
 
-		/* One that ended in an earlier period is listed only for its blocks' sake. */
-		bool is_earlier = capture->threads[i].ended && !capture->threads[i].end_ns;
-		uint32_t count = is_earlier ? 0 : MAX(capture->threads[i].folded, 1);
+		uint32_t count = capture_thread_count(&capture->threads[i]);
 
 		selection->fiber_count += capture->threads[i].is_fiber ? count : 0;
 		selection->thread_count += tid && selection->last_threads[i] == i ? count : 0;

@@ -2,6 +2,7 @@
 
 #include "collector/capture/account_table.h"
 #include "collector/capture/decode.h"
+#include "collector/capture/thread_count.h"
 
 /* Names may all differ. Past so many in the tree or in one image, the rest go by one name. */
 enum { PROCESS_GROUPS_MAX = 256, THREAD_GROUPS_MAX = 64 };
@@ -142,8 +143,10 @@ static void group_processes(struct fold *fold)
 
 static void make_thread_key(struct fold *fold, uint32_t image, const struct capture_thread *thread)
 {
-	g_string_printf(fold->key, "thread %u %u %u %d %u %s", image, thread->is_main,
-			thread->is_fiber, !thread->tid, thread->creation_node, thread->name);
+	/* Those that ended in an earlier period must not come to count in this one. */
+	g_string_printf(fold->key, "thread %u %u %u %d %d %u %s", image, thread->is_main,
+			thread->is_fiber, !thread->tid, !capture_thread_count(thread),
+			thread->creation_node, thread->name);
 }
 
 static void add_thread(struct fold *fold, uint32_t first, uint32_t index)

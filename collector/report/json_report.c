@@ -3,6 +3,7 @@
 #include "collector/analysis/activity.h"
 #include "collector/analysis/coverage.h"
 #include "collector/analysis/function_tree.h"
+#include "collector/capture/thread_count.h"
 #include "collector/report/estimates.h"
 #include "collector/report/growth_findings.h"
 #include "collector/report/history.h"
@@ -168,7 +169,7 @@ static void write_thread(yajl_gen json, const struct profile *profile, uint32_t 
 
 	json_open_object(json, NULL);
 	json_optional(json, "tid", !thread->folded, thread->tid);
-	json_integer(json, "count", MAX(thread->folded, 1));
+	json_integer(json, "count", capture_thread_count(thread));
 	json_string(json, "name", thread->name);
 	json_bool(json, "fiber", thread->is_fiber);
 	if (thread->creator) {

@@ -275,6 +275,18 @@ class Rotation(LongRun):
             self.assertLessEqual(row["total_ns"], report["duration_ns"], kind)
             self.assertLess(row["total_ns"], row["worst_ns"], kind)
 
+    def test_what_ended_in_an_earlier_period_is_not_counted_again(self):
+        self.start_daemon("--rotate=200ms", "--keep=64K")
+        self.serve("--socket", "prof.sock")
+        self.tell("visit")
+
+        def counts():
+            report = self.snapshot().json()
+            return [each["count"] for each in report["processes"][0]["threads"] if each["fiber"]]
+
+        # The last fiber's block is still live, so it stays listed.
+        wait_for(lambda: set(counts()) == {0}, "a period without fibers of its own")
+
     def test_periods_add_up_to_the_run(self):
         self.start_daemon("--rotate=200ms")
         self.serve("--socket", "prof.sock", "--leaks=on", "--heap=exact")
