@@ -7,6 +7,9 @@
 #include "collector/cli/control_finder.h"
 #include "collector/daemon/procfs.h"
 
+#define SECOND_NS UINT64_C(1000000000)
+enum { START_POLL_US = 20000 };
+
 static bool read_pid(struct control_target *target, GError **error)
 {
 	guint64 number;
@@ -216,6 +219,27 @@ static void explain_absence(const struct control_target *target, GError **error)
 		error_set(error, "it is not being profiled; start it with `prof-run -- PROGRAM`");
 }
 
+/* As after `prof-run ./app & prof top --pid $!`, where the shell may not even have called exec. */
+static bool may_be_starting(uint32_t pid)
+{
+	return pid && !procfs_read_status(pid).has_ended &&
+	       procfs_read_age_ns(pid) <
+		       (procfs_has_name(pid, "prof-run") ? TREE_STALL_SECONDS : 1) * SECOND_NS;
+}
+
+static GBytes *ask_once_started(struct control_target *target, struct packet_control *packet,
+				const struct packet_fds *fds, GError **error)
+{
+	for (;; g_usleep(START_POLL_US)) {
+		bool is_last_try = !may_be_starting(target->pid);
+		GBytes *answer = target->socket ? ask_daemon(target, packet, fds, error) :
+						  ask_places(target, packet, fds, error);
+
+		if (answer || *error || is_last_try)
+			return answer;
+	}
+}
+
 GBytes *control_ask(struct control_target *target, const char *request, const char *text, int fd,
 		    GError **error)
 {
@@ -237,8 +261,7 @@ GBytes *control_ask(struct control_target *target, const char *request, const ch
 	if (fd >= 0)
 		fds.fds[fds.count++] = fd;
 
-	GBytes *answer = target->socket ? ask_daemon(target, &packet, &fds, &failure) :
-					  ask_places(target, &packet, &fds, &failure);
+	GBytes *answer = ask_once_started(target, &packet, &fds, &failure);
 
 	if (pidfd >= 0)
 		close(pidfd);

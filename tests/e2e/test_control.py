@@ -60,6 +60,11 @@ class Control(EndToEnd):
         started.read_line()
         self.assert_found(started.pid)
 
+    def test_a_run_can_be_asked_the_moment_that_it_is_started(self):
+        started = self.start(*self.profiled, *steps("pause"))
+        outcome = self.status(started.pid)
+        self.assertEqual((outcome.status, outcome.stderr), (0, ""))
+
     def test_each_wrong_pid_gets_its_own_error(self):
         daemon = self.start_daemon()
         self.assert_refused(self.status(daemon.pid), 2, "it is a collector")
