@@ -239,23 +239,30 @@ static bool read_zombie_status(uint32_t pid, int *wait_status)
 	bool trusts_zero = can_trust_zero_status(pid);
 	g_auto(GStrv) fields = read_stat_fields(pid);
 
-	if (g_strv_length(fields) <= STAT_EXIT_CODE || *fields[STAT_STATE] != 'Z')
+	if (g_strv_length(fields) <= STAT_EXIT_CODE || !strchr("ZX", *fields[STAT_STATE]))
 		return false;
 	*wait_status = (int)g_ascii_strtoll(fields[STAT_EXIT_CODE], NULL, 10);
 	return *wait_status || trusts_zero;
 }
 
-bool procfs_read_wait_status(uint32_t pid, int pidfd, int *wait_status)
+static bool read_reaped_status(int pidfd, int *wait_status)
 {
 	struct pidfd_facts facts = { .mask = PIDFD_FACT_EXIT };
 
-	/* In this order: the first answers until the parent has waited, and the second after. */
-	if (read_zombie_status(pid, wait_status))
-		return true;
 	if (ioctl(pidfd, PIDFD_GET_FACTS, &facts) != 0 || !(facts.mask & PIDFD_FACT_EXIT))
 		return false;
 	*wait_status = facts.wait_status;
 	return true;
+}
+
+bool procfs_read_wait_status(uint32_t pid, int pidfd, int *wait_status)
+{
+	/* The first answers until the parent's wait is over, and the second after. Both may miss
+	 * while it ends. */
+	for (int attempt = 0; attempt < 2; attempt++)
+		if (read_zombie_status(pid, wait_status) || read_reaped_status(pidfd, wait_status))
+			return true;
+	return false;
 }
 
 static int open_regular(const char *path)
