@@ -1,12 +1,16 @@
 """Runs the cmocka programs it is given and the end-to-end tests, and counts them as one suite."""
 
 import argparse
+import io
+import json
 import os
 import re
 import subprocess
 import sys
+import time
 import unittest
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 END_TO_END = Path(__file__).resolve().parent / "e2e"
@@ -35,25 +39,52 @@ def run_unit_program(program):
     # A crash, a leak or a timeout ends the program with no test to blame.
     if (result.returncode or not counts) and not counts["failed"]:
         counts["failed"] = 1
-    if counts["failed"]:
-        print(f"{result.stdout}{program} ended with status {result.returncode}")
-    return counts
+    ending = f"{result.stdout}{program} ended with status {result.returncode}\n"
+    return counts, ending if counts["failed"] else ""
 
 
-def run_end_to_end(only):
+def load_end_to_end(pattern, only):
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{only}*"]
-    suite = loader.discover(str(END_TO_END)) if END_TO_END.is_dir() else unittest.TestSuite()
-    if not suite.countTestCases():
-        return Counter()
-    result = unittest.TextTestRunner(sys.stdout, resultclass=CountingResult).run(suite)
+    return loader.discover(str(END_TO_END), pattern)
+
+
+def run_end_to_end_here(file, only):
+    """Prints what went wrong, and then the counts as a last line of JSON."""
+    runner = unittest.TextTestRunner(io.StringIO(), resultclass=CountingResult)
+    result = runner.run(load_end_to_end(file.name, only))
+    if not result.wasSuccessful():
+        print(runner.stream.getvalue())
     for test, reason in result.skipped:
         print(f"skipped {test.id()}: {reason}")
-    return Counter(
+    counts = dict(
         passed=result.successes,
         failed=len(result.failures) + len(result.errors) + len(result.unexpectedSuccesses),
         skipped=len(result.skipped) + len(result.expectedFailures),
     )
+    print(json.dumps(counts))
+
+
+def run_end_to_end(file, only):
+    result = subprocess.run(
+        [sys.executable, "-B", __file__, f"--only={only}", f"--here={file}"],
+        stdout=subprocess.PIPE,
+        text=True,
+        errors="replace",
+    )
+    if result.returncode:
+        return Counter(failed=1), f"{result.stdout}{file} ended with status {result.returncode}\n"
+    *remarks, counts = result.stdout.splitlines(keepends=True)
+    return Counter(json.loads(counts)), "".join(remarks)
+
+
+def run_part(part, only):
+    start = time.monotonic()
+    is_file = part.suffix == ".py"
+    counts, remarks = run_end_to_end(part, only) if is_file else run_unit_program(part)
+    seconds = time.monotonic() - start
+    sys.stdout.write(f"{remarks}{part.name}: {describe(counts)} in {seconds:.1f} s\n")
+    return counts
 
 
 class CountingResult(unittest.TextTestResult):
@@ -72,17 +103,24 @@ def describe(counts):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="text in the names of the tests to run")
+    parser.add_argument("--jobs", type=int, default=1, help="files and programs to run at once")
+    parser.add_argument("--here", type=Path, help="run one end-to-end file, in this process")
     parser.add_argument("programs", nargs="*", type=Path, help="cmocka programs")
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
 
-    total = Counter()
-    for program in arguments.programs:
-        if arguments.only in program.name:
-            counts = run_unit_program(program)
-            print(f"{program.name}: {describe(counts)}")
-            total += counts
-    total += run_end_to_end(arguments.only)
+    if arguments.here:
+        return run_end_to_end_here(arguments.here, arguments.only)
+
+    sizes = {
+        file: load_end_to_end(file.name, arguments.only).countTestCases()
+        for file in sorted(END_TO_END.glob("test_*.py"))
+    }
+    # The largest first, so that none is left to run alone at the end.
+    parts = sorted(filter(sizes.get, sizes), key=sizes.get, reverse=True)
+    parts += [program for program in arguments.programs if arguments.only in program.name]
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        total = sum(pool.map(lambda part: run_part(part, arguments.only), parts), Counter())
     if not total:
         sys.exit(f"no test has '{arguments.only}' in its name")
     if total["skipped"]:

@@ -2,6 +2,8 @@
 
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 JOBS ?= $(shell nproc)
+# Few, since all runs of one user share the locked memory that perf needs.
+TEST_JOBS ?= 2
 # Uses every core, unless the caller chose a number of jobs.
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
@@ -47,7 +49,7 @@ test-programs: all $(ORACLE)
 test: ## install what the tests need, and run them; ONLY=WORD picks some by name
 	@scripts/install-packages build test
 	@$(MAKE) $(PARALLEL) --silent test-programs $(NPM_PACKAGES)
-	@PROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/run.py --only='$(ONLY)' \
+	@PROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/run.py --only='$(ONLY)' --jobs=$(TEST_JOBS) \
 		$(UNIT_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%)
 
 bench: ## measure prof beside its peers; ONLY=WORD picks some sections
