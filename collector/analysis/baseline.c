@@ -41,11 +41,11 @@ int64_t baseline_scale(int64_t figure, enum metric metric, unsigned from, unsign
 		       bool round_up)
 {
 	if (from == to || metrics[metric].moment == METRIC_AT_PEAK)
-		return figure;
+		return outcome_bound(figure);
 
 	__int128 scaled = ((__int128)figure * to + (round_up ? from - 1 : 0)) / from;
 
-	return (int64_t)CLAMP(scaled, 0, INT64_MAX);
+	return outcome_bound((int64_t)CLAMP(scaled, 0, INT64_MAX));
 }
 
 static void take_sites(struct baseline_test *test, const struct outcome *outcome,

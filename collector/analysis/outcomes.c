@@ -132,6 +132,12 @@ static bool is_stripped(const struct capture *capture, struct capture_command co
 	return false;
 }
 
+static void bound_costs(struct costs *costs)
+{
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		costs->of[metric] = outcome_bound(costs->of[metric]);
+}
+
 static struct outcome *outcome_new(const struct profile *profile, const struct test *test,
 				   const char *const *of_capture, GArray *sites)
 {
@@ -157,6 +163,10 @@ static struct outcome *outcome_new(const struct profile *profile, const struct t
 		.sites = sites ? g_array_ref(sites) :
 				 g_array_new(FALSE, FALSE, sizeof(struct test_site)),
 	};
+	bound_costs(&outcome->total);
+	bound_costs(&outcome->highest);
+	for (guint i = 0; i < outcome->sites->len; i++)
+		bound_costs(&g_array_index(outcome->sites, struct test_site, i).costs);
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		outcome->why_not[metric] = why_not_exact(profile, test, metric, of_capture[metric]);
 	note_paths(outcome, command);

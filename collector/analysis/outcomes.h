@@ -19,6 +19,13 @@ struct outcome {
 	GArray *sites; /* of struct test_site */
 };
 
+/* A damaged capture or baseline may hold any figure. Within this, a gate can add and subtract them.
+ */
+static inline int64_t outcome_bound(int64_t figure)
+{
+	return CLAMP(figure, -(INT64_C(1) << 60), INT64_C(1) << 60);
+}
+
 typedef struct outcomes {
 	GPtrArray *all; /* of struct outcome */
 	struct query query;

@@ -143,6 +143,8 @@ void captures_add_seeds(GPtrArray *seeds, const char *path)
 static void add_seeds(GPtrArray *seeds)
 {
 	captures_add_seeds(seeds, captures_write_sample("seed"));
+	captures_add_seeds(seeds, captures_write_extreme("seed", INT64_MAX - (INT64_C(1) << 32)));
+	captures_add_seeds(seeds, captures_write_extreme("seed", (uint64_t)INT64_MIN));
 }
 
 struct record_span {

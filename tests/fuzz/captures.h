@@ -6,5 +6,8 @@
 /* Writes one with something in every table, and returns its path. Each name is another run. */
 const char *captures_write_sample(const char *name);
 
+/* The same, with `excess` added to one cost of each kind. */
+const char *captures_write_extreme(const char *name, uint64_t excess);
+
 /* Adds the records of the file to `seeds`, once for each reading command. */
 void captures_add_seeds(GPtrArray *seeds, const char *path);

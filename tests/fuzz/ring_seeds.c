@@ -35,7 +35,7 @@ static void put_stack(GByteArray *seed, enum wire_kind kind, uint64_t address, u
 
 static void start_program(GByteArray *seed)
 {
-	begin_step(seed, RING_APPEND_AND_AWAIT, 0, 1);
+	begin_step(seed, RING_APPEND, 0, 1);
 	RECORD(TIME, 1000);
 	SAY(IMAGE, image, "app ", .pid = HOST_PID, .outer_pid = HOST_PID, .watches_locks = true);
 	SAY(LABEL, label, "test", true);
@@ -45,7 +45,7 @@ static void start_program(GByteArray *seed)
 	SAY(FRAME, frame, "", 0x2000, WIRE_FRAME_FIRST + 1, 0);
 	put_stack(seed, WIRE_STACK, 0, 0);
 	SAY(THREAD_CREATE, thread_create, "", 1);
-	begin_step(seed, RING_APPEND_AND_AWAIT, 1, 1);
+	begin_step(seed, RING_APPEND, 1, 1);
 	RECORD(TIME, 2000);
 	SAY(THREAD, thread, "", WORKER_TID, 1, .name = "worker");
 	SAY(THREAD_NAME, thread_name, "", WORKER_TID, "renamed");

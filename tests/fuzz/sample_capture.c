@@ -162,7 +162,33 @@ static void add_timeline(struct stage *stage, struct cast cast)
 					  4, .total_ns = AT(6), AT(5), AT(6), .worst = items[1] });
 }
 
+static void add_excess(struct stage *stage, struct cast cast, uint64_t excess)
+{
+	struct capture_writer *writer = stage->writer;
+	uint32_t account = stage_account(stage, cast.main, KEEPS);
+	const struct capture_heap_image image = { 2, excess, true, true };
+	int64_t net = (int64_t)excess;
+
+	capture_add_row(writer,
+			&(struct capture_heap_row){ account, excess, excess, 0, 0, net, net, net });
+	capture_add_slice(writer, &(struct capture_slice){ AT(END_MS), AT(END_MS), excess, excess,
+							   &image, 1 });
+	capture_add_verdict(writer, &(struct capture_verdict){ account, CAPTURE_VERDICT_DIRECT,
+							       excess, excess });
+	capture_add_reading(writer, &(struct capture_reading){ 2, AT(END_MS), excess });
+	capture_add_sample(writer, (struct capture_sample){ AT(20), excess, account, 1 });
+	for (uint32_t event = 3; event <= capture_writer_count(writer, CAPTURE_EVENT); event++)
+		capture_add_stretch(writer,
+				    &(struct capture_stretch){ AT(20), AT(20), excess, excess,
+							       excess, account, event });
+}
+
 const char *captures_write_sample(const char *name)
+{
+	return captures_write_extreme(name, 0);
+}
+
+const char *captures_write_extreme(const char *name, uint64_t excess)
 {
 	struct stage *stage = stage_new();
 
@@ -174,6 +200,8 @@ const char *captures_write_sample(const char *name)
 	add_memory(stage, cast);
 	add_time(stage, cast);
 	add_timeline(stage, cast);
+	if (excess)
+		add_excess(stage, cast, excess);
 	stage->run.pid = 100;
 	capture_update_run(stage->writer, 1, &stage->run);
 	g_assert_true(capture_writer_flush(stage->writer, NULL));
