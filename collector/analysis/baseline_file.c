@@ -84,7 +84,11 @@ char *baseline_format(const struct baseline *baseline)
 	return g_string_free(text, FALSE);
 }
 
+/* Each is compared with all the others. */
+enum { SETTINGS_MAX = 10000 };
+
 struct parser {
+	unsigned setting_count;
 	struct baseline *baseline;
 	struct baseline_test *test; /* NULL before the first */
 	char *rest;		    /* of the line */
@@ -221,6 +225,9 @@ static bool parse_setting(struct parser *parser, enum gate_setting setting, GErr
 
 	if (!value)
 		return false;
+	if (++parser->setting_count > SETTINGS_MAX)
+		return error_set(error, "a baseline may have %d settings; join some with wildcards",
+				 SETTINGS_MAX);
 	gate_settings_add(&alone, setting, value);
 	gate_settings_add(&parser->baseline->settings, setting, value);
 	return gate_settings_resolve(&alone, error);

@@ -4,6 +4,8 @@
 #include "collector/base/text.h"
 
 /* Ways into libc that allocate by the locale, time zone, environment, paths or kind of file. */
+enum { SITE_NAME_MAX = 1024 };
+
 static const char *const system_entries[] = {
 	"setlocale", "newlocale",  "duplocale",	     "iconv",	    "gettext",	  "textdomain",
 	"strerror",  "perror",	   "getpw",	     "getgr",	    "gethost",	  "getaddr",
@@ -85,6 +87,8 @@ static const char *function_name(struct collection *collection, uint32_t index)
 					text_basename(capture->modules[function->module].path)) :
 				g_strdup(*function->name ? function->name : "[unknown]");
 
+		/* Each of its callers gets a copy. */
+		name[strnlen(name, SITE_NAME_MAX)] = 0;
 		collection->names[index] = g_intern_string(name);
 	}
 	return collection->names[index];

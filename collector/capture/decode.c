@@ -96,15 +96,29 @@ static void decode_fields(struct capture_storage *storage, enum capture_kind kin
 	}
 }
 
+/* Any number of functions and places may share a path. No file has a longer one than this. */
+static void bound_path(const char **path)
+{
+	size_t length = *path ? strlen(*path) : 0;
+
+	if (length > PATH_MAX)
+		*path += length - PATH_MAX;
+}
+
 static void decode_entry(struct capture_storage *storage, enum capture_kind kind,
 			 struct cursor *body)
 {
 	uint32_t index = cursor_index(body, count_of(storage, kind) + 1);
 
-	if (index)
-		decode_fields(storage, kind, index, body);
-	else
+	if (!index) {
 		cursor_fail(body);
+		return;
+	}
+	decode_fields(storage, kind, index, body);
+	if (kind == CAPTURE_MODULE)
+		bound_path(&ENTRY(storage, MODULE, module, index)->path);
+	else if (kind == CAPTURE_SOURCE)
+		bound_path(&ENTRY(storage, SOURCE, source, index)->path);
 }
 
 /* Makes room for as many entries as `body` can hold, each of two numbers or more. */

@@ -149,9 +149,9 @@ void label_put_site(struct page *page, const struct capture *capture, struct sit
 
 char *label_program(struct capture_command command)
 {
-	g_auto(GStrv) arguments = capture_command_split(command);
-
-	return g_strdup(arguments[0] && *arguments[0] ? text_basename(arguments[0]) : "[unknown]");
+	/* Exports repeat it for each thread, and a program may call itself anything. */
+	return command.size && *command.bytes ? g_strndup(text_basename(command.bytes), NAME_MAX) :
+						g_strdup("[unknown]");
 }
 
 static bool looks_like_file(const char *argument)

@@ -8,6 +8,9 @@ enum {
 	MAX_TABLE_BYTES = 256 << 20,
 	/* Keeps adding cheap where a runtime has used one place many thousands of times. */
 	MAX_REPLACED_SEARCH = 256,
+	/* A short line may claim many granules. Real code takes one or two for each piece. */
+	SPARE_GRANULES = 1 << 19,
+	GRANULES_PER_CODE = 16,
 };
 
 struct jit_table {
@@ -15,6 +18,7 @@ struct jit_table {
 	GHashTable *granules; /* by number, the codes that touch each, oldest first */
 	GStringChunk *strings;
 	uint64_t bytes; /* roughly */
+	uint64_t touched_granules;
 	uint64_t blind_since_ns;
 };
 
@@ -109,11 +113,14 @@ static void add_to_granule(struct jit_table *table, uint64_t number, struct jit_
 	}
 	g_ptr_array_add(codes, code);
 	table->bytes += sizeof(void *);
+	table->touched_granules++;
 }
 
 void jit_table_add(struct jit_table *table, const struct jit_code *code)
 {
-	if (table->bytes > MAX_TABLE_BYTES)
+	if (table->bytes > MAX_TABLE_BYTES ||
+	    table->touched_granules >
+		    SPARE_GRANULES + (uint64_t)GRANULES_PER_CODE * table->codes->len)
 		jit_table_go_blind(table, code->loaded.first_ns);
 	if (jit_table_is_blind(table) || !*code->name || !code->size ||
 	    code->size > MAX_CODE_SIZE || code->start + code->size < code->start)

@@ -182,6 +182,20 @@ static void test_huge_file_of_nothing_is_given_up(void **state)
 	finish(map);
 }
 
+static void test_small_file_of_vast_claims_is_given_up(void **state)
+{
+	struct subject map = follow(JIT_FILE_MAP);
+
+	(void)state;
+	for (int i = 0; i < 8; i++)
+		append_text(map, "0 4000000 vast\n");
+	assert_now(map, 0x1000, "vast");
+	for (int i = 0; i < 2; i++)
+		append_text(map, "0 4000000 vast\n");
+	assert_true(jit_table_is_blind(jit_file_table(map.file)));
+	finish(map);
+}
+
 static void test_dump_tells_times_and_lines_wherever_it_is_cut(void **state)
 {
 	g_autoptr(GByteArray) bytes = busy_dump();
@@ -258,6 +272,7 @@ int main(void)
 		cmocka_unit_test(test_map_that_is_written_anew_is_read_anew),
 		cmocka_unit_test(test_file_from_before_the_program_is_not_read),
 		cmocka_unit_test(test_huge_file_of_nothing_is_given_up),
+		cmocka_unit_test(test_small_file_of_vast_claims_is_given_up),
 		cmocka_unit_test(test_dump_tells_times_and_lines_wherever_it_is_cut),
 		cmocka_unit_test(test_lines_of_v8_are_put_right),
 		cmocka_unit_test(test_times_of_another_clock_are_not_believed),
