@@ -37,7 +37,7 @@ def fuzz(target: str, seconds: int) -> bool:
     )
     lines = done.stderr.splitlines()
     last = max((i for i, line in enumerate(lines) if " cov: " in line), default=0)
-    print(f"{target}:", "\n".join(lines[last:]))
+    print(f"{target}:", "\n".join(lines[last:]) if done.returncode else lines[last])
     if done.returncode:
         print(f"{target}: FAILED; `{' '.join(fuzzer)} FILE` runs that input again")
     return not done.returncode
