@@ -52,7 +52,7 @@ PAGE_FILES := $(sort $(wildcard collector/viewer/page/*.js collector/viewer/page
 $(BUILD)/obj/collector/viewer/assets.o: $(PAGE_FILES) collector/viewer/page
 $(BUILD)/obj/collector/viewer/assets.o: override CPPFLAGS += -DPAGE_FILES='$(notdir $(PAGE_FILES))'
 
-SYMBOL_VERSIONS := preload/versions.map
+SYMBOL_VERSIONS := preload/arch/$(ARCH)/versions.map
 $(LIBRARY): $(GUEST_OBJS) $(SYMBOL_VERSIONS)
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -shared -Wl,-z,now,-z,defs,-z,nodelete,--as-needed,-soname,libprof.so \

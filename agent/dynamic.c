@@ -3,6 +3,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "machine.h"
+
 /* glibc has the first and musl the second; each must be able to load this library. */
 #pragma weak _r_debug
 extern struct r_debug *_dl_debug_addr __attribute__((weak));
@@ -179,7 +181,7 @@ static struct definition find_in(const struct link_map *module, const char *name
 	void *address = (void *)(module->l_addr + symbol->st_value);
 
 	if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
-		address = ((void *(*)(void))address)();
+		address = machine_resolve(address);
 	return (struct definition){ address, module, symbol };
 }
 

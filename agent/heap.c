@@ -2,8 +2,8 @@
 
 #include "agent/leaks.h"
 #include "agent/resident.h"
+#include "agent/stubs.h"
 #include "agent/unwind.h"
-#include "stubs.h"
 
 size_t (*heap_block_size)(void *block);
 

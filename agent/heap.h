@@ -27,7 +27,7 @@ void heap_send_release(enum wire_kind kind, void *block, bool is_from_allocator)
 /* glibc maps a large block by itself, just after a header, and unmaps it when it is freed. */
 static ALWAYS_INLINE bool heap_may_unmap(const void *block)
 {
-	return (uintptr_t)block % MACHINE_PAGE_SIZE == 2 * sizeof(size_t);
+	return (uintptr_t)block % MACHINE_PAGE_MIN == 2 * sizeof(size_t);
 }
 
 /* Whether the collector cannot know of the block. */

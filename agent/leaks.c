@@ -7,16 +7,16 @@
 
 #include "agent/dynamic.h"
 #include "agent/heap.h"
+#include "agent/libc.h"
 #include "agent/lifecycle.h"
 #include "agent/modules.h"
+#include "agent/stubs.h"
 #include "agent/timer.h"
 #include "protocol/client.h"
 #include "protocol/leak_scan.h"
-#include "stubs.h"
 
-#define PC ARCH_RETURN_ADDRESS
+#define PC ARCH_PC
 #define LOWEST_POINTER 0x10000
-#define POINTER_BITS 47
 /* Between exit() and a handler. */
 #define EXIT_FRAMES_MAX 4
 /* A thread that finds none left in exit() ends the process. Each that has to wait adds another. */
@@ -143,14 +143,14 @@ void *leaks_clear_block(void *block, size_t offset, size_t size)
 		size = offset + LEAK_CLEARED_MAX;
 	/* Not memset(): an untouched page stays so, and the pattern of MALLOC_PERTURB_ too. */
 	for (size_t i = offset / sizeof(*words); i < size / sizeof(*words); i++)
-		if (words[i] - LOWEST_POINTER < (uintptr_t)1 << POINTER_BITS)
+		if (words[i] - LOWEST_POINTER < (uintptr_t)1 << MACHINE_ADDRESS_BITS)
 			words[i] = 0;
 	return block;
 }
 
 void leaks_note_caller(const void *block, struct caller caller)
 {
-	uintptr_t address = ((const uintptr_t *)caller.sp)[-1];
+	uintptr_t address = caller_address(caller);
 	bool is_allocators = range_has(request.allocator, address);
 	/* What an allocator loses while it sets itself up, as tcmalloc does, nobody can mend. */
 	struct wire_leak_exemption wire = { (uintptr_t)block, is_allocators && clears_blocks };
@@ -201,13 +201,14 @@ static bool leave_frame(uint64_t registers[ARCH_REGISTERS])
 
 	if (!module_find(registers[PC] - 1, &module) ||
 	    !cfi_find_row(&module.tables, registers[PC] - 1, &row) ||
-	    row.cfa.how != CFI_IS_REGISTER || row.registers[PC].how != CFI_AT_CFA)
+	    row.cfa.how != CFI_IS_REGISTER || row.registers[ARCH_RETURN_ADDRESS].how != CFI_AT_CFA)
 		return false;
 	registers[ARCH_SP] = registers[row.cfa.base] + (uint64_t)row.cfa.offset;
 	for (unsigned i = 0; i < ARCH_REGISTERS; i++)
 		if (i != ARCH_SP && row.registers[i].how == CFI_AT_CFA)
 			registers[i] = *(const uint64_t *)(registers[ARCH_SP] +
 							   (uint64_t)row.registers[i].offset);
+	registers[PC] = machine_code_address(registers[ARCH_RETURN_ADDRESS]);
 	return true;
 }
 
@@ -248,7 +249,8 @@ static void describe_threads(const struct link_map *libc)
 	const uint32_t *link = dynamic_find_in(libc, "_thread_db_pthread_list").address;
 	const uint32_t *size = dynamic_find_in(libc, "_thread_db_sizeof_pthread").address;
 
-	request.descriptor_size = size ? *size : MACHINE_PAGE_SIZE;
+	request.descriptor_size = size ? *size : MACHINE_PAGE_MIN;
+	request.tls_above = libc_tls_above();
 	if (!globals || !used || !user || !link)
 		return;
 	request.thread_lists[0] = *globals + used[OFFSET];

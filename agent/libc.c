@@ -17,6 +17,26 @@ __attribute__((visibility("hidden"))) int clock_gettime(clockid_t clock, struct 
 				   (int)sys(clock_gettime, clock, time);
 }
 
+static size_t static_tls_size(void)
+{
+	void (*ask_loader)(size_t * size, size_t * alignment) =
+		dynamic_find_from(dynamic_first_module(), "_dl_get_tls_static_info").address;
+	size_t size = 0, alignment = 0;
+
+	if (ask_loader)
+		ask_loader(&size, &alignment);
+	return size;
+}
+
+size_t libc_tls_above(void)
+{
+	static _Atomic size_t known;
+
+	if (MACHINE_TLS_IS_ABOVE && !known)
+		known = static_tls_size();
+	return MACHINE_TLS_IS_ABOVE ? known : 0;
+}
+
 void libc_resolve(void)
 {
 	const struct link_map *next = dynamic_own_module()->l_next;

@@ -34,3 +34,6 @@ struct libc {
 extern __attribute__((visibility("hidden"))) struct libc libc;
 
 void libc_resolve(void);
+
+/* How much of a thread's stack holds variables above its thread pointer. */
+size_t libc_tls_above(void);

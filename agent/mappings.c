@@ -8,8 +8,7 @@ static bool is_called_by(struct caller caller, const struct link_map *map)
 {
 	struct module module;
 
-	return map && module_find(((const uintptr_t *)caller.sp)[-1] - 1, &module) &&
-	       module.map == map;
+	return map && module_find(caller_address(caller) - 1, &module) && module.map == map;
 }
 
 /* Where the heap is not followed, the allocator's mappings cannot be told from the program's. */

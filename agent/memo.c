@@ -95,7 +95,7 @@ static bool grow_entries(struct memo *memo)
 	memo->mask = capacity - 1;
 	memo->shift = (uint32_t)__builtin_clzll(memo->mask);
 	/* Reading first would map the zero page, and each page would fault twice. */
-	for (uint32_t i = 0; i < capacity; i += MACHINE_PAGE_SIZE / sizeof(*entries))
+	for (uint32_t i = 0; i < capacity; i += MACHINE_PAGE_MIN / sizeof(*entries))
 		*(volatile uint64_t *)&entries[i].key = 0;
 	if (!old.entries)
 		return true;
@@ -162,12 +162,13 @@ static uint32_t *claim(struct memo *memo, uint64_t key)
 
 static uint64_t first_key(struct caller caller)
 {
-	return ((const uintptr_t *)caller.sp)[-1] * memo_factors[0] + caller.sp * memo_factors[1];
+	return caller_address(caller) * memo_factors[0] +
+	       arch_caller_position(caller) * memo_factors[1];
 }
 
 static uint64_t branch_key(uint32_t link, struct caller caller)
 {
-	return ((const uintptr_t *)caller.sp - 1)[MEMO_DISTANCE(link)] * memo_factors[2] +
+	return arch_caller_slot(caller)[MEMO_DISTANCE(link)] * memo_factors[2] +
 	       link * memo_factors[3];
 }
 
@@ -291,7 +292,7 @@ uint32_t memo_learn(struct memo *memo, const struct stack *stack, struct caller 
 		memo->walks_to_skip--;
 		return 0;
 	}
-	if (!stack->words[1].slot || stack->top - caller.sp >= REACH)
+	if (!stack->words[1].slot || stack->top - caller_slot_end(caller) >= REACH)
 		return 0;
 	if (!make_room(memo)) {
 		start_again(memo);

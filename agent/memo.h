@@ -91,8 +91,9 @@ static ALWAYS_INLINE uint64_t memo_fingerprint(const struct memo *memo,
 					       const struct memo_shape *shape, struct caller caller)
 {
 	/* The last two factors are never a word's. */
-	uint64_t sum = shape->seed + caller.sp * memo_factors[MEMO_MAX_WORDS - 1] +
-		       (caller.fp & (uintptr_t)(intptr_t)shape->fp_mask) *
+	uint64_t sum = shape->seed +
+		       arch_caller_position(caller) * memo_factors[MEMO_MAX_WORDS - 1] +
+		       (arch_caller_fp(caller) & (uintptr_t)(intptr_t)shape->fp_mask) *
 			       memo_factors[MEMO_MAX_WORDS - 2];
 	const uint16_t *offsets = shape->offsets, *end = offsets + shape->word_count;
 	const uint64_t *factors = memo_factors;
@@ -129,7 +130,7 @@ static ALWAYS_INLINE uint32_t memo_expect(struct memo *memo, struct caller calle
 
 	const struct memo_shape *shape = memo_node(memo, memo->previous->link);
 
-	if (unlikely((uintptr_t)(memo->base + shape->offsets[0] + 1) != caller.sp))
+	if (unlikely((uintptr_t)(memo->base + shape->offsets[0] + 1) != caller_slot_end(caller)))
 		return 0;
 
 	struct memo_entry *entry = memo_entry(memo, memo_fingerprint(memo, shape, caller));

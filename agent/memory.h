@@ -35,7 +35,7 @@ static inline void *memory_allocate(size_t size)
  */
 static inline bool memory_is_readable(uintptr_t address)
 {
-	uintptr_t page = address & -(uintptr_t)MACHINE_PAGE_SIZE;
+	uintptr_t page = address & -(uintptr_t)MACHINE_PAGE_MIN;
 
 	return page && sys(rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) == -EINVAL;
 }

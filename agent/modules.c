@@ -48,7 +48,7 @@ static bool read_segments_at(uintptr_t address, struct module *module)
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)address;
 
 	if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
-	    header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) > MACHINE_PAGE_SIZE)
+	    header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) > MACHINE_PAGE_MIN)
 		return false;
 	module->segments = (const Elf64_Phdr *)(address + header->e_phoff);
 	module->segment_count = header->e_phnum;

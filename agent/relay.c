@@ -2,8 +2,8 @@
 
 #include "agent/altstack.h"
 #include "agent/signals.h"
+#include "agent/stubs.h"
 #include "agent/writer.h"
-#include "stubs.h"
 
 /*
  * Each has a stub of its own and never changes. So sigaction() stays one atomic step, and the
@@ -118,11 +118,11 @@ FORWARDS void relay_signal(int number, siginfo_t *info, void *argument, unsigned
 {
 	union relay relay = { .bits = atomic_load(&relays[index]) };
 	void (*handler)(int, siginfo_t *, void *) = (void *)(uintptr_t)relay.handler;
-	ucontext_t *context = argument;
+	ucontext_t *context = agent.is_timed ? arch_kernel_context(ARCH_CALLER(), argument) : NULL;
 
 	/* Another handler may be calling this one, with any arguments. */
-	if (!agent.is_timed || !arch_is_signal_frame(ARCH_CALLER(), context))
-		return handler(number, info, context);
+	if (!context)
+		return handler(number, info, argument);
 	/* It was on its way when the host took the signal over. */
 	if (relay.wants_info && timer_sent(info))
 		return;

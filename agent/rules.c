@@ -120,10 +120,14 @@ static union rule reduce(const struct cfi_row *row)
 		return (union rule){ .kind = RULE_SIGNAL };
 	if (return_address.how == CFI_UNDEFINED)
 		return (union rule){ .kind = RULE_OUTERMOST };
-	if (return_address.how != CFI_AT_CFA || return_address.offset != -WORD ||
+	if (return_address.how != CFI_AT_CFA || return_address.offset >= 0 ||
 	    row->registers[ARCH_SP].how != CFI_UNCHANGED)
 		return rule;
+	rule.saves = arch_saves((uint32_t)(return_address.offset / -WORD),
+				fp.how == CFI_AT_CFA ? (uint32_t)(fp.offset / -WORD) : 0);
 	/* The comparisons fail where an offset is not whole words, or does not fit its field. */
+	if ((int32_t)arch_return_words(rule.saves) * -WORD != return_address.offset)
+		return rule;
 	if (is_at(cfa, CFI_AT_REGISTER, ARCH_FP)) {
 		rule.cfa_words = (uint32_t)(cfa.offset / -WORD);
 		if (rule.cfa_words * -WORD == cfa.offset && is_at(fp, CFI_AT_REGISTER, ARCH_FP) &&
@@ -132,9 +136,11 @@ static union rule reduce(const struct cfi_row *row)
 		return rule;
 	}
 	rule.cfa_words = (uint32_t)(cfa.offset / WORD);
-	rule.fp_words = fp.how == CFI_AT_CFA ? (uint32_t)(fp.offset / -WORD) : 0;
+
+	int32_t fp_words = (int32_t)rule_fp_words(rule);
+
 	if (rule.cfa_words * WORD != cfa.offset ||
-	    !(fp.how == CFI_UNCHANGED || (rule.fp_words && rule.fp_words * -WORD == fp.offset)))
+	    !(fp.how == CFI_UNCHANGED || (fp_words && fp_words * -WORD == fp.offset)))
 		return rule;
 	if (is_at(cfa, CFI_IS_REGISTER, ARCH_SP))
 		rule.kind = RULE_FROM_SP;
@@ -161,13 +167,15 @@ static __attribute__((noinline)) uintptr_t fiber_entry(void)
 
 static __attribute__((noinline)) union rule derive(const struct module *module, uintptr_t address)
 {
-	static const union rule guess = { .kind = RULE_GUESSED,
-					  .cfa_words = ARCH_FRAME_RECORD_WORDS,
-					  .fp_words = ARCH_FRAME_RECORD_WORDS };
+	const union rule guess = { .kind = RULE_GUESSED,
+				   .cfa_words = ARCH_FRAME_RECORD_WORDS,
+				   .saves = arch_saves(1, ARCH_FRAME_RECORD_WORDS) };
 	struct cfi_row row;
 
 	if (module && cfi_find_row(&module->tables, address - 1, &row))
 		return reduce(&row);
+	if (arch_is_signal_return(address))
+		return (union rule){ .kind = RULE_SIGNAL };
 	/* A post-link optimiser may have moved the list of segments out of reach. */
 	if (!module || !module->segment_count)
 		return memory_is_readable(address - 1) ? guess : (union rule){ .bits = 0 };

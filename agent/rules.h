@@ -25,13 +25,28 @@ enum rule_kind {
 union rule {
 	struct {
 		uint32_t kind : 3;
-		uint32_t fp_words : 8; /* where the frame pointer is saved, below the CFA; 0 if not
-					*/
-		uint32_t cfa_words : 21;
+		uint32_t saves : ARCH_SAVES_BITS; /* see arch_saves() */
+		uint32_t cfa_words : 29 - ARCH_SAVES_BITS;
 		uint32_t frame;
 	};
 	uint64_t bits;
 };
+
+/* Where the caller's frame pointer is saved, in words below the CFA; 0 if it is not. */
+static ALWAYS_INLINE uintptr_t rule_fp_words(union rule rule)
+{
+	return arch_fp_words(rule.saves);
+}
+
+static ALWAYS_INLINE uintptr_t caller_address(struct caller caller)
+{
+	return *arch_caller_slot(caller);
+}
+
+static ALWAYS_INLINE uintptr_t caller_slot_end(struct caller caller)
+{
+	return (uintptr_t)(arch_caller_slot(caller) + 1);
+}
 
 struct rule_entry {
 	_Atomic uintptr_t address;

@@ -4,7 +4,7 @@
 #include "agent/heap.h"
 #include "agent/modules.h"
 #include "agent/relay.h"
-#include "stubs.h"
+#include "agent/stubs.h"
 
 /* The linker's names for the bounds of FORWARDING_SECTION. */
 extern const char __start_prof_forwarding[] __attribute__((visibility("hidden")));

@@ -2,7 +2,7 @@
 
 #include "agent/modules.h"
 #include "agent/sample.h"
-#include "stubs.h"
+#include "agent/stubs.h"
 
 /*
  * The host's own CPU timers run out on the same interrupt as ours. If a tick's handler blocked

@@ -7,7 +7,7 @@
 #include "machine_code.h"
 
 #define WORD sizeof(uintptr_t)
-#define PAGE ((uintptr_t)MACHINE_PAGE_SIZE)
+#define PAGE ((uintptr_t)MACHINE_PAGE_MIN)
 /* A stack pointer this close below the known part of a thread's stack is worth probing for. */
 #define PROBE_REACH (256u << 10)
 /* While the stack stays past the limit, walking all of the limit each time would be ruinous. */
@@ -78,6 +78,7 @@ struct walker {
 	uintptr_t own_floor; /* the lowest address of the thread's own stack known to be in use */
 	/* An address came from a guess, so it may lead into memory that has since been unmapped. */
 	bool has_guessed;
+	bool lacks_sp; /* the latest step knew only the least that `sp` may be */
 	uintptr_t probed_page;
 	/* For a sample. At an arbitrary instruction even the tables may be wrong. */
 	const ucontext_t *context;
@@ -123,7 +124,10 @@ static bool read_register(struct walker *walker, unsigned number, uintptr_t *val
 	}
 	for (uint32_t i = walker->count - 1; i--;) {
 		if (frames[i].rule.kind == RULE_SIGNAL)
-			return read_word(walker, arch_signal_slot(frames[i].sp, number), value);
+			return read_word(
+				walker,
+				arch_context_slot(arch_signal_context(frames[i].sp), number),
+				value);
 		if (!rule_find_row(frames[i].address, &row))
 			return false;
 
@@ -137,7 +141,7 @@ static bool read_register(struct walker *walker, unsigned number, uintptr_t *val
 			return false;
 	}
 	return walker->context &&
-	       read_word(walker, arch_signal_slot((uintptr_t)walker->context, number), value);
+	       read_word(walker, arch_context_slot((uintptr_t)walker->context, number), value);
 }
 
 /* Leaves `value` alone where the location says that it is unchanged or does not matter. */
@@ -166,6 +170,17 @@ static bool is_interrupted(const struct walker *walker)
 		       walker->context != NULL;
 }
 
+/* Where an interrupted function would return to, if it has not yet saved or moved that. */
+static bool read_return_address(struct walker *walker, uintptr_t *address)
+{
+	bool found = ARCH_HAS_LINK_REGISTER ? read_register(walker, ARCH_RETURN_ADDRESS, address) :
+					      read_word(walker, walker->sp, address);
+
+	if (found)
+		*address = machine_code_address(*address);
+	return found;
+}
+
 static bool step_by_tables(struct walker *walker)
 {
 	struct cfi_row row;
@@ -178,11 +193,14 @@ static bool step_by_tables(struct walker *walker)
 	if (is_interrupted(walker) && row.registers[ARCH_FP].how == CFI_AT_REGISTER &&
 	    row.registers[ARCH_FP].base == ARCH_FP && (fp < walker->sp || fp >= cfa))
 		row.registers[ARCH_FP].how = CFI_UNCHANGED;
+	if (ARCH_HAS_LINK_REGISTER && row.registers[ARCH_RETURN_ADDRESS].how == CFI_UNCHANGED &&
+	    !(is_interrupted(walker) && read_return_address(walker, &address)))
+		return false;
 	if (!evaluate(walker, row.registers[ARCH_RETURN_ADDRESS], cfa, &address) ||
 	    !evaluate(walker, row.registers[ARCH_FP], cfa, &fp) ||
 	    !evaluate(walker, row.registers[ARCH_SP], cfa, &cfa))
 		return false;
-	walker->address = address;
+	walker->address = machine_code_address(address);
 	walker->sp = cfa;
 	walker->fp = fp;
 	return address != 0;
@@ -190,11 +208,10 @@ static bool step_by_tables(struct walker *walker)
 
 static bool step_over_signal(struct walker *walker)
 {
-	uintptr_t sp = walker->sp;
-	bool found =
-		read_word(walker, arch_signal_slot(sp, ARCH_RETURN_ADDRESS), &walker->address) &&
-		read_word(walker, arch_signal_slot(sp, ARCH_SP), &walker->sp) &&
-		read_word(walker, arch_signal_slot(sp, ARCH_FP), &walker->fp);
+	uintptr_t context = arch_signal_context(walker->sp);
+	bool found = read_word(walker, arch_context_slot(context, ARCH_PC), &walker->address) &&
+		     read_word(walker, arch_context_slot(context, ARCH_SP), &walker->sp) &&
+		     read_word(walker, arch_context_slot(context, ARCH_FP), &walker->fp);
 
 	/* Rules are looked up one byte back, in the call; this instruction was not yet run. */
 	walker->address++;
@@ -207,18 +224,20 @@ static bool is_code_readable(uintptr_t code)
 	       memory_is_readable(code + MACHINE_CODE_AFTER);
 }
 
-/* Whether the top of the stack is from a call to just before `code`, which sets no frame up. */
+/* Whether the return address is from a call to just before `code`, which sets no frame up. */
 static bool is_in_frameless_leaf(struct walker *walker, uintptr_t code)
 {
 	uintptr_t top, entry;
 
-	return read_word(walker, walker->sp, &top) && is_code_readable(top) &&
+	return read_return_address(walker, &top) && is_code_readable(top) &&
 	       code - (entry = machine_call_target((const uint8_t *)top, top)) <
 		       MACHINE_LEAF_SIZE_MAX &&
-	       is_code_readable(entry) && machine_words_pushed((const uint8_t *)entry) < 0;
+	       !(ARCH_HAS_LINK_REGISTER && top > entry && top <= code) && is_code_readable(entry) &&
+	       machine_words_pushed((const uint8_t *)entry) < 0;
 }
 
-static union rule refine_guess(struct walker *walker, union rule guess)
+/* For interrupted code without tables: the words that it has pushed, or -1 if it has its frame. */
+static int guess_words_pushed(struct walker *walker)
 {
 	uintptr_t code = walker->address - 1;
 	int pushed = is_code_readable(code) ? machine_words_pushed((const uint8_t *)code) : -1;
@@ -227,15 +246,27 @@ static union rule refine_guess(struct walker *walker, union rule guess)
 		pushed = (int)walker->first_frame_words - 1;
 	else if (pushed < 0 && is_in_frameless_leaf(walker, code))
 		pushed = 0;
-	return pushed < 0 ? guess :
-			    (union rule){ .kind = RULE_FROM_SP, .cfa_words = (uint32_t)pushed + 1 };
+	return pushed;
 }
 
 static bool step(struct walker *walker, union rule rule)
 {
+	int pushed = rule.kind == RULE_GUESSED && is_interrupted(walker) ?
+			     guess_words_pushed(walker) :
+			     -1;
+
 	walker->has_guessed |= rule.kind == RULE_GUESSED;
-	if (rule.kind == RULE_GUESSED && is_interrupted(walker))
-		rule = refine_guess(walker, rule);
+	/* The frame pointer is then at this function's record, whose place the rule has. */
+	if (walker->lacks_sp && rule.kind == RULE_FROM_SP && rule_fp_words(rule) &&
+	    walker->fp >= walker->sp) {
+		rule.kind = RULE_FROM_FP;
+		rule.cfa_words = (uint32_t)rule_fp_words(rule);
+	}
+	walker->lacks_sp = !ARCH_RECORD_ENDS_FRAME && rule.kind == RULE_GUESSED && pushed < 0;
+	if (pushed >= 0 && ARCH_HAS_LINK_REGISTER)
+		return read_return_address(walker, &walker->address);
+	if (pushed >= 0)
+		rule = (union rule){ .kind = RULE_FROM_SP, .cfa_words = (uint32_t)pushed + 1 };
 	if (rule.kind == RULE_SIGNAL)
 		return step_over_signal(walker);
 	if (rule.kind == RULE_COMPLEX)
@@ -243,7 +274,7 @@ static bool step(struct walker *walker, union rule rule)
 
 	uintptr_t offset = rule.cfa_words * WORD;
 	uintptr_t cfa = (rule.kind == RULE_FROM_SP ? walker->sp : walker->fp) + offset;
-	uintptr_t fp_slot = rule.fp_words ? cfa - rule.fp_words * WORD : 0;
+	uintptr_t fp_slot = rule_fp_words(rule) ? cfa - rule_fp_words(rule) * WORD : 0;
 
 	if (rule.kind == RULE_REALIGNED) {
 		fp_slot = walker->fp;
@@ -254,8 +285,11 @@ static bool step(struct walker *walker, union rule rule)
 	if (cfa == walker->sp || (cfa < walker->sp && rule.kind == RULE_GUESSED))
 		return false;
 	walker->sp = cfa;
-	return (!fp_slot || read_word(walker, fp_slot, &walker->fp)) &&
-	       read_word(walker, cfa - WORD, &walker->address);
+	if ((fp_slot && !read_word(walker, fp_slot, &walker->fp)) ||
+	    !read_word(walker, cfa - arch_return_words(rule.saves) * WORD, &walker->address))
+		return false;
+	walker->address = machine_code_address(walker->address);
+	return true;
 }
 
 static union rule find_rule(struct writer *writer, uintptr_t address)
@@ -314,9 +348,9 @@ static uint32_t walk(struct writer *writer, struct walker walker, uintptr_t *las
 uint32_t stack_walk_carefully(struct writer *writer, struct caller caller)
 {
 	struct walker walker = {
-		.address = ((const uintptr_t *)caller.sp)[-1],
+		.address = caller_address(caller),
 		.sp = caller.sp,
-		.fp = caller.fp,
+		.fp = arch_caller_fp(caller),
 		.probed_page = (caller.sp - WORD) & -PAGE,
 	};
 

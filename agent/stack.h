@@ -16,6 +16,7 @@ struct stack_word {
 	uintptr_t fp;
 	uint32_t depth;
 	uint32_t needs_fp; /* some outer frame is found through `fp` */
+	struct return_depth below_sp;
 };
 
 /* A frame that the current walk has found. They are listed from the innermost out. */
@@ -26,6 +27,7 @@ struct stack_frame {
 		uintptr_t address;	  /* the careful walk */
 	};
 	union rule rule;
+	struct return_depth below_sp; /* the quick walk */
 };
 
 #define STACK_FIRST_CAPACITY 256

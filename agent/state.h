@@ -63,7 +63,7 @@ struct agent {
 /* The kernel zeroes this in a fork child, however the child was made. */
 struct image_state {
 	/* Changes when a module is unloaded, which voids each thread's previous stack. */
-	_Alignas(MACHINE_PAGE_SIZE) _Atomic uint32_t epoch;
+	_Alignas(MACHINE_PAGE_MAX) _Atomic uint32_t epoch;
 	uint32_t id;
 
 	_Alignas(128) _Atomic uint32_t claimed; /* some thread has begun to set this up */

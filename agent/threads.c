@@ -12,13 +12,13 @@
 static size_t stack_size_of(const pthread_attr_t *attributes)
 {
 	pthread_attr_t defaults;
-	size_t size = 0;
+	size_t size = 0, above = MACHINE_PAGE_SIZE + libc_tls_above();
 
 	pthread_attr_init(&defaults);
 	if (libc.pthread_attr_getstacksize)
 		libc.pthread_attr_getstacksize(attributes ?: &defaults, &size);
 	pthread_attr_destroy(&defaults);
-	return size > MACHINE_PAGE_SIZE ? size - MACHINE_PAGE_SIZE : 0;
+	return size > above ? size - above : 0;
 }
 
 static pthread_key_t ending_key;

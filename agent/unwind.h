@@ -4,12 +4,13 @@
 #include "agent/writer.h"
 
 #define WORD_SIZE sizeof(uintptr_t)
+/* Where a guess does not tell the caller's stack pointer, the careful walk makes up for that. */
+#define LAST_QUICK_RULE (ARCH_RECORD_ENDS_FRAME ? RULE_GUESSED : RULE_FROM_FP)
 
 /* The innermost word of the previous stack that is intact, along with all outside it. */
-static ALWAYS_INLINE struct stack_word *last_intact(struct stack *stack, uintptr_t sp)
+static ALWAYS_INLINE struct stack_word *last_intact(struct stack *stack, const uintptr_t *lowest)
 {
 	struct stack_word *word = stack->words;
-	const uintptr_t *lowest = (const uintptr_t *)sp - 1;
 
 	while (word[1].slot >= lowest && *word[1].slot == word[1].value)
 		word++;
@@ -21,41 +22,47 @@ static ALWAYS_INLINE bool walk_quickly(struct writer *writer, struct caller call
 				       struct stack_walk *walk)
 {
 	struct stack *stack = &writer->stack;
-	uintptr_t sp = caller.sp, fp = caller.fp, top = stack->top;
+	uintptr_t sp = caller.sp, fp = arch_caller_fp(caller), top = stack->top;
+	struct return_depth below_sp =
+		arch_depth((sp - (uintptr_t)arch_caller_slot(caller)) / WORD_SIZE);
 
 	if (unlikely(top - sp > stack->size || stack->too_deep_sp))
 		return false;
 
-	struct stack_word *joint = last_intact(stack, sp);
+	struct stack_word *joint = last_intact(stack, arch_caller_slot(caller));
 	struct stack_frame *frame = stack->frames, *end = frame + stack->capacity;
 	const struct rule_table *rules = atomic_load_explicit(&agent.rules, memory_order_acquire);
 	uint64_t mask = rules->mask;
 
 	for (;;) {
-		const uintptr_t *slot = (const uintptr_t *)sp - 1;
+		const uintptr_t *slot = (const uintptr_t *)sp - arch_depth_words(below_sp);
 
 		if (slot >= joint->slot) {
 			while (unlikely(slot > joint->slot))
 				joint--;
 			if (likely(slot == joint->slot && joint->depth &&
+				   arch_depth_words(joint->below_sp) ==
+					   arch_depth_words(below_sp) &&
 				   (!joint->needs_fp | (joint->fp == fp))))
 				break;
 		}
 		if (unlikely(frame == end))
 			return false;
 
-		union rule rule = rule_lookup(rules, mask, *slot);
+		union rule rule = rule_lookup(rules, mask, machine_code_address(*slot));
 		uintptr_t cfa, fp_slot;
 
 		if (unlikely(rule.kind == RULE_NONE)) {
-			rule = rule_learn(writer, *slot);
+			rule = rule_learn(writer, machine_code_address(*slot));
 			rules = atomic_load_explicit(&agent.rules, memory_order_acquire);
 			mask = rules->mask;
 		}
-		*frame++ = (struct stack_frame){ .sp = sp, .fp = fp, .rule = rule };
-		if (likely(rule.kind - 1u < RULE_GUESSED)) {
+		*frame++ = (struct stack_frame){
+			.sp = sp, .fp = fp, .rule = rule, .below_sp = below_sp
+		};
+		if (likely(rule.kind - 1u < LAST_QUICK_RULE)) {
 			cfa = (rule.kind == RULE_FROM_SP ? sp : fp) + rule.cfa_words * WORD_SIZE;
-			fp_slot = cfa - rule.fp_words * WORD_SIZE;
+			fp_slot = cfa - rule_fp_words(rule) * WORD_SIZE;
 		} else if (rule.kind == RULE_OUTERMOST) {
 			joint = stack->words;
 			break;
@@ -68,7 +75,10 @@ static ALWAYS_INLINE bool walk_quickly(struct writer *writer, struct caller call
 			cfa = *(const uintptr_t *)cfa_slot;
 			fp_slot = fp;
 		}
-		if (unlikely(cfa - sp - 1 >= top - sp))
+		below_sp = arch_depth(arch_return_words(rule.saves));
+		if (unlikely(cfa - sp - 1 >= top - sp ||
+			     (!ARCH_RECORD_ENDS_FRAME &&
+			      cfa - sp < arch_depth_words(below_sp) * WORD_SIZE)))
 			return false;
 
 		/* Read even where nothing was saved: that is cheaper than a branch. */
@@ -123,8 +133,9 @@ static ALWAYS_INLINE void unwind_emit(struct stack *stack, struct stack_walk wal
 			slot = (const uintptr_t *)frame->fp - rule.cfa_words;
 			*++word = (struct stack_word){ .slot = slot, .value = *slot };
 		}
-		slot = (const uintptr_t *)frame->sp - 1;
-		*++word = (struct stack_word){ slot, *slot, frame->fp, ++depth, needs_fp };
+		slot = (const uintptr_t *)frame->sp - arch_depth_words(frame->below_sp);
+		*++word = (struct stack_word){ slot,	*slot,	  frame->fp,
+					       ++depth, needs_fp, frame->below_sp };
 		*id++ = rule.frame;
 	}
 	word[1].slot = NULL;

@@ -100,7 +100,8 @@ static ALWAYS_INLINE struct writer *writer_take(void)
 static ALWAYS_INLINE void writer_put(struct writer *writer)
 {
 	atomic_signal_fence(memory_order_seq_cst);
-	writer->is_taken = false;
+	/* Pairs with others_are_quiet(), which must also see this writer's pulse and records. */
+	arch_clear_after_stores(&writer->is_taken);
 }
 
 /* Reads the header again, and makes the next record note the time. False: recording has stopped. */

@@ -2,14 +2,14 @@
 #include "agent/locks.h"
 #include "preload/next.h"
 
-/* The two have different layouts, so each call must reach the version that it asked for. */
-#define OLD_VERSION "GLIBC_2.2.5"
-#define NEW_VERSION "GLIBC_2.3.2"
-
+/* Where libc has two versions, each call must reach the one that it asked for. */
 static struct version {
 	__typeof__(pthread_cond_wait) *wait;
 	__typeof__(pthread_cond_timedwait) *timedwait;
-} old, new;
+} new;
+#ifdef ARCH_OLD_CONDITION_VERSION
+static struct version old;
+#endif
 
 static struct version find_version(const char *name)
 {
@@ -23,8 +23,10 @@ static struct version find_version(const char *name)
 
 void conditions_resolve(void)
 {
-	old = find_version(OLD_VERSION);
-	new = find_version(NEW_VERSION);
+#ifdef ARCH_OLD_CONDITION_VERSION
+	old = find_version(ARCH_OLD_CONDITION_VERSION);
+#endif
+	new = find_version(ARCH_CONDITION_VERSION);
 }
 
 static ALWAYS_INLINE void prepare(const void *mutex, struct caller caller)
@@ -34,29 +36,31 @@ static ALWAYS_INLINE void prepare(const void *mutex, struct caller caller)
 		mutex_releasing(mutex, caller);
 }
 
-__asm__(".symver old_wait_hook, pthread_cond_wait@" OLD_VERSION);
+#ifdef ARCH_OLD_CONDITION_VERSION
+__asm__(".symver old_wait_hook, pthread_cond_wait@" ARCH_OLD_CONDITION_VERSION);
 HOOK int old_wait_hook(pthread_cond_t *condition, pthread_mutex_t *mutex)
 {
 	prepare(mutex, ARCH_CALLER());
 	return old.wait(condition, mutex);
 }
 
-__asm__(".symver new_wait_hook, pthread_cond_wait@@" NEW_VERSION);
-HOOK int new_wait_hook(pthread_cond_t *condition, pthread_mutex_t *mutex)
-{
-	prepare(mutex, ARCH_CALLER());
-	return new.wait(condition, mutex);
-}
-
-__asm__(".symver old_timedwait_hook, pthread_cond_timedwait@" OLD_VERSION);
+__asm__(".symver old_timedwait_hook, pthread_cond_timedwait@" ARCH_OLD_CONDITION_VERSION);
 HOOK int old_timedwait_hook(pthread_cond_t *condition, pthread_mutex_t *mutex,
 			    const struct timespec *timeout)
 {
 	prepare(mutex, ARCH_CALLER());
 	return old.timedwait(condition, mutex, timeout);
 }
+#endif
 
-__asm__(".symver new_timedwait_hook, pthread_cond_timedwait@@" NEW_VERSION);
+__asm__(".symver new_wait_hook, pthread_cond_wait@@" ARCH_CONDITION_VERSION);
+HOOK int new_wait_hook(pthread_cond_t *condition, pthread_mutex_t *mutex)
+{
+	prepare(mutex, ARCH_CALLER());
+	return new.wait(condition, mutex);
+}
+
+__asm__(".symver new_timedwait_hook, pthread_cond_timedwait@@" ARCH_CONDITION_VERSION);
 HOOK int new_timedwait_hook(pthread_cond_t *condition, pthread_mutex_t *mutex,
 			    const struct timespec *timeout)
 {

@@ -6,8 +6,8 @@
 
 #include "agent/heap.h"
 #include "agent/lifecycle.h"
+#include "agent/stubs.h"
 #include "preload/next.h"
-#include "stubs.h"
 
 #define FUNCTIONS(X) X(malloc) X(free) X(realloc) X(posix_memalign) X(aligned_alloc) X(memalign)
 #define AS_POINTER(name) static __typeof__(name) *real_##name;

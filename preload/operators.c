@@ -7,9 +7,9 @@
  */
 #include "agent/heap.h"
 #include "agent/leaks.h"
+#include "agent/stubs.h"
 #include "preload/next.h"
 #include "preload/optional.h"
-#include "stubs.h"
 
 /* Each takes the size or the block, and up to two more words, which pass through untouched. */
 /* clang-format off */
@@ -96,7 +96,7 @@ static __attribute__((noinline)) bool is_standard_for(const void *caller)
 
 static ALWAYS_INLINE const void *return_address(struct caller caller)
 {
-	return ((const void *const *)caller.sp)[-1];
+	return (const void *)caller_address(caller);
 }
 
 static COLD FORWARDS void *forward_new(enum form form, size_t size, size_t second, size_t third,

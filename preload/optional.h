@@ -13,7 +13,8 @@ struct caller_set {
 
 static inline uintptr_t caller_set_key(const void *caller)
 {
-	return (uintptr_t)caller ^ (uintptr_t)atomic_load(&modules_loader_frees) << 47;
+	return (uintptr_t)caller ^ (uintptr_t)atomic_load(&modules_loader_frees)
+					   << MACHINE_ADDRESS_BITS;
 }
 
 static inline _Atomic uintptr_t *caller_set_slot(struct caller_set *set, const void *caller)

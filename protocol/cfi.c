@@ -325,6 +325,8 @@ static bool execute(struct interpreter *state, struct reader *program)
 	case DW_CFA_GNU_args_size:
 		read_uleb(program);
 		return true;
+	case DW_CFA_AARCH64_negate_ra_state: /* readers strip every return address, signed or not */
+		return ARCH_SIGNS_RETURN_ADDRESSES;
 	case DW_CFA_nop:
 		return true;
 	default:

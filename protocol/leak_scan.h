@@ -29,4 +29,5 @@ struct leak_request {
 	/* The heads of libc's lists of threads that run or may yet be joined; 0 if unknown. */
 	uint64_t thread_lists[2];
 	uint32_t link_offset, descriptor_size;
+	uint64_t tls_above; /* see libc_tls_above() */
 };

@@ -1,5 +1,7 @@
 #include "collector/daemon/causes.h"
 
+#include "machine_calls.h"
+
 struct known_call {
 	int number;
 	enum capture_cause_kind kind;

@@ -12,15 +12,14 @@
 #define NAP_MIN_US 20
 #define NAP_MAX_US 5000
 #define HEARTBEAT_US 100000
-/* The kernel's own: the call starts again, unless a signal's handler runs. */
-#define ERESTARTNOHAND 514
 
 enum tracee_state { TRACEE_STOPPING, TRACEE_STOPPED, TRACEE_GONE };
 
 struct tracee {
 	uint32_t tid;
 	enum tracee_state state;
-	int signal; /* that it was about to receive */
+	int signal;	       /* that it was about to receive */
+	struct task_call call; /* in which it slept, if a stop would hide that */
 };
 
 /* The tracer is a thread of its own, since only its end detaches a tracee that never stops. */
@@ -46,6 +45,8 @@ static bool seize_threads(struct freezer *freezer)
 			continue;
 		has_new = true;
 		if (sys(ptrace, PTRACE_SEIZE, tracee.tid) == 0) {
+			if (MACHINE_FORGETS_CALL)
+				task_read_call(freezer->pid, tracee.tid, &tracee.call);
 			sys(ptrace, PTRACE_INTERRUPT, tracee.tid);
 			g_array_append_val(freezer->tracees, tracee);
 		} else if (!task_is_dying(freezer->pid, tracee.tid)) {
@@ -57,17 +58,16 @@ static bool seize_threads(struct freezer *freezer)
 }
 
 /* A few calls, such as epoll_wait(), would fail merely because the thread has been stopped. */
-static void resume_call(uint32_t tid, struct user_regs_struct registers)
+static void resume_call(const struct tracee *tracee, struct user_regs_struct registers)
 {
-	if (!machine_is_in_call(&registers) || *machine_call_result(&registers) != -(uint64_t)EINTR)
-		return;
-	*machine_call_result(&registers) = -(uint64_t)ERESTARTNOHAND;
-	sys(ptrace, PTRACE_SETREGSET, tid, NT_PRSTATUS,
-	    &((struct iovec){ &registers, sizeof(registers) }));
+	if (machine_restart_call(&registers, tracee->call.pc, tracee->call.arguments))
+		sys(ptrace, PTRACE_SETREGSET, tracee->tid, NT_PRSTATUS,
+		    &((struct iovec){ &registers, sizeof(registers) }));
 }
 
-static void read_registers(struct freezer *freezer, uint32_t tid)
+static void read_registers(struct freezer *freezer, const struct tracee *tracee)
 {
+	uint32_t tid = tracee->tid;
 	struct user_regs_struct registers = { 0 };
 	uint64_t vectors[MACHINE_VECTORS_SIZE / sizeof(uint64_t)];
 	struct iovec room = { &registers, sizeof(registers) };
@@ -77,18 +77,17 @@ static void read_registers(struct freezer *freezer, uint32_t tid)
 
 	struct frozen_thread thread = { tid, machine_traced_sp(&registers),
 					machine_traced_pc(&registers),
-					machine_traced_thread_pointer(&registers),
+					machine_traced_thread_pointer(tid, &registers),
 					g_array_new(FALSE, FALSE, sizeof(uint64_t)) };
 
 	g_array_append_vals(thread.words, &registers, sizeof(registers) / sizeof(uint64_t));
-	/* No call preserves the vector registers, so in one they hold only leftovers. */
 	room = (struct iovec){ vectors, sizeof(vectors) };
-	if (!machine_is_in_call(&registers) &&
+	if (machine_vectors_may_be_live(&registers) &&
 	    sys(ptrace, PTRACE_GETREGSET, tid, MACHINE_VECTORS_NOTE, &room) == 0)
 		g_array_append_vals(thread.words, vectors,
 				    (guint)(room.iov_len / sizeof(uint64_t)));
 	g_array_append_val(freezer->threads, thread);
-	resume_call(tid, registers);
+	resume_call(tracee, registers);
 }
 
 /* It never blocks: a first thread that has ended is not reported while others live. */
@@ -100,7 +99,7 @@ static void poll_tracee(struct freezer *freezer, struct tracee *tracee, bool may
 	if (result > 0 && WIFSTOPPED(status)) {
 		tracee->state = TRACEE_STOPPED;
 		tracee->signal = status >> 16 ? 0 : WSTOPSIG(status);
-		read_registers(freezer, tracee->tid);
+		read_registers(freezer, tracee);
 	} else if (result || (may_be_zombie && tracee->tid == freezer->pid &&
 			      task_read_letter(freezer->pid, tracee->tid) == 'Z')) {
 		tracee->state = TRACEE_GONE;

@@ -109,6 +109,34 @@ static void add_mappings(struct roots *roots, bool knows_blocks)
 	}
 }
 
+/* How much of a thread's descriptor lies there: all or none. */
+static uint64_t below_thread_pointer(const struct leak_request *request)
+{
+	return MACHINE_TLS_IS_ABOVE ? request->descriptor_size : 0;
+}
+
+static struct address_range descriptor_of(const struct roots *roots, uint64_t thread_pointer)
+{
+	uint64_t start = thread_pointer - below_thread_pointer(roots->request);
+
+	return (struct address_range){ start, start + roots->request->descriptor_size };
+}
+
+/* One that starts at the thread pointer starts with it. The other kind points into itself. */
+static bool has_descriptor(const struct roots *roots, uint64_t thread_pointer)
+{
+	struct address_range rest = descriptor_of(roots, thread_pointer);
+	const uint64_t *words;
+
+	if (!MACHINE_TLS_IS_ABOVE)
+		return host_memory_word(roots->memory, thread_pointer) == thread_pointer;
+	for (size_t count; (count = host_memory_take(roots->memory, &rest, &words));)
+		for (size_t i = 0; i < count; i++)
+			if (range_holds(descriptor_of(roots, thread_pointer), words[i]))
+				return true;
+	return false;
+}
+
 static void list_descriptors(struct roots *roots)
 {
 	const struct leak_request *request = roots->request;
@@ -119,7 +147,8 @@ static void list_descriptors(struct roots *roots)
 		while (head && (link = host_memory_word(roots->memory, link)) && link != head &&
 		       g_hash_table_size(roots->descriptors) < LISTED_THREADS_MAX &&
 		       g_hash_table_add(roots->descriptors,
-					GSIZE_TO_POINTER(link - request->link_offset)))
+					GSIZE_TO_POINTER(link - request->link_offset +
+							 below_thread_pointer(request))))
 			;
 	}
 }
@@ -141,11 +170,12 @@ static struct address_range thread_stack(const struct roots *roots, uint64_t thr
 
 	if (!thread || !area || area->kind == AREA_FILE || area->kind == AREA_STATIC_DATA ||
 	    range_holds(main_stack(roots), thread_pointer) ||
-	    host_memory_word(roots->memory, thread_pointer) != thread_pointer)
+	    !has_descriptor(roots, thread_pointer))
 		return (struct address_range){ 0 };
-	return (struct address_range){ MAX(area->start, thread_pointer - MIN(thread->stack_size,
-									     thread_pointer)),
-				       thread_pointer + roots->request->descriptor_size };
+	return (struct address_range){
+		MAX(area->start, thread_pointer - MIN(thread->stack_size, thread_pointer)),
+		descriptor_of(roots, thread_pointer).end + roots->request->tls_above
+	};
 }
 
 /* Away from its own stack, as in a signal handler or a fiber, nobody knows how much of it is live.
@@ -194,8 +224,8 @@ static void add_resized(struct roots *roots, uint64_t pc, uint64_t sp, const GAr
 	for (size_t count; (count = host_memory_take(roots->memory, &rest, &taken));)
 		g_array_append_vals(words, taken, (guint)count);
 	for (; !is_resizing && inner_count < words->len; inner_count++)
-		is_resizing =
-			is_resizer(roots->request, g_array_index(words, uint64_t, inner_count));
+		is_resizing = is_resizer(roots->request, machine_code_address(g_array_index(
+								 words, uint64_t, inner_count)));
 	for (guint i = 0; is_resizing && i < words->len; i++) {
 		uint64_t word = g_array_index(words, uint64_t, i);
 		const struct area *area = host_memory_area(roots->memory, word);
@@ -260,8 +290,8 @@ static void add_threads(struct roots *roots)
 		if (is_listed)
 			leak_graph_add_root(roots->graph, thread->argument);
 		/* Before glibc 2.34 there is no telling whose result is yet to be fetched. */
-		if (is_listed || !roots->request->thread_lists[0])
-			ranges_add(roots->live, thread->thread_pointer, stack.end);
+		if (stack.end && (is_listed || !roots->request->thread_lists[0]))
+			add_range(roots->live, descriptor_of(roots, thread->thread_pointer));
 	}
 }
 

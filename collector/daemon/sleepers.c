@@ -42,7 +42,7 @@ static bool unwind(struct address_space *space, struct sleeper sleeper, GArray *
 	struct task_times times;
 
 	copy.registers[ARCH_SP] = call->sp;
-	copy.registers[ARCH_RETURN_ADDRESS] = call->pc;
+	copy.registers[ARCH_PC] = call->pc;
 	for (size_t size = COPY_FIRST;; size *= COPY_GROWTH) {
 		copy.bytes = bytes = g_realloc(bytes, size);
 		copy.size = task_read_memory(sleeper.tid, call->sp, bytes, size);

@@ -149,6 +149,12 @@ static void put_operation(struct listing *listing, const struct code_part *part,
 	unsigned start = page->column;
 
 	page_printf(page, STYLE_PLAIN, "%-*s ", MNEMONIC_WIDTH, instruction->mnemonic);
+	/* On aarch64, what a branch tests comes before its target. */
+	const char *comma = instruction->target ? strrchr(instruction->operands, ',') : NULL;
+
+	if (comma)
+		page_printf(page, STYLE_PLAIN, "%.*s, ", (int)(comma - instruction->operands),
+			    instruction->operands);
 	if (row->target_label) {
 		put_jump(listing, part, row);
 	} else if (instruction->target) {

@@ -20,7 +20,7 @@ static bool read_code(const struct stack_copy *copy, uint64_t address, struct co
 
 unsigned frame_search_leaf_words(struct address_space *space, const struct stack_copy *copy)
 {
-	uint64_t instruction = copy->registers[ARCH_RETURN_ADDRESS], top, entry;
+	uint64_t instruction = copy->registers[ARCH_PC], top, entry;
 	struct code_address unused;
 	struct code_bytes code;
 
@@ -31,11 +31,14 @@ unsigned frame_search_leaf_words(struct address_space *space, const struct stack
 
 	if (pushed >= 0)
 		return (unsigned)pushed + 1;
-	/* Is the top of the stack from a call to just before here, of code that sets no frame up?
-	 */
-	memcpy(&top, copy->bytes, WORD);
+	/* Is the return address from a call to just before here, of code that sets no frame up? */
+	if (ARCH_HAS_LINK_REGISTER)
+		top = machine_code_address(copy->registers[ARCH_RETURN_ADDRESS]);
+	else
+		memcpy(&top, copy->bytes, WORD);
 	return address_space_find(space, top, &unused) && read_code(copy, top, &code) &&
 	       instruction - (entry = machine_call_target(code.at, top)) < MACHINE_LEAF_SIZE_MAX &&
+	       !(ARCH_HAS_LINK_REGISTER && top > entry && top <= instruction) &&
 	       read_code(copy, entry, &code) && machine_words_pushed(code.at) < 0;
 }
 
@@ -72,7 +75,7 @@ static uint64_t follow_stub(const struct frame_search *search, uint64_t address)
 	if (address_space_find(search->space, address, &code) && code.file.table &&
 	    unwind_table_is_stub(code.file.table, code.address) &&
 	    task_read_memory(pid, address, stub, sizeof(stub)) == sizeof(stub))
-		task_read_memory(pid, address + (uint64_t)machine_stub_slot(stub), &address, WORD);
+		task_read_memory(pid, machine_stub_slot(stub, address), &address, WORD);
 	return address;
 }
 
@@ -97,6 +100,7 @@ static enum caller caller_at(const struct frame_search *search, uint64_t frame_p
 	if (offset >= search->copy->size || search->copy->size - offset < WORD)
 		return NO_CALLER;
 	memcpy(&address, search->copy->bytes + offset, WORD);
+	address = machine_code_address(address);
 	if (!address_space_find(search->space, address - 1, &code))
 		return NO_CALLER;
 	if (is_signal_return(code))

@@ -90,7 +90,7 @@ static void read_sample(const struct reader *reader, struct cursor *body,
 	stack->size = MIN(stack->size, room);
 	stack->is_in_system_call =
 		(reader->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL &&
-		stack->registers[MACHINE_SYSCALL_LINK] == stack->registers[ARCH_RETURN_ADDRESS];
+		machine_shows_system_call(stack->registers);
 }
 
 static void read_map(const struct reader *reader, struct cursor *body, struct perf_record *record)

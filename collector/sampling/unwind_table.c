@@ -3,12 +3,15 @@
 #include <unistd.h>
 
 #include "collector/symbols/eh_frame.h"
+#include "machine_code.h"
 #include "protocol/sys.h"
 
 /* The loader's start-up code is about half of this. */
 #define ENTRY_SIZE 128
 /* About 40 MB. Past this, the cache starts again. */
 #define SITES_MAX 200000
+/* No more code than this is searched for the return from a signal, which the vDSO has. */
+#define VDSO_CODE_MAX 16384
 
 struct span {
 	uint64_t start, size;
@@ -19,7 +22,7 @@ struct unwind_table {
 	struct eh_frame eh_frame;
 	struct cursor entries;
 	GArray *segments; /* GElf_Phdr: those with code */
-	struct span entry, forwarding, stubs[4];
+	struct span entry, forwarding, signal_return, stubs[4];
 	GMutex lock; /* for the sites, and the index of the entries */
 	GHashTable *sites;
 };
@@ -38,6 +41,25 @@ static struct span span_of(struct elf_file *file, const char *section)
 		       (struct span){ 0 };
 }
 
+/* With the byte before it, by which a return address is looked up. */
+static struct span find_signal_return(struct elf_file *file)
+{
+	struct span text = span_of(file, ".text");
+
+	if (!MACHINE_SIGNAL_RETURN_SIZE || text.size > VDSO_CODE_MAX)
+		return (struct span){ 0 };
+
+	struct cursor code = elf_section_bytes(elf_file_section(file, ".text"));
+	const uint8_t *found = cursor_left(&code) ?
+				       memmem(code.next, cursor_left(&code), MACHINE_SIGNAL_RETURN,
+					      MACHINE_SIGNAL_RETURN_SIZE) :
+				       NULL;
+
+	return found ? (struct span){ text.start + (uint64_t)(found - code.next) - 1,
+				      MACHINE_SIGNAL_RETURN_SIZE + 1 } :
+		       (struct span){ 0 };
+}
+
 static void read_layout(struct unwind_table *table)
 {
 	static const char *const stub_sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
@@ -47,6 +69,7 @@ static void read_layout(struct unwind_table *table)
 	gelf_getehdr(table->file->elf, &header);
 	table->entry = (struct span){ header.e_entry, header.e_entry ? ENTRY_SIZE : 0 };
 	table->forwarding = span_of(table->file, FORWARDING_SECTION);
+	table->signal_return = find_signal_return(table->file);
 	for (size_t i = 0; i < LENGTH(stub_sections); i++)
 		table->stubs[i] = span_of(table->file, stub_sections[i]);
 	for (int i = 0; gelf_getphdr(table->file->elf, i, &segment); i++)
@@ -109,6 +132,17 @@ bool unwind_table_is_stub(const struct unwind_table *table, uint64_t address)
 	return false;
 }
 
+static void describe_signal_return(struct cfi_row *row)
+{
+	for (unsigned i = 0; i < ARCH_REGISTERS; i++)
+		row->registers[i] =
+			(struct cfi_location){ .how = CFI_AT_REGISTER,
+					       .base = ARCH_SP,
+					       .offset = (int32_t)machine_signal_offset(i) };
+	row->cfa = row->registers[ARCH_SP];
+	row->is_signal_frame = true;
+}
+
 static enum site_kind describe(struct unwind_table *table, uint64_t address,
 			       struct unwind_site *site)
 {
@@ -116,6 +150,10 @@ static enum site_kind describe(struct unwind_table *table, uint64_t address,
 	struct cfi_tables tables = { .start = table->entries.next, .end = table->entries.end };
 
 	site->function = function ? function->start : 0;
+	if (holds(table->signal_return, address)) {
+		describe_signal_return(&site->row);
+		return SITE_DESCRIBED;
+	}
 	if (function &&
 	    cfi_read_row(&tables, function->value, function->start, address, &site->row))
 		return SITE_DESCRIBED;

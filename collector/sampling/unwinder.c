@@ -4,7 +4,8 @@
 #include "machine_code.h"
 
 #define WORD sizeof(uint64_t)
-#define PC ARCH_RETURN_ADDRESS
+#define PC ARCH_PC
+#define LINK ARCH_RETURN_ADDRESS
 /* More than a copy can hold, so only tables that go round in circles get here. */
 #define STEPS_MAX 16384
 
@@ -15,6 +16,7 @@ struct walk {
 	bool is_interrupted; /* the instruction is yet to run, and is no return address */
 	bool has_guessed;    /* in the latest step */
 	bool has_met_profiler, lacks_frame_pointer;
+	bool lacks_sp;	     /* the latest step knew only the least that it may be */
 	unsigned leaf_words; /* if not 0, the size of an innermost frame that has no tables */
 	bool is_trial;	     /* it began at a frame that may be a stale one */
 	unsigned steps;
@@ -47,22 +49,37 @@ static bool evaluate(const struct walk *walk, struct cfi_location where, uint64_
 	return true;
 }
 
+/* Whether the link register is known, and no call has overwritten it. */
+static bool has_link(const struct walk *walk)
+{
+	return walk->is_interrupted && walk->registers[LINK];
+}
+
 static enum step step_by_row(struct walk *walk, const struct cfi_row *row)
 {
 	uint64_t cfa, caller[ARCH_REGISTERS];
 
-	if (row->registers[PC].how == CFI_UNDEFINED)
+	if (row->registers[LINK].how == CFI_UNDEFINED)
 		return STEP_OUTERMOST;
-	if (!evaluate(walk, row->cfa, 0, &cfa))
+	if (!evaluate(walk, row->cfa, 0, &cfa) ||
+	    (ARCH_HAS_LINK_REGISTER && row->registers[LINK].how == CFI_UNCHANGED &&
+	     !has_link(walk)))
 		return STEP_LOST;
+	/* The frame pointer is then at this function's record, whose place the row has. */
+	if (walk->lacks_sp && row->cfa.base == ARCH_SP &&
+	    row->registers[ARCH_FP].how == CFI_AT_CFA &&
+	    walk->registers[ARCH_FP] >= walk->registers[ARCH_SP])
+		cfa = walk->registers[ARCH_FP] - (uint64_t)row->registers[ARCH_FP].offset;
 	memcpy(caller, walk->registers, sizeof(caller));
 	caller[ARCH_SP] = cfa;
 	/* In an epilogue, a register that is popped again is said to be below the copy. It stays.
 	 */
 	for (unsigned i = 0; i < ARCH_REGISTERS; i++)
 		if (row->registers[i].how != CFI_UNCHANGED &&
-		    !evaluate(walk, row->registers[i], cfa, &caller[i]) && i == PC)
+		    !evaluate(walk, row->registers[i], cfa, &caller[i]) && i == LINK)
 			return STEP_LOST;
+	if (row->registers[PC].how == CFI_UNCHANGED)
+		caller[PC] = machine_code_address(caller[LINK]);
 	/* gcc's tables miss that a function which aligns its stack has restored the frame pointer.
 	 */
 	if (walk->is_interrupted && row->registers[ARCH_FP].how == CFI_AT_REGISTER &&
@@ -87,6 +104,7 @@ static enum step step_by_frame_pointer(struct walk *walk)
 	if (fp < registers[ARCH_SP] || fp % WORD || !read_word(walk, fp + WORD, &registers[PC]) ||
 	    !read_word(walk, fp, &registers[ARCH_FP]))
 		return STEP_LOST;
+	registers[PC] = machine_code_address(registers[PC]);
 	registers[ARCH_SP] = fp + ARCH_FRAME_RECORD_WORDS * WORD;
 	return STEP_TAKEN;
 }
@@ -97,6 +115,10 @@ static enum step step_by_return_address(struct walk *walk, unsigned least, unsig
 	uint64_t *registers = walk->registers;
 	struct code_address unused;
 
+	if (ARCH_HAS_LINK_REGISTER) {
+		registers[PC] = machine_code_address(registers[LINK]);
+		return has_link(walk) ? STEP_TAKEN : STEP_LOST;
+	}
 	registers[ARCH_SP] += least * WORD;
 	while (words-- && read_word(walk, registers[ARCH_SP], &registers[PC])) {
 		registers[ARCH_SP] += WORD;
@@ -114,7 +136,8 @@ static struct unwind_site find_site(struct unwind_table *table, uint64_t address
 
 static bool is_innermost(const struct walk *walk)
 {
-	return walk->registers[ARCH_SP] == walk->copy->registers[ARCH_SP];
+	return walk->registers[ARCH_SP] == walk->copy->registers[ARCH_SP] &&
+	       (!ARCH_HAS_LINK_REGISTER || walk->is_interrupted);
 }
 
 /* The site that the frame in hand is left by. Moves `code` to the address that names the frame. */
@@ -148,6 +171,7 @@ static bool needs_frame_pointer(const struct walk *walk, const struct unwind_sit
 
 static enum step step(struct walk *walk, const struct unwind_site *site)
 {
+	uint64_t sp = walk->registers[ARCH_SP];
 	enum step result;
 
 	if (site->kind == SITE_DESCRIBED)
@@ -166,6 +190,8 @@ static enum step step(struct walk *walk, const struct unwind_site *site)
 		result = step_by_return_address(walk, 0, 2);
 	walk->is_interrupted = site->kind == SITE_DESCRIBED && site->row.is_signal_frame;
 	walk->has_guessed = site->kind == SITE_BARE;
+	walk->lacks_sp =
+		!ARCH_RECORD_ENDS_FRAME && walk->has_guessed && walk->registers[ARCH_SP] != sp;
 	/* A handler is the host's work, whatever it has interrupted. */
 	walk->has_met_profiler |= walk->is_interrupted;
 	return result;

@@ -4,8 +4,8 @@
 #include "collector/sampling/address_space.h"
 
 struct stack_copy {
-	uint64_t registers[ARCH_REGISTERS]; /* the return address's place has the instruction */
-	const uint8_t *bytes;		    /* from the stack pointer up */
+	uint64_t registers[ARCH_REGISTERS];
+	const uint8_t *bytes; /* from the stack pointer up */
 	size_t size;
 	bool is_in_system_call;
 	bool has_only_sp; /* and the instruction */

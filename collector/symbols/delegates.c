@@ -78,7 +78,7 @@ struct delegates *delegates_read(struct elf_file *file, struct symbol_table *sym
 	GElf_Sym symbol;
 
 	delegates->by_start = g_hash_table_new(NULL, NULL);
-	if (!elf_file_is_x86_64(file) || !gelf_getshdr(table, &header))
+	if (elf_file_machine(file) != EM_X86_64 || !gelf_getshdr(table, &header))
 		return delegates;
 	for (int i = 0; gelf_getsym(entries, i, &symbol); i++) {
 		bool is_indirect = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC;

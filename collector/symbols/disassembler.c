@@ -14,6 +14,7 @@
 enum { MAX_SIZE = 15, MAP_0F = 1, MAP_0F38, MAP_0F3A };
 
 struct disassembler {
+	bool is_aarch64;
 	csh handle;
 	cs_insn *decoded;
 	__typeof__(&cs_disasm_iter) decode;
@@ -21,24 +22,27 @@ struct disassembler {
 
 struct disassembler *disassembler_new(unsigned machine, bool intel_syntax, GError **error)
 {
+	bool is_aarch64 = machine == EM_AARCH64;
 	csh handle;
 
-	if (machine != EM_X86_64) {
-		error_set(error, "only x86-64 code can be disassembled");
+	if (machine != EM_X86_64 && !is_aarch64) {
+		error_set(error, "only x86-64 and aarch64 code can be disassembled");
 		return NULL;
 	}
 	if (!CAPSTONE(cs_open) ||
-	    CAPSTONE(cs_open)(CS_ARCH_X86, CS_MODE_64, &handle) != CS_ERR_OK) {
+	    CAPSTONE(cs_open)(is_aarch64 ? CS_ARCH_ARM64 : CS_ARCH_X86,
+			      is_aarch64 ? CS_MODE_ARM : CS_MODE_64, &handle) != CS_ERR_OK) {
 		error_set(error, "capstone cannot be loaded; install libcapstone" LIBRARY_MAJOR);
 		return NULL;
 	}
 	CAPSTONE(cs_option)(handle, CS_OPT_DETAIL, CS_OPT_ON);
-	CAPSTONE(cs_option)
+	if (!is_aarch64)
+		CAPSTONE(cs_option)
 	(handle, CS_OPT_SYNTAX, intel_syntax ? CS_OPT_SYNTAX_INTEL : CS_OPT_SYNTAX_ATT);
 
 	struct disassembler *disassembler = g_new(struct disassembler, 1);
 
-	*disassembler = (struct disassembler){ handle, CAPSTONE(cs_malloc)(handle),
+	*disassembler = (struct disassembler){ is_aarch64, handle, CAPSTONE(cs_malloc)(handle),
 					       CAPSTONE(cs_disasm_iter) };
 	return disassembler;
 }
@@ -123,13 +127,18 @@ static void describe_unknown(const uint8_t *bytes, struct instruction *instructi
 			   i + 1 < instruction->size ? "%02x " : "%02x", bytes[i]);
 }
 
-static void describe(const cs_insn *decoded, struct instruction *instruction)
+static void describe_text(const cs_insn *decoded, struct instruction *instruction)
+{
+	g_strlcpy(instruction->mnemonic, decoded->mnemonic, sizeof(instruction->mnemonic));
+	g_strlcpy(instruction->operands, decoded->op_str, sizeof(instruction->operands));
+}
+
+static void describe_x86(const cs_insn *decoded, struct instruction *instruction)
 {
 	const cs_detail *detail = decoded->detail;
 	bool is_relative = memchr(detail->groups, CS_GRP_BRANCH_RELATIVE, detail->groups_count);
 
-	g_strlcpy(instruction->mnemonic, decoded->mnemonic, sizeof(instruction->mnemonic));
-	g_strlcpy(instruction->operands, decoded->op_str, sizeof(instruction->operands));
+	describe_text(decoded, instruction);
 	if (memchr(detail->groups, CS_GRP_CALL, detail->groups_count))
 		instruction->flow = FLOW_CALL;
 	else if (is_relative || memchr(detail->groups, CS_GRP_JUMP, detail->groups_count))
@@ -159,6 +168,37 @@ static bool has_false_index(const cs_insn *decoded)
 	return false;
 }
 
+/* A direct branch has its target as the last operand. */
+static void describe_aarch64(const cs_insn *decoded, struct instruction *instruction)
+{
+	const cs_detail *detail = decoded->detail;
+	const cs_arm64 *arm = &detail->arm64;
+
+	describe_text(decoded, instruction);
+	if (decoded->id == ARM64_INS_BL || decoded->id == ARM64_INS_BLR)
+		instruction->flow = FLOW_CALL;
+	else if (memchr(detail->groups, CS_GRP_JUMP, detail->groups_count))
+		instruction->flow = FLOW_JUMP;
+	if (instruction->flow != FLOW_ONWARD && arm->op_count &&
+	    arm->operands[arm->op_count - 1].type == ARM64_OP_IMM)
+		instruction->target = arm->operands[arm->op_count - 1].imm;
+}
+
+static void next_aarch64(struct disassembler *disassembler, struct cursor *bytes, uint64_t address,
+			 struct instruction *ret)
+{
+	const uint8_t *next = bytes->next;
+	size_t left = cursor_left(bytes);
+
+	*ret = (struct instruction){ .address = address, .size = MIN(left, sizeof(uint32_t)) };
+	if (disassembler->decode(disassembler->handle, &next, &left, &address,
+				 disassembler->decoded))
+		describe_aarch64(disassembler->decoded, ret);
+	else
+		describe_unknown(bytes->next, ret);
+	cursor_take(bytes, ret->size);
+}
+
 bool disassembler_next(struct disassembler *disassembler, struct cursor *bytes, uint64_t address,
 		       struct instruction *ret)
 {
@@ -168,6 +208,10 @@ bool disassembler_next(struct disassembler *disassembler, struct cursor *bytes, 
 
 	if (!left)
 		return false;
+	if (disassembler->is_aarch64) {
+		next_aarch64(disassembler, bytes, address, ret);
+		return true;
+	}
 	*ret = (struct instruction){ .address = address,
 				     .size = size_by_pattern(*bytes, &is_vector) };
 
@@ -178,7 +222,7 @@ bool disassembler_next(struct disassembler *disassembler, struct cursor *bytes, 
 				 disassembler->decoded) &&
 	    (!is_vector || (decoded->size == ret->size && !has_false_index(decoded)))) {
 		ret->size = decoded->size;
-		describe(decoded, ret);
+		describe_x86(decoded, ret);
 	} else {
 		ret->size = MAX(ret->size, 1);
 		describe_unknown(bytes->next, ret);

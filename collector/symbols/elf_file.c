@@ -173,11 +173,11 @@ bool elf_file_read(struct elf_file *file, uint64_t offset, size_t size, void *re
 	return pread(file->fd, ret, size, (off_t)offset) == (ssize_t)size;
 }
 
-bool elf_file_is_x86_64(struct elf_file *file)
+unsigned elf_file_machine(struct elf_file *file)
 {
 	const Elf64_Ehdr *header = elf64_getehdr(file->elf);
 
-	return header && header->e_machine == EM_X86_64;
+	return header ? header->e_machine : EM_NONE;
 }
 
 /*

@@ -52,7 +52,8 @@ const char *elf_file_string(struct elf_file *file, size_t section, size_t offset
 /* Copies bytes from the file, keeping none. False unless all are there. */
 bool elf_file_read(struct elf_file *file, uint64_t offset, size_t size, void *ret);
 
-bool elf_file_is_x86_64(struct elf_file *file);
+/* EM_NONE unless it is a 64-bit file. */
+unsigned elf_file_machine(struct elf_file *file);
 
 /* Inflates a zlib section faster than libelf would, if libdeflate is installed. */
 void elf_file_inflate(struct elf_file *file, Elf_Scn *section);

@@ -12,16 +12,25 @@ struct target {
 	struct function_name function;
 };
 
+/* A capture may be read on another kind of machine. */
+struct stub_format {
+	unsigned machine;
+	/* Returns the slot that the stub jumps through, or 0. Linkers do not all state the size. */
+	uint64_t (*decode)(struct cursor bytes, uint64_t address, size_t *size);
+	uint32_t jump_slot, global_data, indirect; /* types of relocation */
+};
+
 struct plt {
+	const struct stub_format *format;
 	struct symbol_table *symbols;
 	struct names *names;
 	GArray *targets;
 	struct range_map stubs; /* to indexes of `targets` */
 };
 
-/* Returns the slot that the stub jumps through, or 0. Linkers do not all state the size. */
-static uint64_t decode_stub(struct x86_code code, size_t *size)
+static uint64_t decode_x86_64(struct cursor bytes, uint64_t address, size_t *size)
 {
+	struct x86_code code = x86_code_over(bytes.next, cursor_left(&bytes), address);
 	bool is_marked = x86_skip_endbr(&code);
 
 	if (x86_skip(&code, "\x41\xbb")) /* mold's mov $index, %r11d */
@@ -35,12 +44,44 @@ static uint64_t decode_stub(struct x86_code code, size_t *size)
 	return slot;
 }
 
+/* adrp x16, ldr x17, add x16 and br x17, perhaps with `bti c` before and hints or padding between.
+ */
+static uint64_t decode_aarch64(struct cursor bytes, uint64_t address, size_t *size)
+{
+	enum { WIDTH = sizeof(uint32_t), MOST_AFTER_LOAD = 3 };
+	const uint8_t *start = bytes.next;
+	uint32_t page = 0, load = 0, last = 0;
+
+	*size = MIN(WIDTH, cursor_left(&bytes));
+	if (cursor_read(&bytes, WIDTH, &page) && page == 0xd503245f) {
+		cursor_read(&bytes, WIDTH, &page);
+		address += WIDTH;
+	}
+	cursor_read(&bytes, WIDTH, &load);
+	for (int i = 0; i < MOST_AFTER_LOAD && last != 0xd61f0220; i++)
+		cursor_read(&bytes, WIDTH, &last);
+	if ((page & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211 ||
+	    last != 0xd61f0220)
+		return 0;
+
+	int32_t pages = (int32_t)((page >> 5 << 2 | (page >> 29 & 3)) << 11) >> 11;
+
+	*size = (size_t)(bytes.next - start);
+	return (address & ~(uint64_t)0xfff) + ((uint64_t)pages << 12) +
+	       (uint64_t)(load >> 10 & 0xfff) * sizeof(uint64_t);
+}
+
+static const struct stub_format formats[] = {
+	{ EM_X86_64, decode_x86_64, R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE },
+	{ EM_AARCH64, decode_aarch64, R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT,
+	  R_AARCH64_IRELATIVE },
+};
+
 /* `by_slot` leads to 1 + the index of a target. */
 static void add_stubs(struct plt *plt, struct cursor bytes, uint64_t address, GHashTable *by_slot)
 {
 	for (size_t size; cursor_left(&bytes); cursor_take(&bytes, size), address += size) {
-		uint64_t slot =
-			decode_stub(x86_code_over(bytes.next, cursor_left(&bytes), address), &size);
+		uint64_t slot = plt->format->decode(bytes, address, &size);
 
 		if (!slot)
 			continue;
@@ -68,7 +109,8 @@ static void apply_relocation(struct plt *plt, struct elf_file *file, const GElf_
 {
 	uint32_t type = ELF64_R_TYPE(relocation->r_info);
 
-	if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_IRELATIVE)
+	if (type != plt->format->jump_slot && type != plt->format->global_data &&
+	    type != plt->format->indirect)
 		return;
 
 	guint number = GPOINTER_TO_UINT(
@@ -79,7 +121,7 @@ static void apply_relocation(struct plt *plt, struct elf_file *file, const GElf_
 
 	struct target *target = &g_array_index(plt->targets, struct target, number - 1);
 
-	if (type == R_X86_64_IRELATIVE)
+	if (type == plt->format->indirect)
 		target->resolver = relocation->r_addend;
 	else
 		target->symbol =
@@ -112,7 +154,10 @@ struct plt *plt_read(struct elf_file *file, struct symbol_table *symbols, struct
 	plt->symbols = symbols;
 	plt->names = names;
 	plt->targets = g_array_new(FALSE, TRUE, sizeof(struct target));
-	if (!elf_file_is_x86_64(file))
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+		if (formats[i].machine == elf_file_machine(file))
+			plt->format = &formats[i];
+	if (!plt->format)
 		return plt;
 	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
 		Elf_Scn *section = elf_file_section(file, sections[i]);

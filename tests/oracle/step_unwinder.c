@@ -43,7 +43,7 @@ static void on_trap(G_GNUC_UNUSED int number, G_GNUC_UNUSED siginfo_t *info, voi
 	while (step.depth < MAX_DEPTH && unw_step(&cursor) > 0);
 	step.their_ns = monotonic_ns() - start_ns;
 	for (unsigned i = 0; i < ARCH_REGISTERS; i++)
-		step.registers[i] = *(uint64_t *)arch_signal_slot((uintptr_t)context, i);
+		step.registers[i] = *(uint64_t *)arch_context_slot((uintptr_t)context, i);
 	step.size = MIN((uintptr_t)__libc_stack_end - step.registers[ARCH_SP], COPY_MAX);
 	sys(write, channel[1], &step, sizeof(step));
 	sys(write, channel[1], step.registers[ARCH_SP], step.size);

@@ -104,11 +104,42 @@ static void test_any_bytes_are_used_up_exactly(G_GNUC_UNUSED void **state)
 	disassembler_free(disassembler);
 }
 
+static void test_aarch64_branches_have_their_targets(G_GNUC_UNUSED void **state)
+{
+	static const struct {
+		uint32_t word;
+		const char *mnemonic;
+		enum flow flow;
+		uint64_t target;
+	} cases[] = {
+		{ 0x97fffffc, "bl", FLOW_CALL, 0xff0 },
+		{ 0xd63f0000, "blr", FLOW_CALL, 0 },
+		{ 0x54000041, "b.ne", FLOW_JUMP, 0x1008 },
+		{ 0xb4000080, "cbz", FLOW_JUMP, 0x1010 },
+		{ 0x37180040, "tbnz", FLOW_JUMP, 0x1008 },
+		{ 0x91000420, "add", FLOW_ONWARD, 0 },
+		{ 0xffffffff, "(unknown)", FLOW_ONWARD, 0 },
+	};
+	struct disassembler *disassembler = disassembler_new(EM_AARCH64, false, NULL);
+	struct instruction instruction;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		struct cursor bytes = cursor_over(&cases[i].word, sizeof(cases[i].word));
+
+		assert_true(disassembler_next(disassembler, &bytes, 0x1000, &instruction));
+		assert_string_equal(instruction.mnemonic, cases[i].mnemonic);
+		assert_int_equal(instruction.size, 4);
+		assert_int_equal(instruction.flow, cases[i].flow);
+		assert_int_equal(instruction.target, cases[i].target);
+	}
+	disassembler_free(disassembler);
+}
+
 static void test_another_processor_is_refused(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(GError) error = NULL;
 
-	assert_null(disassembler_new(EM_AARCH64, false, &error));
+	assert_null(disassembler_new(EM_RISCV, false, &error));
 	assert_contains(error->message, "x86-64");
 }
 
@@ -117,6 +148,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_sizes_registers_and_targets_are_those_of_objdump),
 		cmocka_unit_test(test_any_bytes_are_used_up_exactly),
+		cmocka_unit_test(test_aarch64_branches_have_their_targets),
 		cmocka_unit_test(test_another_processor_is_refused),
 	};
 

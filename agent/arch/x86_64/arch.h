@@ -7,7 +7,12 @@
 #include <stdint.h>
 #include <ucontext.h>
 
-#include "machine.h"
+#include "machine_code.h"
+#include "protocol/sys.h"
+
+/* The two have different layouts. */
+#define ARCH_OLD_CONDITION_VERSION "GLIBC_2.2.5"
+#define ARCH_CONDITION_VERSION "GLIBC_2.3.2"
 
 /* A function's registers at a call. The address that the call returns to is the word below `sp`. */
 struct caller {
@@ -21,33 +26,93 @@ struct caller {
 		(struct caller){ (uintptr_t)(frame_ + 2), frame_[0] }; \
 	})
 
-/* Where a register of the interrupted code is, given `sp` in the signal trampoline's frame. */
-static inline uintptr_t arch_signal_slot(uintptr_t sp, unsigned dwarf_register)
+static ALWAYS_INLINE uintptr_t arch_caller_fp(struct caller caller)
 {
-	static const uint8_t positions[ARCH_REGISTERS] = {
-		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-		REG_R9,	 REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
-	};
+	return caller.fp;
+}
 
-	return sp + offsetof(ucontext_t, uc_mcontext.gregs) +
-	       positions[dwarf_register] * sizeof(greg_t);
+static ALWAYS_INLINE const uintptr_t *arch_caller_slot(struct caller caller)
+{
+	return (const uintptr_t *)caller.sp - 1;
+}
+
+/* One word that tells both the stack pointer and the slot. */
+static ALWAYS_INLINE uintptr_t arch_caller_position(struct caller caller)
+{
+	return caller.sp;
+}
+
+/* How far below a frame's stack pointer its return address is: always a word, so it takes no room.
+ */
+struct return_depth {
+};
+
+static ALWAYS_INLINE struct return_depth arch_depth(uintptr_t words)
+{
+	(void)words;
+	return (struct return_depth){};
+}
+
+static ALWAYS_INLINE uintptr_t arch_depth_words(struct return_depth depth)
+{
+	(void)depth;
+	return 1;
+}
+
+/* Where a function has that and the frame pointer, in words below its caller's stack pointer. */
+#define ARCH_SAVES_BITS 8
+
+static ALWAYS_INLINE uint32_t arch_saves(uint32_t return_words, uint32_t fp_words)
+{
+	(void)return_words;
+	return fp_words;
+}
+
+static ALWAYS_INLINE uint32_t arch_return_words(uint32_t saves)
+{
+	(void)saves;
+	return 1;
+}
+
+static ALWAYS_INLINE uint32_t arch_fp_words(uint32_t saves)
+{
+	return saves;
+}
+
+/* The context of the interrupted code, given `sp` in the signal trampoline's frame. */
+static inline uintptr_t arch_signal_context(uintptr_t sp)
+{
+	return sp;
+}
+
+static inline uintptr_t arch_context_slot(uintptr_t context, unsigned dwarf_register)
+{
+	return context + machine_signal_offset(dwarf_register);
 }
 
 static inline uintptr_t arch_interrupted_register(const ucontext_t *context,
 						  unsigned dwarf_register)
 {
-	return *(const uintptr_t *)arch_signal_slot((uintptr_t)context, dwarf_register);
+	return *(const uintptr_t *)arch_context_slot((uintptr_t)context, dwarf_register);
 }
 
 static inline uintptr_t arch_interrupted_address(const ucontext_t *context)
 {
-	return arch_interrupted_register(context, ARCH_RETURN_ADDRESS);
+	return arch_interrupted_register(context, ARCH_PC);
 }
 
-/* Whether a handler with this caller and this third argument was started by the kernel. */
-static inline bool arch_is_signal_frame(struct caller caller, const ucontext_t *context)
+/* For code without tables. Those of libc tell of its own. */
+static inline bool arch_is_signal_return(uintptr_t address)
 {
-	return caller.sp == (uintptr_t)context;
+	(void)address;
+	return false;
+}
+
+/* The context of a handler with this caller and third argument, or NULL unless the kernel started
+ * it. */
+static inline ucontext_t *arch_kernel_context(struct caller caller, void *argument)
+{
+	return caller.sp == (uintptr_t)argument ? argument : NULL;
 }
 
 /* The third argument of a handler that was interrupted as it started. */
@@ -94,6 +159,12 @@ static inline uintptr_t arch_context_return_address(const ucontext_t *context)
 static inline uintptr_t arch_thread_stack_top(void)
 {
 	return (uintptr_t)__builtin_thread_pointer();
+}
+
+/* Stores are seen in order. An atomic one would cost the hooks some moves between registers. */
+static ALWAYS_INLINE void arch_clear_after_stores(bool *flag)
+{
+	*flag = false;
 }
 
 /* It never faults. A compiler emits this only when told that the processor is a recent one. */

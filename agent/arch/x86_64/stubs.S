@@ -1,6 +1,6 @@
 #include <sys/syscall.h>
 
-#include "stubs.h"
+#include "agent/stubs.h"
 
 	.macro	begin name
 	.globl	\name

@@ -2,19 +2,30 @@
 #pragma once
 
 #include <elf.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define MACHINE_ELF EM_X86_64
 #define MACHINE_PAGE_SIZE 4096
+#define MACHINE_PAGE_MIN MACHINE_PAGE_SIZE
+#define MACHINE_PAGE_MAX MACHINE_PAGE_SIZE
+/* Unless a program asks for more. */
+#define MACHINE_ADDRESS_BITS 47
 /* The kernel's name for the clock source that machine_ticks() reads. */
 #define MACHINE_CLOCK_SOURCE "tsc"
 #define MACHINE_VDSO_CLOCK "__vdso_clock_gettime"
+/* A thread's variables lie below its thread pointer, and libc's descriptor above. */
+#define MACHINE_TLS_IS_ABOVE false
 
 /* DWARF's register numbers. */
-enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_RETURN_ADDRESS = 16, ARCH_REGISTERS };
+enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_RETURN_ADDRESS = 16, ARCH_PC = 16, ARCH_REGISTERS };
 
+/* A call pushes its return address. */
+#define ARCH_HAS_LINK_REGISTER false
 /* A frame pointer points at the saved one, and the frame ends this many words above. */
 #define ARCH_FRAME_RECORD_WORDS 2
+#define ARCH_RECORD_ENDS_FRAME true
+#define ARCH_SIGNS_RETURN_ADDRESSES false
 
 /* Those registers as perf knows them, and their numbers in the order in which it gives them. */
 #define MACHINE_PERF_REGISTER_MASK 0xff01ff
@@ -24,8 +35,23 @@ enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_RETURN_ADDRESS = 16, ARCH_REGISTERS };
 	}
 
 #define MACHINE_SYSCALL_SIZE 2
-/* The register in which a system call, unlike a fault, leaves the address that it returns to. */
-#define MACHINE_SYSCALL_LINK 2
+
+/* A system call, unlike a fault, leaves the address that it returns to in rcx. */
+static inline bool machine_shows_system_call(const uint64_t registers[ARCH_REGISTERS])
+{
+	return registers[2] == registers[ARCH_PC];
+}
+
+static inline uint64_t machine_code_address(uint64_t return_address)
+{
+	return return_address;
+}
+
+/* Asks the resolver of an indirect function for the version that suits this processor. */
+static inline void *machine_resolve(void *resolver)
+{
+	return ((void *(*)(void))resolver)();
+}
 
 static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
 {

@@ -5,8 +5,10 @@
  */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <ucontext.h>
 
 #define MACHINE_PROLOGUE_MAX 64
 #define MACHINE_STUB_SIZE 16
@@ -18,6 +20,21 @@
 /* How far around an instruction or a return address the functions below read. */
 #define MACHINE_CODE_BEFORE 8
 #define MACHINE_CODE_AFTER 16
+
+/* libc's tables describe the return from a signal, so it need not be known by its bytes. */
+#define MACHINE_SIGNAL_RETURN ""
+#define MACHINE_SIGNAL_RETURN_SIZE 0
+
+/* Where a register of the interrupted code is, from the stack pointer at that return. */
+static inline size_t machine_signal_offset(unsigned dwarf_register)
+{
+	static const uint8_t positions[] = {
+		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+		REG_R9,	 REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
+	};
+
+	return offsetof(ucontext_t, uc_mcontext.gregs) + positions[dwarf_register] * sizeof(greg_t);
+}
 
 #define CODE_IS(code, bytes) (!memcmp(code, bytes, sizeof(bytes) - 1))
 
@@ -92,14 +109,14 @@ static inline uint64_t machine_locals_size(const uint8_t prologue[MACHINE_PROLOG
 	return 0;
 }
 
-/* The distance from a stub of the PLT to the word that it jumps through, or 0. */
-static inline int64_t machine_stub_slot(const uint8_t stub[MACHINE_STUB_SIZE])
+/* The word that the stub of the PLT at `address` jumps through, or `address` if it is none. */
+static inline uint64_t machine_stub_slot(const uint8_t stub[MACHINE_STUB_SIZE], uint64_t address)
 {
 	const uint8_t *jump = memmem(stub, MACHINE_STUB_SIZE - sizeof(int32_t), "\xff\x25", 2);
 	int32_t distance;
 
 	if (!jump)
-		return 0;
+		return address;
 	memcpy(&distance, jump + 2, sizeof(distance));
-	return jump + 6 - stub + distance;
+	return address + (uint64_t)(jump + 6 - stub + distance);
 }
