@@ -52,6 +52,28 @@ test: ## install what the tests need, and run them; ONLY=WORD picks some by name
 	@PROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/run.py --only='$(ONLY)' --jobs=$(TEST_JOBS) \
 		$(UNIT_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%)
 
+AARCH64 := $(abspath $(BUILD))/aarch64
+.PHONY: test-aarch64 cross-library
+
+$(AARCH64)/bin/cc: tests/aarch64/unpack.sh
+	tests/aarch64/unpack.sh $(AARCH64)
+
+test-aarch64: ## cross-build, and run tests on an emulated machine; ONLY=test_leaks picks some
+	@scripts/install-packages build test emulator
+	@$(MAKE) --no-print-directory --silent $(AARCH64)/bin/cc
+	@PKG_CONFIG_SYSROOT_DIR=$(AARCH64)/root \
+		PKG_CONFIG_LIBDIR=$(AARCH64)/root/usr/lib/aarch64-linux-gnu/pkgconfig \
+		$(MAKE) $(PARALLEL) --silent BUILD=$(AARCH64)/build CC=$(AARCH64)/bin/cc \
+		AR=$(AARCH64)/bin/ar CFLAGS="-O2 -g -Werror" all \
+		$(addprefix $(AARCH64)/build/tests/oracle/,oracle.so dump_stacks)
+	@$(PYTHON) -B tests/aarch64/emulate.py $(AARCH64) $(ONLY)
+
+# With clang, since Debian's cross gcc cannot be installed beside gcc-multilib.
+cross-library: ## build libprof.so for aarch64, with no warning allowed
+	@scripts/install-packages build cross
+	@$(MAKE) $(PARALLEL) --silent BUILD=$(BUILD)/cross CC="clang --target=aarch64-linux-gnu" \
+		CFLAGS="-O1 -Werror" LDFLAGS=-fuse-ld=lld $(BUILD)/cross/lib/libprof.so
+
 bench: ## measure prof beside its peers; ONLY=WORD picks some sections
 	@scripts/install-packages build bench $(findstring suites,$(ONLY))
 	@$(MAKE) $(PARALLEL) --silent all $(ORACLE)

@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import os
 import re
 import shlex
 import shutil
@@ -13,6 +14,8 @@ from pathlib import Path
 from harness import LIBRARY, ROOT, run
 
 HERE = Path(__file__).resolve().parent
+# Where programs stay once built, for a machine that has no compiler.
+KEPT = os.environ.get("PROF_TEST_PROGRAMS")
 COMPILERS = {".c": "cc", ".cc": "c++"}
 DIRECTIVES = ("build", "run", "env", "flags", "expect", "expect-json", "expect-gap", "allow-gap")
 MISSING_TOOL = re.compile(
@@ -28,10 +31,17 @@ class Program:
         for line in takewhile(lambda line: line.startswith("//"), source.read_text().splitlines()):
             if match := re.fullmatch(r"// ([a-z-]+): (.*)", line):
                 self.directives[match[1]].append(match[2])
-        self.folder = Path(tempfile.mkdtemp(prefix="prof-program-"))
-        atexit.register(shutil.rmtree, self.folder)
+        if KEPT:
+            self.folder = Path(KEPT) / source.stem
+            self.folder.mkdir(parents=True, exist_ok=True)
+        else:
+            self.folder = Path(tempfile.mkdtemp(prefix="prof-program-"))
+            atexit.register(shutil.rmtree, self.folder)
         self.path = self.folder / source.stem
-        self.compile()
+        stamp = self.folder / ".built"
+        if not stamp.exists() or stamp.stat().st_mtime < source.stat().st_mtime:
+            self.compile()
+            stamp.touch()
         self.command = shlex.split(self.fill(*self.directives["run"] or ["{out}"]))
         self.env = dict(self.fill(line, str).split("=", 1) for line in self.directives["env"])
 

@@ -6,7 +6,7 @@ from harness import EndToEnd
 from program import build
 
 MS = 1_000_000
-KERNEL_FRAMES = r";(asm_|entry_|\[kernel).*"
+KERNEL_FRAMES = r";(asm_|entry_|el0t_|\[kernel).*"
 
 
 class Places:

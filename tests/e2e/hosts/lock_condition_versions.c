@@ -6,9 +6,11 @@
 #include "tests/e2e/host.h"
 
 #if defined(OLD)
+#ifdef __x86_64__
 __asm__(".symver pthread_cond_wait, pthread_cond_wait@GLIBC_2.2.5");
 __asm__(".symver pthread_cond_timedwait, pthread_cond_timedwait@GLIBC_2.2.5");
 __asm__(".symver pthread_cond_signal, pthread_cond_signal@GLIBC_2.2.5");
+#endif
 #define EXERCISE exercise_old
 #elif defined(LIBRARY)
 #define EXERCISE exercise_unversioned

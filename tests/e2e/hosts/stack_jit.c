@@ -5,6 +5,8 @@
 // expect: allocs main;enters_jit;...;called_from_jit == 100
 #include "tests/e2e/host.h"
 
+#include "tests/e2e/processor.h"
+
 static int calls;
 
 NOINLINE void called_from_jit(void)
@@ -15,8 +17,7 @@ NOINLINE void called_from_jit(void)
 
 NOINLINE void enters_jit(void)
 {
-	/* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
-	static const unsigned char thunk[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
+	static const unsigned char thunk[] = FRAMED_CALL;
 	char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	CHECK(code != MAP_FAILED);
 	memcpy(code, thunk, sizeof thunk);

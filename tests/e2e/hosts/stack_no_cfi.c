@@ -9,6 +9,24 @@
 
 void keeps_frame_pointer(action callback);
 void leaves_no_trail(action callback, char *stack_top);
+#ifdef __aarch64__
+__asm__(".pushsection .text\n"
+	".globl keeps_frame_pointer; .type keeps_frame_pointer, %function\n"
+	"keeps_frame_pointer:\n"
+	"  stp x29, x30, [sp, #-48]!; mov x29, sp\n"
+	"  blr x0\n"
+	"  ldp x29, x30, [sp], #48; ret\n"
+	"  .size keeps_frame_pointer, . - keeps_frame_pointer\n"
+	".globl leaves_no_trail; .type leaves_no_trail, %function\n"
+	"leaves_no_trail:\n"
+	"  stp x29, x30, [sp, #-32]!; str x19, [sp, #16]; mov x19, sp\n"
+	"  mov sp, x1; add x29, x1, #64\n"
+	"  blr x0\n"
+	"  mov sp, x19; ldr x19, [sp, #16]; ldp x29, x30, [sp], #32\n"
+	"  ret\n"
+	"  .size leaves_no_trail, . - leaves_no_trail\n"
+	".popsection");
+#else
 __asm__(".lcomm saved_registers, 16\n"
 	".pushsection .text\n"
 	".globl keeps_frame_pointer; .type keeps_frame_pointer, @function\n"
@@ -26,6 +44,7 @@ __asm__(".lcomm saved_registers, 16\n"
 	"  ret\n"
 	"  .size leaves_no_trail, . - leaves_no_trail\n"
 	".popsection");
+#endif
 
 NOINLINE void below_frame_pointer(void)
 {

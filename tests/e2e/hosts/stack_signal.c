@@ -8,9 +8,23 @@
 // expect-json: coverage.truncated_stacks == 0
 #include "tests/e2e/host.h"
 
-#include <ucontext.h>
+#include "tests/e2e/processor.h"
 
 void traps_at_entry(void);
+#ifdef __aarch64__
+__asm__(".pushsection .text\n"
+	".type before_the_trap, %function\n"
+	"before_the_trap: .cfi_startproc\n"
+	"  sub sp, sp, #80; .cfi_adjust_cfa_offset 80\n"
+	"  brk #0\n"
+	"  .cfi_endproc; .size before_the_trap, . - before_the_trap\n"
+	".globl traps_at_entry; .type traps_at_entry, %function\n"
+	"traps_at_entry: .cfi_startproc\n"
+	"  udf #0\n"
+	"  ret\n"
+	"  .cfi_endproc; .size traps_at_entry, . - traps_at_entry\n"
+	".popsection");
+#else
 __asm__(".pushsection .text\n"
 	".type before_the_trap, @function\n"
 	"before_the_trap: .cfi_startproc\n"
@@ -23,6 +37,7 @@ __asm__(".pushsection .text\n"
 	"  ret\n"
 	"  .cfi_endproc; .size traps_at_entry, . - traps_at_entry\n"
 	".popsection");
+#endif
 
 static stack_t alternate;
 static volatile sig_atomic_t handled;
@@ -38,7 +53,7 @@ NOINLINE void on_trap(int number, siginfo_t *info, void *context)
 {
 	CHECK(number == SIGILL && info->si_addr == (void *)traps_at_entry);
 	CHURN(1, 56);
-	((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] += 2;
+	INTERRUPTED_AT(context) += TRAP_SIZE;
 	handled++;
 }
 

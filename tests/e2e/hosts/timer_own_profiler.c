@@ -5,11 +5,10 @@
 // expect: cpu main;under_thread_timer >= 250000000
 #include "tests/e2e/host.h"
 
+#include "tests/e2e/burn.h"
+#include "tests/e2e/processor.h"
 #include <poll.h>
 #include <sys/time.h>
-#include <ucontext.h>
-
-#include "tests/e2e/burn.h"
 
 extern const char __executable_start[], __etext[];
 static volatile sig_atomic_t ticks, ticks_in_program;
@@ -17,7 +16,7 @@ static int wake[2];
 
 static void on_tick(int number, siginfo_t *info, void *context)
 {
-	const char *address = (const char *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+	const char *address = (const char *)INTERRUPTED_AT(context);
 
 	CHECK(gettid() == getpid() && info->si_code == (number == SIGPROF ? SI_KERNEL : SI_TIMER));
 	ticks++;

@@ -9,14 +9,32 @@ void leaf(void)
 #else
 #include "tests/e2e/host.h"
 
-#include <ucontext.h>
-
 #include "tests/e2e/burn.h"
+#include "tests/e2e/processor.h"
 
 #define REPEAT FOR_CPU_US(400000) for (int i_ = 0; i_ < 20000; i_++)
 
 void leaf(void);
 void frameless(void), spoils_frame_pointer(action callee);
+#ifdef __aarch64__
+#define SAVED_REGISTERS "x19", "x20", "x21", "x22", "x23"
+__asm__(".pushsection .text\n"
+	".globl frameless; .type frameless, %function\n"
+	"frameless: hint #34; mov w9, #300\n"
+	"1: subs w9, w9, #1; b.ne 1b\n"
+	"  ret\n"
+	"  .size frameless, . - frameless\n"
+	".globl spoils_frame_pointer; .type spoils_frame_pointer, %function\n"
+	"spoils_frame_pointer: .cfi_startproc\n"
+	"  stp x29, x30, [sp, #-16]!; .cfi_def_cfa_offset 16\n"
+	"  .cfi_offset x29, -16; .cfi_offset x30, -8\n"
+	"  mov x29, #1; blr x0\n"
+	"  ldp x29, x30, [sp], #16; .cfi_def_cfa_offset 0; .cfi_restore x29; .cfi_restore x30\n"
+	"  ret\n"
+	"  .cfi_endproc; .size spoils_frame_pointer, . - spoils_frame_pointer\n"
+	".popsection");
+#else
+#define SAVED_REGISTERS "rbx", "r12", "r13", "r14", "r15"
 __asm__(".pushsection .text\n"
 	".globl frameless; .type frameless, @function\n"
 	"frameless: mov $300, %ecx\n"
@@ -31,10 +49,11 @@ __asm__(".pushsection .text\n"
 	"  ret\n"
 	"  .cfi_endproc; .size spoils_frame_pointer, . - spoils_frame_pointer\n"
 	".popsection");
+#endif
 
 NOINLINE void saves_registers(void)
 {
-	__asm__ volatile("" : : : "rbx", "r12", "r13", "r14", "r15");
+	__asm__ volatile("" : : : SAVED_REGISTERS);
 }
 
 /* While it aligns the stack, its caller's frame is known only from a scratch register. */
@@ -73,8 +92,7 @@ typedef void thunk(action callee);
 
 static thunk *generate_thunk(void)
 {
-	/* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
-	static const unsigned char bytes[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
+	static const unsigned char bytes[] = FRAMED_CALL;
 	char *page = guarded_stack(4096);
 
 	memcpy(page + 64, bytes, sizeof(bytes));
@@ -95,7 +113,11 @@ NOINLINE void on_step(int number)
 	CHURN(1, number);
 }
 
+#ifdef __aarch64__
+#define FLIP_TRAP_FLAG() skip("only a debugger can step a program here")
+#else
 #define FLIP_TRAP_FLAG() __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() ^ 0x100)
+#endif
 
 NOINLINE void step_through(thunk *code)
 {
@@ -147,6 +169,16 @@ NOINLINE void fiber(void)
 
 /* Its tables are wrong, and lead wherever its argument points. */
 void misdescribed(const void *wild);
+#ifdef __aarch64__
+__asm__(".pushsection .text\n"
+	".globl misdescribed; .type misdescribed, %function\n"
+	"misdescribed: .cfi_startproc; .cfi_def_cfa x0, 16; .cfi_offset x30, -8\n"
+	"  mov w9, #300\n"
+	"1: subs w9, w9, #1; b.ne 1b\n"
+	"  ret\n"
+	"  .cfi_endproc; .size misdescribed, . - misdescribed\n"
+	".popsection");
+#else
 __asm__(".pushsection .text\n"
 	".globl misdescribed; .type misdescribed, @function\n"
 	"misdescribed: .cfi_startproc; .cfi_def_cfa %rdi, 16\n"
@@ -155,6 +187,7 @@ __asm__(".pushsection .text\n"
 	"  ret\n"
 	"  .cfi_endproc; .size misdescribed, . - misdescribed\n"
 	".popsection");
+#endif
 
 NOINLINE void wrong_tables(void)
 {

@@ -255,7 +255,14 @@ SCENE void *spin_with_register(void *unused)
 	unsigned long hidden = ~(unsigned long)NEW(57);
 
 	sem_post(&ready);
+#ifdef __aarch64__
+	__asm__ volatile("mvn %0, %0; mov x9, #1; str x9, %1; 1: yield; b 1b"
+			 : "+r"(hidden), "=m"(kept[6])
+			 :
+			 : "x9");
+#else
 	__asm__ volatile("not %0; movq $1, %1; 1: pause; jmp 1b" : "+r"(hidden), "=m"(kept[6]));
+#endif
 	return unused;
 }
 
