@@ -23,7 +23,7 @@ void control_queue_init(struct control_queue *queue, struct tree_header *header,
 
 static void await_turn(struct control_queue *queue, struct ticket *ticket)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
 
 	queue->unanswered++;
 	if (queue->is_closed)
@@ -65,7 +65,7 @@ enum control_result control_queue_call(struct control_queue *queue, struct contr
 
 void control_queue_leave(struct control_queue *queue)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
 
 	queue->unanswered--;
 	g_cond_broadcast(&queue->changed);
@@ -73,7 +73,7 @@ void control_queue_leave(struct control_queue *queue)
 
 void control_queue_take(struct control_queue *queue)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
 
 	while (queue->waiting.head)
 		g_queue_push_tail_link(&queue->due, g_queue_pop_head_link(&queue->waiting));
@@ -120,7 +120,7 @@ void control_queue_run(struct control_queue *queue, const struct control_subject
 
 void control_queue_close(struct control_queue *queue)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
 
 	queue->is_closed = true;
 	for (struct ticket *ticket;
@@ -131,7 +131,7 @@ void control_queue_close(struct control_queue *queue)
 
 void control_queue_await_answers(struct control_queue *queue)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
 
 	while (queue->unanswered)
 		g_cond_wait(&queue->changed, &queue->lock);

@@ -64,7 +64,7 @@ static struct visit *choose_leaver(const struct visit *newcomer)
 
 void lobby_enter(struct visit *visit)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 
 	while (standing.length > MIN(descriptor_limit() / STANDING_SHARE, STANDING_MAX)) {
 		struct visit *leaver = choose_leaver(visit);
@@ -82,14 +82,14 @@ void lobby_enter(struct visit *visit)
 
 void lobby_seat(struct visit *visit)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 
 	move(visit, &seated);
 }
 
 bool lobby_has_room(const struct visit *visit, GError **error)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 	rlim_t limit = descriptor_limit(), own = 0;
 
 	/* The kernel gives out the lowest free descriptor. */
@@ -107,14 +107,14 @@ bool lobby_has_room(const struct visit *visit, GError **error)
 
 void lobby_leave(struct visit *visit)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 
 	move(visit, NULL);
 }
 
 void lobby_close(void)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 
 	is_closed = true;
 	for (const GList *link = standing.head; link; link = link->next)

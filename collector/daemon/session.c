@@ -103,7 +103,7 @@ static bool tokens_match(const struct tree_address *a, const struct tree_address
 
 GPtrArray *sessions_list(struct sessions *sessions, const char *id)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sessions->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sessions->lock);
 	GPtrArray *found = g_ptr_array_new_with_free_func((GDestroyNotify)recording_unref);
 	void *recording = g_hash_table_lookup(sessions->recordings, id);
 	GHashTableIter iterator;
@@ -369,7 +369,7 @@ void sessions_serve(struct sessions *sessions, struct visit *visit, bool is_side
 
 void sessions_stop(struct sessions *sessions)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sessions->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sessions->lock);
 	GHashTableIter iterator;
 	void *recording;
 
