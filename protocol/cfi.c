@@ -342,6 +342,27 @@ static bool run(struct interpreter *state, struct reader program)
 	return !program.failed;
 }
 
+/*
+ * On aarch64, glibc's lazy binder leaves the two words that the PLT has pushed out of its frame.
+ * It shows by a return address that is said to lie in the caller's.
+ */
+static void count_pushed_words(struct cfi_row *row)
+{
+	enum { PUSHED = 16 };
+	struct cfi_location *link = &row->registers[ARCH_RETURN_ADDRESS];
+
+	if (link->how != CFI_AT_CFA || !ARCH_HAS_LINK_REGISTER || link->offset != PUSHED / 2 ||
+	    row->is_signal_frame || row->cfa.how != CFI_IS_REGISTER || row->cfa.base != ARCH_SP)
+		return;
+	row->cfa = location(CFI_IS_REGISTER, ARCH_SP, (uint64_t)row->cfa.offset + PUSHED);
+	for (struct cfi_location *saved = row->registers; saved < row->registers + ARCH_REGISTERS;
+	     saved++)
+		if (saved->how == CFI_AT_CFA)
+			*saved = location(CFI_AT_CFA, 0, (uint64_t)saved->offset - PUSHED);
+	if (!row->cfa.offset)
+		link->how = CFI_UNCHANGED;
+}
+
 /* `start` is the function's, or 0 if the tables lie where they were loaded, and so can tell. */
 static bool read_row(const struct cfi_tables *tables, struct reader entry, uintptr_t start,
 		     uintptr_t address, struct cfi_row *row)
@@ -372,6 +393,7 @@ static bool read_row(const struct cfi_tables *tables, struct reader entry, uintp
 	if (!run(&state, entry))
 		return false;
 	*row = state.row;
+	count_pushed_words(row);
 	return true;
 }
 

@@ -46,7 +46,7 @@ static struct span find_signal_return(struct elf_file *file)
 {
 	struct span text = span_of(file, ".text");
 
-	if (!MACHINE_SIGNAL_RETURN_SIZE || text.size > VDSO_CODE_MAX)
+	if (text.size > VDSO_CODE_MAX || !MACHINE_SIGNAL_RETURN_SIZE)
 		return (struct span){ 0 };
 
 	struct cursor code = elf_section_bytes(elf_file_section(file, ".text"));

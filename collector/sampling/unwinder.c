@@ -191,7 +191,7 @@ static enum step step(struct walk *walk, const struct unwind_site *site)
 	walk->is_interrupted = site->kind == SITE_DESCRIBED && site->row.is_signal_frame;
 	walk->has_guessed = site->kind == SITE_BARE;
 	walk->lacks_sp =
-		!ARCH_RECORD_ENDS_FRAME && walk->has_guessed && walk->registers[ARCH_SP] != sp;
+		walk->has_guessed && walk->registers[ARCH_SP] != sp && !ARCH_RECORD_ENDS_FRAME;
 	/* A handler is the host's work, whatever it has interrupted. */
 	walk->has_met_profiler |= walk->is_interrupted;
 	return result;

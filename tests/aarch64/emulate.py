@@ -73,6 +73,8 @@ def make_archive(folder, init):
 def boot(folder):
     # The architected algorithm for signing pointers is far slower to emulate.
     machine = "-machine virt -cpu max,pauth-impdef=on -smp 2 -m 4G -nic none -no-reboot"
+    # Its clock counts instructions, so the load on this machine changes no result.
+    machine += " -icount shift=2,sleep=off"
     command = ["qemu-system-aarch64", *machine.split(), "-nographic", "-monitor", "none"]
     command += ["-kernel", folder / "kernel" / "image", "-initrd", folder / "initramfs"]
     command += ["-append", "console=ttyAMA0 quiet panic=-1"]
