@@ -74,7 +74,7 @@ def boot(folder):
     # The architected algorithm for signing pointers is far slower to emulate.
     machine = "-machine virt -cpu max,pauth-impdef=on -smp 2 -m 4G -nic none -no-reboot"
     # Its clock counts instructions, so the load on this machine changes no result.
-    machine += " -icount shift=2,sleep=off"
+    machine += " -icount shift=0,sleep=off"
     command = ["qemu-system-aarch64", *machine.split(), "-nographic", "-monitor", "none"]
     command += ["-kernel", folder / "kernel" / "image", "-initrd", folder / "initramfs"]
     command += ["-append", "console=ttyAMA0 quiet panic=-1"]

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 
 #include "tests/e2e/burn.h"
+#include "tests/e2e/processor.h"
 
 static volatile sig_atomic_t handled;
 
@@ -34,7 +35,7 @@ static void show(int number, const char *step, sighandler_t old)
 
 	say("%d, %s: was %s, is %s; %d, flags %x, mask %lx, restorer %d", number, step,
 	    name_of(old), name_of(now.sa_handler), result, now.sa_flags,
-	    *(unsigned long *)&now.sa_mask, now.sa_restorer != NULL);
+	    *(unsigned long *)&now.sa_mask, SETS_RESTORER && now.sa_restorer);
 }
 
 static void set_in_every_way(int number)
