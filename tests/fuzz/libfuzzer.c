@@ -1,6 +1,5 @@
 /* With no arguments, lists the targets. Otherwise the first is --target=NAME, and then come
  * libFuzzer's, or --seeds=FOLDER and captures to make more seeds of. */
-#include <sanitizer/lsan_interface.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -19,9 +18,13 @@ static const struct fuzz_target *target;
 /* In place of GLib's, which on purpose leaks its list of these each time that it outgrows it. */
 const char *g_intern_string(const char *text)
 {
-	__lsan_disable();
-	text = g_quark_to_string(g_quark_from_string(text));
-	__lsan_enable();
+	static GMutex lock;
+	static GStringChunk *texts;
+
+	g_mutex_lock(&lock);
+	texts = texts ?: g_string_chunk_new(1 << 16);
+	text = text ? g_string_chunk_insert_const(texts, text) : NULL;
+	g_mutex_unlock(&lock);
 	return text;
 }
 
