@@ -54,7 +54,7 @@ static bool is_arena_heap(const struct roots *roots, uint64_t address)
 
 static void remove_heaps(struct roots *roots, GArray *ranges)
 {
-	g_autoptr(GArray) heaps = ranges_new();
+	g_autoptr(GArray) heaps = ranges_new(), modules = ranges_new();
 
 	for (guint i = 0; i < roots->memory->areas->len; i++) {
 		const struct area *area = &g_array_index(roots->memory->areas, struct area, i);
@@ -68,10 +68,11 @@ static void remove_heaps(struct roots *roots, GArray *ranges)
 			if (is_arena_heap(roots, start))
 				ranges_add(heaps, start, start + ARENA_HEAP_SIZE);
 	}
-	ranges_subtract(ranges, heaps);
 	/* Without address randomization, the break's area takes in the data before it. */
-	add_range(ranges, roots->request->program);
-	add_range(ranges, roots->request->loader);
+	add_range(modules, roots->request->program);
+	add_range(modules, roots->request->loader);
+	ranges_subtract(heaps, modules);
+	ranges_subtract(ranges, heaps);
 }
 
 /*
