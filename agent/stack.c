@@ -262,7 +262,7 @@ static bool step(struct walker *walker, union rule rule)
 		rule.kind = RULE_FROM_FP;
 		rule.cfa_words = (uint32_t)rule_fp_words(rule);
 	}
-	walker->lacks_sp = !ARCH_RECORD_ENDS_FRAME && rule.kind == RULE_GUESSED && pushed < 0;
+	walker->lacks_sp = !ARCH_RECORD_ENDS_FRAME && rule.kind == RULE_GUESSED;
 	if (pushed >= 0 && ARCH_HAS_LINK_REGISTER)
 		return read_return_address(walker, &walker->address);
 	if (pushed >= 0)

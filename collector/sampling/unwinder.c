@@ -171,7 +171,6 @@ static bool needs_frame_pointer(const struct walk *walk, const struct unwind_sit
 
 static enum step step(struct walk *walk, const struct unwind_site *site)
 {
-	uint64_t sp = walk->registers[ARCH_SP];
 	enum step result;
 
 	if (site->kind == SITE_DESCRIBED)
@@ -190,8 +189,7 @@ static enum step step(struct walk *walk, const struct unwind_site *site)
 		result = step_by_return_address(walk, 0, 2);
 	walk->is_interrupted = site->kind == SITE_DESCRIBED && site->row.is_signal_frame;
 	walk->has_guessed = site->kind == SITE_BARE;
-	walk->lacks_sp =
-		walk->has_guessed && walk->registers[ARCH_SP] != sp && !ARCH_RECORD_ENDS_FRAME;
+	walk->lacks_sp = walk->has_guessed && !ARCH_RECORD_ENDS_FRAME;
 	/* A handler is the host's work, whatever it has interrupted. */
 	walk->has_met_profiler |= walk->is_interrupted;
 	return result;
