@@ -38,7 +38,8 @@ bool locks_can_be_watched(void)
 		if (!is_glibcs(dynamic_find_from(next, names[i]).module))
 			return false;
 	return !(agent.tree.flags & OPEN_WAITS_OFF) && agent.obstacle != OBSTACLE_SANITIZER &&
-	       agent.obstacle != OBSTACLE_LOADED_LATE && !libc.obstacle && libc._pthread_cleanup_push;
+	       agent.obstacle != OBSTACLE_LOADED_LATE && !libc.obstacle &&
+	       libc._pthread_cleanup_push;
 }
 
 static struct wire_lock describe_mutex(const pthread_mutex_t *mutex)
