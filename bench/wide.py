@@ -47,7 +47,7 @@ def commands(bench: Bench) -> None:
         ["report", "run.prof"],
         ["report", "--json", "run.prof"],
         ["report", "--top-down", "--bottom-up", "run.prof"],
-        ["annotate", "run.prof", "main"],
+        ["annotate", "--metric=allocs", "run.prof", "main"],
         ["diff", "run.prof", "other.prof"],
         ["merge", "-o", "merged.prof", "run.prof", "other.prof"],
         ["baseline", "-o", "prof.baseline", "run.prof"],
