@@ -279,7 +279,8 @@ bool top_screen_run(struct top_feed *feed, struct live_query *query, const char 
 	rebuild(&view);
 	screen_open();
 	while (is_sound && !view.is_done && !feed->has_ended) {
-		int wait_ms = (int)MAX((due_us - g_get_monotonic_time() + 999) / 1000, 0);
+		int64_t left_us = due_us - g_get_monotonic_time();
+		int wait_ms = (int)MAX((left_us + 999) / 1000, 0);
 
 		draw(&view);
 		take_key(&view, screen_read_key(view.is_held ? -1 : wait_ms));

@@ -92,10 +92,11 @@ static uint64_t read_losses(const struct drain *drain, _Atomic uint64_t *counter
 static void release_slot(struct drain *drain, struct ring *ring, uint32_t index)
 {
 	if (ring->control) {
+		uint32_t size = atomic_load(&ring->control->size);
+
 		drain->lost_events += read_losses(drain, &ring->control->lost_events);
 		atomic_fetch_sub(&drain->shared->header->grown_bytes,
-				 MAX(atomic_load(&ring->control->size), RING_FIRST_SIZE) -
-					 RING_FIRST_SIZE);
+				 MAX(size, RING_FIRST_SIZE) - RING_FIRST_SIZE);
 		if (ring->mapped_size > RING_FIRST_SIZE)
 			madvise((char *)ring->control + RING_FIRST_SIZE,
 				ring->mapped_size - RING_FIRST_SIZE, MADV_REMOVE);
@@ -210,7 +211,9 @@ static bool apply_run(struct drain *drain, struct ring *ring, uint64_t limit_tic
 	bool expects_wrap = source->end != at(ring, ring->head);
 
 	if (stop == SOURCE_WRAPS && expects_wrap) {
-		note_touched(ring, MIN(atomic_load(&ring->control->size), ring->mapped_size));
+		uint32_t size = atomic_load(&ring->control->size);
+
+		note_touched(ring, MIN(size, ring->mapped_size));
 		source->next = at(ring, RING_START);
 		source->end = at(ring, ring->head);
 		return true;
@@ -307,7 +310,8 @@ struct drain_result drain_rings(struct drain *drain)
 	tree_pulse(header);
 
 	struct drain_result result = { .ticks = clock_read(&drain->ledger->clock) };
-	uint32_t count = MIN(atomic_load(&header->rings_used), drain->shared->layout.ring_count);
+	uint32_t used = atomic_load(&header->rings_used);
+	uint32_t count = MIN(used, drain->shared->layout.ring_count);
 
 	while (drain->rings->len < count)
 		g_ptr_array_add(drain->rings, g_new0(struct ring, 1));

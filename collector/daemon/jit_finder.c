@@ -17,9 +17,9 @@ static char *in_proc(uint32_t pid, const char *name)
 /* 0 if unknown. */
 static uint64_t read_start_ns(uint32_t pid)
 {
-	uint64_t now_ns = jit_now_ns();
+	uint64_t now_ns = jit_now_ns(), age_ns = procfs_read_age_ns(pid);
 
-	return now_ns - MIN(procfs_read_age_ns(pid), now_ns);
+	return now_ns - MIN(age_ns, now_ns);
 }
 
 void jit_finder_init(struct jit_finder *finder, uint32_t pid, uint64_t earliest_ns)

@@ -269,7 +269,10 @@ static uint64_t read_copies(struct memory_watch *watch, struct member *member)
 
 	if (member->kin_poll == watch->poll)
 		return 0;
-	member->faults = MAX(member->faults, procfs_read_faults(member->process->outer_pid));
+
+	uint64_t faults = procfs_read_faults(member->process->outer_pid);
+
+	member->faults = MAX(member->faults, faults);
 	if (!is_fork(member) && member->kin_poll + 1 != watch->poll) {
 		member->counted_faults = member->faults;
 		member->counted_bytes = bytes;

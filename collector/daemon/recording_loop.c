@@ -99,11 +99,10 @@ static _Atomic unsigned running_count;
 
 static long choose_sleep_us(const struct recording *recording, uint64_t nap_us)
 {
-	uint64_t least_us = MIN((running_count - 1) * NAP_MIN_US, CROWDED_NAP_MAX_US);
+	uint64_t crowded_us = (running_count - 1) * NAP_MIN_US;
+	uint64_t due_us = recording->waits ? waits_due_in_us(recording->waits) : nap_us;
 
-	if (recording->waits)
-		nap_us = MIN(nap_us, waits_due_in_us(recording->waits));
-	return (long)MAX(nap_us, least_us);
+	return (long)MAX(MIN(nap_us, due_us), MIN(crowded_us, CROWDED_NAP_MAX_US));
 }
 
 static enum wire_obstacle follow_tree(struct recording *recording)

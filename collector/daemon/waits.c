@@ -92,7 +92,9 @@ static uint64_t now_ns(const struct waits *waits)
 
 uint64_t waits_due_in_us(const struct waits *waits)
 {
-	return (waits->due_ns - MIN(waits->due_ns, now_ns(waits))) / 1000 + 1;
+	uint64_t time_ns = now_ns(waits);
+
+	return (waits->due_ns - MIN(waits->due_ns, time_ns)) / 1000 + 1;
 }
 
 static void identify(struct waits *waits, struct process *process, uint32_t tid,

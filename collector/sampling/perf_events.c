@@ -157,9 +157,10 @@ static struct perf_event_attr describe(const struct perf_events *events,
 	};
 
 	if (kind != EVENT_CPU) {
+		int64_t most = read_setting("max_sample_rate", request->frequency);
+
 		attributes.freq = 1;
-		attributes.sample_freq = (uint64_t)MIN(
-			request->frequency, read_setting("max_sample_rate", request->frequency));
+		attributes.sample_freq = (uint64_t)MIN(request->frequency, most);
 	}
 	return attributes;
 }

@@ -91,6 +91,17 @@ class Structure(unittest.TestCase):
         ]
         self.assertEqual(wrong, [])
 
+    def test_no_macro_reads_a_changing_value_twice(self):
+        # GLib's macros evaluate an argument again for the result, which then escapes the bound.
+        macro = r"\b(?:MIN|MAX|CLAMP)\((?:[^();]|\([^();]*\))*?"
+        changing = r"atomic_\w+|\w*monotonic\w+|\w*now_ns|thread_cpu_ns|\w+_due_in_us|procfs_\w+"
+        found = [
+            f"{source.relative_to(ROOT)}: {call}"
+            for source in (ROOT / "collector").rglob("*.[ch]")
+            for call in re.findall(rf"{macro}\(?\b(?:{changing})\(", source.read_text())
+        ]
+        self.assertEqual(found, [])
+
     def test_the_library_needs_only_libc(self):
         needed = re.findall(r"\(NEEDED\).*\[(.+)\]", inspect_library("readelf", "--dynamic"))
         self.assertEqual(needed, ["libc.so.6"])
