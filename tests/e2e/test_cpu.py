@@ -198,9 +198,10 @@ class Perf(EitherSource, Cpu):
             self.assert_spent("[kernel]", 400)
         self.assert_adds_up()
 
-    def test_page_faults_are_counted_exactly_and_sampled(self):
+    def test_page_faults_are_counted_and_sampled(self):
         self.record(burn("pages=100000"), "--event=page-faults")
-        self.assertAlmostEqual(self.capture.json()["totals"]["page-faults"], 100500, delta=500)
+        # One sample stands for about a thousand of them.
+        self.assertAlmostEqual(self.capture.json()["totals"]["page-faults"], 100000, delta=5000)
         self.assertGreater(self.capture.figure("page-faults", "main;touch_pages"), 50000)
 
     def test_a_hardware_event_is_measured_or_said_to_be_missing(self):

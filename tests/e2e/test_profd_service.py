@@ -61,7 +61,9 @@ class Service(WithDaemon):
         log = self.stop_daemon(daemon)
         self.assertEqual(self.files(), sorted([folder.name, name, "signals"]))
         self.assertEqual((self.folder / name).read_bytes(), (folder / name).read_bytes())
-        self.assertNotRegex((self.folder / "signals").read_text(), "[1-9]")
+        # glibc's posix_spawn ignores its own signals 32 and 33, and nothing can take that back.
+        masks = (self.folder / "signals").read_text().split()[1::2]
+        self.assertEqual([int(mask, 16) & ~(3 << 31) for mask in masks], [0, 0])
         self.assertEqual(
             re.findall("warning: .*", log),
             [f"warning: sh failed on {folder / name}: it ended with exit 3"],
