@@ -14,7 +14,7 @@ impl Cart {
 #[inline(never)]
 fn visit() {
     Cart.add();
-    std::hint::black_box(0);
+    unsafe { std::ptr::read_volatile(&0) };
 }
 
 fn main() {
