@@ -54,7 +54,7 @@ def await_socket(path: str) -> None:
 
 def redis_snapshot(bench: Bench) -> None:
     client: Command = ["redis-cli", "-s", "redis.sock"]
-    server: Command = ["redis-server", "--port", "0", "--unixsocket", "redis.sock", "--save", ""]
+    server: Command = ["./redis-server", "--port", "0", "--unixsocket", "redis.sock", "--save", ""]
 
     def used_memory() -> int:
         lines = output([*client, "info", "memory"]).split()

@@ -55,6 +55,8 @@ class Bench:
         self.prof = self.build / "bin" / "prof"
         for name in "churn", "crunch", "hold":
             output(["cc", "-O2", "-g", "-pthread", WORKLOADS / f"{name}.c", "-o", name])
+        # Debian's redis-server package is this link, and a service that nobody has asked for.
+        Path("redis-server").symlink_to("/usr/bin/redis-check-rdb")
         output(["c++", "-E", WORKLOADS / "templates.cc", "-o", "t.ii"])
         compiler = output(["c++", "-print-prog-name=cc1plus"]).strip()
         query = '[range(120000) | {id: ., name: "item-\\(.)"}] | group_by(.id % 97) | map(length)'

@@ -62,8 +62,6 @@ def serving_seconds(command: Command) -> float:
 
 
 def sampled_redis(bench: Bench) -> None:
-    # Debian's redis-server package is this link, and a service that nobody has asked for.
-    Path("redis-server").symlink_to("/usr/bin/redis-check-rdb")
     heap_only = "--cpu=off", "--waits=off"
     servers = {
         "native": SERVER,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import time
 
@@ -104,8 +105,10 @@ class Snapshots(LongRun):
         self.assertTrue(self.capture.json()["complete"])
 
     def test_redis_holds_what_it_says_it_does(self):
-        require("redis-server")
-        server = "redis-server --port 0 --unixsocket redis.sock --enable-debug-command local"
+        require("redis-check-rdb")
+        # Debian's redis-server package is this link, and a service that nobody has asked for.
+        (self.folder / "redis-server").symlink_to(shutil.which("redis-check-rdb"))
+        server = "./redis-server --port 0 --unixsocket redis.sock --enable-debug-command local"
         self.pid = self.start(*self.profiled, *server.split()).pid
 
         def ask(*words):
