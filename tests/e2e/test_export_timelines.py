@@ -5,6 +5,7 @@ import json
 import tempfile
 from collections import Counter, defaultdict
 from itertools import accumulate
+from pathlib import Path
 
 from exporting import ODD, ODD_FUNCTION, POOL, Exporting, measured, medley, npm_file, report
 from harness import wait_for
@@ -111,6 +112,9 @@ class Firefox(Exporting):
         # `load` gives the daemon half a second to start, which a busy machine misses.
         path = self.export("run.firefox.json.gz", "--metric", "allocs")
         self.start("node", cli, "--daemon", path, "--session", "test", env=env)
+        # The daemon listens before it records its session, and a client must not come between.
+        record = Path(sessions, "test.json")
+        wait_for(lambda: record.exists() and record.read_text().strip().endswith("}"), "a session")
         wait_for(lambda: not self.execute(*command("profile info"), env=env).status, "the reader")
         functions = {row["name"]: row for row in ask("thread functions --limit 0")["functions"]}
         self.assertEqual(
