@@ -1,19 +1,7 @@
 #include <sys/syscall.h>
 
+#include "agent/arch/functions.inc"
 #include "agent/stubs.h"
-
-	.macro	begin name
-	.globl	\name
-	.hidden	\name
-	.type	\name, %function
-\name:
-	.cfi_startproc
-	.endm
-
-	.macro	end name
-	.cfi_endproc
-	.size	\name, . - \name
-	.endm
 
 	.text
 	.balign	RELAY_STUB_SIZE
