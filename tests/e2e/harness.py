@@ -19,6 +19,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PROF_BUILD", ROOT / "build")).resolve()
+OPTION = r"(?<![\w-])--[a-z][\w-]*"
 PROF, PROF_RUN, PROFD = (BUILD / "bin" / name for name in ("prof", "prof-run", "profd"))
 LIBRARY = BUILD / "lib" / "libprof.so"
 
@@ -139,6 +140,18 @@ def in_shell(script):
 def require(tool):
     if not shutil.which(tool):
         raise unittest.SkipTest(f"{tool} is not installed")
+
+
+def options_by_command():
+    """The long options in the --help of `prof report`, `profd` and each of the others."""
+    listed = run([PROF, "--help"]).stdout.split("Commands:\n")[1].split("\n\n")[0]
+    commands = [f"prof {name}" for name in re.findall(r"^  (\w+)", listed, flags=re.M)]
+    options = {}
+    for command in commands + ["prof-run", "profd"]:
+        program, *words = command.split()
+        usage = run([BUILD / "bin" / program, *words, "--help"]).stdout
+        options[command] = set(re.findall(rf"^ +(?:-., )?({OPTION})", usage, flags=re.M))
+    return options
 
 
 def ending(status):

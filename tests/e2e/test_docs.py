@@ -3,26 +3,14 @@
 import re
 import unittest
 
-from harness import BUILD, PROF, ROOT, run
+from harness import OPTION, ROOT, options_by_command
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-OPTION = r"(?<![\w-])--[a-z][\w-]*"
 
 
 def anchors_of(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), flags=re.M)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-def options_by_command():
-    listed = run([PROF, "--help"]).stdout.split("Commands:\n")[1].split("\n\n")[0]
-    commands = [f"prof {name}" for name in re.findall(r"^  (\w+)", listed, flags=re.M)]
-    options = {}
-    for command in commands + ["prof-run", "profd"]:
-        program, *words = command.split()
-        usage = run([BUILD / "bin" / program, *words, "--help"]).stdout
-        options[command] = set(re.findall(rf"^ +(?:-., )?({OPTION})", usage, flags=re.M))
-    return options
 
 
 class Docs(unittest.TestCase):

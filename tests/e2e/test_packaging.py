@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from harness import BUILD, PROF, ROOT, EndToEnd, read_until, require
+from harness import BUILD, ROOT, EndToEnd, options_by_command, read_until, require
 from program import steps
 
 SHELLS = {
@@ -39,14 +39,12 @@ class Packaging(EndToEnd):
 
     def test_each_command_has_a_manual_with_all_its_options(self):
         self.install()
-        listed = self.execute(PROF, "--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-        programs = [["prof", name] for name in re.findall(r"^  (\w+)", listed, re.M)]
-        self.assertIn(["prof", "report"], programs)
-        for program, *command in programs + [["prof-run"], ["profd"]]:
-            page = self.prefix / f"share/man/man1/{'-'.join([program, *command])}.1"
+        commands = options_by_command()
+        self.assertIn("prof report", commands)
+        for command, options in commands.items():
+            page = self.prefix / f"share/man/man1/{command.replace(' ', '-')}.1"
             text = re.sub(".\b", "", self.succeed("mandoc", "-Werror", "-Tascii", page))
-            usage = self.execute(BUILD / "bin" / program, *command, "--help").stdout
-            for option in re.findall(r"^ +(?:-., )?(--[\w-]+)", usage, re.M):
+            for option in options:
                 self.assertRegex(text, rf"(?m)^ +(-., )?{option}\b", page.name)
 
     def test_shells_complete_commands_options_and_values(self):
