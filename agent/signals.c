@@ -10,6 +10,15 @@
  */
 #define CPU_TIME_SIGNALS (SIGNAL_BIT(SIGPROF) | SIGNAL_BIT(SIGVTALRM))
 
+/* What rt_sigaction takes. */
+struct kernel_action {
+	sighandler_t handler;
+	unsigned long flags;
+	void (*restorer)(void);
+	uint64_t mask;
+};
+#define KERNEL_SA_RESTORER 0x04000000
+
 /* Those of them that a tick's handler starts with unblocked. */
 static _Atomic uint64_t left_open;
 /* The host's own actions for the signals that the timer has. */
@@ -72,7 +81,7 @@ static void take_free_signals(void)
 	uint64_t open = bit_if_deferrable(SIGPROF) | bit_if_deferrable(SIGVTALRM), taken = 0;
 	struct kernel_action ours = { .handler = (sighandler_t)(void *)handle_tick,
 				      .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK |
-					       ARCH_SA_RESTORER,
+					       KERNEL_SA_RESTORER,
 				      .restorer = arch_return_from_signal,
 				      .mask = ~open };
 

@@ -152,15 +152,6 @@ static inline bool arch_may_have_unblocked(const ucontext_t *context)
 	       arch_ends_system_call(context);
 }
 
-/* What rt_sigaction takes. */
-struct kernel_action {
-	sighandler_t handler;
-	unsigned long flags;
-	void (*restorer)(void);
-	uint64_t mask;
-};
-#define ARCH_SA_RESTORER 0x04000000
-
 /* For kernels too old to tell, which is before 4.18. */
 #define ARCH_SIGNAL_FRAME_SIZE 5120
 

@@ -137,15 +137,6 @@ static inline bool arch_may_have_unblocked(const ucontext_t *context)
 	       (how == SIG_UNBLOCK || how == SIG_SETMASK) && registers[REG_R10] == sizeof(uint64_t);
 }
 
-/* What rt_sigaction takes. */
-struct kernel_action {
-	sighandler_t handler;
-	unsigned long flags;
-	void (*restorer)(void);
-	uint64_t mask;
-};
-#define ARCH_SA_RESTORER 0x04000000
-
 /* With AVX-512, for kernels too old to tell. They support nothing larger. */
 #define ARCH_SIGNAL_FRAME_SIZE 3632
 
