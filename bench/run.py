@@ -42,13 +42,14 @@ SECTIONS = {
         viewer,
         gate,
         serving,
-        suites,
         long_runs,
     )
     for section in part.SECTIONS
 }
-# These take minutes, so they run only when named in full.
-ON_REQUEST = {section.__name__: section for section in long_runs.ON_REQUEST + kills.ON_REQUEST}
+# These take minutes, so they run only when named, in full or by their first word.
+ON_REQUEST = {
+    section.__name__: section for part in (suites, long_runs, kills) for section in part.ON_REQUEST
+}
 
 
 def main() -> int:
@@ -62,10 +63,9 @@ def main() -> int:
     )
     arguments = parser.parse_args()
     chosen = [section for name, section in SECTIONS.items() if arguments.only in name]
-    chosen += [section for name, section in ON_REQUEST.items() if arguments.only == name]
-    # They take long, and measure no speed.
-    if "suites" not in arguments.only:
-        chosen = [section for section in chosen if section not in suites.SECTIONS]
+    chosen += [
+        ON_REQUEST[name] for name in ON_REQUEST if arguments.only in (name, name.split("_")[0])
+    ]
     if not chosen:
         parser.error(f"no section has '{arguments.only}' in its name")
     build = arguments.build.resolve()

@@ -186,4 +186,4 @@ def suites_runtimes(bench: Bench) -> None:
     compare(bench, suites)
 
 
-SECTIONS = [suites_python, suites_stress, suites_runtimes]
+ON_REQUEST = [suites_python, suites_stress, suites_runtimes]
