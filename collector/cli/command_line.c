@@ -19,6 +19,50 @@ static void print_help(GOptionContext *context, const struct command_syntax *syn
 	printf("Examples:\n%s", syntax->examples);
 }
 
+/* The command's own and the shared ones. Either may be NULL. */
+enum { OPTION_LISTS = 2 };
+
+/* Whether the option of that long name, or else of that letter, takes a value. */
+static bool takes_value(const GOptionEntry *const *lists, const char *name, char letter)
+{
+	for (int i = 0; i < OPTION_LISTS; i++)
+		for (const GOptionEntry *entry = lists[i]; entry && entry->long_name; entry++)
+			if (name ? g_str_equal(entry->long_name, name) :
+				   entry->short_name == letter)
+				return entry->arg != G_OPTION_ARG_NONE;
+	return false;
+}
+
+/* Where the value starts in a word such as `-gn5`, if that has an option with one; or NULL. */
+static const char *find_value(const GOptionEntry *const *lists, const char *word)
+{
+	if (g_str_has_prefix(word, "--"))
+		return takes_value(lists, word + 2, 0) ? strchr(word, 0) : NULL;
+	for (const char *letter = word + 1; *word == '-' && *letter; letter++)
+		if (takes_value(lists, NULL, *letter))
+			return letter + 1;
+	return NULL;
+}
+
+/* GLib takes `-n 5` but not `-n5`, as getopt and so prof-run do. */
+static char **detach_values(const GOptionEntry *const *lists, char **arguments)
+{
+	GPtrArray *words = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+	bool is_value = false, are_operands = false;
+
+	for (char **word = arguments; *word; word++) {
+		const char *value = is_value || are_operands ? NULL : find_value(lists, *word);
+
+		g_ptr_array_add(words,
+				value ? g_strndup(*word, (gsize)(value - *word)) : g_strdup(*word));
+		if (value && *value)
+			g_ptr_array_add(words, g_strdup(value));
+		are_operands |= !is_value && g_str_equal(*word, "--");
+		is_value = value && !*value;
+	}
+	return (char **)g_ptr_array_free(words, FALSE);
+}
+
 bool command_line_parse(const struct command_syntax *syntax, const struct shared_syntax *shared,
 			char **arguments, bool *is_done, GError **error)
 {
@@ -29,7 +73,9 @@ bool command_line_parse(const struct command_syntax *syntax, const struct shared
 		G_OPTION_ENTRY_NULL,
 	};
 	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-	g_auto(GStrv) unparsed = g_strdupv(arguments);
+	const GOptionEntry *lists[OPTION_LISTS] = { syntax->options,
+						    shared ? shared->options : NULL };
+	g_auto(GStrv) unparsed = detach_values(lists, arguments);
 	g_autoptr(GError) misuse = NULL;
 
 	g_set_prgname(syntax->name);

@@ -150,8 +150,7 @@ static bool parse_arguments(struct reading *reading, struct report_options *opti
 		OPTION_KEEP_WRAPPERS(&options->keep_wrappers),
 		OPTION_WRAPPER(&reading->query.wrappers),
 		OPTION_FLAG("wide", 'w', &options->wide, "whole names and paths, however long"),
-		OPTION_TEXT("color", 0, &options->color, "WHEN",
-			    "auto (the default), always or never"),
+		OPTION_COLOR(&options->color),
 		G_OPTION_ENTRY_NULL,
 	};
 	struct command_syntax syntax = { "prof report", about, entries, examples };

@@ -181,6 +181,12 @@ class Report(EndToEnd):
         found = [(site["function"], site["totals"]["allocs"]) for site in sites]
         self.assertEqual(found, [("fill_vector()", 40), ("copy_text()", 30)])
 
+    def test_a_value_may_follow_its_letter_at_once(self):
+        apart = self.shop.ask("report", "-w", "-n", "2", "-m", "alloc-bytes", "--sites")
+        self.assertIn("the top 2 of", apart)
+        self.assertEqual(self.shop.ask("report", "-wn2", "-malloc-bytes", "--sites"), apart)
+        self.assertEqual(self.sites("--wrapper", "-n1"), self.sites())
+
     def test_a_question_with_no_answer_is_an_error_and_not_zero(self):
         for option in "--process", "--thread", "--focus", "--callers", "--metric", "--at":
             outcome = self.execute(PROF, "report", option, "nonesuch", self.shop.path)
