@@ -170,6 +170,7 @@ struct row {
 	struct memory_site sum; /* its site is the first's */
 	int64_t first_bytes;	/* 0 if it has no site */
 	bool is_rest, is_under_heading;
+	bool is_one_site; /* among others of its part */
 	char *text;
 };
 
@@ -216,9 +217,10 @@ static char *describe(const struct profile *profile, const struct memory_split *
 	else
 		g_string_append_printf(text, "%s%s%s", part_names[row->kind], owners ? ", " : "",
 				       owners ?: "");
-	/* Freed memory was live once, which is the other half of its story. */
-	if (row->kind == CAPTURE_HOLDING_LIVE && !row->is_rest && !row->is_under_heading &&
-	    split->members->len == 1 && profile->peak.process &&
+	/* Freed memory was live once, which is the other half of its story. The peak is the whole
+	 * heap's, and beside one of several sites would pass for that one's. */
+	if (row->kind == CAPTURE_HOLDING_LIVE && !row->is_rest && !row->is_one_site &&
+	    !row->is_under_heading && split->members->len == 1 && profile->peak.process &&
 	    cost_reaches(memory_split_free_bytes(split), split->bytes, 25))
 		g_string_append_printf(text, " (peak %s)", units_bytes(heap_peak).text);
 	if (row->kind == CAPTURE_HOLDING_UNEXPLAINED && profile->capture->run->sample_bytes)
@@ -311,7 +313,7 @@ static void add_summary_rows(GArray *rows, const struct memory_split *split,
 			    .is_rest = own_count };
 
 	for (guint i = 0; i < part->sites->len; i++) {
-		struct row own = { .kind = kind };
+		struct row own = { .kind = kind, .is_one_site = own_count > 1 };
 
 		add_site(i < own_count ? &own : &rest,
 			 &g_array_index(part->sites, struct memory_site, i));

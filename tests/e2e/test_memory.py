@@ -253,6 +253,13 @@ class Reading(Memory):
         self.assertRegex(report, r"live heap\n +40.0 MiB .* 40,960 blocks, .* add_buffer")
         self.assertRegex(report, r"\nRSS .*\n +6\d.\d MiB")
 
+    def test_the_peak_of_the_heap_is_not_given_to_one_of_its_sites(self):
+        for steps, rows in ("keep=20 pin=60", 1), ("keep=20 keep-note=20 pin=60", 2):
+            self.record(*resident(steps))
+            summary = self.capture.ask("report", "--summary")
+            self.assertEqual(summary.count("%  live heap"), rows, summary)
+            self.assertEqual("live heap (peak" in summary, rows == 1, summary)
+
     def test_readings_follow_the_growth(self):
         self.record(*resident("keep=40 map=20"))
         report = self.capture.json()

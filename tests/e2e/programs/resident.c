@@ -55,6 +55,11 @@ static void pin(size_t size)
 	free_list(list);
 }
 
+static void keep_note(size_t size)
+{
+	escape(session_note(size));
+}
+
 static void unpin(size_t unused)
 {
 	(void)unused;
@@ -271,6 +276,7 @@ static const struct {
 	{ "read-zeroes", read_zeroes },
 	{ "keep", keep_blocks },
 	{ "keep-tiny", keep_tiny_blocks },
+	{ "keep-note", keep_note },
 	{ "use-block", use_block },
 	{ "use-mapping", use_mapping },
 	{ "end-on-stack", end_on_stack },
