@@ -10,6 +10,7 @@ enum {
 	BRIEF_MODULES = 2,
 	BRIEF_REST_PERCENT = 20,
 	TRUNCATED_PERCENT = 1,
+	MANY_TRUNCATED_PERCENT = 5,
 	BRIEF_REST_NS = 20 * 1000 * 1000,
 };
 #define BRIEF_MODULE_SHARE 0.05
@@ -64,8 +65,12 @@ static void put_stack_counts(struct page *page, const struct profile *profile)
 				  kinds[0].kind);
 	for (const struct stacks *stacks = kinds; stacks < kinds + G_N_ELEMENTS(kinds); stacks++)
 		if (stacks->truncated)
-			page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
-				  "; %s of %sstacks complete (%s truncated)",
+			page_wrap(page,
+				  cost_reaches(stacks->truncated, stacks->count,
+					       MANY_TRUNCATED_PERCENT) ?
+					  STYLE_WARNING :
+					  STYLE_PLAIN,
+				  PAGE_MARGIN, "; %s of %sstacks complete (%s truncated)",
 				  units_share(cost_difference(stacks->count, stacks->truncated),
 					      stacks->count)
 					  .text,
@@ -257,8 +262,9 @@ static void put_all_modules(struct page *page, const struct profile *profile, co
 		return;
 	page_end_line(page);
 	page_pad(page, PAGE_MARGIN);
-	page_wrap(page, STYLE_DIM, PAGE_MARGIN,
-		  "For names, build with -g or install debug packages, then record again.");
+	page_wrap(
+		page, STYLE_DIM, PAGE_MARGIN,
+		"For names, install their debug files and run `prof symbolize`, or build with -g.");
 }
 
 /* `helper (pid 7)`, or `500 processes (helper, tool, ...)`. */

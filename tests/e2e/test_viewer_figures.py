@@ -274,6 +274,11 @@ class Figures(Viewing, Hanging):
             self.go(tab=tab, metric="allocs")
             self.assertIn("≈", self.text(".row"), tab)
 
+    def test_many_truncated_stacks_lose_the_badge_its_check_mark(self):
+        self.execute(*self.profiled, build("hosts/stack_depth_limit.c").path)
+        self.view(self.capture)
+        self.assertIn("truncated stacks", self.text(".badge.alert"))
+
     def test_a_pause_is_not_measured(self):
         program = build("programs/lifetime.c").path
         self.execute(*self.profiled, program, *"seen pause unseen resume seen".split())

@@ -50,6 +50,8 @@ function coverageBadge(session) {
     labels.push(profile.hasHistory ? `history from ${time(run.since)}` : "no history");
   if (!profile.has("allocs")) labels.push("no heap");
   if (!profile.has("cpu")) labels.push("no CPU time");
+  if (sections[0].lead.some((span) => isWarning(span) && span.text.includes("truncated")))
+    labels.push("truncated stacks");
   const isLacking = warnings.length || labels.length;
   const [processes] = plainText(sections[0].lead).split(";");
   const text = labels.join(", ") || (isLacking ? "some of it not seen" : processes);
