@@ -85,8 +85,9 @@ static const char *why_capture_lacks(const struct profile *profile, enum metric 
 	if (estimate_concerns(profile, metric) || estimate_rules_out(profile->capture, metric))
 		return "the heap was sampled, so its figures are estimates; record with --heap=exact";
 	if (profile->paused.count)
-		return profile->paused.is_all ? coverage_why_not_measured(profile, metric) :
-						"recording was paused for a part of the time";
+		return profile->paused.is_all ?
+			       coverage_why_not_measured(profile, metric) :
+			       "recording was paused for a part of the time; to gate a part of a run, use --zone, or --from and --to";
 	if (metrics[metric].source == METRIC_SOURCE_LEAKS && profile->capture->run->seeks_leaks)
 		return NULL;
 	return profile_has(profile, metric) ?

@@ -32,10 +32,13 @@ static GPtrArray *rank_sites(const struct pool_costs *pool)
 static void put_heading(struct page *page, const char *title, guint count)
 {
 	page_title(page, STYLE_HEADING, title);
-	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s", units_counted(count, "pool", "pools").text);
 	if (count)
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
-			  ", by own peak and in no total above; --pool NAME reports on one");
+			  "%s, by own peak and in no total above; --pool NAME reports on one",
+			  units_counted(count, "pool", "pools").text);
+	else
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
+			  "none; a program declares them with prof.h");
 	page_end_line(page);
 }
 

@@ -118,7 +118,7 @@ void stall_findings_put(struct page *page, const struct profile *profile, const 
 	page_title(page, stall_findings_matter(stalls) ? STYLE_WARNING : STYLE_HEADING,
 		   everything ? "STALLS" : "STUCK");
 	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s still waiting at the end%s",
-		  units_counted(count, "thread was", "threads were").text,
+		  count ? units_counted(count, "thread was", "threads were").text : "no thread was",
 		  count ? ", for this long" : "");
 	page_end_line(page);
 	for (unsigned rows = 0; next < count && (!limit || rows < limit); rows++) {
