@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "collector/analysis/estimate.h"
-#include "collector/analysis/function_tree.h"
 #include "collector/base/pairs.h"
 #include "collector/base/text.h"
 
@@ -79,11 +78,11 @@ static uint32_t match_node(struct builder *builder, uint32_t parent, uint32_t fu
 	return node;
 }
 
-static void add_side(struct builder *builder, enum diff_side side)
+static void add_side(struct builder *builder, enum diff_side side, enum tree_key key)
 {
 	const struct profile *profile = builder->diff->profiles[side];
-	g_autoptr(function_tree) tree = function_tree_new(
-		profile, builder->diff->metric, TREE_BY_NAME, !profile->query->keep_wrappers);
+	g_autoptr(function_tree) tree = function_tree_new(profile, builder->diff->metric, key,
+							  !profile->query->keep_wrappers);
 	g_autofree uint32_t *nodes = g_new0(uint32_t, tree->node_count);
 
 	g_array_index(builder->nodes, struct diff_node, 0).costs.total[side] = tree->nodes[0].total;
@@ -244,8 +243,10 @@ static void choose_lines(const struct builder *builder)
 	}
 }
 
-struct diff *diff_new(const struct profile *old, const struct profile *new)
+struct diff *diff_new(const struct profile *const profiles[DIFF_SIDES], enum metric metric,
+		      enum tree_key key)
 {
+	const struct profile *old = profiles[DIFF_OLD], *new = profiles[DIFF_NEW];
 	struct diff *result = g_new0(struct diff, 1);
 	struct builder builder = {
 		.diff = result,
@@ -257,9 +258,9 @@ struct diff *diff_new(const struct profile *old, const struct profile *new)
 			     g_new0(uint32_t, new->capture->function_count) },
 	};
 
-	*result = (struct diff){ .profiles = { old, new }, .metric = new->query->metric };
-	add_side(&builder, DIFF_OLD);
-	add_side(&builder, DIFF_NEW);
+	*result = (struct diff){ .profiles = { old, new }, .metric = metric };
+	add_side(&builder, DIFF_OLD, key);
+	add_side(&builder, DIFF_NEW, key);
 	result->function_count = builder.functions->len;
 	result->functions = (void *)g_array_free(builder.functions, FALSE);
 	result->node_count = builder.nodes->len;

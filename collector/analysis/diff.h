@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collector/analysis/profile.h"
+#include "collector/analysis/function_tree.h"
 
 enum diff_side { DIFF_OLD, DIFF_NEW, DIFF_SIDES };
 
@@ -36,8 +36,13 @@ struct diff {
 	uint32_t node_count;
 };
 
-/* Borrows the profiles, which were made for the same query, and both have its metric. */
-struct diff *diff_new(const struct profile *old, const struct profile *new);
+/*
+ * Borrows the profiles, which were made for the same query, and both have `metric` by account.
+ * `key` is TREE_BY_NAME, or the much quicker TREE_OF_ENDS if only the functions' own costs are
+ * read.
+ */
+struct diff *diff_new(const struct profile *const profiles[DIFF_SIDES], enum metric metric,
+		      enum tree_key key);
 void diff_free(struct diff *diff);
 
 typedef struct diff diff;

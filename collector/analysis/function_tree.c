@@ -7,7 +7,7 @@
 struct tree_builder {
 	struct function_tree *tree;
 	struct blame *blame;
-	bool fold, of_samples;
+	bool fold, of_samples, keeps_only_ends;
 	uint32_t capacity;
 	uint32_t *keys;	  /* by place: the first place with an equal key */
 	uint32_t *merged; /* by capture node: its node in the tree plus one, or NOT_MERGED */
@@ -33,11 +33,16 @@ static gboolean line_equal(const void *left, const void *right)
 	return a->function == b->function && a->source == b->source && a->line == b->line;
 }
 
+static bool goes_by_name(enum tree_key key)
+{
+	return key == TREE_BY_NAME || key == TREE_OF_ENDS;
+}
+
 static uint32_t *find_keys(const struct capture *capture, struct blame *blame, enum tree_key kind)
 {
 	g_autoptr(GHashTable) first =
 		kind == TREE_BY_LINE ? g_hash_table_new(line_hash, line_equal) :
-		kind == TREE_BY_NAME ? g_hash_table_new(g_str_hash, g_str_equal) :
+		goes_by_name(kind)   ? g_hash_table_new(g_str_hash, g_str_equal) :
 				       g_hash_table_new(NULL, NULL);
 	uint32_t *keys = g_new0(uint32_t, capture->place_count);
 
@@ -47,8 +52,8 @@ static uint32_t *find_keys(const struct capture *capture, struct blame *blame, e
 		const struct capture_function *function = &capture->functions[place->function];
 		const void *key = kind == TREE_BY_LINE || kind == TREE_BY_PLACE ?
 					  (const void *)place :
-				  kind == TREE_BY_NAME ? (const void *)function->name :
-							 (const void *)function;
+				  goes_by_name(kind) ? (const void *)function->name :
+						       (const void *)function;
 
 		keys[i] = GPOINTER_TO_UINT(g_hash_table_lookup(first, key));
 		if (!keys[i]) {
@@ -169,9 +174,16 @@ static uint32_t merge_leaf(struct tree_builder *builder, uint32_t stack)
 	const struct capture *capture = builder->tree->capture;
 
 	if (builder->of_samples && stack)
-		return merge_stack(builder, stack);
+		return builder->keeps_only_ends ?
+			       child_at(builder, 0,
+					capture->frames[capture->nodes[stack].frame].place) :
+			       merge_stack(builder, stack);
 
 	struct stack_end end = blame_stack_end(builder->blame, stack, builder->fold);
+
+	if (builder->keeps_only_ends)
+		return child_at(builder, 0, end.place);
+
 	uint32_t node = merge_stack(builder, capture->nodes[end.node].parent);
 
 	node = step_through(builder, node, capture->places[end.place].caller);
@@ -194,6 +206,7 @@ struct tree_builder *tree_builder_new(const struct profile *profile, enum tree_k
 		.tree = g_new0(struct function_tree, 1),
 		.blame = profile->blame,
 		.fold = fold,
+		.keeps_only_ends = key == TREE_OF_ENDS,
 		.capacity = capture->node_count,
 		.keys = find_keys(capture, profile->blame, key),
 		.merged = g_new0(uint32_t, capture->node_count),
@@ -246,7 +259,7 @@ struct function_tree *function_tree_of_costs(const struct profile *profile, cons
 		uint32_t stack = capture->accounts[i].node;
 
 		if (costs[i] &&
-		    (key == TREE_BY_NAME || stack_kind(capture, stack) == CAPTURE_FRAME_CODE))
+		    (goes_by_name(key) || stack_kind(capture, stack) == CAPTURE_FRAME_CODE))
 			leaves[i] = tree_builder_add(builder, stack, of_samples);
 	}
 

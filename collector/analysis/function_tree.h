@@ -8,7 +8,8 @@
 
 /* What makes two calls from one caller the same node. */
 enum tree_key {
-	TREE_BY_NAME,	  /* for exports, so it alone also has the costs that are not code */
+	TREE_BY_NAME,	  /* for exports, so it also has the costs that are not code */
+	TREE_OF_ENDS,	  /* the same without callers: each stack is only its last call */
 	TREE_BY_FUNCTION, /* equal names in different modules stay apart */
 	TREE_BY_LINE,
 	TREE_BY_PLACE, /* a line stays apart from its inlined copies */

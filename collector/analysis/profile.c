@@ -98,6 +98,13 @@ static void judge_time(struct profile *profile)
 									    MEASURED_FULLY;
 }
 
+void profile_rank_by_samples(struct profile *profile, enum metric metric)
+{
+	profile->query->metric = metric;
+	memcpy(profile->by_account, profile->samplings[metric].by_account,
+	       profile->capture->account_count * sizeof(*profile->by_account));
+}
+
 static void settle_metric(struct profile *profile)
 {
 	struct query *query = profile->query;
@@ -106,8 +113,7 @@ static void settle_metric(struct profile *profile)
 	    profile_has(profile, METRIC_CPU))
 		query->metric = METRIC_CPU;
 	if (sampling_ran(&profile->samplings[query->metric]))
-		memcpy(profile->by_account, profile->samplings[query->metric].by_account,
-		       profile->capture->account_count * sizeof(*profile->by_account));
+		profile_rank_by_samples(profile, query->metric);
 }
 
 struct profile *profile_new(const struct capture *capture, const struct query *query,

@@ -143,6 +143,9 @@ void profile_free(struct profile *profile);
 typedef struct profile profile;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile, profile_free)
 
+/* Makes the query's metric one whose sampling ran. */
+void profile_rank_by_samples(struct profile *profile, enum metric metric);
+
 /* Adds to `by_image` and `account_costs`. */
 static inline void profile_charge_image(struct profile *profile, enum metric metric,
 					uint32_t account, int64_t cost)

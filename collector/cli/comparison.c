@@ -40,22 +40,12 @@ bool comparison_load(struct comparison *comparison, struct reading *reading, GEr
 		}
 	}
 	if (cpu_may_stand_in && !comparison_has(comparison, query->metric) &&
-	    comparison_has(comparison, METRIC_CPU))
-		comparison_switch(comparison, query->metric = METRIC_CPU);
-	return check_focus(comparison, query->filter.focus, error);
-}
-
-void comparison_switch(struct comparison *comparison, enum metric metric)
-{
-	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
-		struct query query = *comparison->profiles[side]->query;
-
-		if (query.metric == metric)
-			continue;
-		query.metric = metric;
-		profile_free(comparison->profiles[side]);
-		comparison->profiles[side] = profile_new(comparison->captures[side], &query, NULL);
+	    comparison_has(comparison, METRIC_CPU)) {
+		query->metric = METRIC_CPU;
+		for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+			profile_rank_by_samples(comparison->profiles[side], METRIC_CPU);
 	}
+	return check_focus(comparison, query->filter.focus, error);
 }
 
 bool comparison_has(const struct comparison *comparison, enum metric metric)

@@ -12,8 +12,6 @@ struct comparison {
 
 /* Opens the two paths of `reading`, which it borrows, and settles on a metric for both. */
 bool comparison_load(struct comparison *comparison, struct reading *reading, GError **error);
-/* Computes the profiles again, for another metric. */
-void comparison_switch(struct comparison *comparison, enum metric metric);
 
 bool comparison_has(const struct comparison *comparison, enum metric metric);
 bool comparison_has_any(const struct comparison *comparison);

@@ -71,10 +71,11 @@ static unsigned rows(const struct diff_options *options, unsigned by_default)
 
 static struct diff *compare(const struct comparison *comparison)
 {
-	return diff_new(comparison->profiles[DIFF_OLD], comparison->profiles[DIFF_NEW]);
+	return diff_new(comparison_profiles(comparison),
+			comparison->profiles[DIFF_NEW]->query->metric, TREE_BY_NAME);
 }
 
-static void put_glances(struct page *page, struct comparison *comparison, unsigned limit)
+static void put_glances(struct page *page, const struct comparison *comparison, unsigned limit)
 {
 	bool has_changes = false;
 
@@ -85,9 +86,9 @@ static void put_glances(struct page *page, struct comparison *comparison, unsign
 		    !(comparison->profiles[DIFF_OLD]->total.of[metric] ||
 		      comparison->profiles[DIFF_NEW]->total.of[metric]))
 			continue;
-		comparison_switch(comparison, metric);
 
-		g_autoptr(diff) diff = compare(comparison);
+		g_autoptr(diff) diff =
+			diff_new(comparison_profiles(comparison), metric, TREE_OF_ENDS);
 
 		has_changes |= diff_text_put_glance(page, diff, limit);
 	}
@@ -112,7 +113,7 @@ static void put_tables(struct page *page, const struct comparison *comparison,
 				     rows(options, has_both ? STACK_ROWS : CHOSEN_ROWS));
 }
 
-static void put_comparison(struct page *page, struct comparison *comparison,
+static void put_comparison(struct page *page, const struct comparison *comparison,
 			   const struct diff_options *options, bool has_one_metric)
 {
 	G_GNUC_UNUSED g_autoptr(progress) progress = progress_begin("comparing");
@@ -139,6 +140,7 @@ bool command_diff(char **arguments, GError **error)
 	bool has_one_metric = reading.has_metric || reading.query.filter.at.given ||
 			      options.functions || options.stacks;
 
+	reading.query.all_metrics = !has_one_metric && !options.json;
 	if (!comparison_load(&comparison, &reading, error) ||
 	    ((has_one_metric || !comparison_has_any(&comparison)) &&
 	     !comparison_require(&comparison, reading.query.metric, error)))
