@@ -29,7 +29,7 @@ void stack_bind(struct stack *stack, uintptr_t top, uintptr_t size)
 	stack->size = size;
 	stack->size_is_final = size != 0;
 	stack->too_deep_sp = stack->too_deep_sample_sp = 0;
-	memset(stack->readable_pages, 0, sizeof(stack->readable_pages));
+	memset(stack->sound_steps, 0, sizeof(stack->sound_steps));
 	if (stack->capacity)
 		stack_forget(stack);
 	else
@@ -80,6 +80,7 @@ struct walker {
 	bool has_guessed;
 	bool lacks_sp; /* the latest step knew only the least that `sp` may be */
 	uintptr_t probed_page;
+	uint64_t probing_step; /* the latest step, if it had to probe */
 	/* For a sample. At an arbitrary instruction even the tables may be wrong. */
 	const ucontext_t *context;
 	/* If not 0, the innermost frame is taken to be of this size, and to set no frame pointer.
@@ -87,20 +88,33 @@ struct walker {
 	uint32_t first_frame_words;
 };
 
+static uint64_t *sound_step_slot(struct stack *stack, uint64_t step)
+{
+	return &stack->sound_steps[rule_hash(step) % LENGTH(stack->sound_steps)];
+}
+
+/*
+ * That a page could once be read is not enough: where a stack was switched behind the tables' back,
+ * they lead past its top, into a neighbour that may since have gone. So the probe is spared only
+ * for a step from the same code to the same page as one that has found a caller there.
+ */
 static bool is_readable(struct walker *walker, uintptr_t address)
 {
 	struct stack *stack = walker->stack;
 	uintptr_t page = address & -PAGE;
-	uintptr_t *known = &stack->readable_pages[page / PAGE % LENGTH(stack->readable_pages)];
 
-	if (address >= walker->own_floor && address < stack->top)
+	if ((address >= walker->own_floor && address < stack->top) ||
+	    (page && page == walker->probed_page))
 		return true;
-	if (page && (page == walker->probed_page ||
-		     (page == *known && !walker->has_guessed && !walker->context)))
-		return true;
-	if (!memory_is_readable(page))
-		return false;
-	*known = walker->probed_page = page;
+
+	uint64_t step = page + walker->address * 0x9e3779b97f4a7c15;
+
+	if (walker->has_guessed || walker->context || *sound_step_slot(stack, step) != step) {
+		if (!memory_is_readable(page))
+			return false;
+		walker->probing_step = step;
+	}
+	walker->probed_page = page;
 	return true;
 }
 
@@ -326,6 +340,10 @@ static uint32_t walk(struct writer *writer, struct walker walker, uintptr_t *las
 
 		if (rule.kind == RULE_NONE)
 			return mark_truncated(stack->frames, walker.count, true);
+		if (walker.probing_step && rule.kind != RULE_GUESSED && !walker.has_guessed &&
+		    !walker.context)
+			*sound_step_slot(stack, walker.probing_step) = walker.probing_step;
+		walker.probing_step = 0;
 		/* One place stays free for the mark of truncation. */
 		if ((too_deep_sp && walker.count == TOO_DEEP_FRAMES) ||
 		    (walker.count + 1 == stack->capacity && !grow_buffers(stack))) {
