@@ -1,6 +1,8 @@
 /* The ways to copy a process that run no fork handlers. */
+#include <linux/sched.h>
 #include <stdarg.h>
 
+#include "agent/memory.h"
 #include "agent/writer.h"
 #include "preload/next.h"
 
@@ -12,6 +14,53 @@ HOOK pid_t _Fork(void)
 	if (!pid)
 		writers_disown();
 	return pid;
+}
+
+/* With a stack or thread-local variables of its own, a child cannot return through a hook. */
+static bool is_like_fork(uint64_t flags, uint64_t stack)
+{
+	return !(flags & (CLONE_VM | CLONE_SETTLS)) && !stack;
+}
+
+static FORWARDS long fork_directly(long number, long first, long second, long third, long fourth,
+				   long fifth)
+{
+	long pid = NEXT(syscall)(number, first, second, third, fourth, fifth);
+
+	if (!pid)
+		writers_disown();
+	return pid;
+}
+
+/* Called by the syscall hook, which then jumps to the function that this returns. */
+void *syscall_prepare(long number, uintptr_t first, uintptr_t second);
+
+FORWARDS void *syscall_prepare(long number, uintptr_t first, uintptr_t second)
+{
+	const struct clone_args *arguments = (const struct clone_args *)first;
+	bool forks = number == SYS_clone && is_like_fork(first, second);
+
+#ifdef SYS_fork
+	forks |= number == SYS_fork;
+#endif
+	if (number == SYS_clone3 && second >= CLONE_ARGS_SIZE_VER0 && memory_is_readable(first) &&
+	    memory_is_readable((uintptr_t)&arguments->stack_size - 1))
+		forks = is_like_fork(arguments->flags, arguments->stack);
+	return forks ? (void *)fork_directly : (void *)NEXT(syscall);
+}
+
+struct clone_start {
+	int (*start)(void *);
+	void *argument;
+};
+
+/* It may jump back to its parent's stack, as those do that use clone() for a fork with flags. */
+static FORWARDS int begin_copy(void *data)
+{
+	const struct clone_start *call = data;
+
+	writers_disown();
+	return call->start(call->argument);
 }
 
 HOOK int clone(int (*start)(void *), void *stack, int flags, void *argument, ...)
@@ -26,5 +75,12 @@ HOOK int clone(int (*start)(void *), void *stack, int flags, void *argument, ...
 
 	if ((flags & (CLONE_VM | CLONE_VFORK | CLONE_SETTLS)) == CLONE_VM)
 		writer_expect_twin();
+
+	struct clone_start call = { start, argument };
+
+	if (start && is_like_fork((unsigned)flags, 0)) {
+		start = begin_copy;
+		argument = &call;
+	}
 	return NEXT(clone)(start, stack, flags, argument, parent_tid, thread_pointer, child_tid);
 }

@@ -44,7 +44,7 @@ void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
 	X(pthread_create) X(pthread_setname_np) X(thrd_create) X(prctl) X(clone) X(_Fork)          \
 	X(execve) X(execvpe) X(execveat) X(fexecve) X(posix_spawn) X(posix_spawnp)                 \
 	X(system) X(popen) X(_exit) X(wait4) X(waitpid) X(waitid) X(dlopen) X(dlclose)             \
-	X(sigaction) X(signal) X(sysv_signal) X(sigignore) X(sigaltstack) X(confstr)               \
+	X(sigaction) X(signal) X(sysv_signal) X(sigignore) X(sigaltstack) X(confstr) X(syscall)    \
 	X(sigprocmask) X(pthread_sigmask) X(sigblock) X(sigsetmask) X(sighold) X(sigrelse)         \
 	X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk) X(setcontext) X(swapcontext)
 /* clang-format on */

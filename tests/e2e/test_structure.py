@@ -26,7 +26,7 @@ HOOKS = """
     aligned_alloc memalign posix_memalign valloc pvalloc mallocx rallocx xallocx dallocx sdallocx
     mmap mmap64 mremap munmap brk sbrk mlockall dlmopen wordexp confstr
     execl execle execlp execv execve execveat execvp execvpe fexecve posix_spawn posix_spawnp
-    _Fork clone system popen _exit _Exit wait wait3 wait4 waitid waitpid
+    _Fork clone syscall system popen _exit _Exit wait wait3 wait4 waitid waitpid
     pthread_create thrd_create pthread_setname_np prctl dlopen dlclose __asan_default_options
     sigaction __sigaction signal bsd_signal ssignal sysv_signal __sysv_signal sigset sigignore
     sigaltstack sigprocmask pthread_sigmask sigblock sigsetmask sighold sigrelse

@@ -1,5 +1,5 @@
 /*
- * The hooks that must end in a jump, which C cannot promise. Each calls NAME_prepare() with its two
+ * The hooks that must end in a jump, which C cannot promise. Each calls NAME_prepare() with its own
  * arguments, and jumps to the function that this returns.
  */
 	.macro	jumping_hook name
@@ -9,19 +9,23 @@
 \name:
 	.cfi_startproc
 	hint	#34 /* bti c */
-	stp	x29, x30, [sp, #-48]!
-	.cfi_def_cfa_offset 48
-	.cfi_offset x29, -48
-	.cfi_offset x30, -40
+	stp	x29, x30, [sp, #-80]!
+	.cfi_def_cfa_offset 80
+	.cfi_offset x29, -80
+	.cfi_offset x30, -72
 	mov	x29, sp
 	stp	x0, x1, [sp, #16]
-	str	x2, [sp, #32]
+	stp	x2, x3, [sp, #32]
+	stp	x4, x5, [sp, #48]
+	str	x6, [sp, #64]
 	bl	\name\()_prepare
 	/* A function that marks its entry admits a jump only through x16 or x17. */
 	mov	x16, x0
 	ldp	x0, x1, [sp, #16]
-	ldr	x2, [sp, #32]
-	ldp	x29, x30, [sp], #48
+	ldp	x2, x3, [sp, #32]
+	ldp	x4, x5, [sp, #48]
+	ldr	x6, [sp, #64]
+	ldp	x29, x30, [sp], #80
 	.cfi_def_cfa_offset 0
 	.cfi_restore x29
 	.cfi_restore x30
@@ -36,5 +40,7 @@
 	jumping_hook dlmopen
 /* The context that it saves may be resumed twice, by when a frame of ours would be gone. */
 	jumping_hook swapcontext
+/* It may return on another stack. */
+	jumping_hook syscall
 
 	.section .note.GNU-stack, "", %progbits

@@ -1,5 +1,6 @@
 // A fiber in a plugin is stepped through an allocation and a zone, and its handler forks after each
-// instruction. The children finish what was interrupted much later, while their parent allocates.
+// instruction, in each way in turn. The children finish what was interrupted much later, while
+// their parent allocates.
 //
 // build: cc -O2 -g -shared -fPIC -DLIBRARY {src} -o {dir}/libstepped.so -Wl,-z,now
 // build: cc -O2 -g {src} -o {out}
@@ -10,6 +11,10 @@
 #include "tests/e2e/host.h"
 
 #ifdef LIBRARY
+#include <linux/sched.h>
+#include <sched.h>
+#include <setjmp.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 #include "agent/prof.h"
@@ -32,6 +37,33 @@ static void begin_steps(int number, siginfo_t *info, void *context)
 	FLAGS(context) |= TRAP_FLAG;
 }
 
+static int jump_back(void *target)
+{
+	longjmp(target, 1);
+}
+
+static long fork_by_clone(void)
+{
+	static char stack[16 * KIB] __attribute__((aligned(16)));
+	jmp_buf target;
+
+	if (setjmp(target))
+		return 0;
+	return clone(jump_back, stack + sizeof stack, SIGCHLD, target);
+}
+
+static long fork_somehow(int way)
+{
+	struct clone_args arguments = { .exit_signal = SIGCHLD };
+	long pid = way == 0 ? syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) :
+		   way == 1 ? syscall(SYS_clone3, &arguments, sizeof arguments) :
+		   way == 2 ? fork_by_clone() :
+			      -1;
+
+	/* Containers refuse clone3. */
+	return pid >= 0 ? pid : _Fork();
+}
+
 static void fork_in_step(int number, siginfo_t *info, void *context)
 {
 	int saved_errno = errno;
@@ -42,8 +74,7 @@ static void fork_in_step(int number, siginfo_t *info, void *context)
 		FLAGS(context) &= ~TRAP_FLAG;
 		return;
 	}
-	children++;
-	if (_Fork() == 0) {
+	if (fork_somehow(children++ % 4) == 0) {
 		is_child = true;
 		FLAGS(context) &= ~TRAP_FLAG;
 		CHECK(read(gate[0], &byte, 1) == 1);
