@@ -36,11 +36,17 @@ int code_files_open_vdso(void)
 }
 
 /* An overlay file system may add upper bits to the number. */
-static int keep_if_inode(int fd, uint64_t inode)
+static bool has_inode(int fd, const void *inode)
 {
 	struct stat status;
 
-	if (fd < 0 || (fstat(fd, &status) == 0 && (uint32_t)status.st_ino == (uint32_t)inode))
+	return fstat(fd, &status) == 0 &&
+	       (uint32_t)status.st_ino == (uint32_t) * (const uint64_t *)inode;
+}
+
+static int keep_if_inode(int fd, uint64_t inode)
+{
+	if (fd < 0 || has_inode(fd, &inode))
 		return fd;
 	close(fd);
 	return -1;
@@ -55,7 +61,7 @@ int code_files_open(uint32_t pid, const char *path, uint64_t inode, struct wire_
 	if (fd < 0)
 		fd = keep_if_inode(procfs_open_as(0, path), inode);
 	if (fd < 0)
-		fd = keep_if_inode(procfs_open_mapped(pid, path), inode);
+		fd = procfs_open_deleted(pid, path, has_inode, &inode);
 
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 	struct cursor build_id = elf_build_id(elf);

@@ -17,7 +17,8 @@ struct module {
 	GHashTable *frames; /* by address, the index in the capture */
 	GList *unused_link; /* if it was offered, and no image has used it */
 	int fd;		    /* that of `file.symbols`, until it is used */
-	bool is_used;	    /* from then on, `file` is the recording thread's alone */
+	bool is_unlinked;
+	bool is_used; /* from then on, `file` is the recording thread's alone */
 	struct unwind_table *table;
 };
 
@@ -139,6 +140,13 @@ static struct module *intern(struct modules *modules, const struct wire_module *
 	return intern_as(modules, make_key(wire, path, fd), wire, path);
 }
 
+static bool has_build_id(int fd, const void *data)
+{
+	const struct wire_module *wire = data;
+
+	return symbols_has_build_id(fd, wire->build_id, build_id_size(wire));
+}
+
 /* Takes over `fd`, which may be -1. Returns whether the module got its file by it. */
 static bool adopt_file(struct modules *modules, struct module *module,
 		       const struct wire_module *wire, int fd)
@@ -148,12 +156,12 @@ static bool adopt_file(struct modules *modules, struct module *module,
 	if (fd < 0)
 		return false;
 	if (module->is_used || module->file.symbols || fstat(fd, &status) != 0 ||
-	    (wire->build_id_size &&
-	     !symbols_has_build_id(fd, wire->build_id, build_id_size(wire)))) {
+	    (wire->build_id_size && !has_build_id(fd, wire))) {
 		close(fd);
 		return false;
 	}
 	module->fd = fd;
+	module->is_unlinked = !status.st_nlink;
 	module->file.entry.size = (uint64_t)status.st_size;
 	module->file.entry.mtime_ns = files_mtime_ns(&status);
 	module->file.symbols = symbol_file_open(fd, module->file.entry.path);
@@ -210,7 +218,8 @@ static struct module *find_by_path(struct modules *modules, uint32_t pid,
 
 	if (!adopt_file(modules, module, wire, fd) && wire->build_id_size &&
 	    !adopt_file(modules, module, wire, procfs_open_as(0, path)))
-		adopt_file(modules, module, wire, procfs_open_mapped(pid, path));
+		adopt_file(modules, module, wire,
+			   procfs_open_deleted(pid, path, has_build_id, wire));
 	return module;
 }
 
@@ -265,14 +274,27 @@ static struct module *find_by_inode(struct modules *modules, uint32_t pid, uint6
 	return module;
 }
 
+/* Most hold generated code, and so are not worth a search. A library's has been met before. */
+static struct module *find_memory_file(struct modules *modules, const struct mapped_file *file)
+{
+	struct module *module =
+		g_hash_table_lookup(modules->by_inode, GSIZE_TO_POINTER(file->inode));
+
+	return module && module->is_unlinked && g_str_has_prefix(file->path, "/memfd:") ? module :
+											  NULL;
+}
+
 static struct code_file find_mapped(void *context, uint32_t pid, const struct mapped_file *file)
 {
 	struct modules *modules = context;
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
 	const char *path = g_str_equal(file->path, "[vdso]") ? VDSO_NAME : file->path;
 
-	if (!file->wire.build_id_size && code_files_is_generated(path))
-		return (struct code_file){ 0 };
+	if (!file->wire.build_id_size && code_files_is_generated(path)) {
+		struct module *library = find_memory_file(modules, file);
+
+		return (struct code_file){ library, library ? use(modules, library)->table : NULL };
+	}
 
 	struct module *module = file->wire.build_id_size ?
 					find_by_build_id(modules, pid, &file->wire, path) :

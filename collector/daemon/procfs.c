@@ -270,29 +270,55 @@ static int open_regular(const char *path)
 	return files_open_regular(path, &(struct stat){ 0 });
 }
 
+/* The number in a path such as /proc/self/fd/3, by which programs load a memfd; or NULL. */
+static const char *descriptor_in(const char *path)
+{
+	static const char *const folders[] = { "/proc/self/fd/", "/proc/thread-self/fd/",
+					       "/dev/fd/" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
+		if (g_str_has_prefix(path, folders[i]))
+			return path + strlen(folders[i]);
+	return NULL;
+}
+
 int procfs_open_as(uint32_t pid, const char *path)
 {
 	if (*path != '/')
 		return -1;
 
-	g_autofree char *rooted = g_strdup_printf("/proc/%u/root%s", pid, path);
+	const char *descriptor = descriptor_in(path);
+	g_autofree char *rooted = descriptor ? g_strdup_printf("/proc/%u/fd/%s", pid, descriptor) :
+					       g_strdup_printf("/proc/%u/root%s", pid, path);
 	int fd = pid ? open_regular(rooted) : -1;
 
-	return fd >= 0 ? fd : open_regular(path);
+	return fd >= 0 || descriptor ? fd : open_regular(path);
 }
 
-int procfs_open_mapped(uint32_t pid, const char *path)
+static int open_deleted_in(uint32_t pid, const char *name, const char *ending,
+			   bool (*is_wanted)(int fd, const void *data), const void *data)
 {
-	g_autofree char *folder = g_strdup_printf("/proc/%u/map_files", pid);
-	g_autofree char *deleted = g_strconcat(path, " (deleted)", NULL);
-	g_autoptr(GDir) mappings = g_dir_open(folder, 0, NULL);
+	g_autofree char *folder = g_strdup_printf("/proc/%u/%s", pid, name);
+	g_autoptr(GDir) links = g_dir_open(folder, 0, NULL);
 
-	for (const char *range; mappings && (range = g_dir_read_name(mappings));) {
-		g_autofree char *link = g_build_filename(folder, range, NULL);
+	for (const char *entry; links && (entry = g_dir_read_name(links));) {
+		g_autofree char *link = g_build_filename(folder, entry, NULL);
 		g_autofree char *target = g_file_read_link(link, NULL);
+		int fd = target && g_str_has_suffix(target, ending) ? open_regular(link) : -1;
 
-		if (!g_strcmp0(target, deleted))
-			return open_regular(link);
+		if (fd >= 0 && is_wanted(fd, data))
+			return fd;
+		if (fd >= 0)
+			close(fd);
 	}
 	return -1;
+}
+
+int procfs_open_deleted(uint32_t pid, const char *path, bool (*is_wanted)(int fd, const void *data),
+			const void *data)
+{
+	g_autofree char *ending = g_strconcat(descriptor_in(path) ? "" : path, " (deleted)", NULL);
+	int fd = open_deleted_in(pid, "map_files", ending, is_wanted, data);
+
+	return fd >= 0 ? fd : open_deleted_in(pid, "fd", ending, is_wanted, data);
 }

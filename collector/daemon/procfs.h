@@ -61,5 +61,6 @@ bool procfs_read_wait_status(uint32_t pid, int pidfd, int *wait_status);
 /* Both open a regular file or return -1. This one follows `path` from the root of `pid`, if not 0.
  */
 int procfs_open_as(uint32_t pid, const char *path);
-/* The file that was at `path` when the process mapped it. That takes a privilege. */
-int procfs_open_mapped(uint32_t pid, const char *path);
+/* A file that was at `path`, and that the process has open or, given a privilege, mapped. */
+int procfs_open_deleted(uint32_t pid, const char *path, bool (*is_wanted)(int fd, const void *data),
+			const void *data);

@@ -22,7 +22,8 @@ struct mapping {
 struct address_space {
 	uint32_t pid;
 	struct file_finder finder;
-	GArray *mappings; /* in order, and apart */
+	GArray *mappings;		     /* in order, and apart */
+	uint64_t program_start, program_end; /* of the first file, which is never unloaded */
 };
 
 static struct mapping *mapping_at(const struct address_space *space, guint index)
@@ -46,8 +47,10 @@ struct address_space *address_space_new(uint32_t pid, const struct address_space
 {
 	struct address_space *space = g_new(struct address_space, 1);
 
-	*space = (struct address_space){ pid, finder,
-					 g_array_new(FALSE, FALSE, sizeof(struct mapping)) };
+	*space = parent ? *parent : (struct address_space){ 0 };
+	space->pid = pid;
+	space->finder = finder;
+	space->mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping));
 	g_array_set_clear_func(space->mappings, mapping_clear);
 	for (guint i = 0; parent && i < parent->mappings->len; i++)
 		insert(space, i, *mapping_at(parent, i));
@@ -90,13 +93,26 @@ static guint split_at(struct address_space *space, uint64_t address)
 	return index + 1;
 }
 
+/* Servers copy their code to anonymous memory at the same address, to have it on huge pages. */
+static bool is_copy_of_program(const struct address_space *space, uint64_t start, uint64_t end,
+			       const char *path)
+{
+	return start >= space->program_start && end <= space->program_end &&
+	       (!*path || g_str_has_prefix(path, "//anon") ||
+		g_str_has_prefix(path, "/anon_hugepage"));
+}
+
 void address_space_map(struct address_space *space, uint64_t start, uint64_t size, uint64_t offset,
 		       const struct mapped_file *file)
 {
 	static const struct mapped_file narrow_vdso = { .path = NARROW_VDSO_NAME };
 
-	if (start + size <= start)
+	if (start + size <= start || is_copy_of_program(space, start, start + size, file->path))
 		return;
+	if (!space->program_end && (file->inode || file->wire.build_id_size)) {
+		space->program_start = start;
+		space->program_end = start + size;
+	}
 	/* That of a 32-bit process is other code than the collector's own. */
 	if (g_str_equal(file->path, "[vdso]") && !(start >> 32))
 		file = &narrow_vdso;
