@@ -60,7 +60,8 @@ class HostChecks(EndToEnd):
 
     def assert_figures(self, host, endings):
         report = self.capture.json()
-        self.assertTrue(report["complete"], report["coverage"])
+        loses_events = "lost-events" in host.directives["expect-gap"]
+        self.assertEqual(report["complete"], not loses_events, report["coverage"])
         # An agent that has withdrawn does not tell how its program ended.
         self.assertIn(report["exit"], endings + [None] * ("confined" in self.capture.gaps()))
         gaps = set(self.capture.gaps()) - set(host.directives["allow-gap"])
