@@ -1,34 +1,15 @@
 /* prof report: prints a capture for people, or as JSON. */
-#include <unistd.h>
-
-#include "collector/analysis/activity.h"
-#include "collector/analysis/coverage.h"
-#include "collector/analysis/timeline.h"
-#include "collector/base/error.h"
 #include "collector/base/progress.h"
 #include "collector/cli/commands.h"
 #include "collector/cli/reading.h"
-#include "collector/report/blind_spots.h"
-#include "collector/report/charts.h"
-#include "collector/report/growth_findings.h"
 #include "collector/report/json_report.h"
-#include "collector/report/leak_findings.h"
-#include "collector/report/memory_findings.h"
-#include "collector/report/overview.h"
-#include "collector/report/pool_findings.h"
-#include "collector/report/stall_findings.h"
-#include "collector/report/tables.h"
-#include "collector/report/timeline_findings.h"
-#include "collector/report/trees.h"
-#include "collector/report/wait_findings.h"
+#include "collector/report/sections.h"
 
 enum {
 	TABLE_ROWS = 10,
 	CHOSEN_TABLE_ROWS = 25,
 	TREE_ROWS = 40,
 	CALLER_DEPTH = 6,
-	CHART_SLICES = 4,
-	CHART_SAMPLES = 100,
 };
 #define TREE_MIN_PERCENT 1.0
 
@@ -46,17 +27,6 @@ static const char examples[] =
 	"  prof report --process cc1plus --functions --sort total -n 50 make.prof\n"
 	"  prof report --at 1.5s --sites app.prof\n"
 	"  prof report --json app.prof | jq .totals\n";
-
-struct sections {
-	gboolean summary, sites, functions, processes, threads, sizes, timeline, activity, coverage;
-	gboolean waits, locks, stalls, memory, rss;
-	gboolean growth;
-	gboolean tests;
-	gboolean items[ITEM_KINDS];
-	gboolean leaks;
-	gboolean pools;
-	gboolean cpu_functions; /* beside the tables of a heap metric */
-};
 
 struct report_options {
 	struct sections sections;
@@ -82,10 +52,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(report_options, report_options_clear)
 
 /* The options, checked and with their defaults. */
 struct plan {
-	bool is_default; /* no section was named */
-	unsigned table_rows, tree_rows, caller_depth, callee_depth;
+	struct report_request request;
+	unsigned tree_rows, caller_depth, callee_depth;
 	double min_percent;
-	bool by_total;
 	struct terminal terminal;
 };
 
@@ -171,20 +140,22 @@ static bool make_plan(const struct report_options *options, struct plan *plan, G
 					       sizeof(struct sections)) == 0;
 
 	*plan = (struct plan){
-		.is_default = is_default,
-		.table_rows = options->json ? 0 :
-			      is_default    ? TABLE_ROWS :
-					      CHOSEN_TABLE_ROWS,
+		.request = { .named = options->sections,
+			     .is_default = is_default,
+			     .has_trees = has_trees,
+			     .table_rows = options->json ? 0 :
+					   is_default	 ? TABLE_ROWS :
+							   CHOSEN_TABLE_ROWS },
 		.tree_rows = TREE_ROWS,
 		.caller_depth = CALLER_DEPTH,
 		.min_percent = TREE_MIN_PERCENT,
 	};
-	return command_line_count("--limit", options->limit, &plan->table_rows, error) &&
+	return command_line_count("--limit", options->limit, &plan->request.table_rows, error) &&
 	       command_line_count("--limit", options->limit, &plan->tree_rows, error) &&
 	       command_line_count("--depth", options->depth, &plan->caller_depth, error) &&
 	       command_line_count("--depth", options->depth, &plan->callee_depth, error) &&
 	       command_line_percent(options->min_percent, &plan->min_percent, error) &&
-	       reading_parse_sort(options->sort, &plan->by_total, error) &&
+	       reading_parse_sort(options->sort, &plan->request.by_total, error) &&
 	       command_line_terminal(options->color, &plan->terminal, error);
 }
 
@@ -221,168 +192,6 @@ static bool add_outlines(GPtrArray *outlines, const struct profile *profile,
 	       (!options->top_down || add_outline(outlines, profile, plan, false, NULL, error));
 }
 
-/* Those that have something to say. */
-static struct sections default_sections(const struct reading *reading,
-					const struct wait_ranking *waits)
-{
-	const struct profile *profile = reading->profile;
-	const struct selection *selection = profile->selection;
-	enum metric metric = profile->query->metric;
-	bool is_known = profile_has(profile, metric), is_sampled = metric_is_sampled(metric);
-	bool is_of_heap = metrics[metric].source == METRIC_SOURCE_HEAP;
-	bool has_costs = is_known && (is_sampled ? profile->samplings[metric].samples :
-						   profile->total.of[metric]);
-	bool adds_cpu = !is_sampled && !reading->has_metric && !profile->query->filter.at.given;
-	int64_t samples = profile->samplings[activity_metric(profile)].samples;
-	bool has_waits = metric_is_of_waits(metric) ||
-			 (!reading->has_metric && !profile->query->filter.at.given &&
-			  wait_findings_matter(profile, waits));
-	g_autoptr(memory_split) memory = memory_split_new(profile);
-	bool has_memory = memory_findings_matter(memory) &&
-			  (metric == METRIC_RESIDENT_BYTES ||
-			   (!reading->has_metric && !profile->query->filter.at.given));
-
-	return (struct sections){
-		.memory = has_memory,
-		.rss = has_memory,
-		.pools = profile->capture->pool_count > 1 && !profile->capture->viewed_pool &&
-			 !reading->has_metric && !profile->paused.is_all,
-		.summary = true,
-		.leaks = leak_findings_matter(profile),
-		.waits = has_waits && waits->rows->len > 1,
-		.locks = has_waits && waits->locks->len,
-		.cpu_functions = adds_cpu && samples,
-		.sites = has_costs,
-		.functions = has_costs,
-		.tests = selection->process_count > 1,
-		.processes = selection->process_count > 1,
-		.threads = is_known && selection->thread_count > selection->process_count,
-		.growth = is_of_heap,
-		.sizes = is_of_heap && profile->total.of[METRIC_ALLOCS] > 0,
-		.timeline = is_of_heap && is_known &&
-			    selection->to.slice - selection->from.slice >= CHART_SLICES,
-		.activity = metric_is_of_waits(metric) ?
-				    has_costs :
-				    (is_sampled || adds_cpu) && samples >= CHART_SAMPLES,
-	};
-}
-
-static void put_report(struct page *page, const struct profile *profile, struct sections sections,
-		       const struct plan *plan, const GPtrArray *outlines,
-		       const struct wait_ranking *waits)
-{
-	G_GNUC_UNUSED g_autoptr(progress) progress = progress_begin("ranking");
-
-	if (sections.summary)
-		overview_put(page, profile);
-	else
-		overview_put_header(page, profile);
-	if (sections.stalls) {
-		g_autoptr(GArray) stalls = stalls_find(profile);
-
-		page_gap(page);
-		stall_findings_put(page, profile, stalls, true, plan->table_rows);
-	}
-
-	uint32_t item_kinds = plan->is_default ? timeline_kinds(profile->capture) : 0;
-
-	for (enum item_kind kind = 0; kind < ITEM_KINDS; kind++)
-		item_kinds |= (uint32_t)sections.items[kind] << kind;
-	timeline_findings_put_tables(page, profile, item_kinds, plan->table_rows,
-				     !plan->is_default);
-	if (sections.leaks)
-		leak_findings_put_table(page, profile, plan->table_rows);
-	if (sections.waits)
-		wait_findings_put_table(page, profile, waits, plan->table_rows);
-	if (sections.locks)
-		wait_findings_put_locks(page, profile, waits, plan->table_rows);
-	if (sections.memory)
-		memory_findings_put_table(page, profile, plan->table_rows);
-	if (sections.cpu_functions)
-		tables_put_functions(page, profile, METRIC_CPU, plan->table_rows, plan->by_total);
-	if (sections.sites)
-		tables_put_sites(page, profile, plan->table_rows);
-	if (sections.functions)
-		tables_put_functions(page, profile, profile->query->metric, plan->table_rows,
-				     plan->by_total);
-	for (guint i = 0; i < outlines->len; i++)
-		trees_put(page, profile, outlines->pdata[i]);
-	if (sections.tests) {
-		g_autoptr(test_list) list = test_list_new(profile, NULL);
-
-		if (!plan->is_default || test_list_is_suite(list))
-			tables_put_tests(page, profile, list, plan->table_rows);
-	}
-	if (sections.pools)
-		pool_findings_put_table(page, profile, plan->table_rows);
-	if (sections.processes)
-		tables_put_processes(page, profile, plan->table_rows);
-	if (sections.threads)
-		tables_put_threads(page, profile, plan->table_rows);
-	if (sections.sizes)
-		charts_put_sizes(page, profile);
-	if (sections.timeline)
-		charts_put_timeline(page, profile);
-	if (sections.growth)
-		growth_findings_put_table(page, profile, plan->table_rows, !plan->is_default);
-	if (sections.rss)
-		charts_put_rss(page, profile);
-	if (sections.activity)
-		charts_put_activity(page, profile);
-	if (sections.coverage) {
-		page_gap(page);
-		blind_spots_put(page, profile, true);
-	}
-	if (plan->is_default && (sections.sites || sections.cpu_functions)) {
-		page_gap(page);
-		page_wrap(page, STYLE_DIM, 0,
-			  "More: --bottom-up, --callers FUNCTION, %s, -n ROWS, --help",
-			  sections.waits && !metric_is_of_waits(profile->query->metric) ?
-				  "--metric wall" :
-			  sections.cpu_functions	? "--metric cpu" :
-			  profile->heap != MEASURED_NOT ? "--metric peak-bytes" :
-							  "--top-down");
-		page_end_line(page);
-	}
-}
-
-static bool require_split(const struct profile *profile, GError **error)
-{
-	const struct filter *filter = &profile->query->filter;
-
-	if (filter->pool || filter->threads || filter->focus || filter->ignore || filter->zones)
-		return error_set(
-			error,
-			"--memory splits whole processes; for threads, zones or stacks, use --metric resident-bytes");
-
-	g_autoptr(memory_split) split = memory_split_new(profile);
-
-	return (split && split->snapshot) ||
-	       error_set(error, "resident memory was not split in this capture: %s",
-			 coverage_why_no_snapshot(profile, METRIC_RESIDENT_BYTES));
-}
-
-/* Asking for what was not measured is an error. */
-static bool require_metrics(const struct reading *reading, const struct report_options *options,
-			    GError **error)
-{
-	const struct profile *profile = reading->profile;
-	const struct sections *sections = &options->sections;
-	bool ranks = reading->has_metric || sections->sites || sections->functions ||
-		     options->bottom_up || options->top_down || options->callers ||
-		     options->callees;
-
-	return (!ranks || profile_require(profile, reading->query.metric, error)) &&
-	       (!(sections->sizes || sections->timeline || sections->growth) ||
-		profile_require(profile, METRIC_ALLOCS, error)) &&
-	       (!(sections->waits || sections->stalls) ||
-		profile_require(profile, METRIC_WAIT, error)) &&
-	       (!sections->memory || require_split(profile, error)) &&
-	       (!sections->leaks || profile_require(profile, METRIC_LEAKED_BYTES, error)) &&
-	       (!sections->locks || profile_require(profile, METRIC_LOCK_WAIT, error)) &&
-	       (!sections->activity || profile_require(profile, activity_metric(profile), error));
-}
-
 bool command_report(char **arguments, GError **error)
 {
 	g_auto(reading) reading = { 0 };
@@ -400,21 +209,21 @@ bool command_report(char **arguments, GError **error)
 
 	const struct profile *profile = reading.profile;
 
-	if (!require_metrics(&reading, &options, error) ||
+	plan.request.has_metric = reading.has_metric;
+	plan.request.outlines = outlines;
+	if (!sections_require(profile, &plan.request, error) ||
 	    !add_outlines(outlines, profile, &options, &plan, error))
 		return false;
 	if (options.json) {
-		json_report_write(stdout, profile, plan.table_rows, plan.by_total, outlines);
+		json_report_write(stdout, profile, plan.request.table_rows, plan.request.by_total,
+				  outlines);
 		return true;
 	}
 
 	g_auto(page) page = page_new(plan.terminal);
-	g_autoptr(wait_ranking) waits = wait_ranking_new(profile);
 
 	page.whole_names = options.wide;
-	put_report(&page, profile,
-		   plan.is_default ? default_sections(&reading, waits) : options.sections, &plan,
-		   outlines, waits);
+	sections_put(&page, profile, &plan.request);
 	fputs(page.text->str, stdout);
 	return true;
 }

@@ -1,9 +1,9 @@
 #include "collector/report/diff_json.h"
 
 #include "collector/analysis/estimate.h"
-#include "collector/report/json_sites.h"
+#include "collector/report/json_keys.h"
 #include "collector/report/json_writer.h"
-#include "collector/report/tables.h"
+#include "collector/report/rows.h"
 
 enum { SCHEMA = 1 };
 

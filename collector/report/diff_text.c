@@ -7,7 +7,7 @@
 #include "collector/report/fitting.h"
 #include "collector/report/labels.h"
 #include "collector/report/pause_findings.h"
-#include "collector/report/tables.h"
+#include "collector/report/rows.h"
 
 enum {
 	METRIC_WIDTH = 16,

@@ -1,9 +1,9 @@
 #include "collector/report/growth_findings.h"
 
 #include "collector/report/findings.h"
-#include "collector/report/json_sites.h"
+#include "collector/report/json_keys.h"
 #include "collector/report/labels.h"
-#include "collector/report/tables.h"
+#include "collector/report/rows.h"
 
 /* Much grows while a short job runs, and none of that is news. */
 #define SUMMARY_MIN_NS INT64_C(8000000000)

@@ -1,7 +1,7 @@
 #include "collector/report/leak_findings.h"
 
 #include "collector/report/labels.h"
-#include "collector/report/tables.h"
+#include "collector/report/rows.h"
 
 enum {
 	SUMMARY_REASONS = 2,

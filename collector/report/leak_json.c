@@ -1,7 +1,7 @@
 #include "collector/report/leak_json.h"
 
-#include "collector/report/json_sites.h"
-#include "collector/report/tables.h"
+#include "collector/report/json_keys.h"
+#include "collector/report/rows.h"
 
 static void write_tally(yajl_gen json, const char *key, bool is_known, struct leak_tally tally)
 {

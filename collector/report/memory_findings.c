@@ -2,7 +2,7 @@
 
 #include "collector/base/text.h"
 #include "collector/report/labels.h"
-#include "collector/report/tables.h"
+#include "collector/report/rows.h"
 
 enum {
 	NOTABLE_BYTES = 32 << 20,

@@ -1,8 +1,8 @@
 #include "collector/report/memory_json.h"
 
 #include "collector/analysis/memory_split.h"
-#include "collector/report/json_sites.h"
-#include "collector/report/tables.h"
+#include "collector/report/json_keys.h"
+#include "collector/report/rows.h"
 
 static const char *const part_keys[CAPTURE_HOLDING_KINDS] = {
 	[CAPTURE_HOLDING_UNEXPLAINED] = "unexplained",

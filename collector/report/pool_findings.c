@@ -2,9 +2,9 @@
 
 #include "collector/analysis/pools.h"
 #include "collector/base/text.h"
-#include "collector/report/json_sites.h"
+#include "collector/report/json_keys.h"
 #include "collector/report/labels.h"
-#include "collector/report/tables.h"
+#include "collector/report/rows.h"
 
 enum { FIGURE_WIDTH = 13, MAX_NAME_WIDTH = 24, MIN_SITE_WIDTH = 20, SITES_OF_POOL = 3 };
 

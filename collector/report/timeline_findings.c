@@ -6,7 +6,7 @@
 #include "collector/analysis/timeline.h"
 #include "collector/analysis/timeline_sums.h"
 #include "collector/report/fitting.h"
-#include "collector/report/tables.h"
+#include "collector/report/rows.h"
 
 enum { TIME_WIDTH = 9, COST_WIDTH = 13, LEVEL_WIDTH = 16, NAME_WIDTH = 16, SUMMARY_ROWS = 4 };
 /* Less CPU time than this outside the samples is not worth a remark. */

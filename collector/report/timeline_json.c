@@ -4,7 +4,7 @@
 
 #include "collector/analysis/markers.h"
 #include "collector/analysis/timeline_sums.h"
-#include "collector/report/tables.h"
+#include "collector/report/rows.h"
 #include "collector/report/timeline_findings.h"
 
 /* JSON has no infinity and no NaN. */

@@ -4,7 +4,7 @@
 #include "collector/report/findings.h"
 #include "collector/report/labels.h"
 #include "collector/report/moments.h"
-#include "collector/report/tables.h"
+#include "collector/report/rows.h"
 #include "collector/report/wait_labels.h"
 
 enum {

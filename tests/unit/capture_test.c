@@ -16,6 +16,7 @@
 #include "collector/report/overview.h"
 #include "collector/report/stall_findings.h"
 #include "collector/report/tables.h"
+#include "collector/report/task_tables.h"
 #include "collector/report/trees.h"
 #include "collector/report/wait_findings.h"
 #include "tests/unit/chunks.h"
@@ -483,8 +484,8 @@ static void print_everything(const struct capture *capture, const struct query *
 	stall_findings_put(&page, profile, stalls, true, 0);
 	tables_put_sites(&page, profile, 0);
 	tables_put_functions(&page, profile, profile->query->metric, 0, false);
-	tables_put_processes(&page, profile, 0);
-	tables_put_threads(&page, profile, 0);
+	task_tables_put_processes(&page, profile, 0);
+	task_tables_put_threads(&page, profile, 0);
 	for (int callers = 0; callers < 2; callers++) {
 		g_ptr_array_add(
 			outlines,

@@ -6,6 +6,7 @@
 #include "collector/report/memory_findings.h"
 #include "collector/report/overview.h"
 #include "collector/report/tables.h"
+#include "collector/report/task_tables.h"
 #include "collector/report/trees.h"
 #include "tests/unit/staged_run.h"
 #include "tests/unit/unit.h"
@@ -286,8 +287,8 @@ static void assert_lines_fit_and_stay_text(const struct capture *capture, enum m
 		overview_put(&page, profile);
 		tables_put_sites(&page, profile, 0);
 		tables_put_functions(&page, profile, profile->query->metric, 0, false);
-		tables_put_processes(&page, profile, 0);
-		tables_put_threads(&page, profile, 0);
+		task_tables_put_processes(&page, profile, 0);
+		task_tables_put_threads(&page, profile, 0);
 		trees_put(&page, profile, outline);
 		memory_findings_put_table(&page, profile, 0);
 		charts_put_rss(&page, profile);
@@ -363,7 +364,7 @@ static void test_cpu_tables_add_up(G_GNUC_UNUSED void **state)
 	g_auto(page) page = page_new((struct terminal){ .width = 80 });
 
 	tables_put_sites(&page, profile, 0);
-	tables_put_threads(&page, profile, 0);
+	task_tables_put_threads(&page, profile, 0);
 	assert_string_equal(
 		page.text->str,
 		"SITES     by cpu\n"

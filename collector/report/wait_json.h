@@ -5,7 +5,7 @@
 #include "collector/report/json_writer.h"
 
 /* `coverage.wait`. */
-void json_write_wait_coverage(yajl_gen json, const struct profile *profile);
+void wait_json_write_coverage(yajl_gen json, const struct profile *profile);
 
 /* `dominant`, `waits`, `locks`, `stalls` and `lock_cycles`. A `limit` of 0 gives every row. */
-void json_write_waits(yajl_gen json, const struct profile *profile, unsigned limit);
+void wait_json_write(yajl_gen json, const struct profile *profile, unsigned limit);

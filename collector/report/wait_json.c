@@ -1,12 +1,12 @@
-#include "collector/report/json_waits.h"
+#include "collector/report/wait_json.h"
 
 #include "collector/analysis/stalls.h"
-#include "collector/report/json_sites.h"
+#include "collector/report/json_keys.h"
 #include "collector/report/labels.h"
-#include "collector/report/tables.h"
+#include "collector/report/rows.h"
 #include "collector/report/wait_labels.h"
 
-void json_write_wait_coverage(yajl_gen json, const struct profile *profile)
+void wait_json_write_coverage(yajl_gen json, const struct profile *profile)
 {
 	const struct sampling *sampling = &profile->samplings[METRIC_WAIT];
 	bool is_known = profile_has(profile, METRIC_WAIT);
@@ -172,7 +172,7 @@ static void write_stalls(yajl_gen json, const struct profile *profile)
 	json_close_array(json);
 }
 
-void json_write_waits(yajl_gen json, const struct profile *profile, unsigned limit)
+void wait_json_write(yajl_gen json, const struct profile *profile, unsigned limit)
 {
 	static const char *const dominants[] = { [DOMINANT_UNKNOWN] = NULL,
 						 [DOMINANT_CPU] = "cpu",
