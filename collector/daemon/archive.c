@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,6 +16,7 @@
 #include "collector/daemon/control.h"
 #include "collector/daemon/log.h"
 #include "collector/daemon/rewrite.h"
+#include "collector/daemon/snapshots.h"
 #include "collector/daemon/stream_sender.h"
 #include "collector/daemon/sweep.h"
 
@@ -27,15 +27,6 @@
 /* Some 40 MB. With more records than this waiting for a rewrite, the hosts wait too. */
 #define WAITING_MAX 250000
 #define SUFFIX ".prof"
-
-/* A snapshot: the start of a file, and an ending. */
-struct order {
-	GAsyncQueue *ready;
-	int fd, ending_fd; /* the second may be -1 */
-	uint64_t size;
-	GError *error;
-	_Atomic unsigned *copying;
-};
 
 struct archive {
 	uint64_t period_ns;
@@ -48,9 +39,8 @@ struct archive {
 	struct rewrite *rewrite; /* or NULL */
 	char *next_path;	 /* if that starts a period */
 	int ended_fd;		 /* then it keeps the last one locked, until that is handed over */
-	GPtrArray *orders;
-	_Atomic unsigned copying; /* snapshots that still read the file */
-	uint64_t due_since_ns;	  /* of a snapshot or a period's end that waits for names, or 0 */
+	struct snapshots snapshots;
+	uint64_t due_since_ns; /* of a snapshot or a period's end that waits for names, or 0 */
 
 	char *stem; /* of the periods' paths */
 	uint64_t origin_ns, earlier_losses;
@@ -84,7 +74,6 @@ struct archive *archive_new(struct archive_limits limits, const struct books *bo
 		.ended_fd = -1,
 		.is_regular = is_regular(output.fd),
 		.sweeper.is_eager = limits.keep_bytes || limits.period_ns,
-		.orders = g_ptr_array_new(),
 	};
 	allowance_init(&archive->allowance, limits.keep_bytes);
 	books->run->keep_bytes = limits.keep_bytes;
@@ -94,7 +83,6 @@ struct archive *archive_new(struct archive_limits limits, const struct books *bo
 void archive_free(struct archive *archive)
 {
 	allowance_deinit(&archive->allowance);
-	g_ptr_array_unref(archive->orders);
 	g_free(archive->stem);
 	g_free(archive);
 }
@@ -127,75 +115,8 @@ bool archive_order_snapshot(struct archive *archive, struct control_call *call, 
 					"read back; record it to a file");
 	if (!is_regular(call->fd))
 		return error_set(error, "a snapshot needs a regular file to go to");
-
-	struct order *order = call->state = g_new(struct order, 1);
-
-	*order = (struct order){ g_async_queue_new(), -1, -1, .copying = &archive->copying };
-	g_ptr_array_add(archive->orders, order);
+	snapshots_order(&archive->snapshots, call);
 	return true;
-}
-
-static bool copy_order(const struct order *order, int fd)
-{
-	return io_copy_start(order->fd, (off_t)order->size, fd) &&
-	       (order->ending_fd < 0 ||
-		io_copy_start(order->ending_fd, lseek(order->ending_fd, 0, SEEK_END), fd));
-}
-
-bool archive_deliver_snapshot(struct control_call *call, GError **error)
-{
-	g_autofree struct order *order = call->state;
-
-	g_async_queue_pop(order->ready);
-	g_async_queue_unref(order->ready);
-	if (!order->error && !copy_order(order, call->fd))
-		error_set(&order->error, "cannot write the snapshot: %s", g_strerror(errno));
-	if (order->fd >= 0)
-		close(order->fd);
-	if (order->ending_fd >= 0)
-		close(order->ending_fd);
-	atomic_fetch_sub(order->copying, 1);
-	if (order->error)
-		g_propagate_error(error, order->error);
-	return !order->error;
-}
-
-static int copy_fd(int fd)
-{
-	return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
-}
-
-static void fill_orders(struct archive *archive, int ending_fd, const GError *failure)
-{
-	for (guint i = 0; i < archive->orders->len; i++) {
-		struct order *order = archive->orders->pdata[i];
-
-		order->fd = copy_fd(archive->output.fd);
-		order->ending_fd = copy_fd(ending_fd);
-		order->size = capture_writer_size(writer_of(archive));
-		if (failure || order->fd < 0 || (order->ending_fd < 0 && ending_fd >= 0))
-			error_set(&order->error, "the collector cannot make a snapshot: %s",
-				  failure ? failure->message : g_strerror(errno));
-		atomic_fetch_add(&archive->copying, 1);
-		g_async_queue_push(order->ready, order);
-	}
-	g_ptr_array_set_size(archive->orders, 0);
-}
-
-static void take_snapshot(struct archive *archive, uint64_t ticks)
-{
-	g_autoptr(GError) failure = NULL;
-	int ending_fd = memfd_create("ending", MFD_CLOEXEC);
-
-	if (ending_fd < 0) {
-		error_set(&failure, "%s", g_strerror(errno));
-	} else {
-		books_catch_up(&archive->books, ticks);
-		books_write_ending(&archive->books, ending_fd, &failure);
-	}
-	fill_orders(archive, ending_fd, failure);
-	if (ending_fd >= 0)
-		close(ending_fd);
 }
 
 static char *period_path(const struct archive *archive, uint32_t period)
@@ -264,7 +185,7 @@ static bool end_period(struct archive *archive, uint64_t ticks, GError **error)
 		g_clear_pointer(&archive->next_path, g_free);
 		return explain(archive, error);
 	}
-	archive->ended_fd = copy_fd(archive->output.fd);
+	archive->ended_fd = fcntl(archive->output.fd, F_DUPFD_CLOEXEC, 0);
 	archive->rewrite =
 		rewrite_start(writer_of(archive), archive->output.fd, next_fd, length_ns);
 	archive->earlier_losses += archive->books.run->lost_events;
@@ -398,10 +319,10 @@ bool archive_poll(struct archive *archive, uint64_t ticks, GError **error)
 	if (archive->rewrite || !archive->is_regular)
 		return true;
 	note_size(archive, now_ns);
-	if (archive->orders->len && has_names(archive, now_ns))
-		take_snapshot(archive, ticks);
+	if (archive->snapshots.orders.length && has_names(archive, now_ns))
+		snapshots_take(&archive->snapshots, &archive->books, archive->output.fd, ticks);
 	/* Their descriptors share the file's lock, and its contents may be replaced. */
-	if (atomic_load(&archive->copying))
+	if (atomic_load(&archive->snapshots.copying))
 		return true;
 	if (is_period_over(archive, now_ns) && has_names(archive, now_ns))
 		return end_period(archive, ticks, error);
@@ -410,7 +331,7 @@ bool archive_poll(struct archive *archive, uint64_t ticks, GError **error)
 
 static void await_copies(struct archive *archive)
 {
-	while (atomic_load(&archive->copying)) {
+	while (atomic_load(&archive->snapshots.copying)) {
 		shared_beat(archive->books.shared);
 		g_usleep(1000);
 	}
@@ -432,7 +353,7 @@ bool archive_close(struct archive *archive, GError **error)
 		}
 	}
 	/* The run has ended before their turn, so they get all of it. */
-	fill_orders(archive, -1, failure);
+	snapshots_give_all(&archive->snapshots, writer_of(archive), archive->output.fd, failure);
 	if (!is_sound)
 		g_propagate_error(error, g_steal_pointer(&failure));
 	return is_sound;

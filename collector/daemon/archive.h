@@ -57,6 +57,5 @@ uint64_t archive_own_losses(const struct archive *archive, uint64_t count);
 bool archive_settle(struct archive *archive, GError **error);
 bool archive_close(struct archive *archive, GError **error);
 
-/* The two halves of the request for a snapshot, which goes to the descriptor that came with it. */
+/* The first half of the request for a snapshot. snapshots_deliver() is the second. */
 bool archive_order_snapshot(struct archive *archive, struct control_call *call, GError **error);
-bool archive_deliver_snapshot(struct control_call *call, GError **error);

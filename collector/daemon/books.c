@@ -3,6 +3,7 @@
 #include "collector/capture/translator.h"
 #include "collector/daemon/locks.h"
 #include "collector/daemon/pauses.h"
+#include "collector/daemon/process_books.h"
 #include "collector/daemon/waits.h"
 #include "collector/daemon/zones.h"
 
@@ -13,7 +14,7 @@ uint64_t books_catch_up(const struct books *books, uint64_t ticks)
 	if (ledger->locks)
 		locks_catch_up(ledger->locks);
 	for (const GList *link = books->processes->unsettled.head; link; link = link->next)
-		processes_catch_up(books->processes, link->data);
+		process_books_catch_up(books->processes, link->data);
 	sampling_catch_up(books->sampling);
 	memory_watch_save(books->memory);
 	books->run->duration_ns = heap_cut(&ledger->heap, ticks, books->run->duration_ns);
@@ -43,12 +44,12 @@ bool books_write_ending(const struct books *books, int fd, GError **error)
 	struct capture_run run = *books->run;
 
 	if (fd < 0)
-		processes_close_cpu_books(processes, UINT64_MAX);
+		process_books_close_cpu(processes, UINT64_MAX);
 	translator_begin_ending(translator);
 	for (const GList *link = processes->unclosed.head; link; link = link->next)
-		processes_write_interim(processes, link->data, fd < 0, run.duration_ns);
+		process_books_write_interim(processes, link->data, fd < 0, run.duration_ns);
 	for (const GList *link = processes->unsettled.head; link; link = link->next) {
-		processes_write_interim(processes, link->data, fd < 0, run.duration_ns);
+		process_books_write_interim(processes, link->data, fd < 0, run.duration_ns);
 		write_open_zones(books->ledger, link->data, fd < 0, run.duration_ns);
 	}
 	run.closed = run.running = true;

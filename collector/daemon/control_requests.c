@@ -3,6 +3,7 @@
 #include "collector/daemon/control.h"
 #include "collector/daemon/pauses.h"
 #include "collector/daemon/recording.h"
+#include "collector/daemon/snapshots.h"
 #include "collector/daemon/timeline_books.h"
 
 static bool add_marker(struct control_call *call, G_GNUC_UNUSED GError **error)
@@ -23,7 +24,7 @@ static const struct control_request requests[] = {
 	{ "mark", add_marker, NULL },
 	{ "pause", pauses_request_pause, NULL },
 	{ "resume", pauses_request_resume, NULL },
-	{ "snapshot", order_snapshot, archive_deliver_snapshot },
+	{ "snapshot", order_snapshot, snapshots_deliver },
 };
 
 const struct control_request *control_request_find(const char *name)

@@ -1,6 +1,7 @@
 #include "collector/daemon/pauses.h"
 
 #include "collector/daemon/locks.h"
+#include "collector/daemon/process_books.h"
 #include "collector/daemon/processes.h"
 #include "collector/daemon/procfs.h"
 #include "collector/daemon/programs.h"
@@ -115,7 +116,7 @@ void pauses_write_books(struct processes *processes)
 {
 	struct ledger *ledger = processes->ledger;
 
-	processes_close_cpu_books(processes, UINT64_MAX);
+	process_books_close_cpu(processes, UINT64_MAX);
 	for (const GList *link = processes->unsettled.head; link; link = link->next) {
 		struct process *process = link->data;
 

@@ -5,11 +5,10 @@
 #include <unistd.h>
 
 #include "collector/daemon/needs.h"
+#include "collector/daemon/process_books.h"
 #include "collector/daemon/procfs.h"
 #include "collector/daemon/programs.h"
 #include "collector/daemon/resident.h"
-#include "collector/daemon/timeline_books.h"
-#include "collector/daemon/waits.h"
 
 /* One process's status takes about 20 us to read, so a large tree is read less often. */
 #define POLL_INTERVAL_NS 50000000u
@@ -60,20 +59,6 @@ void processes_free(struct processes *processes)
 	g_ptr_array_unref(processes->all);
 	g_free(processes->outer_label);
 	g_free(processes);
-}
-
-static bool measures_cpu(const struct processes *processes)
-{
-	return processes->ledger->samples.events[EVENT_CPU].index;
-}
-
-static void read_cpu_time(const struct processes *processes, struct process *process)
-{
-	uint64_t time_ns = monotonic_ns() - processes->ledger->clock.start_ns;
-
-	if (measures_cpu(processes) && process->outer_pid && process->pidfd != -ESRCH)
-		cpu_books_note(&process->cpu,
-			       procfs_read_cpu_time(process->outer_pid, process->pidfd), time_ns);
 }
 
 struct process *processes_add_command(struct processes *processes, uint32_t outer_pid,
@@ -187,7 +172,7 @@ static void poll_statuses(struct processes *processes, uint64_t now_ns)
 
 		if (status.has_ended)
 			process_mark_dead(processes, process);
-		read_cpu_time(processes, process);
+		process_books_read_cpu(processes, process);
 		if (!process->entry.ended && (process->image || process->awaited_command))
 			process->polled_rss_bytes = status.peak_rss_bytes;
 	}
@@ -214,87 +199,6 @@ void processes_watch(struct processes *processes)
 	processes->replaced_before = processes->replaced->len;
 }
 
-static uint64_t image_end_ns(const struct processes *processes, const struct image *image)
-{
-	const struct process *process = image->process;
-
-	if (image != process->image || process->has_started_awaited)
-		return process_table_ns(processes, process->program_ticks);
-	return process->entry.ended ?
-		       process->entry.end_ns :
-		       process_table_ns(processes, processes->ledger->clock.latest_ticks);
-}
-
-static void note_unseen_calls(struct processes *processes, const struct image *image)
-{
-	/* A fork child frees what its parent allocated. */
-	if (image->heap.unseen_allocs && !image->is_fork && !image_lacks_blocks(image))
-		process_add_gap(processes, image->process, OBSTACLE_UNSEEN_ALLOCS);
-	if (image->heap.unseen_frees)
-		process_add_gap(processes, image->process, OBSTACLE_UNSEEN_FREES);
-}
-
-static void end_image(struct processes *processes, struct image *image)
-{
-	note_unseen_calls(processes, image);
-	/* What a fork child inherited says nothing about it if it merely went on to an exec. */
-	if ((image == image->process->image && !image->process->awaited_command) ||
-	    image->mappings.height.peak_bytes > image->mappings.inherited_bytes)
-		mappings_save(&image->mappings);
-	timeline_books_end_image(processes->ledger->timeline, image,
-				 image_end_ns(processes, image));
-	image_end(image, processes->ledger);
-	atomic_fetch_sub(&processes->header->live_images, 1);
-}
-
-static void end_replaced_images(struct processes *processes, guint count)
-{
-	for (guint i = 0; i < count; i++)
-		end_image(processes, processes->replaced->pdata[i]);
-	g_ptr_array_remove_range(processes->replaced, 0, count);
-}
-
-static void settle(struct processes *processes, struct process *process, uint64_t ticks)
-{
-	if (process->waits)
-		waits_end_process(processes->waits, process, process_table_ns(processes, ticks));
-	programs_settle(processes, process);
-	if (process->image)
-		end_image(processes, process->image);
-	if (!process->cpu.has_total)
-		read_cpu_time(processes, process);
-	if (process->entry.ended && process->entry.parent) {
-		struct process *parent = process_at(processes, process->entry.parent);
-
-		cpu_books_ended(&process->cpu, &parent->cpu);
-	}
-	if (process->pidfd >= 0)
-		close(process->pidfd);
-	process->is_settled = true;
-	process->settled_ns = process_table_ns(processes, ticks);
-	g_queue_unlink(&processes->unsettled, &process->link);
-	g_queue_push_tail_link(&processes->unclosed, &process->link);
-	process_save(processes, process);
-}
-
-void processes_close_cpu_books(struct processes *processes, uint64_t time_ns)
-{
-	for (struct process *process; (process = g_queue_peek_head(&processes->unclosed)) &&
-				      process->settled_ns < time_ns;) {
-		g_queue_pop_head_link(&processes->unclosed);
-		if (!measures_cpu(processes))
-			continue;
-
-		struct cpu_time time = cpu_books_close(
-			&process->cpu, processes->ledger, process->roster, process->name.pid,
-			process->entry.ended ? process->entry.end_ns : process->settled_ns);
-
-		process->entry.user_ns = time.user_ns;
-		process->entry.system_ns = time.system_ns;
-		process_save(processes, process);
-	}
-}
-
 /* After a poll and the drain that follows it, the samples and the rings are known as of its
  * readings. */
 static void follow_up_poll(struct processes *processes)
@@ -307,7 +211,7 @@ static void follow_up_poll(struct processes *processes)
 		process->polled_rss_bytes = 0;
 		if (process->entry.peak_rss_bytes != known_bytes)
 			process_save(processes, process);
-		if (process->cpu.charged_at_ns && measures_cpu(processes))
+		if (process->cpu.charged_at_ns && process_books_have_cpu(processes))
 			cpu_books_write(&process->cpu, processes->ledger,
 					programs_roster(processes, process), process->name.pid);
 		if (process->roster)
@@ -317,7 +221,7 @@ static void follow_up_poll(struct processes *processes)
 
 void processes_settle(struct processes *processes, uint64_t ticks)
 {
-	end_replaced_images(processes, processes->replaced_before);
+	process_books_end_replaced(processes, processes->replaced_before);
 	for (guint i = 0; i < processes->dead_before; i++) {
 		struct process *process = processes->dead->pdata[i];
 		int wait_status;
@@ -326,14 +230,14 @@ void processes_settle(struct processes *processes, uint64_t ticks)
 		    procfs_read_wait_status(process->outer_pid, process->pidfd, &wait_status))
 			processes_set_ending(processes, process, wait_status, ticks);
 		set_ended(processes, process, ticks);
-		settle(processes, process, ticks);
+		process_books_settle(processes, process, ticks);
 	}
 	g_ptr_array_remove_range(processes->dead, 0, processes->dead_before);
 	if (processes->has_polled)
 		follow_up_poll(processes);
-	processes_close_cpu_books(processes,
-				  MAX(process_table_ns(processes, ticks), REAPING_GRACE_NS) -
-					  REAPING_GRACE_NS);
+	process_books_close_cpu(processes,
+				MAX(process_table_ns(processes, ticks), REAPING_GRACE_NS) -
+					REAPING_GRACE_NS);
 }
 
 bool processes_have_heap(const struct processes *processes)
@@ -361,49 +265,15 @@ bool processes_all_settled(const struct processes *processes)
 
 void processes_finish(struct processes *processes, uint32_t obstacle, uint64_t ticks)
 {
-	end_replaced_images(processes, processes->replaced->len);
+	process_books_end_replaced(processes, processes->replaced->len);
 	while (processes->unsettled.head) {
 		struct process *process = processes->unsettled.head->data;
 
 		if (obstacle && !process->entry.ended && !process->is_dead)
 			process_add_gap(processes, process, obstacle);
-		settle(processes, process, ticks);
+		process_books_settle(processes, process, ticks);
 	}
-	processes_close_cpu_books(processes, UINT64_MAX);
-}
-
-void processes_catch_up(struct processes *processes, struct process *process)
-{
-	if (process->image)
-		note_unseen_calls(processes, process->image);
-	if (process->image && process->image->phase == IMAGE_RUNNING)
-		mappings_save(&process->image->mappings);
-	if (process->waits)
-		waits_catch_up(process);
-	if (process->roster)
-		generated_update(process->roster->generated, false);
-}
-
-void processes_write_interim(struct processes *processes, struct process *process, bool ends_period,
-			     uint64_t time_ns)
-{
-	struct ledger *ledger = processes->ledger;
-	struct capture_process entry = process->entry;
-	struct cpu_time time = { 0 };
-
-	if (process->waits)
-		waits_write_stalls(process, ledger->writer, time_ns);
-	if (ends_period) {
-		time = cpu_books_end_period(&process->cpu);
-	} else if (measures_cpu(processes) && process->roster) {
-		if (!process->is_settled)
-			read_cpu_time(processes, process);
-		time = cpu_books_preview(&process->cpu, ledger, process->roster, process->name.pid,
-					 entry.ended ? entry.end_ns : time_ns);
-	}
-	entry.user_ns = time.user_ns;
-	entry.system_ns = time.system_ns;
-	capture_update_process(ledger->writer, process->index, &entry);
+	process_books_close_cpu(processes, UINT64_MAX);
 }
 
 static gboolean is_among(G_GNUC_UNUSED void *name, void *process, void *indexes)

@@ -32,20 +32,12 @@ void processes_set_ending(struct processes *processes, struct process *process, 
 void processes_watch(struct processes *processes);
 void processes_settle(struct processes *processes, uint64_t ticks);
 
-/* Of those that were settled before `time_ns`. */
-void processes_close_cpu_books(struct processes *processes, uint64_t time_ns);
-
 /* Whether the heap of any running process is recorded. */
 bool processes_have_heap(const struct processes *processes);
 bool processes_all_settled(const struct processes *processes);
 
 /* Settles the rest. Those that have not ended get a gap for `obstacle`, unless that is none. */
 void processes_finish(struct processes *processes, uint32_t obstacle, uint64_t ticks);
-
-/* For books.h: writes what is known of a process, and then what an ending has to say of it. */
-void processes_catch_up(struct processes *processes, struct process *process);
-void processes_write_interim(struct processes *processes, struct process *process, bool ends_period,
-			     uint64_t time_ns);
 
 /* Frees those whose indexes are in the set. Nothing else may still lead to them. */
 void processes_forget(struct processes *processes, GHashTable *indexes);

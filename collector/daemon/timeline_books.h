@@ -5,11 +5,6 @@
 #include "collector/daemon/source.h"
 #include "collector/daemon/tags.h"
 
-/* Each for the whole run, but the spans: for one image. */
-#define FIBERS_MAX (1u << 20)
-#define OPEN_FLOWS_MAX (1u << 20)
-#define OPEN_SPANS_MAX (1u << 20)
-
 struct timeline_books {
 	struct ledger *ledger;
 	struct processes *processes;
