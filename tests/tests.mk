@@ -22,6 +22,8 @@ $(NPM_PACKAGES): package-lock.json
 UNIT_OBJS := $(call objects,tests/unit/*_test.c)
 UNIT_TESTS := $(patsubst $(BUILD)/obj/%.o,$(BUILD)/%,$(UNIT_OBJS))
 $(UNIT_OBJS): override CPPFLAGS += $(HOST_CPPFLAGS)
+# Tests give only the fields that matter to them, to which clang objects.
+$(BUILD)/obj/tests/%.o: override CFLAGS += -Wno-missing-field-initializers
 $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(COLLECTOR)
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -o $@ $(filter %.o,$^) $(COLLECTOR) $(HOST_LIBS) -lcmocka
@@ -51,6 +53,14 @@ test: ## install what the tests need, and run them; ONLY=WORD picks some by name
 	@$(MAKE) $(PARALLEL) --silent test-programs $(NPM_PACKAGES)
 	@PROF_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/run.py --only='$(ONLY)' --jobs=$(TEST_JOBS) \
 		$(UNIT_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%)
+
+.PHONY: test-clang
+test-clang: ## build with clang, with no warning allowed, and test stacks; ONLY=WORD picks others
+	@scripts/install-packages build test
+	@$(MAKE) $(PARALLEL) --silent BUILD=$(BUILD)/clang CC=clang CFLAGS="-O2 -g -Werror" all \
+		$(ORACLE:$(BUILD)/%=$(BUILD)/clang/%)
+	@PROF_BUILD=$(abspath $(BUILD))/clang $(PYTHON) -B tests/run.py --jobs=$(TEST_JOBS) \
+		--only='$(or $(ONLY),Hosts.test_stack_)'
 
 AARCH64 := $(abspath $(BUILD))/aarch64
 .PHONY: test-aarch64 cross-library

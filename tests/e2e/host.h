@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -133,6 +134,8 @@ static inline pthread_t start(void *(*body)(void *), void *arg, size_t stack_siz
 	pthread_t thread;
 	pthread_attr_t attr;
 	pthread_attr_init(&attr);
+	if (stack_size && stack_size < (size_t)PTHREAD_STACK_MIN)
+		stack_size = (size_t)PTHREAD_STACK_MIN;
 	if (stack_size)
 		CHECK(pthread_attr_setstacksize(&attr, stack_size) == 0);
 	CHECK(pthread_create(&thread, &attr, body, arg) == 0);

@@ -61,7 +61,7 @@ static int compare(const void *left, const void *right)
 }
 
 /* Its frame is found through a register that it has saved. */
-static __attribute__((noipa)) double realigned(int count)
+static __attribute__((noinline)) double realigned(volatile int count)
 {
 	_Alignas(64) volatile double aligned[8] = { 2 };
 	volatile char varying[count];
@@ -71,7 +71,7 @@ static __attribute__((noipa)) double realigned(int count)
 }
 
 /* Each function is called for the first time here, so the loader binds it through the PLT. */
-static __attribute__((noipa)) void work(void)
+static __attribute__((noinline)) void work(void)
 {
 	char *words[] = { "b10", "b9", "a", "c1", "b" }, text[64];
 	struct timespec now;
