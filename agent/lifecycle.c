@@ -297,6 +297,19 @@ bool lifecycle_ensure_image(void)
 	return atomic_load(&agent.status) == AGENT_CONNECTED && atomic_load(&image.epoch);
 }
 
+bool lifecycle_is_sharing_child(void)
+{
+	return !agent.confined && image.pid && sys(getpid) != image.pid;
+}
+
+void lifecycle_confine(void)
+{
+	if (lifecycle_is_sharing_child())
+		return;
+	timers_give_up();
+	agent.confined = true;
+}
+
 void lifecycle_withdraw(enum wire_obstacle obstacle)
 {
 	message_post_gap(obstacle);

@@ -17,5 +17,11 @@ void lifecycle_start_late(void);
 /* The process is about to end by exit() or _exit(). */
 void lifecycle_exiting(int code, bool may_be_vfork_child);
 
+/* Whether the caller has another process's memory, as after vfork(). False if it may not ask. */
+bool lifecycle_is_sharing_child(void);
+
+/* The host is about to restrict its system calls. */
+void lifecycle_confine(void);
+
 /* From now on the hooks only forward, and the collector is told why. */
 void lifecycle_withdraw(enum wire_obstacle obstacle);

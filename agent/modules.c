@@ -149,6 +149,33 @@ static void read_build_id(const struct module *module, const Elf64_Phdr *notes,
 	}
 }
 
+static void add_hex(struct line *line, uintptr_t number)
+{
+	for (int shift = (63 - __builtin_clzll(number | 1)) / 4 * 4; shift >= 0; shift -= 4)
+		line_add_bytes(line, &"0123456789abcdef"[number >> shift & 15], 1);
+}
+
+/* The host may have changed its folder since it loaded the module by a relative name. */
+static void correct_path(const struct module *module, struct line *path)
+{
+	const Elf64_Phdr *first = module_segment(module, module->start);
+	uintptr_t page_mask = -(uintptr_t)MACHINE_PAGE_SIZE;
+	char link_text[64];
+	struct line link = LINE_OVER(link_text);
+
+	if (!first || sys(faccessat, AT_FDCWD, path->text, F_OK) == 0)
+		return;
+	line_add(&link, "/proc/self/map_files/");
+	add_hex(&link, module->start & page_mask);
+	line_add(&link, "-");
+	add_hex(&link, (module->start + first->p_filesz + ~page_mask) & page_mask);
+
+	long length = sys(readlinkat, AT_FDCWD, link_text, path->text, path->capacity - 1);
+
+	if (length > 0)
+		path->text[path->length = (size_t)length] = 0;
+}
+
 /* Fills in `wire` and the path after it, which has room for PATH_MAX. Returns the size of both. */
 static size_t describe(const struct module *module, uint32_t id, struct wire_module *wire)
 {
@@ -159,10 +186,12 @@ static size_t describe(const struct module *module, uint32_t id, struct wire_mod
 	for (size_t i = 0; i < module->segment_count; i++)
 		if (module->segments[i].p_type == PT_NOTE)
 			read_build_id(module, &module->segments[i], wire);
-	if (strchr(name, '/') && !agent.confined)
+	if (*name != '/' && strchr(name, '/') && !agent.confined) {
 		line_add_absolute(&path, name);
-	else
+		correct_path(module, &path);
+	} else {
 		line_add(&path, name);
+	}
 	return sizeof(*wire) + path.length;
 }
 

@@ -5,6 +5,7 @@
 #include "agent/heap.h"
 #include "agent/leaks.h"
 #include "agent/libc.h"
+#include "agent/lifecycle.h"
 
 #define KEYS_WITHOUT_HEAP 32
 
@@ -93,6 +94,8 @@ void threads_named(pthread_t thread, const char *name)
 	struct wire_thread_name wire = { 0 };
 	clockid_t clock;
 
+	if (lifecycle_is_sharing_child())
+		return;
 	/* The kernel's id of a thread's clock is the one public trace of the thread's own id. */
 	if (!libc.pthread_getcpuclockid || libc.pthread_getcpuclockid(thread, &clock) != 0)
 		return;

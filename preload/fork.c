@@ -1,7 +1,9 @@
-/* The ways to copy a process that run no fork handlers. */
+/* The ways to copy a process that run no fork handlers, of which syscall() is one. */
 #include <linux/sched.h>
+#include <linux/seccomp.h>
 #include <stdarg.h>
 
+#include "agent/lifecycle.h"
 #include "agent/memory.h"
 #include "agent/writer.h"
 #include "preload/next.h"
@@ -32,21 +34,31 @@ static FORWARDS long fork_directly(long number, long first, long second, long th
 	return pid;
 }
 
-/* Called by the syscall hook, which then jumps to the function that this returns. */
-void *syscall_prepare(long number, uintptr_t first, uintptr_t second);
-
-FORWARDS void *syscall_prepare(long number, uintptr_t first, uintptr_t second)
+static bool is_fork_call(long number, uintptr_t first, uintptr_t second)
 {
 	const struct clone_args *arguments = (const struct clone_args *)first;
-	bool forks = number == SYS_clone && is_like_fork(first, second);
 
 #ifdef SYS_fork
-	forks |= number == SYS_fork;
+	if (number == SYS_fork)
+		return true;
 #endif
-	if (number == SYS_clone3 && second >= CLONE_ARGS_SIZE_VER0 && memory_is_readable(first) &&
-	    memory_is_readable((uintptr_t)&arguments->stack_size - 1))
-		forks = is_like_fork(arguments->flags, arguments->stack);
-	return forks ? (void *)fork_directly : (void *)NEXT(syscall);
+	if (number != SYS_clone3)
+		return number == SYS_clone && is_like_fork(first, second);
+	return second >= CLONE_ARGS_SIZE_VER0 && memory_is_readable(first) &&
+	       memory_is_readable((uintptr_t)&arguments->stack_size - 1) &&
+	       is_like_fork(arguments->flags, arguments->stack);
+}
+
+/* Called by the syscall hook, which then jumps to the function that this returns. */
+void *syscall_prepare(long number, uintptr_t first, uintptr_t second, uintptr_t third);
+
+FORWARDS void *syscall_prepare(long number, uintptr_t first, uintptr_t second, uintptr_t third)
+{
+	/* Root needs no prctl() before a filter. Without a program, it only asks what is supported.
+	 */
+	if (number == SYS_seccomp && (unsigned)first == SECCOMP_SET_MODE_FILTER && third)
+		lifecycle_confine();
+	return is_fork_call(number, first, second) ? (void *)fork_directly : (void *)NEXT(syscall);
 }
 
 struct clone_start {

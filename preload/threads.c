@@ -60,10 +60,8 @@ HOOK int prctl(int option, ...)
 	bool diverts = option == PR_SET_SYSCALL_USER_DISPATCH && diverts_own_calls(arguments);
 
 	/* One of these comes before nearly every seccomp filter, which may kill on an open(). */
-	if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP || diverts) {
-		timers_give_up();
-		agent.confined = true;
-	}
+	if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP || diverts)
+		lifecycle_confine();
 	if (diverts || (option == PR_SET_SECCOMP && arguments[0] == SECCOMP_MODE_STRICT) ||
 	    (option == PR_SET_TSC && arguments[0] == PR_TSC_SIGSEGV)) {
 		timers_give_up();
