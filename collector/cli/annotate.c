@@ -188,8 +188,6 @@ bool command_annotate(char **arguments, GError **error)
 
 	if (!parse_arguments(&reading, &options, arguments, error))
 		return false;
-	if (reading.showed_help)
-		return true;
 	if (!split_operands(&reading, options.operands, &pattern, error) ||
 	    !command_line_terminal(options.color, &terminal, error) ||
 	    !check_folders(options.source_folders, error))

@@ -97,8 +97,6 @@ bool command_baseline(char **arguments, GError **error)
 
 	if (!gating_parse(&gating, &syntax, arguments, error))
 		return false;
-	if (gating.showed_help)
-		return true;
 	if (sites && !g_ascii_string_to_unsigned(sites, 10, 0, G_MAXUINT, &site_limit, NULL))
 		return error_set(error,
 				 "--sites '%s' is not a count; give a whole number, or 0 for all",

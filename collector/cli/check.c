@@ -102,7 +102,7 @@ static bool parse_arguments(struct check *check, char **arguments, GError **erro
 	struct command_syntax syntax = { "prof check", about, entries, examples };
 
 	return gating_parse(&check->gating, &syntax, arguments, error) &&
-	       (check->gating.showed_help || choose_outputs(check, error));
+	       choose_outputs(check, error);
 }
 
 static bool read_rules(struct check *check, GError **error)
@@ -263,8 +263,6 @@ bool command_check(char **arguments, GError **error)
 
 	if (!parse_arguments(&check, arguments, error))
 		return false;
-	if (check.gating.showed_help)
-		return true;
 
 	/* The files are written in any case, so that CI never shows those of an earlier pass. */
 	g_autoptr(verdict) verdict =

@@ -1,9 +1,11 @@
 #include "collector/cli/command_line.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "collector/base/error.h"
+#include "collector/cli/streams.h"
 
 static void print_help(GOptionContext *context, const struct command_syntax *syntax,
 		       const struct shared_syntax *shared)
@@ -64,7 +66,7 @@ static char **detach_values(const GOptionEntry *const *lists, char **arguments)
 }
 
 bool command_line_parse(const struct command_syntax *syntax, const struct shared_syntax *shared,
-			char **arguments, bool *is_done, GError **error)
+			char **arguments, GError **error)
 {
 	gboolean wants_help = FALSE, wants_version = FALSE;
 	const GOptionEntry common[] = {
@@ -87,12 +89,15 @@ bool command_line_parse(const struct command_syntax *syntax, const struct shared
 	g_option_context_add_main_entries(context, common, NULL);
 	if (!g_option_context_parse_strv(context, &unparsed, &misuse))
 		return error_set(error, "%s; see `%s --help`", misuse->message, syntax->name);
+	if (!wants_help && !wants_version)
+		return true;
 	if (wants_help)
 		print_help(context, syntax, shared);
-	else if (wants_version)
+	else
 		printf("%.*s %s\n", (int)strcspn(syntax->name, " "), syntax->name, PROF_VERSION);
-	*is_done = wants_help || wants_version;
-	return true;
+	if (!streams_close(stdout, "standard output", error))
+		return false;
+	exit(EXIT_SUCCESS);
 }
 
 bool command_line_terminal(const char *color, struct terminal *terminal, GError **error)

@@ -31,10 +31,10 @@ struct shared_syntax {
 		long_name, short_name, 0, G_OPTION_ARG_NONE, target, help, NULL \
 	}
 
-/* Adds --help and --version to the command's options. After either, `*is_done` is set. `shared` may
- * be NULL. */
+/* Adds --help and --version to the command's options; either ends the program. `shared` may be
+ * NULL. */
 bool command_line_parse(const struct command_syntax *syntax, const struct shared_syntax *shared,
-			char **arguments, bool *is_done, GError **error);
+			char **arguments, GError **error);
 
 #define OPTION_COLOR(target) \
 	OPTION_TEXT("color", 0, target, "WHEN", "auto (the default), always or never")

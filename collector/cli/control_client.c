@@ -56,10 +56,8 @@ bool control_target_parse(struct control_target *target, enum control_scope scop
 	const char *variable = g_getenv("PROF_SOCKET");
 
 	if (!command_line_parse(syntax, &(struct shared_syntax){ entries, NULL }, arguments,
-				&target->showed_help, error))
+				error))
 		return false;
-	if (target->showed_help)
-		return true;
 	if (stray)
 		return error_set(error,
 				 "`%s` takes no argument such as '%s'; name a process with --pid",

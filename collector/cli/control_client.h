@@ -8,7 +8,6 @@ struct control_target {
 	char *pid_text;
 	char *socket; /* NULL unless it was given, or taken from $PROF_SOCKET */
 	uint32_t pid; /* 0 if the target is all of a profd */
-	bool showed_help;
 	struct control_place place; /* where control_ask() has found the process */
 	bool is_gone;		    /* the collector has turned out not to be there */
 };

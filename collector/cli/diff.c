@@ -52,8 +52,6 @@ static bool parse_arguments(struct reading *reading, struct diff_options *option
 	reading->operands = "OLD NEW";
 	if (!reading_parse(reading, &syntax, arguments, error))
 		return false;
-	if (reading->showed_help)
-		return true;
 	if (!reading->paths || g_strv_length(reading->paths) != DIFF_SIDES)
 		return error_set(error, "two captures must be named; use `prof diff OLD NEW`");
 	reading->query.keep_wrappers = keep_wrappers;
@@ -134,8 +132,6 @@ bool command_diff(char **arguments, GError **error)
 
 	if (!parse_arguments(&reading, &options, arguments, error))
 		return false;
-	if (reading.showed_help)
-		return true;
 
 	bool has_one_metric = reading.has_metric || reading.query.filter.at.given ||
 			      options.functions || options.stacks;

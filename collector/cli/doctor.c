@@ -106,13 +106,12 @@ bool command_doctor(char **arguments, GError **error)
 	};
 	struct command_syntax syntax = { "prof doctor", about, entries, examples };
 	struct terminal terminal;
-	bool is_done;
 
-	if (!command_line_parse(&syntax, NULL, arguments, &is_done, error))
+	if (!command_line_parse(&syntax, NULL, arguments, error))
 		return false;
 	if (exercises)
 		doctor_exercise();
-	if (is_done || exercises)
+	if (exercises)
 		return true;
 	if (subjects && subjects[1])
 		return error_set(error, "name one program or one capture, without arguments");

@@ -136,8 +136,6 @@ bool command_export(char **arguments, GError **error)
 
 	if (!reading_parse(&reading, &syntax, arguments, error))
 		return false;
-	if (reading.showed_help)
-		return true;
 
 	const char *path = g_strcmp0(output, "-") == 0 ? NULL : output;
 	const struct export_format *format = export_format_find(format_name, path, error);

@@ -32,7 +32,7 @@ bool gating_parse(struct gating *gating, const struct command_syntax *syntax, ch
 	}
 	shared[SETTING_METRIC].short_name = 'm';
 	return command_line_parse(syntax, &(struct shared_syntax){ shared, print_help }, arguments,
-				  &gating->showed_help, error);
+				  error);
 }
 
 void gating_clear(struct gating *gating)

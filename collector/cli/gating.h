@@ -7,7 +7,6 @@
 #include "collector/cli/command_line.h"
 
 typedef struct gating {
-	bool showed_help;
 	char **paths; /* of captures, or of folders of them; NULL if none was named */
 	struct gate_settings settings;
 	unsigned capture_count; /* that were read */

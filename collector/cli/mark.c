@@ -22,8 +22,6 @@ bool command_mark(char **arguments, GError **error)
 
 	if (!control_target_parse(&target, CONTROL_ONE_TREE, &syntax, arguments, error))
 		return false;
-	if (target.showed_help)
-		return true;
 
 	g_autofree char *text = words ? g_strjoinv(" ", words) : NULL;
 

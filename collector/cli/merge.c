@@ -60,12 +60,9 @@ bool command_merge(char **arguments, GError **error)
 		G_OPTION_ENTRY_NULL,
 	};
 	struct command_syntax syntax = { "prof merge", about, entries, examples };
-	bool is_done;
 
-	if (!command_line_parse(&syntax, NULL, arguments, &is_done, error))
+	if (!command_line_parse(&syntax, NULL, arguments, error))
 		return false;
-	if (is_done)
-		return true;
 	if (!output || !paths)
 		return error_set(error, "%s; use `prof merge -o OUT CAPTURE...`",
 				 output ? "no capture was named" : "no output was named");

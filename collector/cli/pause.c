@@ -15,8 +15,6 @@ static bool turn(const struct command_syntax *syntax, const char *request, const
 
 	if (!control_target_parse(&target, CONTROL_ONE_TREE, syntax, arguments, error))
 		return false;
-	if (target.showed_help)
-		return true;
 
 	g_autoptr(GBytes) answer = control_ask(&target, request, NULL, -1, error);
 

@@ -117,10 +117,9 @@ static bool run(char **argv, GError **error)
 	};
 	struct server_options options = { .print_summary = summary_print_after_run };
 	g_autoptr(guests) guests = NULL;
-	bool is_done = false;
 
-	if (!command_line_parse(&syntax, NULL, argv, &is_done, error) || is_done)
-		return is_done && streams_close(stdout, "standard output", error);
+	if (!command_line_parse(&syntax, NULL, argv, error))
+		return false;
 	if (unexpected)
 		return error_set(error, "profd takes no argument such as '%s'; see `profd --help`",
 				 *unexpected);

@@ -101,10 +101,8 @@ bool reading_parse(struct reading *reading, const struct command_syntax *syntax,
 	struct shared_syntax common = { shared,
 					reading->operands ? print_terms : print_terms_and_default };
 
-	if (!command_line_parse(syntax, &common, arguments, &reading->showed_help, error))
+	if (!command_line_parse(syntax, &common, arguments, error))
 		return false;
-	if (reading->showed_help)
-		return true;
 	if (paths && paths[1] && !reading->operands)
 		return error_set(error, "'%s' and '%s' were both given; name one capture", paths[0],
 				 paths[1]);

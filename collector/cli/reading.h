@@ -11,7 +11,6 @@ struct reading {
 	/* Set by a command that takes several captures, such as to `OLD NEW`. It gets `paths`. */
 	const char *operands;
 	char **paths;
-	bool showed_help; /* the command has nothing more to do */
 	char *path;
 	struct query query;
 	bool has_metric; /* the user chose one */

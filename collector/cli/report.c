@@ -202,8 +202,6 @@ bool command_report(char **arguments, GError **error)
 
 	if (!parse_arguments(&reading, &options, arguments, error))
 		return false;
-	if (reading.showed_help)
-		return true;
 	if (!make_plan(&options, &plan, error) || !reading_load(&reading, error))
 		return false;
 

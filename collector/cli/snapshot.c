@@ -65,8 +65,6 @@ bool command_snapshot(char **arguments, GError **error)
 
 	if (!control_target_parse(&target, CONTROL_ONE_TREE, &syntax, arguments, error))
 		return false;
-	if (target.showed_help)
-		return true;
 	if (path && (!*path || g_str_equal(path, "-")))
 		return error_set(error, "-o needs the name of a file");
 	path = path ?: unused_name(target.pid);

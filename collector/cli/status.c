@@ -139,8 +139,6 @@ bool command_status(char **arguments, GError **error)
 
 	if (!control_target_parse(&target, CONTROL_TREE_OR_DAEMON, &syntax, arguments, error))
 		return false;
-	if (target.showed_help)
-		return true;
 	if (!command_line_terminal(color, &terminal, error) ||
 	    !(tree = collector_status_identify(&target, error)) ||
 	    !collector_status_fetch(&status, &target, tree, error))

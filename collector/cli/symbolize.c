@@ -309,12 +309,9 @@ bool command_symbolize(char **arguments, GError **error)
 	};
 	struct command_syntax syntax = { "prof symbolize", about, entries, examples };
 	struct terminal terminal;
-	bool is_done;
 
-	if (!command_line_parse(&syntax, NULL, arguments, &is_done, error))
+	if (!command_line_parse(&syntax, NULL, arguments, error))
 		return false;
-	if (is_done)
-		return true;
 	if (!options.paths || options.paths[1])
 		return error_set(error, "name one capture, as in `prof symbolize app.prof`");
 	if (options.debuginfod && !*(g_getenv("DEBUGINFOD_URLS") ?: ""))

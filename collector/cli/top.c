@@ -129,7 +129,7 @@ bool command_top(char **arguments, GError **error)
 	};
 	bool is_done =
 		control_target_parse(&target, CONTROL_TREE_OR_DAEMON, &syntax, arguments, error) &&
-		(target.showed_help || watch(&target, &options, error));
+		watch(&target, &options, error);
 
 	g_free(options.interval);
 	g_free(options.sort);

@@ -164,8 +164,6 @@ bool command_view(char **arguments, GError **error)
 
 	if (!reading_parse(&reading, &syntax, arguments, error))
 		return false;
-	if (reading.showed_help)
-		return true;
 
 	struct html_subject subject = { 0 };
 	struct html_options options = { .embeds_source = source || folders,
