@@ -55,8 +55,7 @@ bool control_target_parse(struct control_target *target, enum control_scope scop
 	};
 	const char *variable = g_getenv("PROF_SOCKET");
 
-	if (!command_line_parse(syntax, &(struct shared_syntax){ entries, NULL }, arguments,
-				error))
+	if (!command_line_parse(syntax, &(struct shared_syntax){ entries, NULL }, arguments, error))
 		return false;
 	if (stray)
 		return error_set(error,

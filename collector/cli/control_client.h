@@ -6,8 +6,8 @@
 
 struct control_target {
 	char *pid_text;
-	char *socket; /* NULL unless it was given, or taken from $PROF_SOCKET */
-	uint32_t pid; /* 0 if the target is all of a profd */
+	char *socket;		    /* NULL unless it was given, or taken from $PROF_SOCKET */
+	uint32_t pid;		    /* 0 if the target is all of a profd */
 	struct control_place place; /* where control_ask() has found the process */
 	bool is_gone;		    /* the collector has turned out not to be there */
 };
@@ -15,8 +15,8 @@ struct control_target {
 enum control_scope { CONTROL_ONE_TREE, CONTROL_TREE_OR_DAEMON };
 
 /*
- * Parses the command's own options together with --pid and --socket. Unless `showed_help` is set
- * afterwards, the target is complete. Arguments that are no options need a G_OPTION_REMAINING entry
+ * Parses the command's own options together with --pid and --socket. Arguments
+ * that are no options need a G_OPTION_REMAINING entry
  * in `syntax`, and are refused otherwise.
  */
 bool control_target_parse(struct control_target *target, enum control_scope scope,

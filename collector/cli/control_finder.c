@@ -1,8 +1,7 @@
 #include "collector/cli/control_finder.h"
 
-#include <stdio.h>
-
 #include "collector/daemon/procfs.h"
+#include "collector/sampling/maps.h"
 
 #define MEMORY_START "/memfd:" CONTROL_MEMORY_PREFIX
 #define MEMORY_END " (deleted)"
@@ -33,19 +32,23 @@ static void add_place(GArray *places, const struct control_place *place)
 	g_array_append_vals(places, place, 1);
 }
 
+struct search {
+	GArray *places;
+	uint32_t pid;
+};
+
+static void add_if_tree(void *context, const struct maps_line *line)
+{
+	const struct search *search = context;
+	struct control_place place = { .witness = search->pid };
+
+	if (parse_memory_name(line->name, &place.address))
+		add_place(search->places, &place);
+}
+
 static void add_mapped(GArray *places, uint32_t pid)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%u/maps", pid), *line = NULL;
-	FILE *maps = fopen(path, "re");
-
-	for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
-		struct control_place place = { .witness = pid };
-
-		if (parse_memory_name(strchr(g_strchomp(line), '/'), &place.address))
-			add_place(places, &place);
-	}
-	if (maps)
-		fclose(maps);
+	maps_visit(pid, add_if_tree, &(struct search){ places, pid });
 }
 
 /* A collector has each tree's memory open, and a pidfd for each of its processes. */

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "collector/base/error.h"
+#include "collector/base/files.h"
 #include "collector/base/progress.h"
 #include "collector/cli/streams.h"
 
@@ -57,8 +58,7 @@ static char *newest_capture(void)
 		    !S_ISREG(status.st_mode))
 			continue;
 
-		int64_t modified_ns =
-			status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
+		int64_t modified_ns = (int64_t)files_mtime_ns(&status);
 
 		if (modified_ns > newest_ns) {
 			newest_ns = modified_ns;

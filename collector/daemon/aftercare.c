@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "collector/base/error.h"
+#include "collector/base/locked.h"
 #include "collector/daemon/log.h"
 #include "collector/daemon/retention.h"
 
@@ -143,7 +144,7 @@ static void take_over_errands(struct aftercare *aftercare)
 /* Returns NULL once only those are left that a later profd will try again. */
 static struct errand *await_errand(struct aftercare *aftercare)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&aftercare->lock);
+	LOCKED(&aftercare->lock);
 
 	for (;;) {
 		const struct errand *next = g_queue_peek_head(&aftercare->errands);
@@ -187,7 +188,7 @@ static void wish_for_sweep(struct aftercare *aftercare)
 
 static void conclude_errand(struct aftercare *aftercare, struct errand *errand, bool is_done)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&aftercare->lock);
+	LOCKED(&aftercare->lock);
 	g_autofree char *note = note_path(errand->path);
 
 	wish_for_sweep(aftercare);
@@ -218,7 +219,7 @@ static void *run_errands(void *data)
 static gboolean is_pending(const char *path, void *data)
 {
 	struct aftercare *aftercare = data;
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&aftercare->lock);
+	LOCKED(&aftercare->lock);
 	const struct errand *errand = g_hash_table_lookup(aftercare->pending, path);
 
 	if (!errand || !errand->rest_us ||
@@ -232,7 +233,7 @@ static gboolean is_pending(const char *path, void *data)
 /* Returns false once it is closing. */
 static bool await_sweep(struct aftercare *aftercare, int64_t rest_us)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&aftercare->lock);
+	LOCKED(&aftercare->lock);
 	int64_t now_us = g_get_monotonic_time();
 
 	while (!aftercare->is_closing &&
@@ -281,7 +282,7 @@ struct aftercare *aftercare_open(const struct aftercare_options *options)
 
 void aftercare_add(struct aftercare *aftercare, const char *path, int fd)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&aftercare->lock);
+	LOCKED(&aftercare->lock);
 	g_autofree char *note = note_path(path);
 
 	flock(fd, LOCK_UN);

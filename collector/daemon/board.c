@@ -6,6 +6,7 @@
 
 #include "collector/base/error.h"
 #include "collector/base/files.h"
+#include "collector/base/locked.h"
 #include "protocol/sys.h"
 
 #define PIECE_MAX (1u << 20)
@@ -90,7 +91,7 @@ static GVariant *describe(const struct board *board)
 
 GVariant *boards_describe(const char *id)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	LOCKED(&lock);
 	GVariantBuilder list;
 
 	g_variant_builder_init(&list, G_VARIANT_TYPE("a" BOARD_ENTRY_TYPE));
@@ -120,7 +121,7 @@ struct board_entry board_entry_read(GVariant *description)
 /* Returns false if there is no such tree. */
 static bool borrow_file(const char *id, uint64_t *file, int *fd)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	LOCKED(&lock);
 
 	for (const GList *link = boards.head; link; link = link->next) {
 		const struct board *board = link->data;

@@ -1,6 +1,7 @@
 #include "collector/daemon/control.h"
 
 #include "collector/base/error.h"
+#include "collector/base/locked.h"
 #include "collector/daemon/procfs.h"
 
 /* Twice as long as hosts wait for a collector. */
@@ -23,7 +24,7 @@ void control_queue_init(struct control_queue *queue, struct tree_header *header,
 
 static void await_turn(struct control_queue *queue, struct ticket *ticket)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
+	LOCKED(&queue->lock);
 
 	queue->unanswered++;
 	if (queue->is_closed)
@@ -65,7 +66,7 @@ enum control_result control_queue_call(struct control_queue *queue, struct contr
 
 void control_queue_leave(struct control_queue *queue)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
+	LOCKED(&queue->lock);
 
 	queue->unanswered--;
 	g_cond_broadcast(&queue->changed);
@@ -73,7 +74,7 @@ void control_queue_leave(struct control_queue *queue)
 
 void control_queue_take(struct control_queue *queue)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
+	LOCKED(&queue->lock);
 
 	while (queue->waiting.head)
 		g_queue_push_tail_link(&queue->due, g_queue_pop_head_link(&queue->waiting));
@@ -120,7 +121,7 @@ void control_queue_run(struct control_queue *queue, const struct control_subject
 
 void control_queue_close(struct control_queue *queue)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
+	LOCKED(&queue->lock);
 
 	queue->is_closed = true;
 	for (struct ticket *ticket;
@@ -131,7 +132,7 @@ void control_queue_close(struct control_queue *queue)
 
 void control_queue_await_answers(struct control_queue *queue)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
+	LOCKED(&queue->lock);
 
 	while (queue->unanswered)
 		g_cond_wait(&queue->changed, &queue->lock);

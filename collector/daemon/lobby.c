@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "collector/base/error.h"
+#include "collector/base/locked.h"
 
 /* As shares of the limit on descriptors, and at most. */
 enum {
@@ -64,7 +65,7 @@ static struct visit *choose_leaver(const struct visit *newcomer)
 
 void lobby_enter(struct visit *visit)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	LOCKED(&lock);
 
 	while (standing.length > MIN(descriptor_limit() / STANDING_SHARE, STANDING_MAX)) {
 		struct visit *leaver = choose_leaver(visit);
@@ -82,14 +83,14 @@ void lobby_enter(struct visit *visit)
 
 void lobby_seat(struct visit *visit)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	LOCKED(&lock);
 
 	move(visit, &seated);
 }
 
 bool lobby_has_room(const struct visit *visit, GError **error)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	LOCKED(&lock);
 	rlim_t limit = descriptor_limit(), own = 0;
 
 	/* The kernel gives out the lowest free descriptor. */
@@ -107,14 +108,14 @@ bool lobby_has_room(const struct visit *visit, GError **error)
 
 void lobby_leave(struct visit *visit)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	LOCKED(&lock);
 
 	move(visit, NULL);
 }
 
 void lobby_close(void)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	LOCKED(&lock);
 
 	is_closed = true;
 	for (const GList *link = standing.head; link; link = link->next)

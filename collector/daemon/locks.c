@@ -329,11 +329,10 @@ static void write_books(struct locks *locks)
 	lock_books_write(&locks->holding);
 }
 
-static gboolean is_idle(void *key, void *value, void *unused)
+static gboolean is_idle(G_GNUC_UNUSED void *key, void *value, G_GNUC_UNUSED void *unused)
 {
 	const struct lock *lock = value;
 
-	(void)key, (void)unused;
 	return !lock->waits.length && !lock->debt.weight;
 }
 

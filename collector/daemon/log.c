@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "collector/base/io.h"
+#include "collector/base/locked.h"
 #include "collector/base/text.h"
 
 enum { BACKLOG_MAX = 1 << 20, REFUSALS_PER_MINUTE = 20 };
@@ -50,7 +51,7 @@ static G_GNUC_PRINTF(3, 0) void add(int priority, bool is_refusal, const char *f
 {
 	g_autofree char *raw = g_strdup_vprintf(format, arguments);
 	g_autofree char *text = text_escape(raw, true);
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&book.lock);
+	LOCKED(&book.lock);
 
 	if (!book.backlog)
 		return;
@@ -123,7 +124,7 @@ void log_open(void)
 
 void log_close(void)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&book.lock);
+	LOCKED(&book.lock);
 	int64_t deadline_us = g_get_monotonic_time() + G_TIME_SPAN_SECOND;
 
 	if (!book.backlog)

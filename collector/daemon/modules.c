@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "collector/base/files.h"
+#include "collector/base/locked.h"
 #include "collector/base/text.h"
 #include "collector/daemon/code_files.h"
 #include "collector/daemon/procfs.h"
@@ -192,7 +193,7 @@ static struct module *use(struct modules *modules, struct module *module)
 void modules_offer(struct modules *modules, uint32_t pid, const struct wire_module *wire,
 		   const char *path, int fd)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
+	LOCKED(&modules->lock);
 	struct module *module = intern(modules, wire, path, fd);
 
 	if (!wire->build_id_size)
@@ -231,7 +232,7 @@ static bool is_at_hand(const struct module *module)
 struct module *modules_find(struct modules *modules, uint32_t pid, uint32_t offered_by,
 			    const struct wire_module *wire, const char *path)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
+	LOCKED(&modules->lock);
 	g_autofree char *key =
 		wire->build_id_size ? make_key(wire, path, -1) : make_offer_key(offered_by, path);
 	struct module *module =
@@ -287,7 +288,7 @@ static struct module *find_memory_file(struct modules *modules, const struct map
 static struct code_file find_mapped(void *context, uint32_t pid, const struct mapped_file *file)
 {
 	struct modules *modules = context;
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
+	LOCKED(&modules->lock);
 	const char *path = g_str_equal(file->path, "[vdso]") ? VDSO_NAME : file->path;
 
 	if (!file->wire.build_id_size && code_files_is_generated(path)) {
@@ -319,7 +320,7 @@ struct module *modules_kernel(struct modules *modules)
 	if (modules->kernel)
 		return modules->kernel;
 
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
+	LOCKED(&modules->lock);
 
 	modules->kernel = intern_as(modules, g_strdup(name), &(struct wire_module){ 0 }, name);
 	modules->kernel->is_used = true;

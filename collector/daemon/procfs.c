@@ -167,11 +167,11 @@ uint32_t procfs_innermost_id(uint32_t id)
 
 uint32_t procfs_find_child(uint32_t parent, uint32_t inner_pid)
 {
-	g_autofree char *tasks_path = g_strdup_printf("/proc/%u/task", parent);
-	g_autoptr(GDir) tasks = g_dir_open(tasks_path, 0, NULL);
+	g_autoptr(GArray) tids = task_list(parent);
 
-	for (const char *task; tasks && (task = g_dir_read_name(tasks));) {
-		g_autofree char *name = g_strdup_printf("task/%s/children", task);
+	for (guint i = 0; i < tids->len; i++) {
+		g_autofree char *name =
+			g_strdup_printf("task/%u/children", g_array_index(tids, uint32_t, i));
 		g_autofree char *children = read_file(parent, name);
 		char *next = children;
 
@@ -185,9 +185,8 @@ uint32_t procfs_find_child(uint32_t parent, uint32_t inner_pid)
 static char **read_stat_fields(uint32_t pid)
 {
 	g_autofree char *text = read_file(pid, "stat");
-	const char *name_end = text ? strrchr(text, ')') : NULL;
 
-	return g_strsplit(name_end && name_end[1] ? name_end + 2 : "", " ", -1);
+	return g_strsplit(task_stat_fields(text ?: ""), " ", -1);
 }
 
 bool procfs_is_fork(uint32_t pid)

@@ -191,11 +191,6 @@ const struct tree_address *recording_address(const struct recording *recording)
 	return &recording->address;
 }
 
-const char *recording_path(const struct recording *recording)
-{
-	return recording->path;
-}
-
 struct archive *recording_archive(struct recording *recording)
 {
 	return recording->archive;

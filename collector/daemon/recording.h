@@ -39,7 +39,6 @@ struct recording *recording_ref(struct recording *recording);
 void recording_unref(struct recording *recording);
 
 const struct tree_address *recording_address(const struct recording *recording);
-const char *recording_path(const struct recording *recording);
 struct archive *recording_archive(struct recording *recording);
 struct control_queue *recording_control(struct recording *recording);
 /* See modules_offer(). */

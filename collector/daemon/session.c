@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "collector/base/error.h"
+#include "collector/base/locked.h"
 #include "collector/daemon/control_session.h"
 #include "collector/daemon/log.h"
 #include "collector/daemon/messages.h"
@@ -103,7 +104,7 @@ static bool tokens_match(const struct tree_address *a, const struct tree_address
 
 GPtrArray *sessions_list(struct sessions *sessions, const char *id)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sessions->lock);
+	LOCKED(&sessions->lock);
 	GPtrArray *found = g_ptr_array_new_with_free_func((GDestroyNotify)recording_unref);
 	void *recording = g_hash_table_lookup(sessions->recordings, id);
 	GHashTableIter iterator;
@@ -369,7 +370,7 @@ void sessions_serve(struct sessions *sessions, struct visit *visit, bool is_side
 
 void sessions_stop(struct sessions *sessions)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sessions->lock);
+	LOCKED(&sessions->lock);
 	GHashTableIter iterator;
 	void *recording;
 

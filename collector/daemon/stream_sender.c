@@ -7,6 +7,7 @@
 
 #include "collector/base/error.h"
 #include "collector/base/files.h"
+#include "collector/base/locked.h"
 #include "collector/base/units.h"
 #include "collector/daemon/stream_link.h"
 
@@ -71,7 +72,7 @@ struct archive_limits stream_sender_limits(const struct stream_sender *sender)
 
 void stream_sender_offer(struct stream_sender *sender, int fd, struct board_figures figures)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sender->lock);
+	LOCKED(&sender->lock);
 	struct parcel *parcel = g_queue_peek_tail(&sender->parcels);
 	struct stat status = { 0 };
 
@@ -92,7 +93,7 @@ void stream_sender_offer(struct stream_sender *sender, int fd, struct board_figu
 
 void stream_sender_finish(struct stream_sender *sender, const char *path, bool is_spool)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sender->lock);
+	LOCKED(&sender->lock);
 	struct parcel *parcel = g_queue_peek_tail(&sender->parcels);
 	struct stat status;
 
@@ -111,7 +112,7 @@ void stream_sender_finish(struct stream_sender *sender, const char *path, bool i
 
 bool stream_sender_is_behind(struct stream_sender *sender)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sender->lock);
+	LOCKED(&sender->lock);
 	uint64_t bytes = 0;
 
 	for (const GList *link = sender->parcels.head; link && link->next; link = link->next)
@@ -121,7 +122,7 @@ bool stream_sender_is_behind(struct stream_sender *sender)
 
 static bool has_work(struct stream_sender *sender)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sender->lock);
+	LOCKED(&sender->lock);
 	const struct parcel *parcel = g_queue_peek_head(&sender->parcels);
 
 	return parcel && !sender->has_sent_end &&
@@ -132,7 +133,7 @@ static bool has_work(struct stream_sender *sender)
 /* Returns how many bytes the next piece has, or -1 with errno set. */
 static ssize_t fill_piece(struct stream_sender *sender)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sender->lock);
+	LOCKED(&sender->lock);
 	struct parcel *parcel = g_queue_peek_head(&sender->parcels);
 	struct packet_piece *piece = &sender->piece;
 	size_t size = MIN(parcel->size - parcel->sent, sizeof(piece->bytes));
@@ -176,14 +177,14 @@ static bool nap(struct stream_sender *sender, struct pollfd *link, int timeout_m
 		eventfd_read(sender->wake, &(eventfd_t){ 0 });
 	*link = watched[1];
 
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sender->lock);
+	LOCKED(&sender->lock);
 
 	return !sender->must_stop;
 }
 
 static void note_heard(struct stream_sender *sender)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sender->lock);
+	LOCKED(&sender->lock);
 
 	sender->heard_us = g_get_monotonic_time();
 	g_clear_error(&sender->failure);
@@ -218,7 +219,7 @@ static bool send_parcel(struct stream_sender *sender, GError **error)
 /* Takes over `failure`. Returns whether there is anything more to try. */
 static bool conclude(struct stream_sender *sender, GError *failure, bool was_last_try)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sender->lock);
+	LOCKED(&sender->lock);
 	struct parcel *parcel = g_queue_peek_head(&sender->parcels);
 
 	stream_link_close(&sender->link);
@@ -246,7 +247,7 @@ static bool await_next_try(struct stream_sender *sender, int wait_ms, bool *is_l
 
 	for (int timeout_ms = 0; nap(sender, &(struct pollfd){ .fd = -1 }, timeout_ms);
 	     timeout_ms = 1000) {
-		G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sender->lock);
+		LOCKED(&sender->lock);
 
 		*is_last_try = sender->is_last;
 		if (sender->parcels.length && (sender->is_last || g_get_monotonic_time() >= due_us))
@@ -307,7 +308,7 @@ static bool wait_a_little(struct stream_sender *sender)
 char *stream_sender_await(struct stream_sender *sender, bool (*beat)(void *), void *data,
 			  GError **error)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sender->lock);
+	LOCKED(&sender->lock);
 	int64_t start_us = g_get_monotonic_time(), now_us = start_us;
 
 	sender->is_last = true;

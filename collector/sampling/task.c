@@ -46,13 +46,19 @@ bool task_read_times(uint32_t pid, uint32_t tid, struct task_times *times)
 	return true;
 }
 
+const char *task_stat_fields(const char *stat)
+{
+	const char *name_end = strrchr(stat, ')');
+
+	return name_end && name_end[1] ? name_end + 2 : "";
+}
+
 char task_read_letter(uint32_t pid, uint32_t tid)
 {
 	char text[64];
-	const char *name_end =
-		read_file(pid, tid, "stat", text, sizeof(text)) > 0 ? strrchr(text, ')') : NULL;
 
-	return (char)(name_end && name_end[1] ? name_end[2] : 0);
+	read_file(pid, tid, "stat", text, sizeof(text));
+	return *task_stat_fields(text);
 }
 
 bool task_is_dying(uint32_t pid, uint32_t tid)
@@ -60,9 +66,10 @@ bool task_is_dying(uint32_t pid, uint32_t tid)
 	/* Fields are counted from the one after the name. */
 	enum { FLAGS = 6, PENDING = 28, FLAG_EXITING = 0x4, FLAG_SIGNALED = 0x400 };
 	char text[1024];
-	const char *name_end =
-		read_file(pid, tid, "stat", text, sizeof(text)) > 0 ? strrchr(text, ')') : NULL;
-	g_auto(GStrv) fields = g_strsplit(name_end && name_end[1] ? name_end + 2 : "", " ", -1);
+
+	read_file(pid, tid, "stat", text, sizeof(text));
+
+	g_auto(GStrv) fields = g_strsplit(task_stat_fields(text), " ", -1);
 
 	return g_strv_length(fields) <= PENDING ||
 	       strtoull(fields[FLAGS], NULL, 10) & (FLAG_EXITING | FLAG_SIGNALED) ||

@@ -31,6 +31,8 @@ GArray *task_list(uint32_t pid);
 bool task_read_times(uint32_t pid, uint32_t tid, struct task_times *times);
 /* Fills in `call` for TASK_ASLEEP. */
 enum task_state task_read_call(uint32_t pid, uint32_t tid, struct task_call *call);
+/* What follows the name, which may hold any character, in the text of a `stat` file; or "". */
+const char *task_stat_fields(const char *stat);
 /* The letter that ps shows, or 0. */
 char task_read_letter(uint32_t pid, uint32_t tid);
 /* Whether it is gone, on its way out, or about to be taken down with its process. */

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "collector/base/locked.h"
 #include "collector/symbols/eh_frame.h"
 #include "machine_code.h"
 #include "protocol/sys.h"
@@ -164,7 +165,7 @@ static enum site_kind describe(struct unwind_table *table, uint64_t address,
 
 struct unwind_site unwind_table_find(struct unwind_table *table, uint64_t address)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
+	LOCKED(&table->lock);
 	struct unwind_site *site = g_hash_table_lookup(table->sites, GSIZE_TO_POINTER(address));
 
 	if (site)

@@ -1,6 +1,7 @@
 #include "collector/symbols/symbols.h"
 
 #include "collector/base/files.h"
+#include "collector/base/locked.h"
 #include "collector/symbols/debug_files.h"
 #include "collector/symbols/delegates.h"
 #include "collector/symbols/dwarf_index.h"
@@ -99,7 +100,7 @@ static void forget_everything(struct symbol_file *file)
 /* Returns whether that was its last user. */
 static bool leave(struct symbol_file *file)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shared_lock);
+	LOCKED(&shared_lock);
 
 	if (file->other_users--)
 		return false;
@@ -134,7 +135,7 @@ static char *make_share_key(const struct symbol_file *file)
 struct symbol_file *symbol_file_share(struct symbol_file *file)
 {
 	g_autofree char *key = make_share_key(file);
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shared_lock);
+	LOCKED(&shared_lock);
 
 	shared_files = shared_files ?: g_hash_table_new(g_str_hash, g_str_equal);
 
@@ -249,7 +250,7 @@ static struct symbol_place find_real_place(struct symbol_file *file, uint64_t ad
 
 void symbol_file_resolve(struct symbol_file *file, uint64_t address, GArray *places)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->lock);
+	LOCKED(&file->lock);
 
 	load_once(file);
 	g_array_set_size(places, 1);
@@ -265,7 +266,7 @@ void symbol_file_resolve(struct symbol_file *file, uint64_t address, GArray *pla
 
 const char *symbol_file_find_variable(struct symbol_file *file, uint64_t address, uint64_t *offset)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->lock);
+	LOCKED(&file->lock);
 
 	load_once(file);
 	return file->symbols ? symbol_table_find_variable(file->symbols, address, offset) : NULL;
@@ -273,7 +274,7 @@ const char *symbol_file_find_variable(struct symbol_file *file, uint64_t address
 
 enum symbols_level symbol_file_level(struct symbol_file *file)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->lock);
+	LOCKED(&file->lock);
 
 	load_once(file);
 	return file->level;

@@ -1,6 +1,5 @@
 """Drives headless Chromium through a pipe, with the DevTools protocol. Nothing listens."""
 
-import base64
 import contextlib
 import fcntl
 import json
@@ -150,9 +149,6 @@ class Browser:
             text = key if len(key) == 1 else "\r" * (key == "Enter")
             self.call("Input.dispatchKeyEvent", type="keyDown", text=text, **event)
             self.call("Input.dispatchKeyEvent", type="keyUp", **event)
-
-    def screenshot(self) -> bytes:
-        return base64.b64decode(self.call("Page.captureScreenshot")["data"])
 
 
 def describe(failure: Any) -> str:
