@@ -309,8 +309,9 @@ class Rotation(LongRun):
             last, expected = (by_site(c.json(*options), LEVELS) for c in (periods[-1], whole))
             self.assertEqual(last["remember"], expected["remember"])
         self.assertEqual(periods[-1].figure("peak-bytes", "spike"), 0)
-        zones = [zone for each in reports for zone in each["zones"]]
-        self.assertEqual(sum(zone["count"] for zone in zones if zone["name"] == "round"), 81)
+        # A round that is open at a border counts in both periods.
+        zones = [zone for each in reports for zone in each["zones"] if zone["name"] == "round"]
+        self.assertEqual(sum(zone["count"] - zone["unfinished"] for zone in zones), 81)
         paused = [each["coverage"]["paused_ns"] / each["duration_ns"] for each in reports]
         self.assertEqual((paused[0], round(max(paused), 2), paused[-1]), (0, 1, 0))
         self.assertEqual(reports[-1]["coverage"]["pauses"], [])
