@@ -1,14 +1,9 @@
 """How many heap events the collector takes for a second of CPU time, and how many more it could."""
 
-import json
-import time
 from dataclasses import dataclass
-from pathlib import Path
 
-from measure import WORKLOADS, Bench, Command, output
-from serving import running
+from measure import ROOT, Bench, Command, build_workloads, listening, output
 
-ROOT = Path(__file__).resolve().parent.parent
 PROCESSES = 4
 # The most that one tree's drains use.
 THREADS = 16
@@ -41,20 +36,17 @@ def drain(bench: Bench, command: Command, cores: int) -> Drained:
     together: Command = ["sh", "-c", '"$@" & ' * PROCESSES + "wait", "sh", *command]
     options = "--socket=timed.sock", "--cpu=off", "--waits=off"
     collector: Command = ["env", f"CORES={cores}", "./timed-profd", options[0], "--dir=timed"]
-    with running([*pin, "nice", "-n", "10", *collector]) as profd:
-        while not Path("timed.sock").exists() and profd.poll() is None:
-            time.sleep(0.01)
+    with listening([*pin, "nice", "-n", "10", *collector], "timed.sock") as profd:
         output(pin + bench.profiled(together, *options))
         profd.terminate()
         drains_s, shared_s = map(float, profd.communicate()[0].split())
-    totals = json.loads(output([bench.prof, "report", "--json", "run.prof"]))["totals"]
+    totals = bench.report()["totals"]
     return Drained(2 * totals["allocs"] - totals["live-allocs"], drains_s, shared_s)
 
 
 def draining(bench: Bench) -> None:
     build_timed_collector(bench)
-    for name in "descent", "branches":
-        output(["cc", "-O2", "-g", WORKLOADS / f"{name}.c", "-o", name])
+    build_workloads("descent", "branches")
     cases: list[tuple[str, Command, float]] = [
         ("known, few", ["./descent", "10", "500000"], 80),
         ("known, 4,096", ["./churn", "1", "5000000"], 30),

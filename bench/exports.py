@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from measure import WORKLOADS, Bench, Command, output, peak_memory
+from measure import Bench, Command, build_workloads, output, peak_memory
 
 FORMATS = "folded pprof firefox chrome speedscope callgrind massif dot svg".split()
 LARGE_RUNS: dict[str, Command] = {
@@ -25,9 +25,7 @@ def measure_formats(bench: Bench, name: str, formats: list[str]) -> None:
 
 
 def build_large_runs() -> None:
-    root = WORKLOADS.parents[1]
-    for name in "branches", "requests":
-        output(["cc", "-O2", "-g", "-pthread", f"-I{root}", WORKLOADS / f"{name}.c", "-o", name])
+    build_workloads("branches", "requests")
 
 
 def exports(bench: Bench) -> None:

@@ -1,12 +1,9 @@
 """The heap profile beside `heaptrack --raw`, its cheapest form: it leaves symbols for later."""
 
-import re
 import statistics
-import subprocess
-import time
 from pathlib import Path
 
-from measure import NOISE, WORKLOADS, Bench, Command, output, seconds
+from measure import NOISE, Bench, Command, build_workloads, output, seconds, status_bytes
 
 HEAPTRACK: Command = ["heaptrack", "--raw", "-o", "peer"]
 
@@ -61,21 +58,13 @@ def capture(bench: Bench) -> None:
 
 
 def collector_bytes(bench: Bench, command: Command) -> int:
-    daemon: Command = [bench.build / "bin" / "profd", "--socket", "socket", "--dir", "."]
-    with subprocess.Popen(daemon, stderr=subprocess.DEVNULL) as profd:
-        try:
-            while not Path("socket").exists() and profd.poll() is None:
-                time.sleep(0.01)
-            output(bench.profiled(command, "--socket", "socket"))
-            status = Path(f"/proc/{profd.pid}/status").read_text()
-        finally:
-            profd.terminate()
-    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) << 10
+    with bench.daemon("scale") as profd:
+        output(bench.profiled(command, "--socket=scale.sock"))
+        return status_bytes(profd.pid, "VmHWM")
 
 
 def scale(bench: Bench) -> None:
-    for name in "branches", "crowd":
-        output(["cc", "-O2", "-g", "-pthread", WORKLOADS / f"{name}.c", "-o", name])
+    build_workloads("branches", "crowd")
     blocks = 20_000_000
     for size in 16, 144:
         held = collector_bytes(bench, ["./hold", str(blocks), str(size)])

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from measure import WORKLOADS, Bench, Command, output
+from measure import Bench, Command, build_workloads
 
 KILLS = 1000
 # Every so many runs last for several of the collector's writes.
@@ -178,7 +178,7 @@ def kill_many(bench: Bench, victim: str, title: str) -> None:
 
 
 def kills(bench: Bench) -> None:
-    output(["cc", "-O2", "-g", "-pthread", WORKLOADS / "victim.c", "-o", "victim"])
+    build_workloads("victim")
     with adopting_orphans():
         kill_many(bench, "victim", "the host")
         kill_many(bench, "profd", "the collector")

@@ -1,17 +1,16 @@
 """What --leaks=on adds to a suite of short tests, and to the end of a program with a large heap."""
 
-import json
 import sys
 import time
 
-from measure import WORKLOADS, Bench, Command, output
+from measure import Bench, Command, build_workloads, output
 
 TESTS = 300
 BLOCKS = 5_000_000
 
 
 def require_leaks(bench: Bench, blocks: int) -> None:
-    report = json.loads(output([bench.prof, "report", "--json", "run.prof"]))
+    report = bench.report()
     if not report["leaks"]["all_scanned"] or report["totals"]["leaked-allocs"] != blocks:
         sys.exit(f"the scan did not find {blocks} leaks: {report['totals']}")
 
@@ -38,7 +37,7 @@ def seconds_to_end(command: Command) -> float:
 
 
 def leak_scan(bench: Bench) -> None:
-    output(["cc", "-O2", "-g", WORKLOADS / "graph.c", "-o", "graph"])
+    build_workloads("graph")
     for fate, leaks in ("keep", 0), ("lose", BLOCKS):
         command = bench.profiled(["./graph", str(BLOCKS), fate], "--leaks=on")
         took = min(seconds_to_end(command) for _ in range(bench.runs))

@@ -2,7 +2,7 @@
 
 from statistics import median
 
-from measure import WORKLOADS, Bench, Command, output
+from measure import Bench, Command, build_workloads, output
 
 KINDS = "mutex", "read", "write"
 PAIRS = 3_000_000
@@ -20,7 +20,7 @@ def pair_ns(bench: Bench, kind: str, threads: int, column: int) -> list[tuple[fl
 
 
 def lock_overhead(bench: Bench) -> None:
-    output(["cc", "-O2", "-g", "-pthread", WORKLOADS / "locking.c", "-o", "locking"])
+    build_workloads("locking")
     for kind in KINDS:
         for threads, process in enumerate(("without threads", "with threads")):
             native, ours = (min(ns) for ns in pair_ns(bench, kind, threads, BEST_BATCH))

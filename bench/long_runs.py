@@ -1,18 +1,12 @@
 """Programs that are left running: snapshots, growth without --keep, and a soak with it."""
 
-import contextlib
-import json
 import os
-import socket
 import statistics
 import subprocess
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
-from measure import WORKLOADS, Bench, Command, output
+from measure import Bench, Command, build_workloads, listening, output, running, status_bytes
 
 MIB = 1 << 20
 REDIS_KEYS, REDIS_VALUE_BYTES = 500_000, 100
@@ -22,34 +16,11 @@ ROUNDS_PER_S = 100
 SCRATCH_PER_ROUND, FORK_EVERY, EXEC_EVERY = 128, 4, 12
 
 
-@contextlib.contextmanager
-def started(command: Command) -> Iterator["subprocess.Popen[str]"]:
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
-def report(bench: Bench, path: str) -> Any:
-    return json.loads(output([bench.prof, "report", "--json", path]))
-
-
 def snapshot(bench: Bench, pid: int, path: str) -> float:
     """Returns the seconds that it took."""
     start = time.perf_counter()
     subprocess.run([bench.prof, "snapshot", "-q", "--pid", str(pid), "-o", path], check=True)
     return time.perf_counter() - start
-
-
-def await_socket(path: str) -> None:
-    for _ in range(3000):
-        with socket.socket(socket.AF_UNIX) as probe:
-            if probe.connect_ex(path) == 0:
-                return
-        time.sleep(0.01)
-    raise TimeoutError(f"nothing listens on {path}")
 
 
 def redis_snapshot(bench: Bench) -> None:
@@ -60,12 +31,12 @@ def redis_snapshot(bench: Bench) -> None:
         lines = output([*client, "info", "memory"]).split()
         return int(dict(line.partition(":")[::2] for line in lines)["used_memory"])
 
-    with started(bench.profiled([*server, "--enable-debug-command", "local"])) as redis:
-        await_socket("redis.sock")
+    server += ["--enable-debug-command", "local"]
+    with listening(bench.profiled(server), "redis.sock") as redis:
         output([*client, "debug", "populate", str(REDIS_KEYS), "key", str(REDIS_VALUE_BYTES)])
         used = used_memory()
         seconds = snapshot(bench, redis.pid, "redis.prof")
-    totals = report(bench, "redis.prof")["totals"]
+    totals = bench.report("redis.prof")["totals"]
     live, blocks = totals["live-bytes"], totals["live-allocs"]
     export: Command = [bench.prof, "export", "--format", "folded", "--metric", "live-bytes"]
     stacks = [line.rsplit(" ", 1) for line in output([*export, "redis.prof"]).splitlines()]
@@ -87,9 +58,7 @@ class Reading:
 
 
 def read_collector(pid: int, seconds: float) -> Reading:
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    status = dict(line.split(":", 1) for line in lines)
-    own_bytes = sum(int(status[name].split()[0]) for name in ("RssAnon", "RssShmem")) << 10
+    own_bytes = status_bytes(pid, "RssAnon") + status_bytes(pid, "RssShmem")
     return Reading(
         seconds, own_bytes, len(os.listdir(f"/proc/{pid}/fd")), os.path.getsize("run.prof")
     )
@@ -97,12 +66,10 @@ def read_collector(pid: int, seconds: float) -> Reading:
 
 def turn_over(bench: Bench, seconds: int, *options: str) -> tuple[list[Reading], int]:
     """Returns a reading of the collector for each second, and the number of rounds."""
-    output(["cc", "-O2", "-g", "-D_GNU_SOURCE", "-pthread", WORKLOADS / "turnover.c", "-o", "turn"])
-    daemon: Command = [bench.build / "bin" / "profd", "--socket", "prof.sock", "--dir", "."]
+    build_workloads("turnover")
     readings: list[Reading] = []
-    with started(daemon) as profd:
-        await_socket("prof.sock")
-        with started(bench.profiled(["./turn"], "--socket", "prof.sock", *options)) as host:
+    with bench.daemon("prof") as profd:
+        with running(bench.profiled(["./turnover"], "--socket", "prof.sock", *options)) as host:
             assert host.stdin and host.stdout
             host.stdout.readline()
             start = time.monotonic()
@@ -128,7 +95,7 @@ def growth_per_hour(bench: Bench) -> None:
         "one that allocates from 4,096 stacks": (["./churn", "1", str(10**12)], 500),
     }
     for name, (command, most) in programs.items():
-        with started(bench.profiled(command)):
+        with running(bench.profiled(command)):
             sizes = []
             for second in range(GROWTH_S):
                 time.sleep(1)
@@ -146,7 +113,7 @@ def soak(bench: Bench) -> None:
     memory = [statistics.median(reading.own_bytes for reading in part) / MIB for part in parts]
     descriptors = [statistics.median(reading.descriptors for reading in part) for part in parts]
     highest = max(reading.own_bytes for reading in readings) / MIB
-    result = report(bench, "run.prof")
+    result = bench.report()
     allocs = {site["function"]: site["totals"]["allocs"] for site in result["sites"]}
     expected = rounds * SCRATCH_PER_ROUND + rounds // EXEC_EVERY
     processes = sum(process["count"] for process in result["processes"])

@@ -1,17 +1,24 @@
 """Times commands in turn, and holds figures against their targets."""
 
+import contextlib
+import errno
+import json
 import os
 import resource
 import shlex
+import socket
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 Command = list[str | Path]
 
-WORKLOADS = Path(__file__).resolve().parent / "workloads"
+ROOT = Path(__file__).resolve().parent.parent
+WORKLOADS = ROOT / "bench" / "workloads"
 TIMEOUT_S = 300
 LIMITS = {resource.RLIMIT_DATA: 12 << 30, resource.RLIMIT_FSIZE: 8 << 30}
 ENVIRONMENT = os.environ | {"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": "0"}
@@ -40,6 +47,39 @@ def peak_memory(command: Command) -> int:
     return int(Path("memory.txt").read_text())
 
 
+def status_bytes(pid: int, field: str) -> int:
+    """A size in /proc/PID/status, such as VmHWM."""
+    return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0]) << 10
+
+
+def build_workloads(*names: str) -> None:
+    compiler: Command = ["cc", "-O2", "-g", "-pthread", "-D_GNU_SOURCE", "-I", ROOT]
+    for name in names:
+        output([*compiler, WORKLOADS / f"{name}.c", "-o", name])
+
+
+@contextlib.contextmanager
+def running(command: Command) -> Iterator["subprocess.Popen[str]"]:
+    pipe, null = subprocess.PIPE, subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=null, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextlib.contextmanager
+def listening(command: Command, path: str) -> Iterator["subprocess.Popen[str]"]:
+    """Runs a server, and waits until its Unix socket answers."""
+    with running(command) as process, socket.socket(socket.AF_UNIX) as probe:
+        while probe.connect_ex(path) in (errno.ENOENT, errno.ECONNREFUSED):
+            if process.poll() is not None:
+                sys.exit(f"{shlex.join(map(str, command))} exited {process.returncode}")
+            time.sleep(0.01)
+        probe.close()
+        yield process
+
+
 @dataclass
 class Bench:
     """Works in the current folder."""
@@ -53,8 +93,7 @@ class Bench:
             hard = resource.getrlimit(limit)[1]
             resource.setrlimit(limit, (size if hard < 0 else min(size, hard), hard))
         self.prof = self.build / "bin" / "prof"
-        for name in "churn", "crunch", "hold":
-            output(["cc", "-O2", "-g", "-pthread", WORKLOADS / f"{name}.c", "-o", name])
+        build_workloads("churn", "crunch", "hold")
         # Debian's redis-server package is this link, and a service that nobody has asked for.
         Path("redis-server").symlink_to("/usr/bin/redis-check-rdb")
         output(["c++", "-E", WORKLOADS / "templates.cc", "-o", "t.ii"])
@@ -71,6 +110,14 @@ class Bench:
 
     def profiled(self, command: Command, *options: str) -> Command:
         return [self.build / "bin" / "prof-run", "-q", "-o", "run.prof", *options, "--", *command]
+
+    def daemon(self, name: str) -> contextlib.AbstractContextManager["subprocess.Popen[str]"]:
+        """A profd on NAME.sock, which writes to the folder NAME."""
+        profd = self.build / "bin" / "profd"
+        return listening([profd, f"--socket={name}.sock", f"--dir={name}"], f"{name}.sock")
+
+    def report(self, path: str | Path = "run.prof") -> Any:
+        return json.loads(output([self.prof, "report", "--json", path]))
 
     def best(self, *commands: Command, repeat: int = 1) -> list[float]:
         """The least time of each. They take turns, so that noise meets them all."""

@@ -5,9 +5,8 @@ import random
 import re
 from pathlib import Path
 
-from measure import Bench, Command, output
+from measure import ROOT, Bench, Command, output
 
-ROOT = Path(__file__).resolve().parent.parent
 ADDRESSES = 100_000
 # The answers for all of them would take 300 MB.
 COMPARED = 10_000

@@ -1,13 +1,11 @@
 """What a sampled heap, a pause and a pool cost, and a server under each way of recording."""
 
-import json
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 from heap import HEAPTRACK
-from measure import TIMEOUT_S, WORKLOADS, Bench, Command, output, seconds
+from measure import TIMEOUT_S, Bench, Command, build_workloads, listening, output, seconds
 
 SOCKET = "redis.sock"
 SERVER: Command = ["./redis-server", "--port", "0", "--unixsocket", SOCKET, "--save", ""]
@@ -15,7 +13,7 @@ LOAD: Command = ["redis-benchmark", "-s", SOCKET, "-q", "-P", "16", "-r", "10000
 
 
 def sampled_pairs(bench: Bench) -> None:
-    output(["cc", "-O2", "-I", WORKLOADS.parent.parent, WORKLOADS / "pairs.c", "-o", "pairs"])
+    build_workloads("pairs")
 
     def added_ns(command: Command, option: str) -> float:
         commands = command, bench.profiled(command, option)
@@ -46,18 +44,13 @@ def wait_for_save() -> None:
 def serving_seconds(command: Command) -> float:
     """Fills the server, and then writes and reads while a fork child saves it."""
     Path("dump.rdb").unlink(missing_ok=True)
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            while not Path(SOCKET).exists() and server.poll() is None:
-                time.sleep(0.01)
-            took = seconds([*LOAD, "-t", "set,get,lpush,sadd"])
-            ask_redis("bgsave")
-            took += seconds([*LOAD, "-t", "set,get,lpop,hset"])
-            wait_for_save()
-            ask_redis("shutdown", "nosave")
-            server.wait(TIMEOUT_S)
-        finally:
-            server.terminate()
+    with listening(command, SOCKET) as server:
+        took = seconds([*LOAD, "-t", "set,get,lpush,sadd"])
+        ask_redis("bgsave")
+        took += seconds([*LOAD, "-t", "set,get,lpop,hset"])
+        wait_for_save()
+        ask_redis("shutdown", "nosave")
+        server.communicate(timeout=TIMEOUT_S)
     return took
 
 
@@ -73,7 +66,7 @@ def sampled_redis(bench: Bench) -> None:
     }
     rounds = [[serving_seconds(each) for each in servers.values()] for _ in range(bench.runs)]
     best = {name: min(times[i] for times in rounds) for i, name in enumerate(servers)}
-    report = json.loads(output([bench.prof, "report", "--json", "run.prof"]))
+    report = bench.report()
     if not report["complete"] or len(report["processes"]) != 2:
         sys.exit("the capture of redis-server lacks events, or the child that saved")
     native = best.pop("native")

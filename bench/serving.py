@@ -1,36 +1,15 @@
 """One profd with many trees, what a stream adds, and what prof top costs as a run grows old."""
 
 import contextlib
-import json
 import os
-import subprocess
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
-from measure import TIMEOUT_S, WORKLOADS, Bench, Command, output
+from measure import TIMEOUT_S, Bench, Command, build_workloads, running, status_bytes
 
 TREES, ALLOCS, IDLE_S = 200, 100_000, 5
 # Waits are looked at less often once a run is this old.
 SETTLE_S = 6
-
-
-@contextlib.contextmanager
-def running(command: Command) -> Iterator["subprocess.Popen[bytes]"]:
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
-@contextlib.contextmanager
-def daemon(bench: Bench, name: str) -> Iterator[int]:
-    with running([bench.build / "bin/profd", f"--socket={name}.sock", f"--dir={name}"]) as process:
-        while not Path(f"{name}.sock").exists() and process.poll() is None:
-            time.sleep(0.01)
-        yield process.pid
 
 
 def cpu_seconds(pid: int) -> float:
@@ -38,8 +17,7 @@ def cpu_seconds(pid: int) -> float:
 
 
 def resident_mib(pid: int) -> float:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.split("RssAnon:")[1].split()[0]) / 1024
+    return status_bytes(pid, "RssAnon") / (1 << 20)
 
 
 def cpu_percent(pid: int, seconds: float) -> float:
@@ -49,11 +27,12 @@ def cpu_percent(pid: int, seconds: float) -> float:
 
 
 def profd_trees(bench: Bench) -> None:
-    output(["cc", "-O2", "-g", WORKLOADS / "await.c", "-o", "await"])
+    build_workloads("await")
     command: Command = [bench.build / "bin/prof-run", "-q", "--socket=trees.sock", "./await"]
-    with daemon(bench, "trees") as pid, contextlib.ExitStack() as stack:
+    with bench.daemon("trees") as profd, contextlib.ExitStack() as stack:
+        pid = profd.pid
         trees = [stack.enter_context(running([*command, str(ALLOCS)])) for _ in range(TREES)]
-        started = sum(tree.stdout.readline() == b"\n" for tree in trees if tree.stdout)
+        started = sum(tree.stdout.readline() == "\n" for tree in trees if tree.stdout)
         bench.check("trees that one profd records at once", started, "", least=TREES)
         time.sleep(SETTLE_S)
         bench.check("its CPU time while they idle", cpu_percent(pid, IDLE_S), "%", most=15)
@@ -69,17 +48,14 @@ def profd_trees(bench: Bench) -> None:
                 tree.stdin.close()
         for tree in trees:
             tree.wait(TIMEOUT_S)
-    reports = [
-        json.loads(output([bench.prof, "report", "--json", path]))
-        for path in Path("trees").iterdir()
-    ]
+    reports = [bench.report(path) for path in Path("trees").iterdir()]
     exact = sum(each["complete"] and each["totals"]["allocs"] == ALLOCS for each in reports)
     bench.check("captures that are complete and exact", exact, "", least=TREES)
 
 
 def stream(bench: Bench) -> None:
     streamed = "--socket=streams.sock", "--transport=stream"
-    with daemon(bench, "streams"):
+    with bench.daemon("streams"):
         for name in "python", "cc1plus":
             command = bench.workloads[name]
             local, sent = bench.best(bench.profiled(command), bench.profiled(command, *streamed))

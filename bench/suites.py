@@ -1,6 +1,5 @@
 """Other projects' tests and runtimes give the same results under prof-run as alone."""
 
-import json
 import re
 import resource
 import shutil
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from measure import TIMEOUT_S, WORKLOADS, Bench, Command, output
+from measure import TIMEOUT_S, WORKLOADS, Bench, Command
 
 Results = dict[str, str]
 
@@ -101,7 +100,7 @@ class Suite:
 
 
 def capture_faults(bench: Bench, suite: Suite, mode: str, status: str) -> list[str]:
-    report = json.loads(output([bench.prof, "report", "--json", "run.prof"]))
+    report = bench.report()
     coverage = report["coverage"]
     gaps = {gap["kind"] for gap in coverage["gaps"]} - set(suite.gaps)
     faults = {

@@ -2,11 +2,11 @@
 
 import os
 
-from measure import WORKLOADS, Bench, Command, output
+from measure import Bench, Command, build_workloads
 
 
 def waits(bench: Bench) -> None:
-    output(["cc", "-O2", "-D_GNU_SOURCE", "-pthread", WORKLOADS / "pingpong.c", "-o", "pingpong"])
+    build_workloads("pingpong")
     cpus = os.sched_getaffinity(0)
     # Left to itself, the scheduler picks one of these at random, and they differ tenfold.
     for place, other in ("one CPU", min(cpus)), ("two CPUs", max(cpus)):

@@ -1,12 +1,11 @@
 """Programs of other shapes than the usual six, a slower peer, and every reading command."""
 
 from heap import HEAPTRACK, compare_with_heaptrack
-from measure import WORKLOADS, Bench, Command, output
+from measure import WORKLOADS, Bench, Command, build_workloads, output
 
 
 def wide(bench: Bench) -> None:
-    for name in "descent", "handoff":
-        output(["cc", "-O2", "-g", "-pthread", WORKLOADS / f"{name}.c", "-o", name])
+    build_workloads("descent", "handoff")
     output(["c++", "-O2", "-g", WORKLOADS / "containers.cc", "-o", "containers"])
     output(["rustc", "-O", "-g", WORKLOADS / "tally.rs"])
     advantages, _ = compare_with_heaptrack(
@@ -55,7 +54,7 @@ def commands(bench: Bench) -> None:
         ["export", "-o", "run.pb.gz", "run.prof"],
         ["export", "-o", "run.html", "run.prof"],
     ]
-    output(["cc", "-O2", "-g", WORKLOADS / "branches.c", "-o", "branches"])
+    build_workloads("branches")
     for levels, size, most_s in ("8", "500 nodes", 0.1), ("19", "1M nodes", 3.0):
         for name in "run.prof", "other.prof":
             output(bench.profiled(["./branches", levels], "-o", name))

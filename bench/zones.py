@@ -1,9 +1,8 @@
 """What a zone of prof.h costs a program, the capture and the report."""
 
-import json
 from pathlib import Path
 
-from measure import WORKLOADS, Bench, Command, output
+from measure import Bench, Command, build_workloads, output
 
 ZONES = 10_000_000
 WHOLE_RUN = 1
@@ -23,8 +22,7 @@ def round_ns(bench: Bench, *commands: Command) -> list[float]:
 
 
 def zone_costs(bench: Bench) -> None:
-    root = WORKLOADS.parents[1]
-    output(["cc", "-O2", "-g", "-I", root, WORKLOADS / "zones.c", "-o", "zones"])
+    build_workloads("zones")
     inactive, clocks, active = round_ns(
         bench, zones("flat"), zones("clock"), bench.profiled(zones("flat"))
     )
@@ -37,7 +35,7 @@ def zone_costs(bench: Bench) -> None:
     )
     output(bench.profiled(zones("nested")))
     report: Command = [bench.prof, "report", "run.prof"]
-    recorded = sum(zone["count"] for zone in json.loads(output([*report, "--json"]))["zones"])
+    recorded = sum(zone["count"] for zone in bench.report()["zones"])
     bench.check("zones recorded", recorded / 1e6, "M", least=ZONES / 1e6)
     bench.check("their capture", Path("run.prof").stat().st_size / 1e6, "MB", most=60)
     bench.check("their report", bench.best(report)[0], "s", most=2)

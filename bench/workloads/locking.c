@@ -2,16 +2,14 @@
  * locking mutex|read|write THREADS COUNT prints the nanoseconds that a lock and unlock takes: in
  * the first thread's best batch, which no other process has interrupted, and over the whole run.
  */
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
 #include <math.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+
+#include "bench/workloads/now.h"
 
 enum { THREADS_MAX = 64, BATCH = 10000 };
 
@@ -46,14 +44,6 @@ static void use_to_write(void)
 		shared++;
 		pthread_rwlock_unlock(&rwlock);
 	}
-}
-
-static double now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
 static void *work(void *result)

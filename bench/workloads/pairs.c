@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "agent/prof.h"
+#include "bench/workloads/now.h"
 
 enum { ROUNDS = 40, PAIRS = 1 << 19, SLOTS = 1024, HELD_SIZE = 4096 };
 
@@ -26,14 +26,6 @@ __attribute__((noinline)) static void use_pool(void)
 		prof_pool_alloc("nodes", arena, arena[i % SLOTS], sizeof(*arena));
 		prof_pool_free("nodes", arena, arena[i % SLOTS]);
 	}
-}
-
-static double now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
 int main(int argc, char **argv)
