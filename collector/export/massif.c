@@ -140,9 +140,10 @@ static void put_branch(const struct writer *writer, struct holder *holders, stru
 	if (hidden) {
 		char percent[G_ASCII_DTOSTR_BUF_SIZE];
 
+		/* Without the word `all`, massif-visualizer takes this for a function. */
 		fprintf(writer->out,
-			"%*sn0: %" PRId64 " in %u %s below massif's threshold (%s%%)\n", depth + 1,
-			"", rest, hidden, hidden > 1 ? "places, all" : "place,",
+			"%*sn0: %" PRId64 " in %u %s, all below massif's threshold (%s%%)\n",
+			depth + 1, "", rest, hidden, hidden > 1 ? "places" : "place",
 			g_ascii_formatd(percent, sizeof(percent), "%.2f", writer->min_percent));
 	}
 }
@@ -201,6 +202,18 @@ static void keep_last_image(const struct selection *selection, struct heap_repla
 			replay->images[selection->last_images[i]].counted = true;
 }
 
+/* The last slice in each equal part of the time. Slices lengthen, so counting them would leave the
+ * later part of a run with few trees. */
+static bool is_detailed(const struct capture_slice *slices, uint32_t index, uint32_t first,
+			uint32_t end)
+{
+	uint64_t start_ns = slices[first].start_ns;
+	uint64_t part_ns = (slices[end - 1].end_ns - start_ns) / DETAILED_SNAPSHOTS + 1;
+
+	return index + 1 == end || (slices[index].end_ns - start_ns) / part_ns !=
+					   (slices[index + 1].end_ns - start_ns) / part_ns;
+}
+
 static void put_snapshots(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
@@ -219,7 +232,6 @@ static void put_snapshots(struct writer *writer)
 		     "empty");
 	for (uint32_t i = first; i < end && !ferror(writer->out); i++) {
 		const struct capture_slice *slice = heap_replay_next(&replay);
-		uint32_t stride = (end - first - 1) / DETAILED_SNAPSHOTS + 1;
 
 		if (!has_peak && peak_ns <= slice->end_ns) {
 			put_detailed(writer, peak_ns, "peak", at_peak, NULL);
@@ -231,7 +243,7 @@ static void put_snapshots(struct writer *writer)
 				     profile->levels[i].high_bytes, "empty");
 		if (i + 1 == end && !selection->has_live_border)
 			keep_last_image(selection, &replay);
-		if ((end - 1 - i) % stride == 0 ||
+		if (is_detailed(profile->capture->slices, i, first, end) ||
 		    (selection->filter->at.given && i + 1 == selection->live.slice))
 			put_detailed(writer, slice->end_ns, "detailed", live, replay.images);
 		else

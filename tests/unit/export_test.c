@@ -63,11 +63,36 @@ static void test_callgrind_keeps_namesakes_of_two_modules_apart(G_GNUC_UNUSED vo
 		g_regex_match_simple(" in \\S*tool\\S*\nc?fn=\\(\\d+\\) xmalloc\n", text, 0, 0));
 }
 
+static void test_massif_spreads_its_trees_over_time(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t thread = stage_start(stage, 10, "app");
+
+	stage_alloc(stage, thread, "main|tiny", 1, 1);
+	for (uint64_t ms = 0, length_ms; ms < 1000; ms += length_ms) {
+		length_ms = ms < 100 ? 1 : 100;
+		stage_alloc(stage, thread, "main|grow", 1, 1000);
+		stage_slice(stage, ms, ms + length_ms);
+	}
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *text = exported_as(capture, "massif");
+
+	for (unsigned ms = 100; ms <= 1000; ms += 100) {
+		g_autofree char *pattern =
+			g_strdup_printf("time=%u\n(mem_.*\n)+heap_tree=detailed", ms);
+
+		assert_true(g_regex_match_simple(pattern, text, 0, 0));
+	}
+	assert_non_null(strstr(text, " in 1 place, all below massif's threshold"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_zones_come_back_in_the_order_of_their_starts),
 		cmocka_unit_test(test_callgrind_keeps_namesakes_of_two_modules_apart),
+		cmocka_unit_test(test_massif_spreads_its_trees_over_time),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
