@@ -190,6 +190,27 @@ static uint32_t merge_leaf(struct tree_builder *builder, uint32_t stack)
 	return child_at(builder, node, end.place);
 }
 
+static bool is_of_locks(const struct profile *profile, uint32_t account)
+{
+	const int64_t *waits = profile_by_account(profile, METRIC_LOCK_WAIT);
+	const int64_t *holds = profile_by_account(profile, METRIC_LOCK_HOLD);
+
+	return (waits && waits[account]) || (holds && holds[account]);
+}
+
+/* Every std::mutex is taken in the same function of the runtime, so that would own all the time. */
+static uint32_t merge_lock_user(struct tree_builder *builder, uint32_t stack)
+{
+	struct stack_end end = blame_sample_end(builder->blame, stack, true);
+
+	if (builder->keeps_only_ends)
+		return child_at(builder, 0, end.place);
+	builder->of_samples = true;
+	return step_through(builder,
+			    merge_stack(builder, builder->tree->capture->nodes[end.node].parent),
+			    end.place);
+}
+
 struct function_tree *function_tree_new(const struct profile *profile, enum metric metric,
 					enum tree_key key, bool fold)
 {
@@ -260,7 +281,9 @@ struct function_tree *function_tree_of_costs(const struct profile *profile, cons
 
 		if (costs[i] &&
 		    (goes_by_name(key) || stack_kind(capture, stack) == CAPTURE_FRAME_CODE))
-			leaves[i] = tree_builder_add(builder, stack, of_samples);
+			leaves[i] = fold && of_samples && stack && is_of_locks(profile, i) ?
+					    merge_lock_user(builder, stack) :
+					    tree_builder_add(builder, stack, of_samples);
 	}
 
 	struct function_tree *tree = tree_builder_finish(builder);

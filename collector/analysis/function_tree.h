@@ -34,6 +34,7 @@ struct function_tree {
  * `metric` is one that profile_by_account() has. From a heap stack, `fold` leaves out the wrappers
  * at the inner end, and the runtime's frames wherever they are. From a sample, whose frames are all
  * code that took time, it leaves out the runtime's above the program's first, and direct recursion.
+ * The stack of a lock's waiter or holder ends at the program's last line.
  */
 struct function_tree *function_tree_new(const struct profile *profile, enum metric metric,
 					enum tree_key key, bool fold);

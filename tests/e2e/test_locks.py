@@ -43,6 +43,10 @@ class Locks(EndToEnd):
 
     def test_the_locks_of_the_cxx_library(self):
         self.check("std_mutex std_timed std_shared")
+        for metric, verb in ("lock-wait", "wait"), ("lock-hold", "hold"):
+            ranked = self.capture.json("--metric", metric)["functions"]
+            owners = {row["function"].partition("(")[0] for row in ranked if row["self"]}
+            self.assertEqual(owners, {f"{verb}_std_{way}" for way in ("mutex", "timed", "shared")})
 
     def test_a_holder_that_lets_go_by_waiting_for_a_condition(self):
         self.check("condition timed_condition clocked_condition c11_condition")
