@@ -76,7 +76,7 @@ clean: ## remove $(BUILD)
 	$(RM) -r $(BUILD)
 
 help: ## list the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 15
 
 include packaging/packaging.mk
 include tests/tests.mk
