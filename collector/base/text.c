@@ -77,6 +77,14 @@ const char *text_ellipsis(bool utf8)
 	return utf8 ? "…" : "...";
 }
 
+/* A piece of a scope reads as another name, so it goes too, unless it is most of what is left. */
+static const char *skip_cut_scope(const char *text, const char *cut)
+{
+	const char *colons = strstr(cut - MIN(cut - text, 2), "::");
+
+	return colons && (size_t)(colons + 2 - cut) < strlen(cut) / 2 ? colons + 2 : cut;
+}
+
 char *text_fit(const char *text, unsigned width, enum text_keep keep, bool utf8)
 {
 	const char *ellipsis = text_ellipsis(utf8);
@@ -93,7 +101,7 @@ char *text_fit(const char *text, unsigned width, enum text_keep keep, bool utf8)
 	if (keep == TEXT_KEEP_END) {
 		for (; whole > room; cut = g_utf8_next_char(cut))
 			whole -= character_width(cut);
-		return g_strconcat(ellipsis, cut, NULL);
+		return g_strconcat(ellipsis, skip_cut_scope(text, cut), NULL);
 	}
 	for (; character_width(cut) <= room; cut = g_utf8_next_char(cut))
 		room -= character_width(cut);

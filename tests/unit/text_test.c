@@ -76,6 +76,26 @@ static void test_times_are_read_with_their_units(G_GNUC_UNUSED void **state)
 		assert_false(units_parse_time(wrong[i], &ns));
 }
 
+static void test_a_name_is_cut_between_its_scopes(G_GNUC_UNUSED void **state)
+{
+	static const struct {
+		unsigned width;
+		const char *fitted;
+	} cases[] = { { 24, "v8::internal::Heap::Grow" },
+		      { 23, "…internal::Heap::Grow" },
+		      { 21, "…internal::Heap::Grow" },
+		      { 17, "…Heap::Grow" },
+		      { 12, "…Heap::Grow" },
+		      { 10, "…eap::Grow" } };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autofree char *fitted =
+			text_fit(cases[0].fitted, cases[i].width, TEXT_KEEP_END, true);
+
+		assert_string_equal(fitted, cases[i].fitted);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -85,6 +105,7 @@ int main(void)
 		cmocka_unit_test(test_figures_keep_three_digits),
 		cmocka_unit_test(test_shares_never_round_to_none_or_all),
 		cmocka_unit_test(test_times_are_read_with_their_units),
+		cmocka_unit_test(test_a_name_is_cut_between_its_scopes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
