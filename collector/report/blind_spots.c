@@ -155,16 +155,23 @@ static bool is_worth_a_note(const struct profile *profile, enum capture_frame_ki
 								BRIEF_REST_PERCENT);
 }
 
-static void put_truncation_advice(struct page *page, const struct sampling *cpu)
+static void put_truncation_advice(struct page *page, const struct profile *profile)
 {
+	const struct sampling *cpu = &profile->samplings[METRIC_CPU];
+
 	if (!sampling_ran(cpu) || cpu->event->sampler != CAPTURE_SAMPLER_PERF ||
 	    !cpu->event->stack_bytes ||
 	    (double)cpu->truncated_samples * 100 <= (double)cpu->samples * TRUNCATED_PERCENT)
 		return;
+
+	/* The timer cannot reach a program that the library could not enter. */
+	g_autoptr(GPtrArray) gaps = coverage_group_gaps(profile);
+
 	put_note(
 		page, STYLE_HEADING, "TRUNCATED",
-		"stacks are likely deeper than the %s that perf copies; --cpu=timer has no such limit",
-		units_bytes(cpu->event->stack_bytes).text);
+		"stacks end in code without unwind tables, or are deeper than the %s that perf copies%s",
+		units_bytes(cpu->event->stack_bytes).text,
+		gaps->len ? "" : "; --cpu=timer has no such limit");
 }
 
 /* What limits the samples, and what would make them say more. */
@@ -174,7 +181,7 @@ static void put_sample_advice(struct page *page, const struct profile *profile, 
 	struct unnamed_samples unnamed = coverage_unnamed_samples(profile);
 	double least_share = everything ? 0 : BRIEF_MODULE_SHARE;
 
-	put_truncation_advice(page, cpu);
+	put_truncation_advice(page, profile);
 	if (is_worth_a_note(profile, CAPTURE_FRAME_UNSAMPLED, everything))
 		put_note(
 			page, STYLE_HEADING, "UNSAMPLED", "time is that of %s",

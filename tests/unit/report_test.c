@@ -776,7 +776,7 @@ static void test_an_unmeasured_heap_is_not_called_empty(G_GNUC_UNUSED void **sta
 	assert_contains(text, "Nothing was allocated where the heap was measured.");
 }
 
-static char *with_samples(uint64_t whole, uint64_t truncated)
+static char *with_samples(uint64_t whole, uint64_t truncated, bool has_gap)
 {
 	struct stage *stage = stage_new();
 	uint32_t first = stage_start(stage, 10, "app");
@@ -784,6 +784,9 @@ static char *with_samples(uint64_t whole, uint64_t truncated)
 								  .stack_bytes = 16384 });
 
 	stage_alloc(stage, first, "main#1", 1, 8);
+	if (has_gap)
+		capture_add_gap(stage->writer,
+				&(struct capture_gap){ 1, "static", "statically linked" });
 	stage_samples(stage, cpu, first, "main#2", 0, whole, MS);
 	stage_samples(stage, cpu, first, "[truncated]|deep#3", whole, truncated, MS);
 	stage_slice(stage, 0, 100);
@@ -792,11 +795,13 @@ static char *with_samples(uint64_t whole, uint64_t truncated)
 
 static void test_coverage_says_why_stacks_are_truncated(G_GNUC_UNUSED void **state)
 {
-	g_autofree char *many = with_samples(98, 2), *few = with_samples(99, 1);
-	g_autofree char *none = with_samples(0, 0);
+	g_autofree char *many = with_samples(98, 2, false), *few = with_samples(99, 1, false);
+	g_autofree char *none = with_samples(0, 0, false), *closed = with_samples(98, 2, true);
 
-	assert_contains(many, "deeper than the 16.0 KiB that perf copies");
+	assert_contains(many, "16.0 KiB that perf copies");
 	assert_contains(many, "--cpu=timer");
+	assert_contains(closed, "TRUNCATED");
+	assert_null(strstr(closed, "--cpu=timer"));
 	assert_null(strstr(few, "TRUNCATED"));
 	assert_contains(none, "all heap stacks complete");
 }
