@@ -142,11 +142,10 @@ static bool run(char **argv, GError **error)
 	return server_run(&options, error);
 }
 
-int main(int argc, char **argv)
+int main(G_GNUC_UNUSED int argc, char **argv)
 {
 	g_autoptr(GError) error = NULL;
 
-	(void)argc;
 	if (run(argv, &error))
 		return EXIT_SUCCESS;
 	streams_note("%s", error->message);

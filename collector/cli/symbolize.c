@@ -224,9 +224,7 @@ static void put_outcomes(struct page *page, const GArray *outcomes)
 
 		page_printf(page, outcome->is_changed ? STYLE_BOLD : STYLE_PLAIN, "%s  ",
 			    text_basename(outcome->module->path));
-		page_pad(page, width);
-		page_wrap(page, STYLE_PLAIN, width, "%s", text);
-		page_end_line(page);
+		page_line(page, STYLE_PLAIN, width, "%s", text);
 	}
 }
 

@@ -81,9 +81,7 @@ static void put_help(struct page *page)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(key_help); i++) {
 		page_put(page, STYLE_BOLD, key_help[i][0]);
-		page_pad(page, KEYS_WIDTH);
-		page_wrap(page, STYLE_PLAIN, KEYS_WIDTH, "%s", key_help[i][1]);
-		page_end_line(page);
+		page_line(page, STYLE_PLAIN, KEYS_WIDTH, "%s", key_help[i][1]);
 	}
 	page_gap(page);
 	page_wrap(page, STYLE_PLAIN, 0,

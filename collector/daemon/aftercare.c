@@ -42,11 +42,10 @@ struct aftercare {
 };
 
 /* profd blocks or ignores signals that the command must get. */
-static void prepare_command(void *unused)
+static void prepare_command(G_GNUC_UNUSED void *unused)
 {
 	sigset_t none;
 
-	(void)unused;
 	setpgid(0, 0);
 	(void)signal(SIGPIPE, SIG_DFL);
 	(void)signal(SIGXFSZ, SIG_DFL);

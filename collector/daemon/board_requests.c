@@ -5,21 +5,19 @@
 #include "collector/base/error.h"
 #include "collector/daemon/session.h"
 
-bool board_request_identify(struct control_call *call, GError **error)
+bool board_request_identify(struct control_call *call, G_GNUC_UNUSED GError **error)
 {
-	(void)error;
 	g_string_append(call->answer, recording_address(call->subject.recording)->id);
 	return true;
 }
 
-bool board_request_status(struct control_call *call, GError **error)
+bool board_request_status(struct control_call *call, G_GNUC_UNUSED GError **error)
 {
 	const struct sessions *sessions = call->sessions;
 	g_autoptr(GVariant) status = g_variant_ref_sink(g_variant_new(
 		"(ux^ayt@*)", (uint32_t)getpid(), (int64_t)(monotonic_ns() - sessions->start_ns),
 		sessions->folder ?: "", (uint64_t)sessions->saved, boards_describe(call->text)));
 
-	(void)error;
 	g_string_append_len(call->answer, g_variant_get_data(status),
 			    (gssize)g_variant_get_size(status));
 	return true;

@@ -70,11 +70,10 @@ static void on_ended(void)
 	end_private();
 }
 
-static void serve(void *data, void *unused)
+static void serve(void *data, G_GNUC_UNUSED void *unused)
 {
 	g_autofree struct job *job = data;
 
-	(void)unused;
 	sessions_serve(&server.sessions, &job->visit, job->is_side_door);
 	if (is_private() && !job->is_side_door)
 		end_private();

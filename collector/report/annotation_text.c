@@ -312,14 +312,13 @@ static void put_heading(struct listing *listing)
 	fitting_put_path(page, STYLE_PLAIN, annotation->module->path);
 	page_end_line(page);
 	page_title(page, STYLE_HEADING, "COST");
-	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
+	page_line(page, STYLE_PLAIN, PAGE_MARGIN,
 		  "%s: %s%s, which is %s of all; %s self, %s in calls", counted,
 		  units_format(unit, whole->total).text,
 		  estimates_error_text(page, profile, whole->total).text,
 		  units_share(whole->total, profile->total.of[metric]).text,
 		  units_format(unit, whole->self).text,
 		  units_format(unit, cost_difference(whole->total, whole->self)).text);
-	page_end_line(page);
 	put_hosts(listing);
 	for (guint i = 0; i < annotation->warnings->len; i++) {
 		bool whole_names = page->whole_names;
@@ -327,9 +326,8 @@ static void put_heading(struct listing *listing)
 		/* A path that is cut could not be acted on. */
 		page->whole_names = true;
 		page_title(page, STYLE_WARNING, "WARNING");
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s",
+		page_line(page, STYLE_PLAIN, PAGE_MARGIN, "%s",
 			  (const char *)annotation->warnings->pdata[i]);
-		page_end_line(page);
 		page->whole_names = whole_names;
 	}
 }

@@ -110,8 +110,7 @@ static void put_note(struct page *page, enum style style, const char *title, con
 	va_end(arguments);
 
 	page_title(page, style, title);
-	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s", text);
-	page_end_line(page);
+	page_line(page, STYLE_PLAIN, PAGE_MARGIN, "%s", text);
 }
 
 static void put_sampler_problems(struct page *page, const struct profile *profile)
@@ -329,14 +328,11 @@ void blind_spots_put(struct page *page, const struct profile *profile, bool ever
 	page_end_line(page);
 	for (guint i = 0; i < shown; i++)
 		put_gap_group(page, profile, groups->pdata[i], everything);
-	if (shown < groups->len) {
-		page_pad(page, PAGE_MARGIN);
-		page_wrap(
+	if (shown < groups->len)
+		page_line(
 			page, STYLE_PLAIN, PAGE_MARGIN, "%s: prof report --coverage",
 			units_counted(groups->len - shown, "more kind of gap", "more kinds of gap")
 				.text);
-		page_end_line(page);
-	}
 	if (*profile->capture->run->streamed_from)
 		put_note(page, STYLE_PLAIN, "STREAMED",
 			 "from %s, with all figures, names and lines. Binaries, debug files and "

@@ -44,9 +44,8 @@ void charts_put_sizes(struct page *page, const struct profile *profile)
 	}
 	page_gap(page);
 	page_title(page, STYLE_HEADING, "SIZES");
-	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
+	page_line(page, STYLE_PLAIN, PAGE_MARGIN,
 		  highest ? "allocations by the size requested" : "no allocations");
-	page_end_line(page);
 	for (unsigned i = first; i <= last; i++) {
 		bool is_open = i == CAPTURE_SIZE_CLASSES - 1;
 		g_autofree char *label =
@@ -172,12 +171,11 @@ void charts_put_timeline(struct page *page, const struct profile *profile)
 
 	page_gap(page);
 	page_title(page, STYLE_HEADING, "TIMELINE");
-	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s",
+	page_line(page, STYLE_PLAIN, PAGE_MARGIN, "%s",
 		  !top ? "nothing was held" :
 		  filter_narrows(&profile->query->filter) ?
 			 "bytes that the selection held on the heap" :
 			 "bytes held on the heap");
-	page_end_line(page);
 	if (top)
 		put_chart(page,
 			  &(struct chart){ highs, count, 1, top, units_bytes(top),
@@ -194,14 +192,13 @@ void charts_put_rss(struct page *page, const struct profile *profile)
 
 	page_gap(page);
 	page_title(page, STYLE_HEADING, "RSS");
-	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s",
+	page_line(page, STYLE_PLAIN, PAGE_MARGIN, "%s",
 		  !top ? "no process lived long enough to be read" :
 		  selection->process_count == 1 ?
 			 "bytes resident in the whole process" :
 		  memory_is_of_tree(profile) ?
 			 "bytes resident in the tree, each page once" :
 			 "bytes resident in the largest of the selected processes");
-	page_end_line(page);
 	if (top)
 		put_chart(page,
 			  &(struct chart){ highs, count, 1, top, units_bytes(top),

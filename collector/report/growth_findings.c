@@ -54,9 +54,8 @@ void growth_findings_put(struct page *page, const struct profile *profile)
 			continue;
 		if (!rows++) {
 			page_title(page, STYLE_HEADING, "GROWING");
-			page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
+			page_line(page, STYLE_PLAIN, PAGE_MARGIN,
 				  "live heap that kept rising, which may be a leak");
-			page_end_line(page);
 		}
 		page_right(page, STYLE_PLAIN, RATE_WIDTH + 4, rate_figure(growth).text);
 		put_site(page, profile, growth);

@@ -130,17 +130,12 @@ static void put_unused(struct page *page, const struct profile *profile, unsigne
 
 		if (profile->leaks.by_suppression[i].blocks || ++count > limit)
 			continue;
-		page_pad(page, PAGE_MARGIN);
-		page_wrap(page, STYLE_DIM, PAGE_MARGIN, "unused: leak:%s (%s:%u)", entry->pattern,
+		page_line(page, STYLE_DIM, PAGE_MARGIN, "unused: leak:%s (%s:%u)", entry->pattern,
 			  entry->path, entry->line);
-		page_end_line(page);
 	}
-	if (count > limit) {
-		page_pad(page, PAGE_MARGIN);
-		page_wrap(page, STYLE_DIM, PAGE_MARGIN, "and %s more; --leaks lists them",
+	if (count > limit)
+		page_line(page, STYLE_DIM, PAGE_MARGIN, "and %s more; --leaks lists them",
 			  units_count(count - limit).text);
-		page_end_line(page);
-	}
 }
 
 void leak_findings_put(struct page *page, const struct profile *profile, enum detail detail)
@@ -222,12 +217,9 @@ static void put_sites(struct page *page, const struct profile *profile, unsigned
 		page_end_line(page);
 		put_callers(page, profile, site->node);
 	}
-	if (rows < sites->len) {
-		page_pad(page, PAGE_MARGIN);
-		page_wrap(page, STYLE_DIM, PAGE_MARGIN, "and %s more; -n 0 lists all",
+	if (rows < sites->len)
+		page_line(page, STYLE_DIM, PAGE_MARGIN, "and %s more; -n 0 lists all",
 			  units_count(sites->len - rows).text);
-		page_end_line(page);
-	}
 }
 
 static void put_suppressions(struct page *page, const struct profile *profile)
@@ -240,11 +232,9 @@ static void put_suppressions(struct page *page, const struct profile *profile)
 
 		if (!tally.blocks)
 			continue;
-		page_pad(page, PAGE_MARGIN);
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "suppressed: %s in %s by leak:%s (%s:%u)",
+		page_line(page, STYLE_PLAIN, PAGE_MARGIN, "suppressed: %s in %s by leak:%s (%s:%u)",
 			  units_bytes(tally.bytes).text, blocks_of(tally.blocks).text,
 			  entry->pattern, entry->path, entry->line);
-		page_end_line(page);
 	}
 }
 

@@ -97,14 +97,11 @@ static void put_unsplit(struct page *page, const struct profile *profile,
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, " resident at its highest");
 	}
 	page_end_line(page);
-	if (split->peak_bytes >= REMARKABLE_BYTES && !is_near_peak(split)) {
-		page_pad(page, PAGE_MARGIN);
-		page_wrap(page, STYLE_DIM, PAGE_MARGIN, "Not split: %s.",
+	if (split->peak_bytes >= REMARKABLE_BYTES && !is_near_peak(split))
+		page_line(page, STYLE_DIM, PAGE_MARGIN, "Not split: %s.",
 			  profile->resident.is_outside_window ?
 				  "the scan of its pages lies outside the window" :
 				  "that was over before its pages could be scanned");
-		page_end_line(page);
-	}
 }
 
 static void put_total(struct page *page, const struct profile *profile,
@@ -157,11 +154,8 @@ static void put_caveat(struct page *page, const struct profile *profile,
 			"The heap was freed before the scan, so earlier pinning is not seen." :
 			NULL;
 
-	if (text) {
-		page_pad(page, PAGE_MARGIN);
-		page_wrap(page, STYLE_DIM, PAGE_MARGIN, "%s", text);
-		page_end_line(page);
-	}
+	if (text)
+		page_line(page, STYLE_DIM, PAGE_MARGIN, "%s", text);
 }
 
 /* One site of a part, or several pooled. */
@@ -354,9 +348,7 @@ void memory_findings_put(struct page *page, const struct profile *profile,
 static void put_members(struct page *page, const struct profile *profile,
 			const struct memory_split *split, unsigned limit)
 {
-	page_pad(page, PAGE_MARGIN);
-	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "by process, with a shared page in the oldest");
-	page_end_line(page);
+	page_line(page, STYLE_PLAIN, PAGE_MARGIN, "by process, with a shared page in the oldest");
 	for (guint i = 0; i < rows_within(split->members->len, limit); i++) {
 		struct memory_member member =
 			g_array_index(split->members, struct memory_member, i);

@@ -91,14 +91,11 @@ static size_t word_length(const char *word)
 	return length;
 }
 
-void page_wrap(struct page *page, enum style style, unsigned indent, const char *format, ...)
+G_GNUC_PRINTF(4, 0)
+static void wrap(struct page *page, enum style style, unsigned indent, const char *format,
+		 va_list arguments)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
 	g_autofree char *text = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-
 	g_autofree char *escaped = text_escape(text, page->terminal.utf8);
 
 	for (const char *next = escaped; *next;) {
@@ -119,6 +116,26 @@ void page_wrap(struct page *page, enum style style, unsigned indent, const char 
 
 		page_put(page, style, fitted);
 	}
+}
+
+void page_wrap(struct page *page, enum style style, unsigned indent, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	wrap(page, style, indent, format, arguments);
+	va_end(arguments);
+}
+
+void page_line(struct page *page, enum style style, unsigned indent, const char *format, ...)
+{
+	va_list arguments;
+
+	page_pad(page, indent);
+	va_start(arguments, format);
+	wrap(page, style, indent, format, arguments);
+	va_end(arguments);
+	page_end_line(page);
 }
 
 void page_title(struct page *page, enum style style, const char *title)

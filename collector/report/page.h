@@ -63,6 +63,9 @@ void page_end_line(struct page *page);
 /* Breaks lines between words, and starts new ones at `indent`. */
 G_GNUC_PRINTF(4, 5)
 void page_wrap(struct page *page, enum style style, unsigned indent, const char *format, ...);
+/* The same from `indent` at least, and ends the line. */
+G_GNUC_PRINTF(4, 5)
+void page_line(struct page *page, enum style style, unsigned indent, const char *format, ...);
 
 /* A title, and spaces up to the margin. */
 void page_title(struct page *page, enum style style, const char *title);

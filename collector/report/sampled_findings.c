@@ -339,10 +339,8 @@ void sampled_findings_put_idle(struct page *page, const struct profile *profile,
 	if (metrics[metric].source != METRIC_SOURCE_WAITS ||
 	    profile->query->idle != IDLE_UNRANKED || !profile->idle_ns)
 		return;
-	page_pad(page, PAGE_MARGIN);
-	page_wrap(page, STYLE_DIM, PAGE_MARGIN, "Hidden: %s (%s) in %s; --idle shows it",
+	page_line(page, STYLE_DIM, PAGE_MARGIN, "Hidden: %s (%s) in %s; --idle shows it",
 		  units_time(profile->idle_ns).text,
 		  units_share(profile->idle_ns, profile->total.of[metric]).text,
 		  units_counted(profile->idle_thread_count, "idle thread", "idle threads").text);
-	page_end_line(page);
 }

@@ -117,10 +117,9 @@ void stall_findings_put(struct page *page, const struct profile *profile, const 
 		count++;
 	page_title(page, stall_findings_matter(stalls) ? STYLE_WARNING : STYLE_HEADING,
 		   everything ? "STALLS" : "STUCK");
-	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s still waiting at the end%s",
+	page_line(page, STYLE_PLAIN, PAGE_MARGIN, "%s still waiting at the end%s",
 		  count ? units_counted(count, "thread was", "threads were").text : "no thread was",
 		  count ? ", for this long" : "");
-	page_end_line(page);
 	for (unsigned rows = 0; next < count && (!limit || rows < limit); rows++) {
 		guint first = next++;
 
@@ -129,10 +128,7 @@ void stall_findings_put(struct page *page, const struct profile *profile, const 
 			next++;
 		put_group(page, profile, stalled_at(stalls, first), next - first);
 	}
-	if (next < count) {
-		page_pad(page, WAIT_TEXT_COLUMN);
-		page_wrap(page, STYLE_DIM, WAIT_TEXT_COLUMN,
+	if (next < count)
+		page_line(page, STYLE_DIM, WAIT_TEXT_COLUMN,
 			  "and %s more: prof report --stalls -n 0", units_count(count - next).text);
-		page_end_line(page);
-	}
 }

@@ -138,11 +138,9 @@ static void put_delay(struct page *page, const struct profile *profile)
 
 	if (delay_ns < DELAY_MIN_NS)
 		return;
-	page_pad(page, PAGE_MARGIN);
-	page_wrap(page, STYLE_DIM, PAGE_MARGIN,
+	page_line(page, STYLE_DIM, PAGE_MARGIN,
 		  "prof held threads up for %s, which these times may include",
 		  units_time(delay_ns).text);
-	page_end_line(page);
 }
 
 static void put_lengths(const struct table *table, bool has_details)
@@ -184,10 +182,8 @@ static void put_unsampled(struct page *page, const struct profile *profile)
 
 	if (!rest_ns || !cost_reaches(rest_ns, profile->total.of[METRIC_CPU], UNSAMPLED_PERCENT))
 		return;
-	page_pad(page, PAGE_MARGIN);
-	page_wrap(page, STYLE_DIM, PAGE_MARGIN,
+	page_line(page, STYLE_DIM, PAGE_MARGIN,
 		  "%s of CPU time has no samples, and so is in no zone", units_time(rest_ns).text);
-	page_end_line(page);
 }
 
 static void put_costs_inside(const struct table *table)
@@ -210,8 +206,7 @@ static void put_costs_inside(const struct table *table)
 		return;
 	page_gap(page);
 	page_title(page, STYLE_HEADING, "INSIDE");
-	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "those zones, with the zones in them");
-	page_end_line(page);
+	page_line(page, STYLE_PLAIN, PAGE_MARGIN, "those zones, with the zones in them");
 	for (unsigned i = 0; i < count; i++)
 		page_right(page, STYLE_DIM, COST_WIDTH, metrics[shown[i]].name);
 	page_wrap(page, STYLE_DIM, 2, "  name");

@@ -25,12 +25,11 @@ static void put_heading(struct page *page, const struct profile *profile,
 
 	page_gap(page);
 	page_title(page, STYLE_HEADING, request->callers ? "CALLERS" : "CALLEES");
-	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "of %s, %s %s",
+	page_line(page, STYLE_PLAIN, PAGE_MARGIN, "of %s, %s %s",
 		  request->function	   ?:
 			  request->callers ? ends :
 					     "the outermost functions",
 		  outline->rows->len ? "by" : "none with any", metric);
-	page_end_line(page);
 }
 
 /*
@@ -99,10 +98,7 @@ void trees_put(struct page *page, const struct profile *profile, const struct ou
 		sampled_findings_put_rest(page, profile, profile->query->metric);
 	else
 		sampled_findings_put_idle(page, profile, profile->query->metric);
-	if (outline->is_cut) {
-		page_pad(page, PAGE_MARGIN);
-		page_wrap(page, STYLE_DIM, PAGE_MARGIN,
+	if (outline->is_cut)
+		page_line(page, STYLE_DIM, PAGE_MARGIN,
 			  "Some branches are left out. More: -n, --depth, --min-percent");
-		page_end_line(page);
-	}
 }

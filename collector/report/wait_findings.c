@@ -290,10 +290,8 @@ static void put_more(struct page *page, unsigned count, unsigned limit)
 {
 	if (rows_within(count, limit) == count)
 		return;
-	page_pad(page, WAIT_TEXT_COLUMN);
-	page_wrap(page, STYLE_DIM, WAIT_TEXT_COLUMN, "and %s more",
+	page_line(page, STYLE_DIM, WAIT_TEXT_COLUMN, "and %s more",
 		  units_count(count - limit).text);
-	page_end_line(page);
 }
 
 void wait_findings_put_table(struct page *page, const struct profile *profile,
@@ -338,9 +336,8 @@ void wait_findings_put_locks(struct page *page, const struct profile *profile,
 
 	page_gap(page);
 	page_title(page, STYLE_HEADING, "LOCKS");
-	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s %s",
+	page_line(page, STYLE_PLAIN, PAGE_MARGIN, "%s %s",
 		  ranking->locks->len ? "by" : "none with any", order);
-	page_end_line(page);
 	for (guint i = 0; i < rows_within(ranking->locks->len, limit); i++) {
 		const struct lock_row *lock = ranking->locks->pdata[i];
 		g_autofree char *text =
