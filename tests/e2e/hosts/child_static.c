@@ -6,27 +6,4 @@
 // run: {out} {out}.static
 // expect: allocs main;in_parent == 20
 // expect-gap: static
-#include "tests/e2e/host.h"
-
-#ifdef CHILD
-int main(void)
-{
-	CHURN(100, 100);
-	say("static child ran");
-	return 0;
-}
-#else
-NOINLINE void in_parent(void)
-{
-	CHURN(10, 100);
-}
-
-int main(int argc, char **argv)
-{
-	CHECK(argc == 2);
-	in_parent();
-	reap(launch(argv[1], NULL));
-	in_parent();
-	return ok();
-}
-#endif
+#include "tests/e2e/closed_child.h"
