@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "collector/base/cost.h"
 #include "collector/base/units.h"
 
 enum metric {
@@ -88,33 +89,6 @@ char *metric_list_recorded(void);
 struct costs {
 	int64_t of[METRIC_COUNT];
 };
-
-/* Wraps rather than overflows, as a damaged capture may hold any figure. */
-static inline int64_t cost_sum(int64_t a, int64_t b)
-{
-	return (int64_t)((uint64_t)a + (uint64_t)b);
-}
-
-static inline int64_t cost_difference(int64_t a, int64_t b)
-{
-	return (int64_t)((uint64_t)a - (uint64_t)b);
-}
-
-static inline void cost_add(int64_t *sum, int64_t more)
-{
-	*sum = cost_sum(*sum, more);
-}
-
-static inline bool cost_reaches(int64_t part, int64_t whole, double percent)
-{
-	return (double)part * 100 >= (double)whole * percent;
-}
-
-/* For sorting, highest first. */
-static inline int cost_order(int64_t a, int64_t b)
-{
-	return (a < b) - (a > b);
-}
 
 static inline void costs_add(struct costs *restrict sum, const struct costs *restrict more)
 {

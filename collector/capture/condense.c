@@ -1,5 +1,6 @@
 #include "collector/capture/condense.h"
 
+#include "collector/base/error.h"
 #include "collector/base/pairs.h"
 #include "collector/capture/decode.h"
 #include "collector/capture/fold.h"
@@ -90,7 +91,9 @@ static uint32_t *find_latest_snapshots(const struct capture *capture)
 	uint32_t *latest = g_new0(uint32_t, (size_t)capture->image_count * SUBJECTS);
 
 	for (uint32_t i = 1; i < capture->snapshot_count; i++)
-		latest[capture->snapshots[i].image * SUBJECTS + capture->snapshots[i].subject] = i;
+		if (capture->snapshots[i].subject < SUBJECTS)
+			latest[capture->snapshots[i].image * SUBJECTS +
+			       capture->snapshots[i].subject] = i;
 	return latest;
 }
 
@@ -180,10 +183,10 @@ static void write_snapshot(struct job *job, struct capture_snapshot snapshot)
 
 	for (uint32_t i = snapshot.first_holding; i && i <= snapshot.last_holding; i++)
 		put(job, CAPTURE_HOLDING, &job->capture->holdings[i]);
-	if (snapshot.first_holding) {
-		snapshot.first_holding = first;
-		snapshot.last_holding = capture_writer_count(to, CAPTURE_HOLDING);
-	}
+	snapshot.first_holding = first;
+	snapshot.last_holding = capture_writer_count(to, CAPTURE_HOLDING);
+	if (snapshot.last_holding < first)
+		snapshot.first_holding = snapshot.last_holding = 0;
 	put(job, CAPTURE_SNAPSHOT, &snapshot);
 }
 
@@ -435,12 +438,28 @@ static void write_sums(struct job *job)
 	item_digest_write(job->items);
 }
 
+/* The caller's tables go by these indexes. */
+static bool has_all_entries(const struct job *job)
+{
+	static const enum capture_kind renumbered[] = { CAPTURE_PROCESS, CAPTURE_IMAGE,
+							CAPTURE_THREAD, CAPTURE_ACCOUNT,
+							CAPTURE_VERDICT };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(renumbered); i++)
+		if (job->capture->storage->tables[renumbered[i]]->len !=
+		    job->condensing->counts[renumbered[i]] + 1)
+			return false;
+	return true;
+}
+
 static bool run_job(struct job *job, GError **error)
 {
 	struct condensing *condensing = job->condensing;
 
 	if (!(job->capture = capture_stream(condensing->from_fd, survey_history, job, error)))
 		return false;
+	if (!has_all_entries(job))
+		return error_set(error, "another program has changed the capture");
 	for (size_t i = 0; i < G_N_ELEMENTS(fates); i++)
 		if (fates[i].write)
 			fates[i].write(job, fates[i].kind);

@@ -14,6 +14,9 @@ struct condensing {
 	uint64_t border_ns;	   /* moves back to the start of the slice that it lies in */
 	/* Then the border is the file's end and the new time 0, and only what lives is carried. */
 	bool starts_period;
+	/* By kind, the entries that were written to the file, which anyone may have changed since.
+	 */
+	uint32_t counts[CAPTURE_KINDS];
 	/* For processes, threads and accounts: see translator_find_in_use(). */
 	bool *in_use[CAPTURE_KINDS];
 	struct renumbering result;

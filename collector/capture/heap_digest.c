@@ -1,5 +1,7 @@
 #include "collector/capture/heap_digest.h"
 
+#include "collector/base/cost.h"
+
 enum { BEFORE_PEAK, AT_PEAK, AFTER_PEAK, PARTS };
 
 /* An image of the old file. Slices are counted from 1. */
@@ -171,19 +173,21 @@ static bool is_left_behind(const struct heap_digest *digest, uint32_t image)
 
 static int64_t net_of(const struct capture_heap_row *row)
 {
-	return (int64_t)row->alloc_bytes - row->freed_bytes;
+	return cost_difference((int64_t)row->alloc_bytes, row->freed_bytes);
 }
 
 static void add_row(struct heap_digest *digest, const struct capture_heap_row *row)
 {
 	const struct capture *capture = digest->capture;
-	uint32_t old_image = capture->threads[capture->accounts[row->account].thread].image;
+	uint32_t old_thread = capture->accounts[row->account].thread;
+	uint32_t old_image = capture->threads[old_thread].image;
 	uint32_t image = new_index(digest, CAPTURE_IMAGE, old_image);
 	void *account = GUINT_TO_POINTER(new_index(digest, CAPTURE_ACCOUNT, row->account));
 	uint32_t peak_slice = surveyed_of(digest, old_image)->peak_slice;
 	struct part *part = part_of_image(digest, old_image, digest->slice);
 
-	if (!account || is_left_behind(digest, old_image))
+	if (!account || !new_index(digest, CAPTURE_THREAD, old_thread) ||
+	    is_left_behind(digest, old_image))
 		return;
 
 	struct row_sum *sum = g_hash_table_lookup(part->rows, account);
@@ -195,16 +199,16 @@ static void add_row(struct heap_digest *digest, const struct capture_heap_row *r
 	}
 	sum->row.allocs += row->allocs;
 	sum->row.alloc_bytes += row->alloc_bytes;
-	sum->row.frees += row->frees;
-	sum->row.freed_bytes += row->freed_bytes;
-	sum->row.temp_allocs += row->temp_allocs;
-	sum->row.net_at_tree_peak += row->net_at_tree_peak;
+	cost_add(&sum->row.frees, row->frees);
+	cost_add(&sum->row.freed_bytes, row->freed_bytes);
+	cost_add(&sum->row.temp_allocs, row->temp_allocs);
+	cost_add(&sum->row.net_at_tree_peak, row->net_at_tree_peak);
 	for (unsigned i = 0; i < CAPTURE_SIZE_CLASSES; i++)
 		sum->allocs_by_size[i] += row->allocs_by_size[i];
 	if (digest->highest[image] == old_image && digest->slice <= peak_slice)
-		sum->row.net_at_image_peak +=
-			digest->slice < peak_slice ? net_of(row) : row->net_at_image_peak;
-	part->images[image].net += net_of(row);
+		cost_add(&sum->row.net_at_image_peak,
+			 digest->slice < peak_slice ? net_of(row) : row->net_at_image_peak);
+	cost_add(&part->images[image].net, net_of(row));
 }
 
 static void add_image(struct heap_digest *digest, const struct capture_heap_image *entry)
@@ -266,8 +270,8 @@ static void write_row(struct capture_writer *writer, struct row_sum *sum)
 /* Frees below zero make blocks live without counting them as allocated again. */
 static void write_carried_row(struct capture_writer *writer, struct capture_heap_row row)
 {
-	row.frees -= (int64_t)row.allocs;
-	row.freed_bytes = -net_of(&row);
+	row.frees = cost_difference(row.frees, (int64_t)row.allocs);
+	row.freed_bytes = cost_difference(0, net_of(&row));
 	row.allocs = row.alloc_bytes = 0;
 	row.temp_allocs = 0;
 	if (row.frees || row.freed_bytes)
@@ -318,11 +322,12 @@ static void write_part(const struct heap_digest *digest, struct part *part, stru
 		if (!sum.is_listed)
 			continue;
 		if (!sum.has_own_peak)
-			sum.entry.peak_bytes = (uint64_t)(levels[i].bytes + MAX(sum.net, 0));
+			sum.entry.peak_bytes = (uint64_t)cost_sum(levels[i].bytes, MAX(sum.net, 0));
 		if (!is_peak)
 			sum.entry.counted_at_peak =
 				rises ? sum.entry.counted_at_end : levels[i].is_counted;
-		levels[i] = (struct level){ levels[i].bytes + sum.net, sum.entry.counted_at_end };
+		levels[i] = (struct level){ cost_sum(levels[i].bytes, sum.net),
+					    sum.entry.counted_at_end };
 		g_array_append_val(entries, sum.entry);
 	}
 	if (!entries->len)

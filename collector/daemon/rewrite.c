@@ -135,6 +135,9 @@ struct rewrite *rewrite_start(struct capture_writer *writer, int fd, int next_fd
 		.next_fd = next_fd,
 		.done = g_async_queue_new(),
 	};
+	for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++)
+		rewrite->condensing.counts[kind] =
+			capture_writer_count(translator_file(translator), kind);
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
 		rewrite->condensing.in_use[kinds[i]] = translator_find_in_use(translator, kinds[i]);
 	translator_hold(translator);

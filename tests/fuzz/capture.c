@@ -3,13 +3,12 @@
  * metric and the filter, and then the records of each chunk, which this packs and gives checksums.
  */
 #include "collector/analysis/metric.h"
-#include "collector/capture/encode.h"
 #include "collector/report/top_page.h"
 #include "tests/fuzz/captures.h"
 #include "tests/fuzz/commands.h"
 #include "tests/unit/chunks.h"
 
-enum { CHOICE_BYTES = 3, NS_PER_S = 1000000000 };
+enum { NS_PER_S = 1000000000 };
 
 /* The metric and the filter go in place of a `%`. */
 static const char *const lines[] = {
@@ -107,13 +106,8 @@ static bool run(struct cursor input)
 	g_autofree char *options = g_strconcat(filters[fuzz_byte(&input) % G_N_ELEMENTS(filters)],
 					       metric < METRIC_COUNT ? " -m " : NULL,
 					       metrics[metric % METRIC_COUNT].name, NULL);
-	g_autoptr(GByteArray) file = file_new();
+	g_autoptr(GByteArray) file = captures_pack(input);
 
-	while (cursor_left(&input)) {
-		struct cursor records = fuzz_next_piece(&input);
-
-		file_add_chunk(file, records.next, cursor_left(&records));
-	}
 	if (g_str_equal(line->str, "top"))
 		return follow(file, choice);
 	write_companions();
@@ -127,13 +121,7 @@ static bool run(struct cursor input)
 
 void captures_add_seeds(GPtrArray *seeds, const char *path)
 {
-	g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
-
-	g_assert_nonnull(file);
-
-	g_autoptr(GByteArray) records =
-		records_of(&(GByteArray){ (uint8_t *)g_mapped_file_get_contents(file),
-					  (guint)g_mapped_file_get_length(file) });
+	g_autoptr(GByteArray) file = captures_load(path), records = records_of(file);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
 		g_byte_array_append(PUT(fuzz_new_seed(seeds), uint8_t, (uint8_t)i, 0, 0),
@@ -147,69 +135,4 @@ static void add_seeds(GPtrArray *seeds)
 	captures_add_seeds(seeds, captures_write_extreme("seed", (uint64_t)INT64_MIN));
 }
 
-struct record_span {
-	guint start, size_start, body, end;
-};
-
-/* One of the whole records, or else an empty span. The more fields it has, the likelier. */
-static struct record_span pick_record(const GByteArray *input, GRand *random)
-{
-	struct cursor cursor = cursor_over(input->data, input->len);
-	struct record_span picked = { 0 }, span;
-	guint weights = 0;
-
-	for (cursor_take(&cursor, CHOICE_BYTES); cursor_left(&cursor);) {
-		span.start = (guint)(cursor.next - input->data);
-		cursor_varint(&cursor);
-		span.size_start = (guint)(cursor.next - input->data);
-
-		uint64_t size = cursor_varint(&cursor);
-
-		span.body = (guint)(cursor.next - input->data);
-		if (!cursor_take(&cursor, size) || cursor.failed)
-			break;
-		span.end = span.body + (guint)size;
-		weights += MIN(size, 100);
-		if (size && g_rand_int(random) % weights < MIN(size, 100))
-			picked = span;
-	}
-	return picked;
-}
-
-static void put_number(GByteArray *input, guint at, guint end, uint64_t number)
-{
-	uint8_t bytes[VARINT_MAX];
-
-	fuzz_splice(input, at, end - at, bytes, (guint)(encode_varint(bytes, number) - bytes));
-}
-
-/* Gives a field another value, and its record the new size. */
-static void change_field(GByteArray *input, struct record_span span, GRand *random)
-{
-	guint at = span.body + g_rand_int(random) % (span.end - span.body), end,
-	      length = input->len;
-
-	while (at > span.body && input->data[at - 1] & 0x80)
-		at--;
-	for (end = at + 1; end < span.end && input->data[end - 1] & 0x80;)
-		end++;
-	put_number(input, at, end, fuzz_number(random));
-	put_number(input, span.size_start, span.body, span.end - span.body + input->len - length);
-}
-
-static void mutate(GByteArray *input, GRand *random)
-{
-	struct record_span span = pick_record(input, random);
-	unsigned way = g_rand_int(random) % 16;
-
-	if (!span.end || way < 3)
-		input->data[way % MIN(input->len, CHOICE_BYTES)] = (uint8_t)g_rand_int(random);
-	else if (way == 3)
-		fuzz_splice(input, span.start, span.end - span.start, NULL, 0);
-	else if (way == 4)
-		fuzz_splice(input, input->len, 0, input->data + span.start, span.end - span.start);
-	else
-		change_field(input, span, random);
-}
-
-const struct fuzz_target fuzz_capture = { "capture", run, add_seeds, mutate };
+const struct fuzz_target fuzz_capture = { "capture", run, add_seeds, captures_mutate };

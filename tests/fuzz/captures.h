@@ -3,6 +3,15 @@
 
 #include "tests/fuzz/fuzz.h"
 
+/* An input is so many bytes of choices, and then the records of each chunk as a piece. */
+enum { CHOICE_BYTES = 3 };
+
+/* The file that has those records, packed and with sound checksums. */
+GByteArray *captures_pack(struct cursor records);
+GByteArray *captures_load(const char *path);
+/* Changes a choice, a whole record or one of its fields. */
+void captures_mutate(GByteArray *input, GRand *random);
+
 /* Writes one with something in every table, and returns its path. Each name is another run. */
 const char *captures_write_sample(const char *name);
 

@@ -13,7 +13,8 @@ static const struct {
 	{ "view", command_view },     { "export", command_export },
 	{ "diff", command_diff },     { "baseline", command_baseline },
 	{ "check", command_check },   { "symbolize", command_symbolize },
-	{ "merge", command_merge },
+	{ "merge", command_merge },   { "status", command_status },
+	{ "pause", command_pause },   { "snapshot", command_snapshot },
 };
 
 struct diversion {
@@ -39,7 +40,7 @@ static void restore(struct diversion *diversion)
 	*diversion->stream = diversion->former;
 }
 
-static void require_plain_text(const char *line, const GString *output)
+void commands_require_plain_text(const char *line, const GString *output)
 {
 	if (!g_utf8_validate_len(output->str, output->len, NULL))
 		g_error("prof %s: the output is not UTF-8", line);
@@ -91,9 +92,9 @@ bool commands_run(const char *line)
 	restore(&output);
 	if (is_done == (error != NULL))
 		g_error("prof %s: %s", line, error ? error->message : "it failed without a word");
-	require_plain_text(line, notes.text);
+	commands_require_plain_text(line, notes.text);
 	if (!strstr(line, "pprof") && !strstr(line, "--color=always"))
-		require_plain_text(line, output.text);
+		commands_require_plain_text(line, output.text);
 	if (is_done && (strstr(line, "--json") || strstr(line, "firefox") ||
 			strstr(line, "chrome") || strstr(line, "speedscope")))
 		require_json(line, output.text);

@@ -9,3 +9,6 @@
  * valid, or fails without a message.
  */
 bool commands_run(const char *line);
+
+/* Aborts at a control character or a byte that is not UTF-8. */
+void commands_require_plain_text(const char *line, const GString *output);

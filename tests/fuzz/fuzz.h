@@ -22,7 +22,9 @@ struct fuzz_target {
 };
 
 #define FUZZ_TARGETS(X) \
-	X(capture) X(rings) X(connections) X(eh_frame) X(jit) X(baseline) X(suppressions)
+	X(capture)      \
+	X(condense)     \
+	X(rings) X(connections) X(answers) X(eh_frame) X(jit) X(baseline) X(suppressions)
 #define AS_DECLARATION(name) extern const struct fuzz_target fuzz_##name;
 FUZZ_TARGETS(AS_DECLARATION)
 #undef AS_DECLARATION

@@ -54,9 +54,9 @@ static void test_mutations_do_no_harm(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		PASS(capture, 2500),	 PASS(rings, 200), PASS(connections, 300),
-		PASS(eh_frame, 10000),	 PASS(jit, 5000),  PASS(baseline, 400),
-		PASS(suppressions, 200),
+		PASS(capture, 2500),	 PASS(rings, 200),     PASS(connections, 300),
+		PASS(eh_frame, 10000),	 PASS(jit, 5000),      PASS(baseline, 400),
+		PASS(suppressions, 200), PASS(condense, 1000), PASS(answers, 400),
 	};
 
 	fuzz_abort_at_warnings();

@@ -6,7 +6,7 @@
 
 #include "collector/analysis/lengths.h"
 #include "collector/analysis/timeline_sums.h"
-#include "collector/capture/condense.h"
+#include "tests/unit/condensed.h"
 #include "tests/unit/exported.h"
 #include "tests/unit/staged_run.h"
 #include "tests/unit/unit.h"
@@ -311,12 +311,12 @@ static int condensed(int fd, uint64_t border_ns, bool starts_period)
 {
 	int to_fd = memfd_create("condensed", 0);
 	g_autoptr(capture_writer) writer = capture_writer_new(to_fd);
-	struct condensing condensing = {
-		.from_fd = fd, .to = writer, .border_ns = border_ns, .starts_period = starts_period
-	};
+	g_autoptr(capture) capture = capture_open_fd(fd, "whole", NULL);
+	struct condensing condensing = condensing_of(capture, fd, UINT8_MAX);
 
-	for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++)
-		condensing.in_use[kind] = memset(g_new(bool, THREADS + 1), true, THREADS + 1);
+	condensing.to = writer;
+	condensing.border_ns = border_ns;
+	condensing.starts_period = starts_period;
 	assert_true(condense(&condensing, NULL));
 	condensing_clear(&condensing);
 	close(fd);
