@@ -18,6 +18,7 @@ import long_runs
 import naming
 import sampled
 import serving
+import shapes
 import suites
 import viewer
 import waits
@@ -48,7 +49,9 @@ SECTIONS = {
 }
 # These take minutes, so they run only when named, in full or by their first word.
 ON_REQUEST = {
-    section.__name__: section for part in (suites, long_runs, kills) for section in part.ON_REQUEST
+    section.__name__: section
+    for part in (suites, long_runs, kills, shapes)
+    for section in part.ON_REQUEST
 }
 
 

@@ -45,7 +45,7 @@ SANITIZED := BUILD=$(BUILD)/sanitized CFLAGS="-O1 -g $(SANITIZERS)" LDFLAGS="-no
 
 include tests/fuzz/fuzz.mk
 
-test-programs: all $(ORACLE)
+test-programs: all $(ORACLE) $(SHAPES)
 	@$(MAKE) --no-print-directory $(SANITIZED) unit-programs
 
 test: ## install what the tests need, and run them; ONLY=WORD picks some by name
@@ -86,7 +86,7 @@ cross-library: ## build libprof.so for aarch64, with no warning allowed
 
 bench: ## measure prof beside its peers; ONLY=WORD picks some sections
 	@scripts/install-packages build bench $(findstring suites,$(ONLY))
-	@$(MAKE) $(PARALLEL) --silent all $(ORACLE)
+	@$(MAKE) $(PARALLEL) --silent all $(ORACLE) $(SHAPES)
 	@$(PYTHON) -Bu bench/run.py --build $(BUILD) --only='$(ONLY)'
 
 GATE := $(BUILD)/gate

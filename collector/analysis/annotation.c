@@ -42,21 +42,24 @@ static void warn_of_source(struct annotation *annotation, const struct source_te
 					       "cannot be read");
 }
 
+/* Where the texts of sources come from. */
+struct library {
+	struct source_search search;
+	GHashTable *stamps; /* by path: the capture's last source with it */
+};
+
 /* That the sources of inlined calls are missing is usual, and plain to see. */
 static const struct source_text *load_text(struct annotation *annotation,
-					   const struct source_search *search, const char *path,
+					   const struct library *library, const char *path,
 					   bool is_own)
 {
-	const struct capture *capture = annotation->profile->capture;
 	struct source_text *text = g_hash_table_lookup(annotation->texts, path);
-	struct capture_source source = { .path = path };
+	const struct capture_source unstamped = { .path = path };
 
 	if (text)
 		return text;
-	for (uint32_t i = 1; i < capture->source_count; i++)
-		if (g_str_equal(capture->sources[i].path, path))
-			source = capture->sources[i];
-	text = source_text_find(search, &source);
+	text = source_text_find(&library->search,
+				g_hash_table_lookup(library->stamps, path) ?: &unstamped);
 	g_hash_table_insert(annotation->texts, text->path, text);
 	if (is_own || text->state != SOURCE_MISSING)
 		warn_of_source(annotation, text);
@@ -68,17 +71,35 @@ static int compare_lines(const void *left, const void *right)
 	return cost_order(*(const uint32_t *)right, *(const uint32_t *)left);
 }
 
-static GArray *lines_with_code(const struct annotation *annotation, uint32_t source)
+static void note_line(GHashTable *by_source, void *source, uint32_t line)
+{
+	if (!source || !line)
+		return;
+
+	GArray *lines = g_hash_table_lookup(by_source, source);
+
+	if (!lines)
+		g_hash_table_insert(by_source, source,
+				    lines = g_array_new(FALSE, FALSE, sizeof(line)));
+	g_array_append_val(lines, line);
+}
+
+/* By source: an array of the lines that the capture or the binary has of the function. */
+static GHashTable *find_lines_with_code(const struct annotation *annotation)
 {
 	const struct capture *capture = annotation->profile->capture;
-	GArray *lines = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	GHashTable *by_source =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	g_autoptr(GHashTable) sources = g_hash_table_new(g_str_hash, g_str_equal);
 
 	for (uint32_t i = 1; i < capture->place_count; i++) {
 		const struct capture_place *place = &capture->places[i];
 
-		if (place->function == annotation->function && place->source == source &&
-		    place->line)
-			g_array_append_val(lines, place->line);
+		if (place->function != annotation->function)
+			continue;
+		note_line(by_source, GUINT_TO_POINTER(place->source), place->line);
+		g_hash_table_insert(sources, (char *)capture->sources[place->source].path,
+				    GUINT_TO_POINTER(place->source));
 	}
 	for (guint i = 0; i < annotation->code.parts->len; i++) {
 		const struct code_part *part = annotation->code.parts->pdata[i];
@@ -86,12 +107,12 @@ static GArray *lines_with_code(const struct annotation *annotation, uint32_t sou
 		for (guint j = 0; j < part->rows->len; j++) {
 			struct code_place own = g_array_index(part->rows, struct code_row, j).own;
 
-			if (own.line && g_strcmp0(own.source, capture->sources[source].path) == 0)
-				g_array_append_val(lines, own.line);
+			if (own.source)
+				note_line(by_source, g_hash_table_lookup(sources, own.source),
+					  own.line);
 		}
 	}
-	g_array_sort(lines, compare_lines);
-	return lines;
+	return by_source;
 }
 
 static bool is_blank(const char *line)
@@ -124,9 +145,10 @@ static void append_stretch(GArray *lines, const struct source_text *text, uint32
 }
 
 static GArray *lines_to_list(const struct annotation *annotation,
-			     const struct annotated_source *source)
+			     const struct annotated_source *source, GArray *with_code)
 {
-	g_autoptr(GArray) with_code = lines_with_code(annotation, source->source);
+	g_array_sort(with_code, compare_lines);
+
 	const uint32_t *code = (const uint32_t *)with_code->data;
 	GArray *lines = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 
@@ -144,26 +166,28 @@ static GArray *lines_to_list(const struct annotation *annotation,
 	return lines;
 }
 
-static void list_sources(struct annotation *annotation, const struct source_search *search)
+static void list_sources(struct annotation *annotation, const struct library *library)
 {
 	g_autoptr(GPtrArray) lines = tally_rank(annotation->costs.lines);
-	g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) unlisted = find_lines_with_code(annotation);
 
 	for (guint i = 0; i < lines->len; i++) {
 		uint64_t key = ((const struct tally *)lines->pdata[i])->key;
 		struct annotated_source source = { .source = key >> 32 };
+		GArray *with_code = g_hash_table_lookup(unlisted, GUINT_TO_POINTER(source.source));
 
-		if (!key || !g_hash_table_add(listed, GUINT_TO_POINTER(source.source)))
+		if (!with_code)
 			continue;
 		source.text =
-			load_text(annotation, search,
+			load_text(annotation, library,
 				  annotation->profile->capture->sources[source.source].path, true);
-		source.lines = lines_to_list(annotation, &source);
+		source.lines = lines_to_list(annotation, &source, with_code);
+		g_hash_table_remove(unlisted, GUINT_TO_POINTER(source.source));
 		g_array_append_val(annotation->sources, source);
 	}
 }
 
-static void load_texts_of_code(struct annotation *annotation, const struct source_search *search)
+static void load_texts_of_code(struct annotation *annotation, const struct library *library)
 {
 	for (guint i = 0; i < annotation->code.parts->len; i++) {
 		const struct code_part *part = annotation->code.parts->pdata[i];
@@ -172,9 +196,9 @@ static void load_texts_of_code(struct annotation *annotation, const struct sourc
 			const struct code_row *row = &g_array_index(part->rows, struct code_row, j);
 
 			if (row->own.source)
-				load_text(annotation, search, row->own.source, false);
+				load_text(annotation, library, row->own.source, false);
 			if (row->inlined.source)
-				load_text(annotation, search, row->inlined.source, false);
+				load_text(annotation, library, row->inlined.source, false);
 		}
 	}
 }
@@ -284,10 +308,15 @@ struct annotation *annotation_new(const struct profile *profile,
 	annotation->costs = annotation_costs_split(profile, request->function,
 						   annotation->code.instruction_starts);
 
-	struct source_search search = { request->source_folders, capture->run->start_unix_ns,
-					binary_mtime_ns(annotation) };
+	g_autoptr(GHashTable) stamps = g_hash_table_new(g_str_hash, g_str_equal);
+	struct library library = { { request->source_folders, capture->run->start_unix_ns,
+				     binary_mtime_ns(annotation) },
+				   stamps };
 
-	list_sources(annotation, &search);
+	for (uint32_t i = 1; i < capture->source_count; i++)
+		g_hash_table_insert(stamps, (char *)capture->sources[i].path,
+				    (void *)&capture->sources[i]);
+	list_sources(annotation, &library);
 	annotation->shows_code = request->wants_code || !annotation->sources->len;
 	if (annotation->shows_code && !module_is_file(annotation->module)) {
 		error_set(error, "'%s' %s; %s", function->name, why_no_file(capture, function),
@@ -302,7 +331,7 @@ struct annotation *annotation_new(const struct profile *profile,
 	}
 	order_parts(annotation);
 	if (annotation->shows_code)
-		load_texts_of_code(annotation, &search);
+		load_texts_of_code(annotation, &library);
 	warn_of_binary(annotation);
 	return g_steal_pointer(&annotation);
 }

@@ -1,5 +1,7 @@
 #include "collector/analysis/annotation_costs.h"
 
+#include "collector/base/pairs.h"
+
 struct walk_node {
 	int64_t self, total;
 	uint32_t end_place; /* where the stacks that end in this node do */
@@ -24,9 +26,15 @@ static void tally_free(void *data)
 	g_free(tally);
 }
 
+/* g_int64_hash() may take only the low half, which is the same for a line of any source. */
+static guint hash_key(const void *key)
+{
+	return pairs_hash(GSIZE_TO_POINTER(*(const uint64_t *)key));
+}
+
 static GHashTable *table_new(void)
 {
-	return g_hash_table_new_full(g_int64_hash, g_int64_equal, tally_free, NULL);
+	return g_hash_table_new_full(hash_key, g_int64_equal, tally_free, NULL);
 }
 
 static struct tally *intern(GHashTable *table, uint64_t key)

@@ -15,30 +15,42 @@ struct builder {
 	GHashTable *by_name; /* to an index plus one */
 	GHashTable *children;
 	uint32_t *matches[DIFF_SIDES]; /* by function of that capture: an index plus one */
+	const bool *same_builds;       /* of the side that is being added */
 };
 
-static bool has_same_build(const struct capture *capture, const struct capture_module *module)
+static char *name_by_file(const struct capture_module *module)
 {
-	for (uint32_t i = 1; i < capture->module_count; i++) {
-		const struct capture_module *other = &capture->modules[i];
+	return g_strdup_printf("%s %" G_GUINT64_FORMAT, module->path, module->mtime_ns);
+}
 
-		if (*module->build_id ? g_str_equal(module->build_id, other->build_id) :
-					g_str_equal(module->path, other->path) &&
-						module->mtime_ns == other->mtime_ns)
-			return true;
+bool *diff_find_same_builds(const struct capture *capture, const struct capture *other)
+{
+	g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	bool *are_same = g_new0(bool, capture->module_count);
+
+	for (uint32_t i = 1; i < other->module_count; i++) {
+		g_hash_table_add(ids, (char *)other->modules[i].build_id);
+		g_hash_table_add(files, name_by_file(&other->modules[i]));
 	}
-	return false;
+	for (uint32_t i = 1; i < capture->module_count; i++) {
+		const struct capture_module *module = &capture->modules[i];
+		g_autofree char *file = name_by_file(module);
+
+		are_same[i] = module->kind == CAPTURE_MODULE_FILE &&
+			      (*module->build_id ? g_hash_table_contains(ids, module->build_id) :
+						   g_hash_table_contains(files, file));
+	}
+	return are_same;
 }
 
 /* An offset names a function only within one build, so the others of a file go together. */
-char *diff_comparable_name(const struct capture *capture, const struct capture *other,
-			   uint32_t index)
+char *diff_comparable_name(const struct capture *capture, const bool *same_builds, uint32_t index)
 {
 	const struct capture_function *function = &capture->functions[index];
 	const struct capture_module *module = &capture->modules[function->module];
 
-	if (!function->named && function->module &&
-	    (module->kind != CAPTURE_MODULE_FILE || !has_same_build(other, module)))
+	if (!function->named && function->module && !same_builds[function->module])
 		return g_strdup_printf("[unnamed in %s]", text_basename(module->path));
 	return g_strdup(*function->name ? function->name : "[unknown]");
 }
@@ -48,9 +60,8 @@ static uint32_t match_function(struct builder *builder, enum diff_side side, uin
 	uint32_t *match = &builder->matches[side][index];
 
 	if (!*match) {
-		g_autofree char *name =
-			diff_comparable_name(builder->diff->profiles[side]->capture,
-					     builder->diff->profiles[!side]->capture, index);
+		g_autofree char *name = diff_comparable_name(builder->diff->profiles[side]->capture,
+							     builder->same_builds, index);
 
 		*match = GPOINTER_TO_UINT(g_hash_table_lookup(builder->by_name, name));
 		if (!*match) {
@@ -84,7 +95,10 @@ static void add_side(struct builder *builder, enum diff_side side, enum tree_key
 	g_autoptr(function_tree) tree = function_tree_new(profile, builder->diff->metric, key,
 							  !profile->query->keep_wrappers);
 	g_autofree uint32_t *nodes = g_new0(uint32_t, tree->node_count);
+	g_autofree bool *same_builds =
+		diff_find_same_builds(profile->capture, builder->diff->profiles[!side]->capture);
 
+	builder->same_builds = same_builds;
 	g_array_index(builder->nodes, struct diff_node, 0).costs.total[side] = tree->nodes[0].total;
 	for (uint32_t i = 1; i < tree->node_count; i++) {
 		if (!tree->nodes[i].total && !tree->nodes[i].first_child)

@@ -53,8 +53,10 @@ static inline int64_t diff_change(const int64_t costs[DIFF_SIDES])
 	return cost_difference(costs[DIFF_NEW], costs[DIFF_OLD]);
 }
 
-/* The name by which a function of `capture` is matched with one of `other`. Free with g_free(). */
-char *diff_comparable_name(const struct capture *capture, const struct capture *other,
+/* By module of `capture`: whether `other` has that very file too. Free with g_free(). */
+bool *diff_find_same_builds(const struct capture *capture, const struct capture *other);
+/* The name by which a function is matched with one of the other capture. Free with g_free(). */
+char *diff_comparable_name(const struct capture *capture, const bool *same_builds,
 			   uint32_t function);
 
 /* What one sample stands for, at most; or 0 where nothing is left to chance. */

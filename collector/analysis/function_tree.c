@@ -23,7 +23,7 @@ static guint line_hash(const void *key)
 {
 	const struct capture_place *place = key;
 
-	return place->function * 1021 + place->line;
+	return HASH_OF(place->function, place->source, place->line);
 }
 
 static gboolean line_equal(const void *left, const void *right)

@@ -13,7 +13,7 @@ struct pass {
 	struct profile *profile;
 	struct image_cuts *cuts;   /* by image */
 	struct image_heap *images; /* by image */
-	struct site_costs **sites; /* by account; NULL until it is first met */
+	struct site_costs **sites; /* by account; NULL until it is first met. For add_row() */
 	int64_t heap_bytes;	   /* of all counted images */
 };
 
@@ -55,18 +55,32 @@ static inline struct costs costs_of(const struct selection *selection,
 	return costs;
 }
 
+static void move_heap(struct pass *pass, uint32_t image, const struct capture_heap_row *row)
+{
+	cost_add(&pass->images[image].net, net_bytes(row));
+	cost_add(&pass->images[image].net_at_peak,
+		 pass->profile->peak.process ? row->net_at_image_peak : row->net_at_tree_peak);
+}
+
+static void add_row_to_site(struct pass *pass, uint32_t slice, const struct capture_heap_row *row)
+{
+	struct profile *profile = pass->profile;
+	struct capture_account account = profile->capture->accounts[row->account];
+	uint32_t image = profile->capture->threads[account.thread].image;
+	struct costs costs = costs_of(profile->selection, &pass->cuts[image], slice, row);
+
+	costs_add(&sites_intern(profile->sites, profile_site(profile, account.node))->costs,
+		  &costs);
+	move_heap(pass, image, row);
+}
+
 static void add_row(struct pass *pass, uint32_t slice, const struct capture_heap_row *row)
 {
 	struct profile *profile = pass->profile;
 	const struct selection *selection = profile->selection;
 	struct capture_account account = profile->capture->accounts[row->account];
-
-	if (!selection_has_account(selection, account))
-		return;
-
 	uint32_t image = profile->capture->threads[account.thread].image;
 	const struct image_cuts *cuts = &pass->cuts[image];
-	struct image_heap *heap = &pass->images[image];
 	struct costs costs = costs_of(selection, cuts, slice, row);
 
 	if (is_in_window(selection, slice)) {
@@ -99,10 +113,7 @@ static void add_row(struct pass *pass, uint32_t slice, const struct capture_heap
 	costs.of[METRIC_PEAK_BYTES] = bytes_before(cuts->image_peak, slice, row);
 	for (enum metric metric = METRIC_ALLOCS; metric <= METRIC_LIVE_BYTES; metric++)
 		profile_charge_image(profile, metric, row->account, costs.of[metric]);
-
-	cost_add(&heap->net, net_bytes(row));
-	cost_add(&heap->net_at_peak,
-		 profile->peak.process ? row->net_at_image_peak : row->net_at_tree_peak);
+	move_heap(pass, image, row);
 }
 
 /* Moves the images on to the end of the slice. */
@@ -141,53 +152,43 @@ static void add_up_sites(struct profile *profile)
 		costs_add(&profile->total, &((struct site_costs *)site)->costs);
 }
 
-void heap_costs_add_sites(struct profile *profile)
-{
-	const struct capture *capture = profile->capture;
-	const struct selection *selection = profile->selection;
-	g_autofree struct image_cuts *cuts = instants_find(selection, &profile->peak);
-
-	for (uint32_t slice = 0; slice < capture->slice_count; slice++) {
-		struct capture_rows rows = capture_rows_begin(&capture->slices[slice]);
-
-		for (struct capture_heap_row row; capture_rows_next(&rows, &row);) {
-			struct capture_account account = capture->accounts[row.account];
-
-			if (!selection_has_account(selection, account))
-				continue;
-
-			struct costs costs =
-				costs_of(selection, &cuts[capture->threads[account.thread].image],
-					 slice, &row);
-
-			costs_add(&sites_intern(profile->sites, profile_site(profile, account.node))
-					   ->costs,
-				  &costs);
-		}
-	}
-	add_up_sites(profile);
-}
-
-void heap_costs_add(struct profile *profile)
+static void go_through_rows(struct profile *profile, bool wants_sites_alone)
 {
 	const struct capture *capture = profile->capture;
 	struct pass pass = {
 		.profile = profile,
 		.cuts = instants_find(profile->selection, &profile->peak),
 		.images = g_new0(struct image_heap, capture->image_count),
-		.sites = g_new0(struct site_costs *, capture->account_count),
+		.sites =
+			g_new0(struct site_costs *, wants_sites_alone ? 0 : capture->account_count),
 	};
 
 	for (uint32_t slice = 0; slice < capture->slice_count; slice++) {
 		struct capture_rows rows = capture_rows_begin(&capture->slices[slice]);
-		struct capture_heap_row row;
 
-		while (capture_rows_next(&rows, &row))
-			add_row(&pass, slice, &row);
+		for (struct capture_heap_row row; capture_rows_next(&rows, &row);) {
+			if (!selection_has_account(profile->selection,
+						   capture->accounts[row.account]))
+				continue;
+			if (wants_sites_alone)
+				add_row_to_site(&pass, slice, &row);
+			else
+				add_row(&pass, slice, &row);
+		}
 		profile->levels[slice] = close_slice(&pass, &capture->slices[slice]);
 	}
 	add_up_sites(profile);
 	g_free(pass.cuts);
 	g_free(pass.images);
 	g_free(pass.sites);
+}
+
+void heap_costs_add(struct profile *profile)
+{
+	go_through_rows(profile, false);
+}
+
+void heap_costs_add_sites(struct profile *profile)
+{
+	go_through_rows(profile, true);
 }

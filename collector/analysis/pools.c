@@ -15,29 +15,30 @@ struct capture *pools_view_named(const struct capture *capture, const char *name
 	return NULL;
 }
 
-/* It borrows the selected stacks and their blame, so a pool costs no more than its own rows. */
-static struct pool_costs add_up(const struct profile *whole, const struct capture *capture,
-				uint32_t pool)
+struct profile *pool_heap_new(const struct profile *whole, uint32_t pool)
 {
-	g_autofree struct capture *view = pool_view_new(capture, pool);
-	struct selection selection = *whole->selection;
-	struct profile part = { .capture = view,
-				.query = whole->query,
-				.selection = &selection,
-				.blame = whole->blame,
-				.sites = sites_new() };
+	struct profile *part = g_new0(struct profile, 1);
 
-	selection.capture = view;
-	selection_fit_slices(&selection);
-	heap_costs_add_sites(&part);
-	return (struct pool_costs){ pool, part.total, part.sites };
+	part->capture = part->pool_view = pool_view_new(whole->capture, pool);
+	part->query = whole->query;
+	part->blame = whole->blame;
+	part->sites = sites_new();
+	part->levels = g_new(struct heap_level, part->capture->slice_count);
+	part->selection = g_memdup2(whole->selection, sizeof(*whole->selection));
+	part->selection->capture = part->capture;
+	selection_fit_slices(part->selection);
+	if (part->capture->slice_count)
+		heap_costs_add_sites(part);
+	return part;
 }
 
-static int compare_slices(const void *left, const void *right)
+void pool_heap_free(struct profile *part)
 {
-	const struct capture_slice *a = left, *b = right;
-
-	return (a->pool > b->pool) - (a->pool < b->pool);
+	g_hash_table_unref(part->sites);
+	g_free(part->levels);
+	g_free(part->selection);
+	g_free(part->pool_view);
+	g_free(part);
 }
 
 static void pool_costs_clear(void *data)
@@ -56,30 +57,20 @@ GArray *pools_rank(const struct profile *profile)
 {
 	const struct capture *capture = profile->capture;
 	GArray *pools = g_array_new(FALSE, FALSE, sizeof(struct pool_costs));
-	g_autoptr(GArray) slices = g_array_new(FALSE, FALSE, sizeof(struct capture_slice));
-	struct capture one = *capture; /* with the slices of one pool at a time */
 
 	g_array_set_clear_func(pools, pool_costs_clear);
-	g_array_sort(g_array_append_vals(slices, capture->pool_slices, capture->pool_slice_count),
-		     compare_slices);
-	for (uint32_t i = 1, end = 0; i < capture->pool_count && !profile->paused.is_all; i++) {
-		uint32_t first = end;
-
-		while (end < slices->len &&
-		       g_array_index(slices, struct capture_slice, end).pool <= i)
-			end++;
-		if (end == first || (capture->viewed_pool && i != capture->viewed_pool))
+	for (uint32_t i = 1; i < capture->pool_count && !profile->paused.is_all; i++) {
+		if (capture->viewed_pool && i != capture->viewed_pool)
 			continue;
-		one.pool_slices = &g_array_index(slices, struct capture_slice, first);
-		one.pool_slice_count = end - first;
 
-		struct pool_costs costs = add_up(profile, &one, i);
+		g_autoptr(pool_heap) part = pool_heap_new(profile, i);
 
-		if (costs.total.of[METRIC_ALLOCS] || costs.total.of[METRIC_PEAK_BYTES] ||
-		    costs.total.of[METRIC_LIVE_ALLOCS])
-			g_array_append_val(pools, costs);
-		else
-			pool_costs_clear(&costs);
+		if (part->total.of[METRIC_ALLOCS] || part->total.of[METRIC_PEAK_BYTES] ||
+		    part->total.of[METRIC_LIVE_ALLOCS])
+			g_array_append_vals(pools,
+					    &(struct pool_costs){ i, part->total,
+								  g_hash_table_ref(part->sites) },
+					    1);
 	}
 	g_array_sort(pools, compare_pools);
 	return pools;

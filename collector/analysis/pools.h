@@ -14,3 +14,13 @@ struct pool_costs {
 
 /* Of struct pool_costs: those with anything in the selection, the highest peak first. */
 GArray *pools_rank(const struct profile *profile);
+
+/*
+ * A profile of one pool with only `total`, `sites`, `peak` and `levels`. It borrows the selected
+ * stacks of `whole` and their blame, so that it costs no more than the pool's own rows.
+ */
+struct profile *pool_heap_new(const struct profile *whole, uint32_t pool);
+void pool_heap_free(struct profile *part);
+
+typedef struct profile pool_heap;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pool_heap, pool_heap_free)

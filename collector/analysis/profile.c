@@ -162,8 +162,6 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 	result->paused = paused_time_of(selection);
 	find_extra_wrappers(result);
 	heap_costs_add(result);
-	if (query->wants_heap_alone)
-		return result;
 	result->waits = wait_roles_judge(capture, result->blame);
 	memory_costs_add(result);
 	result->resident.misses_peak = !memory_scan_is_near_peak(result);

@@ -23,7 +23,6 @@ struct query {
 	bool cpu_may_stand_in; /* for that metric, if CPU time was measured and it was not */
 	bool all_metrics;      /* are kept for each stack */
 	bool keep_wrappers;
-	bool wants_heap_alone;	  /* and then only its totals, sites and levels may be read */
 	bool keeps_account_costs; /* see `account_costs` */
 	enum idle idle;
 	char **wrappers;		   /* patterns of more functions to fold, or NULL */

@@ -1,5 +1,7 @@
 #include "collector/analysis/site_changes.h"
 
+#include "collector/base/pairs.h"
+
 /* The ways in which a site may be one of the baseline's, surest first. */
 enum likeness {
 	SAME_IN_ALL,
@@ -149,7 +151,7 @@ static guint hash_line(const void *key)
 {
 	const struct site_call *call = key;
 
-	return g_direct_hash(call->function) + call->line;
+	return HASH_OF(g_direct_hash(call->function), g_direct_hash(call->file), call->line);
 }
 
 static gboolean lines_equal(const void *left, const void *right)

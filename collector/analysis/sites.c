@@ -1,5 +1,7 @@
 #include "collector/analysis/sites.h"
 
+#include "collector/base/pairs.h"
+
 static struct site site_at(const struct capture *capture, struct blame *blame, struct stack_end end)
 {
 	const struct capture_place *place = &capture->places[blame_pool_unknown(blame, end.place)];
@@ -28,7 +30,7 @@ static guint site_hash(const void *key)
 {
 	const struct site *site = key;
 
-	return ((site->function * 1021 + site->line) * 1021 + site->via) * 1021 + site->caller;
+	return HASH_OF(site->function, site->source, site->line, site->via, site->caller);
 }
 
 static gboolean site_equal(const void *a, const void *b)

@@ -1,11 +1,12 @@
 #include "collector/analysis/test_sites.h"
 
 #include "collector/analysis/names.h"
+#include "collector/base/pairs.h"
 #include "collector/base/text.h"
 
-/* Ways into libc that allocate by the locale, time zone, environment, paths or kind of file. */
-enum { SITE_NAME_MAX = 1024 };
+enum { SITE_NAME_MAX = 1024, MAX_STEPS = 64 };
 
+/* Ways into libc that allocate by the locale, time zone, environment, paths or kind of file. */
 static const char *const system_entries[] = {
 	"setlocale", "newlocale",  "duplocale",	     "iconv",	    "gettext",	  "textdomain",
 	"strerror",  "perror",	   "getpw",	     "getgr",	    "gethost",	  "getaddr",
@@ -16,10 +17,6 @@ static const char *const system_entries[] = {
 	"dlsym",     "dlclose",	   "pthread_create", "thrd_create", "getattr_np", "wcsmbs",
 	"gconv",     "doallocate",
 };
-
-enum { MAX_STEPS = 64 };
-
-enum known { UNKNOWN, KNOWN_NOT, KNOWN_SO };
 
 struct key {
 	const struct test *test;
@@ -36,16 +33,17 @@ struct collection {
 	const struct profile *profile;
 	const struct capture *capture;
 	GHashTable *by_test, *entries;
-	GHashTable *site_names;	     /* by two functions and a flag */
-	const char **names, **files; /* by function and by source; NULL until met */
-	uint8_t *system_functions;   /* by function: enum known */
+	GHashTable *site_names;	      /* by two functions and a flag */
+	const char **names, **files;  /* by function and by source; NULL until met */
+	const uint32_t *system_nodes; /* see find_system_nodes() */
 };
 
 static guint key_hash(const void *data)
 {
 	const struct key *key = data;
 
-	return (g_direct_hash(key->test) * 31 + g_direct_hash(key->name)) * 1021 + key->line;
+	return HASH_OF(g_direct_hash(key->test), g_direct_hash(key->name), key->source, key->line,
+		       key->via);
 }
 
 static gboolean key_equal(const void *left, const void *right)
@@ -116,25 +114,36 @@ bool test_site_source_is_foreign(const char *path)
 	return strstr(path, "/.cargo/") || strstr(path, "/cargo/registry/");
 }
 
-static bool is_system_place(struct collection *collection, const struct capture_place *place)
+static bool is_system_place(const struct capture *capture, const struct capture_place *place)
 {
-	uint32_t index = place->function;
-	const struct capture_function *function = &collection->capture->functions[index];
-	const char *module = text_basename(collection->capture->modules[function->module].path);
+	const struct capture_function *function = &capture->functions[place->function];
+	const char *module = text_basename(capture->modules[function->module].path);
+	const char *source = capture->sources[place->source].path;
 
-	if (!collection->system_functions[index]) {
-		const char *source = collection->capture->sources[place->source].path;
-		/* Rust's test harness goes by the number of cores, the terminal and the timing. */
-		bool is_system =
-			g_str_has_prefix(module, "ld-linux") ||
-			(test_site_source_is_foreign(source) && strstr(source, "/library/test/"));
+	for (size_t i = 0; function->named && g_str_has_prefix(module, "libc.so") &&
+			   i < G_N_ELEMENTS(system_entries);
+	     i++)
+		if (strstr(function->name, system_entries[i]))
+			return true;
+	/* Rust's test harness goes by the number of cores, the terminal and the timing. */
+	return g_str_has_prefix(module, "ld-linux") ||
+	       (test_site_source_is_foreign(source) && strstr(source, "/library/test/"));
+}
 
-		for (size_t i = 0;
-		     g_str_has_prefix(module, "libc.so") && i < G_N_ELEMENTS(system_entries); i++)
-			is_system |= function->named && strstr(function->name, system_entries[i]);
-		collection->system_functions[index] = is_system ? KNOWN_SO : KNOWN_NOT;
-	}
-	return collection->system_functions[index] == KNOWN_SO;
+/* By node: the nearest one from there outwards with such a place, or 0. */
+static uint32_t *find_system_nodes(const struct capture *capture)
+{
+	g_autofree bool *has_one = g_new0(bool, capture->place_count);
+	uint32_t *nearest = g_new0(uint32_t, capture->node_count);
+
+	for (uint32_t i = 1; i < capture->place_count; i++)
+		has_one[i] = has_one[capture->places[i].caller] ||
+			     is_system_place(capture, &capture->places[i]);
+	for (uint32_t i = 1; i < capture->node_count; i++)
+		nearest[i] = has_one[capture->frames[capture->nodes[i].frame].place] ?
+				     i :
+				     nearest[capture->nodes[i].parent];
+	return nearest;
 }
 
 /* Looks at the frames that were folded into `end`. */
@@ -148,12 +157,7 @@ static bool is_system_stack(struct collection *collection, uint32_t node, struct
 	    (end.via && !via->named &&
 	     g_str_has_prefix(text_basename(capture->modules[via->module].path), "libc.so")))
 		return true;
-	for (; node && node != end.node; node = capture->nodes[node].parent)
-		for (uint32_t place = capture->frames[capture->nodes[node].frame].place; place;
-		     place = capture->places[place].caller)
-			if (is_system_place(collection, &capture->places[place]))
-				return true;
-	return false;
+	return collection->system_nodes[node] > end.node;
 }
 
 static bool step_outwards(const struct capture *capture, struct stack_end *end)
@@ -336,14 +340,14 @@ GHashTable *test_sites_collect(const struct profile *profile, const struct test_
 {
 	const struct capture *capture = profile->capture;
 	g_autoptr(GHashTable) entries = g_hash_table_new_full(key_hash, key_equal, g_free, NULL);
-	g_autoptr(GHashTable) site_names = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) site_names = pairs_new();
 	g_autofree const char **names = g_new0(const char *, capture->function_count);
 	g_autofree const char **files = g_new0(const char *, capture->source_count);
-	g_autofree uint8_t *system_functions = g_new0(uint8_t, capture->function_count);
+	g_autofree uint32_t *system_nodes = find_system_nodes(capture);
 	GHashTable *by_test =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	struct collection collection = { profile,    capture, by_test, entries,
-					 site_names, names,   files,   system_functions };
+					 site_names, names,   files,   system_nodes };
 	GHashTableIter iterator;
 	void *sites;
 

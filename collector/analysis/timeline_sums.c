@@ -4,6 +4,7 @@
 
 #include "collector/analysis/lengths.h"
 #include "collector/analysis/timeline.h"
+#include "collector/base/pairs.h"
 
 struct row {
 	struct item_sum sum; /* first, since the result points to it */
@@ -31,8 +32,8 @@ static guint hash_sum(const void *key)
 {
 	const struct item_sum *sum = key;
 
-	return g_direct_hash(sum->name) * 31 + g_direct_hash(sum->track) +
-	       sum->process * 0x9e3779b1 + sum->kind;
+	return HASH_OF(g_direct_hash(sum->name), g_direct_hash(sum->track), sum->process,
+		       sum->kind);
 }
 
 /* A tag's text is in the capture once, so its address will do. */

@@ -2,6 +2,7 @@
 
 #include "collector/analysis/metric.h"
 #include "collector/analysis/selection.h"
+#include "collector/base/pairs.h"
 
 enum { NEARLY_ALL_PERCENT = 90, NOTABLE_PERCENT = 25 };
 /* Sleeps are not counted, but each broken stretch proves one more. */
@@ -170,7 +171,7 @@ static guint hash_place(const void *key)
 {
 	const struct capture_account *account = key;
 
-	return account->node * 31 + account->cause;
+	return HASH_OF(account->node, account->cause);
 }
 
 static gboolean is_same_place(const void *left, const void *right)

@@ -9,16 +9,10 @@ enum {
 	MAX_PAIRED = 256, /* of the longest reads and sleeps, since each pair is tried */
 };
 
-/* A line that takes or releases a lock. */
-struct lock_line {
-	uint32_t line; /* 0 where it is not known */
-	bool is_release;
-};
-
 /* Where one function holds a contended lock. */
 struct section {
-	uint32_t lock; /* 0 if only the stack shows that there is one */
-	GArray *borders;
+	uint32_t lock;		 /* 0 if only the stack shows that there is one */
+	GTree *borders;		 /* the lines that take or release it: see border_at() */
 	uint64_t from_ns, to_ns; /* the first start and last end of the waits for it */
 	int64_t contention_ns, inside_ns;
 };
@@ -42,22 +36,30 @@ static bool next_of_program(const struct holder_search *search, struct call_walk
 	return false;
 }
 
-static void add_border(struct section *section, struct lock_line border)
+/* A release counts from the line after its own. */
+static void *border_at(uint32_t line, bool is_release)
+{
+	return GSIZE_TO_POINTER((size_t)line << 1 | is_release);
+}
+
+static int compare_borders(const void *left, const void *right)
+{
+	return ((uintptr_t)left > (uintptr_t)right) - ((uintptr_t)left < (uintptr_t)right);
+}
+
+/* `line` is 0 where it is not known. */
+static void add_border(struct section *section, uint32_t line, bool is_release)
 {
 	if (!section->borders)
-		section->borders = g_array_new(FALSE, FALSE, sizeof(border));
-	for (guint i = 0; i < section->borders->len; i++) {
-		struct lock_line known = g_array_index(section->borders, struct lock_line, i);
-
-		if (known.line == border.line && known.is_release == border.is_release)
-			return;
-	}
-	g_array_append_val(section->borders, border);
+		section->borders = g_tree_new(compare_borders);
+	if (line || !is_release)
+		g_tree_insert(section->borders, border_at(line, is_release),
+			      GINT_TO_POINTER(is_release));
 }
 
 static void clear_section(struct section *section)
 {
-	g_clear_pointer(&section->borders, g_array_unref);
+	g_clear_pointer(&section->borders, g_tree_unref);
 	*section = (struct section){ 0 };
 }
 
@@ -81,7 +83,7 @@ static void note_border(struct holder_search *search, struct capture_account acc
 		}
 		if (section->lock != lock)
 			continue;
-		add_border(section, (struct lock_line){ place->line, !wait });
+		add_border(section, place->line, !wait);
 		if (!wait)
 			continue;
 		section->from_ns = section->contention_ns ? MIN(section->from_ns, wait->from_ns) :
@@ -94,17 +96,10 @@ static void note_border(struct holder_search *search, struct capture_account acc
 /* A lock is held up to the next release, or to the end: a tail call leaves no trace of one. */
 static bool is_held_at(const struct section *section, uint32_t line)
 {
-	int64_t taken = -1, released = -1;
+	GTreeNode *next = g_tree_upper_bound(section->borders, border_at(line, false));
+	GTreeNode *last = next ? g_tree_node_previous(next) : g_tree_node_last(section->borders);
 
-	for (guint i = 0; i < section->borders->len; i++) {
-		struct lock_line border = g_array_index(section->borders, struct lock_line, i);
-
-		if (!border.is_release && border.line <= line)
-			taken = MAX(taken, border.line);
-		else if (border.is_release && border.line && border.line < line)
-			released = MAX(released, border.line);
-	}
-	return taken > released;
+	return last && !g_tree_node_value(last);
 }
 
 /* The innermost function that the stack shares with a section decides. */

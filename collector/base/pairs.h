@@ -15,6 +15,20 @@ static inline void *pairs_key(uint32_t first, uint32_t second)
 	return (void *)(uintptr_t)((uint64_t)first << 32 | second);
 }
 
+static inline guint pairs_hash_all(const uint32_t *parts, size_t count)
+{
+	guint hash = 0;
+
+	for (size_t i = 0; i < count; i++)
+		hash = pairs_hash(pairs_key(hash, parts[i]));
+	return hash;
+}
+
+/* For a key of several numbers. Keys that differ only in one that is left out make a table slow. */
+#define HASH_OF(...)                                      \
+	pairs_hash_all((const uint32_t[]){ __VA_ARGS__ }, \
+		       G_N_ELEMENTS(((const uint32_t[]){ __VA_ARGS__ })))
+
 static inline GHashTable *pairs_new(void)
 {
 	return g_hash_table_new(pairs_hash, NULL);

@@ -8,9 +8,7 @@ static inline guint account_table_hash(const void *key)
 {
 	const struct capture_account *account = key;
 
-	return pairs_hash(
-		pairs_key(account->thread + pairs_hash(pairs_key(account->scope, account->cause)),
-			  account->node));
+	return HASH_OF(account->thread, account->node, account->cause, account->scope);
 }
 
 static inline gboolean account_table_equal(const void *left, const void *right)

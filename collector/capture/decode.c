@@ -3,6 +3,7 @@
 #include "collector/capture/format.h"
 #include "collector/capture/items.h"
 #include "collector/capture/nameless.h"
+#include "collector/capture/proportion.h"
 
 #define ENTRY(storage, KIND, name, index) \
 	(&g_array_index((storage)->tables[CAPTURE_##KIND], struct capture_##name, index))
@@ -32,18 +33,37 @@ static uint32_t decode_owner(const struct capture_storage *storage, struct curso
 	return index;
 }
 
-static const char *keep_text(const struct capture_storage *storage, const char *text,
-			     const struct cursor *behind)
+static const char *keep_text(const struct capture_storage *storage, const char *text, size_t size)
 {
-	if (!storage->texts || !text || behind->failed)
+	if (!storage->texts)
 		return text;
 
-	g_autoptr(GBytes) copy = g_bytes_new(text, (size_t)((const char *)behind->next - text));
+	g_autoptr(GBytes) copy = g_bytes_new(text, size);
 	GBytes *kept = g_hash_table_lookup(storage->texts, copy);
 
 	if (!kept)
 		g_hash_table_add(storage->texts, kept = g_bytes_ref(copy));
 	return g_bytes_get_data(kept, NULL) ?: "";
+}
+
+static const char *decode_string(const struct capture_storage *storage, struct cursor *body,
+				 enum format_bound bound)
+{
+	const char *text = cursor_string(body);
+
+	if (body->failed)
+		return "";
+
+	size_t length = (size_t)((const char *)body->next - text) - 1;
+
+	if (bound != FORMAT_WHOLE && length > PROPORTION_TEXT_MAX) {
+		if (bound == FORMAT_AS_PATH)
+			text += length - PROPORTION_TEXT_MAX;
+		else /* The chunk is the storage's own. */
+			proportion_abridge((char *)text, length);
+		length = strlen(text);
+	}
+	return keep_text(storage, text, length + 1);
 }
 
 static struct capture_command decode_command(const struct capture_storage *storage,
@@ -52,9 +72,11 @@ static struct capture_command decode_command(const struct capture_storage *stora
 	uint32_t size = cursor_index(body, UINT32_MAX);
 	const char *bytes = cursor_take(body, size);
 
-	if (bytes && size && bytes[size - 1])
+	if (body->failed || (size && bytes[size - 1])) {
 		cursor_fail(body);
-	return (struct capture_command){ keep_text(storage, bytes, body), size };
+		return (struct capture_command){ "", 0 };
+	}
+	return (struct capture_command){ keep_text(storage, bytes, size), size };
 }
 
 static void decode_fields(struct capture_storage *storage, enum capture_kind kind, uint32_t index,
@@ -75,7 +97,7 @@ static void decode_fields(struct capture_storage *storage, enum capture_kind kin
 			*(uint64_t *)value = cursor_varint(from);
 			break;
 		case FORMAT_STRING:
-			*(const char **)value = keep_text(storage, cursor_string(from), from);
+			*(const char **)value = decode_string(storage, from, field->bound);
 			break;
 		case FORMAT_COMMAND:
 			*(struct capture_command *)value = decode_command(storage, from);
@@ -96,29 +118,15 @@ static void decode_fields(struct capture_storage *storage, enum capture_kind kin
 	}
 }
 
-/* Any number of functions and places may share a path. No file has a longer one than this. */
-static void bound_path(const char **path)
-{
-	size_t length = *path ? strlen(*path) : 0;
-
-	if (length > PATH_MAX)
-		*path += length - PATH_MAX;
-}
-
 static void decode_entry(struct capture_storage *storage, enum capture_kind kind,
 			 struct cursor *body)
 {
 	uint32_t index = cursor_index(body, count_of(storage, kind) + 1);
 
-	if (!index) {
+	if (index)
+		decode_fields(storage, kind, index, body);
+	else
 		cursor_fail(body);
-		return;
-	}
-	decode_fields(storage, kind, index, body);
-	if (kind == CAPTURE_MODULE)
-		bound_path(&ENTRY(storage, MODULE, module, index)->path);
-	else if (kind == CAPTURE_SOURCE)
-		bound_path(&ENTRY(storage, SOURCE, source, index)->path);
 }
 
 /* Makes room for as many entries as `body` can hold, each of two numbers or more. */
@@ -406,12 +414,20 @@ static void point_at_tables(struct capture_storage *storage, struct capture *cap
 	capture->run = &capture->runs[capture->run_count - 1];
 }
 
+static int compare_pools(const void *left, const void *right)
+{
+	const struct capture_slice *a = left, *b = right;
+
+	return (a->pool > b->pool) - (a->pool < b->pool);
+}
+
 void storage_publish(struct capture_storage *storage, struct capture *capture)
 {
 	capture->stored_place_count = count_of(storage, CAPTURE_PLACE);
 	for (uint32_t i = 1; i < count_of(storage, CAPTURE_FRAME); i++)
 		if (!ENTRY(storage, FRAME, frame, i)->place)
 			name_frame(storage, i);
+	g_array_sort(storage->tables[CAPTURE_POOL_SLICE], compare_pools);
 	point_at_tables(storage, capture);
 }
 

@@ -3,6 +3,7 @@
 #include "collector/base/error.h"
 #include "collector/capture/decode.h"
 #include "collector/capture/format.h"
+#include "collector/capture/proportion.h"
 
 struct follower {
 	struct capture capture;
@@ -78,7 +79,7 @@ bool follower_feed(struct follower *follower, const void *bytes, size_t size, GE
 	}
 	g_byte_array_remove_range(unread, 0, (guint)(capture->file_size - read_before));
 	storage_publish(capture->storage, capture);
-	return true;
+	return proportion_check(capture, error);
 }
 
 const struct capture *follower_capture(const struct follower *follower)

@@ -49,14 +49,14 @@ bool format_contents_are_sound(const struct format_chunk *header, const void *pa
 }
 
 /* New fields go at the end: a reader ignores those it does not know, and zeroes those missing. */
-#define VALUE(table, member, TYPE)                                         \
-	{                                                                  \
-		FORMAT_##TYPE, offsetof(struct capture_##table, member), 0 \
+#define FIELD(table, member, TYPE, target, BOUND)                                               \
+	{                                                                                       \
+		FORMAT_##TYPE, offsetof(struct capture_##table, member), target, FORMAT_##BOUND \
 	}
-#define LINK(table, member, TYPE, TARGET)                                                 \
-	{                                                                                 \
-		FORMAT_##TYPE, offsetof(struct capture_##table, member), CAPTURE_##TARGET \
-	}
+#define VALUE(table, member, TYPE) FIELD(table, member, TYPE, 0, WHOLE)
+#define LINK(table, member, TYPE, TARGET) FIELD(table, member, TYPE, CAPTURE_##TARGET, WHOLE)
+#define NAME(table, member) FIELD(table, member, STRING, 0, AS_NAME)
+#define PATH(table, member) FIELD(table, member, STRING, 0, AS_PATH)
 
 static const struct format_field run_fields[] = {
 	VALUE(run, command, COMMAND),	   VALUE(run, label, STRING),
@@ -78,8 +78,8 @@ static const struct format_field part_fields[] = {
 };
 
 static const struct format_field module_fields[] = {
-	VALUE(module, path, STRING),
-	VALUE(module, build_id, STRING),
+	PATH(module, path),
+	NAME(module, build_id),
 	VALUE(module, symbols, U32),
 	VALUE(module, kind, U32),
 	VALUE(module, size, U64),
@@ -88,7 +88,7 @@ static const struct format_field module_fields[] = {
 };
 
 static const struct format_field source_fields[] = {
-	VALUE(source, path, STRING),
+	PATH(source, path),
 	VALUE(source, size, U64),
 	VALUE(source, mtime_ns, U64),
 	VALUE(source, hash, U64),
@@ -96,8 +96,8 @@ static const struct format_field source_fields[] = {
 };
 
 static const struct format_field function_fields[] = {
-	VALUE(function, name, STRING),
-	VALUE(function, linkage_name, STRING),
+	NAME(function, name),
+	NAME(function, linkage_name),
 	LINK(function, module, INDEX, MODULE),
 	VALUE(function, named, U32),
 	{ 0 },
@@ -133,7 +133,7 @@ static const struct format_field process_fields[] = {
 	VALUE(process, user_ns, U64),
 	VALUE(process, system_ns, U64),
 	LINK(process, rss_image, INDEX, IMAGE),
-	VALUE(process, label, STRING),
+	NAME(process, label),
 	VALUE(process, folded, U32),
 	{ 0 },
 };
@@ -145,12 +145,18 @@ static const struct format_field image_fields[] = {
 };
 
 static const struct format_field thread_fields[] = {
-	LINK(thread, image, OWNER, IMAGE), VALUE(thread, tid, U32),
-	VALUE(thread, name, STRING),	   VALUE(thread, start_ns, TIME),
-	VALUE(thread, creator, EARLIER),   LINK(thread, creation_node, INDEX, NODE),
-	VALUE(thread, is_main, U32),	   VALUE(thread, is_fiber, U32),
-	VALUE(thread, folded, U32),	   VALUE(thread, ended, U32),
-	VALUE(thread, end_ns, TIME),	   { 0 },
+	LINK(thread, image, OWNER, IMAGE),
+	VALUE(thread, tid, U32),
+	NAME(thread, name),
+	VALUE(thread, start_ns, TIME),
+	VALUE(thread, creator, EARLIER),
+	LINK(thread, creation_node, INDEX, NODE),
+	VALUE(thread, is_main, U32),
+	VALUE(thread, is_fiber, U32),
+	VALUE(thread, folded, U32),
+	VALUE(thread, ended, U32),
+	VALUE(thread, end_ns, TIME),
+	{ 0 },
 };
 
 static const struct format_field pause_fields[] = {
@@ -161,7 +167,7 @@ static const struct format_field pause_fields[] = {
 };
 
 static const struct format_field pool_fields[] = {
-	VALUE(pool, name, STRING),
+	NAME(pool, name),
 	{ 0 },
 };
 
@@ -173,21 +179,25 @@ static const struct format_field gap_fields[] = {
 };
 
 static const struct format_field event_fields[] = {
-	VALUE(event, name, STRING),	VALUE(event, sampler, U32),
-	VALUE(event, frequency, U32),	VALUE(event, sees_kernel, U32),
-	VALUE(event, stack_bytes, U32), VALUE(event, lost_samples, U64),
-	VALUE(event, problem, STRING),	{ 0 },
+	NAME(event, name),
+	VALUE(event, sampler, U32),
+	VALUE(event, frequency, U32),
+	VALUE(event, sees_kernel, U32),
+	VALUE(event, stack_bytes, U32),
+	VALUE(event, lost_samples, U64),
+	VALUE(event, problem, STRING),
+	{ 0 },
 };
 
 static const struct format_field lock_fields[] = {
-	VALUE(lock, kind, U32),	       VALUE(lock, name, STRING), LINK(lock, module, INDEX, MODULE),
-	LINK(lock, node, INDEX, NODE), VALUE(lock, offset, U64),  { 0 },
+	VALUE(lock, kind, U32),	       NAME(lock, name),	 LINK(lock, module, INDEX, MODULE),
+	LINK(lock, node, INDEX, NODE), VALUE(lock, offset, U64), { 0 },
 };
 
 static const struct format_field cause_fields[] = {
 	VALUE(cause, kind, U32),
-	VALUE(cause, call, STRING),
-	VALUE(cause, object, STRING),
+	NAME(cause, call),
+	NAME(cause, object),
 	LINK(cause, lock, INDEX, LOCK),
 	{ 0 },
 };

@@ -11,9 +11,6 @@
 #define FORMAT_CHUNK_MAX (1u << 30)
 /* A chunk that packs better than this is padded, so a reader's memory follows the file's size. */
 #define FORMAT_RATIO_MAX 16
-/* The most calls, inlined ones included, that the nodes of a file may stand for. */
-#define FORMAT_CALLS_BASE (4u << 20)
-#define FORMAT_CALLS_PER_BYTE 32
 
 /* Both headers are little-endian. */
 struct format_header {
@@ -48,10 +45,14 @@ enum format_type {
 	FORMAT_EARLIER, /* of an earlier entry in the same table, or 0 */
 };
 
+/* What a reader keeps of a text that many entries may share: see proportion.h. */
+enum format_bound { FORMAT_WHOLE, FORMAT_AS_NAME, FORMAT_AS_PATH };
+
 struct format_field {
 	enum format_type type;
 	uint16_t offset;
 	enum capture_kind target;
+	enum format_bound bound;
 };
 
 struct format_table {

@@ -18,8 +18,8 @@ static guint hash_tally(const void *key)
 {
 	const struct capture_tally *tally = key;
 
-	return pairs_hash(pairs_key(tally->thread, tally->scope)) +
-	       31 * pairs_hash(pairs_key(tally->name, tally->origin)) + 127 * tally->track;
+	return HASH_OF(tally->kind, tally->thread, tally->origin, tally->name, tally->track,
+		       tally->scope);
 }
 
 static gboolean equal_tallies(const void *left, const void *right)

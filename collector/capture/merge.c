@@ -18,6 +18,7 @@ struct merge {
 	const char *first_path;
 	struct capture_run run;
 	GArray *events;			  /* of struct capture_event, from index 1 of the result */
+	GHashTable *event_indexes;	  /* by name */
 	uint64_t highest_bytes[SUBJECTS]; /* of the whole tree's snapshots so far */
 };
 
@@ -30,6 +31,7 @@ struct merge *merge_new(struct capture_writer *writer)
 	merge->strings = g_string_chunk_new(1024);
 	merge->paths_of_runs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	merge->events = g_array_new(FALSE, FALSE, sizeof(struct capture_event));
+	merge->event_indexes = g_hash_table_new(g_str_hash, g_str_equal);
 	return merge;
 }
 
@@ -39,6 +41,7 @@ void merge_free(struct merge *merge)
 	g_string_chunk_free(merge->strings);
 	g_hash_table_unref(merge->paths_of_runs);
 	g_array_unref(merge->events);
+	g_hash_table_unref(merge->event_indexes);
 	g_free(merge);
 }
 
@@ -104,21 +107,18 @@ static bool refuse_unlike(const char *what, const char *with, const char *withou
 		what, with, without);
 }
 
-static bool has_measured(const struct capture_event *events, size_t count, const char *name)
-{
-	for (size_t i = 0; i < count; i++)
-		if (g_str_equal(events[i].name, name) && events[i].sampler != CAPTURE_SAMPLER_NONE)
-			return true;
-	return false;
-}
-
 /* The name of an event that only the first list has measured, or NULL. */
 static const char *event_missing(const struct capture_event *first, size_t first_count,
 				 const struct capture_event *second, size_t second_count)
 {
+	g_autoptr(GHashTable) measured = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (size_t i = 0; i < second_count; i++)
+		if (second[i].sampler != CAPTURE_SAMPLER_NONE)
+			g_hash_table_add(measured, (char *)second[i].name);
 	for (size_t i = 0; i < first_count; i++)
 		if (first[i].sampler != CAPTURE_SAMPLER_NONE &&
-		    !has_measured(second, second_count, first[i].name))
+		    !g_hash_table_contains(measured, first[i].name))
 			return first[i].name;
 	return NULL;
 }
@@ -156,25 +156,24 @@ static void add_events(struct merge *merge, const struct capture *capture)
 {
 	for (uint32_t i = 1; i < capture->event_count; i++) {
 		struct capture_event event = capture->events[i];
-		guint at = 0;
+		uint32_t index =
+			GPOINTER_TO_UINT(g_hash_table_lookup(merge->event_indexes, event.name));
 
-		while (at < merge->events->len &&
-		       !g_str_equal(g_array_index(merge->events, struct capture_event, at).name,
-				    event.name))
-			at++;
-		if (at == merge->events->len) {
+		if (!index) {
 			event.name = keep_text(merge, event.name);
 			event.problem = keep_text(merge, event.problem);
 			g_array_append_val(merge->events, event);
-			capture_add_event(merge->writer, &event);
+			index = capture_add_event(merge->writer, &event);
+			g_hash_table_insert(merge->event_indexes, (char *)event.name,
+					    GUINT_TO_POINTER(index));
 		} else if (event.lost_samples) {
 			struct capture_event *sum =
-				&g_array_index(merge->events, struct capture_event, at);
+				&g_array_index(merge->events, struct capture_event, index - 1);
 
 			sum->lost_samples += event.lost_samples;
-			capture_update_event(merge->writer, at + 1, sum);
+			capture_update_event(merge->writer, index, sum);
 		}
-		copier_assign(merge->copier, CAPTURE_EVENT, i, at + 1);
+		copier_assign(merge->copier, CAPTURE_EVENT, i, index);
 	}
 }
 
@@ -246,7 +245,7 @@ static uint64_t duration_of(const struct capture *capture)
 }
 
 /* What was still running must not seem to go on through the runs that follow. */
-static void bound_processes(struct capture *capture)
+static void bound_processes(struct capture *capture, uint64_t end_ns)
 {
 	GArray *table = capture->storage->tables[CAPTURE_PROCESS];
 
@@ -254,11 +253,11 @@ static void bound_processes(struct capture *capture)
 		struct capture_process *process = &g_array_index(table, struct capture_process, i);
 
 		if (!process->ended && !process->end_ns)
-			process->end_ns = duration_of(capture);
+			process->end_ns = end_ns;
 	}
 }
 
-static void end_readings(struct merge *merge, const struct capture *capture)
+static void end_readings(struct merge *merge, const struct capture *capture, uint64_t end_ns)
 {
 	g_autofree uint64_t *last_bytes = g_new0(uint64_t, capture->process_count);
 
@@ -267,7 +266,7 @@ static void end_readings(struct merge *merge, const struct capture *capture)
 	for (uint32_t i = 0; i < capture->process_count; i++) {
 		struct capture_reading nothing = {
 			.process = copier_entry(merge->copier, CAPTURE_PROCESS, i),
-			.time_ns = merge->run.duration_ns + duration_of(capture),
+			.time_ns = merge->run.duration_ns + end_ns,
 		};
 
 		if (last_bytes[i] && !capture->processes[i].ended)
@@ -304,14 +303,14 @@ static void end_heap(struct merge *merge, const struct capture *capture, uint64_
 			});
 }
 
-static void add_pools(struct merge *merge, const struct capture *capture)
+static void add_pools(struct merge *merge, const struct capture *capture, uint64_t end_ns)
 {
 	for (uint32_t i = 0; i < capture->pool_slice_count; i++)
 		copier_slice(merge->copier, &capture->pool_slices[i]);
 	for (uint32_t i = 1; i < capture->pool_count; i++) {
 		g_autofree struct capture *view = pool_view_new(capture, i);
 
-		end_heap(merge, view, duration_of(capture));
+		end_heap(merge, view, end_ns);
 	}
 }
 
@@ -380,15 +379,18 @@ bool merge_add(struct merge *merge, const char *path, GError **error)
 		return false;
 	if (!add_parts(merge, capture, path, error))
 		return false;
-	bound_processes(capture);
+
+	uint64_t end_ns = duration_of(capture);
+
+	bound_processes(capture, end_ns);
 	copier_begin(merge->copier, capture, merge->run.duration_ns);
 	add_events(merge, capture);
 	copy_contents(merge, capture);
-	end_readings(merge, capture);
-	end_heap(merge, capture, duration_of(capture));
-	add_pools(merge, capture);
+	end_readings(merge, capture, end_ns);
+	end_heap(merge, capture, end_ns);
+	add_pools(merge, capture, end_ns);
 	copier_end(merge->copier);
-	add_run(merge, capture, path, duration_of(capture));
+	add_run(merge, capture, path, end_ns);
 	return true;
 }
 

@@ -3,30 +3,36 @@
 struct pool_view {
 	struct capture capture;
 	struct capture_run run;
-	struct capture_slice slices[];
 };
+
+static uint32_t count_slices_up_to(const struct capture *capture, uint32_t pool)
+{
+	uint32_t low = 0, high = capture->pool_slice_count;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (capture->pool_slices[middle].pool <= pool)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
 
 struct capture *pool_view_new(const struct capture *capture, uint32_t pool)
 {
-	uint32_t count = 0;
+	struct pool_view *view = g_new(struct pool_view, 1);
+	uint32_t first = count_slices_up_to(capture, pool - 1);
 
-	for (uint32_t i = 0; i < capture->pool_slice_count; i++)
-		count += capture->pool_slices[i].pool == pool;
-
-	struct pool_view *view = g_malloc(sizeof(*view) + count * sizeof(*view->slices));
-
+	*view = (struct pool_view){ *capture, *capture->run };
 	/* Pools are never sampled. */
-	view->run = *capture->run;
 	view->run.sample_bytes = 0;
-	view->capture = *capture;
 	view->capture.run = &view->run;
 	view->capture.viewed_pool = pool;
-	view->capture.slices = view->slices;
-	view->capture.slice_count = 0;
+	view->capture.slices = capture->pool_slices + first;
+	view->capture.slice_count = count_slices_up_to(capture, pool) - first;
 	/* Snapshots are of the memory beneath. */
 	view->capture.snapshot_count = 1;
-	for (uint32_t i = 0; i < capture->pool_slice_count; i++)
-		if (capture->pool_slices[i].pool == pool)
-			view->slices[view->capture.slice_count++] = capture->pool_slices[i];
 	return &view->capture;
 }

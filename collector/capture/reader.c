@@ -12,6 +12,7 @@
 #include "collector/base/error.h"
 #include "collector/capture/decode.h"
 #include "collector/capture/format.h"
+#include "collector/capture/proportion.h"
 
 /* A collector at work writes every second, so one that is silent for this long is stuck. */
 #define SILENCE_LIMIT_US (3 * G_USEC_PER_SEC)
@@ -114,19 +115,6 @@ enum chunk_result reader_read_chunk(FILE *file, struct capture *capture)
 	return CHUNK_READ;
 }
 
-/* Frames share their inlined calls, so a few bytes could describe call trees beyond any memory. */
-static bool has_plausible_stacks(const struct capture *capture)
-{
-	g_autofree uint32_t *depths = g_new0(uint32_t, capture->place_count);
-	uint64_t calls = 0;
-
-	for (uint32_t i = 1; i < capture->place_count; i++)
-		depths[i] = depths[capture->places[i].caller] + 1;
-	for (uint32_t i = 1; i < capture->node_count; i++)
-		calls += depths[capture->frames[capture->nodes[i].frame].place];
-	return calls <= FORMAT_CALLS_BASE + capture->file_size * FORMAT_CALLS_PER_BYTE;
-}
-
 static struct capture *read_capture(FILE *file, history_visitor *visit, void *data, GError **error)
 {
 	g_autoptr(capture) capture = g_new0(struct capture, 1);
@@ -157,10 +145,8 @@ static struct capture *read_capture(FILE *file, history_visitor *visit, void *da
 		return NULL;
 	}
 	storage_publish(capture->storage, capture);
-	if (!has_plausible_stacks(capture)) {
-		error_set(error, "the capture is damaged: it has far too many inlined calls");
+	if (!proportion_check(capture, error))
 		return NULL;
-	}
 	if (result == CHUNK_CUT)
 		capture->cut_reason = "the file is cut short";
 	else if (!capture->run->closed)

@@ -31,7 +31,7 @@ struct capture {
 	/* Slices have no blank entry. */
 	const struct capture_slice *slices;
 	uint32_t slice_count;
-	/* Those of all pools, mixed. See pool_view.h. */
+	/* Those of all pools: pool by pool, but mixed in a history_visitor. See pool_view.h. */
 	const struct capture_slice *pool_slices;
 	uint32_t pool_slice_count;
 	uint32_t viewed_pool; /* whose slices stand in `slices`, or 0 */

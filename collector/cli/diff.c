@@ -146,6 +146,8 @@ bool command_diff(char **arguments, GError **error)
 					       compare(&comparison) :
 					       NULL;
 
+		if (diff && !diff_json_check(diff, options.limit, error))
+			return false;
 		diff_json_write(stdout, comparison_profiles(&comparison), diff, options.limit,
 				options.by_total);
 		return true;

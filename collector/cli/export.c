@@ -109,8 +109,7 @@ static bool load(struct reading *reading, const struct export_format *format, GE
 	bool needs_metric =
 		reading->has_metric || !(format->traits & (EXPORT_ALL_METRICS | EXPORT_PAGE));
 
-	return (!needs_metric || profile_require(reading->profile, reading->query.metric, error)) &&
-	       (!format->check || format->check(reading->profile, error));
+	return !needs_metric || profile_require(reading->profile, reading->query.metric, error);
 }
 
 bool command_export(char **arguments, GError **error)
@@ -152,7 +151,8 @@ bool command_export(char **arguments, GError **error)
 		return error_set(error,
 				 "%s is a binary format; give -o FILE, or redirect the output",
 				 format->name);
-	if (!load(&reading, format, error))
+	if (!load(&reading, format, error) ||
+	    !export_check(format, reading.profile, &options, error))
 		return false;
 
 	FILE *out = path ? streams_create(path, reading.path, error) : stdout;

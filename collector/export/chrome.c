@@ -70,7 +70,7 @@ static void put_counter(struct writer *writer, const char *name, uint64_t ns, co
 
 static void put_curve(struct writer *writer, const char *name, const GArray *curve)
 {
-	for (guint i = 0; i < curve->len; i++) {
+	for (guint i = 0; curve && i < curve->len; i++) {
 		struct point point = g_array_index(curve, struct point, i);
 
 		put_counter(writer, name, point.ns, "bytes", (double)point.bytes);
@@ -82,7 +82,7 @@ static void put_heaps(struct writer *writer, const GArray *heaps)
 	for (guint i = 0; i < heaps->len; i++) {
 		struct heap_curves heap = g_array_index(heaps, struct heap_curves, i);
 
-		put_curve(writer, heap.name, heap.by_process->pdata[writer->lane->process]);
+		put_curve(writer, heap.name, curve_of(heap.by_process, writer->lane->process));
 	}
 }
 
@@ -295,7 +295,7 @@ static void put_lanes(struct writer *writer)
 	const struct profile *profile = writer->profile;
 	g_autoptr(GPtrArray) lanes = lanes_new(profile, TIMELINE_ALL);
 	g_autoptr(GArray) heaps = curves_of_heaps(profile);
-	g_autoptr(GPtrArray) rss = curves_of_rss(profile);
+	g_autoptr(GHashTable) rss = curves_of_rss(profile);
 	g_auto(charges) samples = charges_new(profile, METRIC_CPU, true);
 	g_auto(charges) waits = charges_of_waits(profile);
 	bool has_sums = profile->selection->process_count > 1;
@@ -312,7 +312,7 @@ static void put_lanes(struct writer *writer)
 		if (lane->is_first) {
 			put_name(writer, "process_name", lane->process_name);
 			put_heaps(writer, heaps);
-			put_curve(writer, "RSS", rss->pdata[lane->process]);
+			put_curve(writer, "RSS", curve_of(rss, lane->process));
 		}
 		put_items(writer);
 		put_samples(writer, lane_charges(lane, &samples));
@@ -321,8 +321,7 @@ static void put_lanes(struct writer *writer)
 	}
 }
 
-void chrome_write(FILE *out, const struct profile *profile,
-		  G_GNUC_UNUSED const struct export_options *options)
+struct metric_list chrome_metrics(const struct profile *profile)
 {
 	struct metric_list shown = { 0 };
 
@@ -330,7 +329,13 @@ void chrome_write(FILE *out, const struct profile *profile,
 		shown.of[shown.count++] = METRIC_CPU;
 	if (profile_has(profile, METRIC_WAIT))
 		shown.of[shown.count++] = METRIC_WAIT;
+	return shown;
+}
 
+void chrome_write(FILE *out, const struct profile *profile,
+		  G_GNUC_UNUSED const struct export_options *options)
+{
+	struct metric_list shown = chrome_metrics(profile);
 	g_autoptr(stacks) stacks = stacks_new(profile, shown, TREE_BY_FUNCTION);
 	g_auto(stack_walk) walk = stack_walk_begin(stacks);
 	g_autofree uint32_t *node_lanes = g_new0(uint32_t, stacks->tree->node_count);

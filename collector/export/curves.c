@@ -2,6 +2,7 @@
 
 #include "collector/analysis/estimate.h"
 #include "collector/analysis/memory_split.h"
+#include "collector/analysis/pools.h"
 
 struct heap_replay heap_replay_begin(const struct selection *selection, int64_t *by_account)
 {
@@ -45,13 +46,19 @@ void heap_replay_clear(struct heap_replay *replay)
 	g_free(replay->images);
 }
 
-static GPtrArray *curves_new(const struct capture *capture)
+static GHashTable *curves_new(void)
 {
-	GPtrArray *curves = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+	return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+}
 
-	for (uint32_t i = 0; i < capture->process_count; i++)
-		g_ptr_array_add(curves, g_array_new(FALSE, FALSE, sizeof(struct point)));
-	return curves;
+static GArray *ensure_curve(GHashTable *curves, uint32_t process)
+{
+	GArray *curve = curve_of(curves, process);
+
+	if (!curve)
+		g_hash_table_insert(curves, GUINT_TO_POINTER(process),
+				    curve = g_array_new(FALSE, FALSE, sizeof(struct point)));
+	return curve;
 }
 
 /* Of the points before the window, the last gives the level at its start. */
@@ -85,7 +92,7 @@ static void add_slice(GArray *curve, const struct selection *selection, uint32_t
 	add_point(curve, selection, to_ns, level.end_bytes);
 }
 
-static void add_images(GPtrArray *curves, const struct profile *profile,
+static void add_images(GHashTable *curves, const struct profile *profile,
 		       const struct heap_replay *replay, const struct capture_slice *slice)
 {
 	const struct capture *capture = profile->capture;
@@ -107,7 +114,7 @@ static void add_images(GPtrArray *curves, const struct profile *profile,
 
 		if (profile->selection->images[order[i]] && image->heap_measured &&
 		    !process->folded)
-			add_slice(curves->pdata[image->process], profile->selection,
+			add_slice(ensure_curve(curves, image->process), profile->selection,
 				  replay->next_slice - 1, from_ns,
 				  is_followed ? time_between(from_ns, to_ns) : to_ns,
 				  (struct heap_level){ level->high_bytes,
@@ -118,7 +125,7 @@ static void add_images(GPtrArray *curves, const struct profile *profile,
 static struct heap_curves curves_of_heap(const struct profile *profile)
 {
 	const struct selection *selection = profile->selection;
-	GPtrArray *curves = curves_new(profile->capture);
+	GHashTable *curves = curves_new();
 	g_auto(heap_replay) replay = heap_replay_begin(selection, NULL);
 
 	while (replay.next_slice < selection->to.slice) {
@@ -127,27 +134,24 @@ static struct heap_curves curves_of_heap(const struct profile *profile)
 
 		add_images(curves, profile, &replay, slice);
 		if (selection->process_count > 1)
-			add_slice(curves->pdata[0], selection, index, slice->start_ns,
+			add_slice(ensure_curve(curves, 0), selection, index, slice->start_ns,
 				  slice->end_ns, profile->levels[index]);
 	}
 
-	const char *pool = profile->query->filter.pool;
+	uint32_t pool = profile->capture->viewed_pool;
 	bool is_estimate = estimate_concerns(profile, METRIC_LIVE_BYTES);
 
-	return (struct heap_curves){ pool ? g_strconcat("pool ", pool, NULL) :
+	return (struct heap_curves){ pool ? g_strconcat("pool ", profile->capture->pools[pool].name,
+							NULL) :
 					    g_strdup(is_estimate ? "heap (estimate)" : "heap"),
 				     curves };
 }
 
-static void add_pool(GArray *heaps, const struct profile *whole, const char *name)
+static void add_pool(GArray *heaps, const struct profile *whole, uint32_t pool)
 {
-	struct query query = { .filter = whole->query->filter, .wants_heap_alone = true };
+	g_autoptr(pool_heap) part = pool_heap_new(whole, pool);
 
-	query.filter.pool = (char *)name;
-
-	g_autoptr(profile) part = profile_new(whole->capture, &query, NULL);
-
-	if (part && (part->total.of[METRIC_ALLOCS] || part->total.of[METRIC_PEAK_BYTES])) {
+	if (part->total.of[METRIC_ALLOCS] || part->total.of[METRIC_PEAK_BYTES]) {
 		struct heap_curves heap = curves_of_heap(part);
 
 		g_array_append_val(heaps, heap);
@@ -159,7 +163,7 @@ static void heap_curves_clear(void *data)
 	struct heap_curves *heap = data;
 
 	g_free(heap->name);
-	g_ptr_array_unref(heap->by_process);
+	g_hash_table_unref(heap->by_process);
 }
 
 GArray *curves_of_heaps(const struct profile *profile)
@@ -175,15 +179,15 @@ GArray *curves_of_heaps(const struct profile *profile)
 	}
 	if (!capture->viewed_pool && !profile->paused.is_all)
 		for (uint32_t i = 1; i < capture->pool_count; i++)
-			add_pool(heaps, profile, capture->pools[i].name);
+			add_pool(heaps, profile, i);
 	return heaps;
 }
 
-GPtrArray *curves_of_rss(const struct profile *profile)
+GHashTable *curves_of_rss(const struct profile *profile)
 {
 	const struct capture *capture = profile->capture;
 	const struct selection *selection = profile->selection;
-	GPtrArray *curves = curves_new(capture);
+	GHashTable *curves = curves_new();
 
 	for (uint32_t i = 1; i < capture->reading_count; i++) {
 		const struct capture_reading *reading = &capture->readings[i];
@@ -194,14 +198,14 @@ GPtrArray *curves_of_rss(const struct profile *profile)
 		    !(process->ended && process->end_ns < selection_history_ns(selection)) &&
 		    (reading->time_ns < selection->exact_from_ns ||
 		     selection_has_time(selection, reading->time_ns)))
-			add_point(curves->pdata[reading->process], selection, reading->time_ns,
-				  (int64_t)reading->bytes);
+			add_point(ensure_curve(curves, reading->process), selection,
+				  reading->time_ns, (int64_t)reading->bytes);
 	}
 	for (uint32_t i = 1; i < capture->process_count; i++) {
 		const struct capture_process *process = &capture->processes[i];
-		GArray *curve = curves->pdata[i];
+		GArray *curve = curve_of(curves, i);
 
-		if (curve->len && process->ended && selection_has_time(selection, process->end_ns))
+		if (curve && process->ended && selection_has_time(selection, process->end_ns))
 			add_point(curve, selection, process->end_ns, 0);
 	}
 	return curves;

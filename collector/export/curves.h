@@ -9,15 +9,19 @@ struct point {
 	int64_t bytes;
 };
 
-/*
- * By process: a GArray of struct point, in order and within the window; empty where nothing was
- * measured. Entry 0 is for all selected processes together, if there are several.
+/* A curve for each process where any was measured, and under 0 for all selected ones, if several.
  */
-GPtrArray *curves_of_rss(const struct profile *profile);
+GHashTable *curves_of_rss(const struct profile *profile);
+
+/* Of struct point, in order and within the window. NULL rather than empty. */
+static inline GArray *curve_of(GHashTable *curves, uint32_t process)
+{
+	return g_hash_table_lookup(curves, GUINT_TO_POINTER(process));
+}
 
 struct heap_curves {
-	char *name;	       /* such as `heap` or `pool nodes`; not escaped */
-	GPtrArray *by_process; /* as above */
+	char *name;		/* such as `heap` or `pool nodes`; not escaped */
+	GHashTable *by_process; /* as above */
 };
 
 /* Of struct heap_curves: the profile's heap, and beside that of malloc each pool. */

@@ -98,7 +98,7 @@ static void put_lanes(const struct writer *writer)
 	g_auto(charges) samples = charges_new(profile, writer->of_threads, true);
 	g_auto(charges) allocations = charges_new(profile, METRIC_ALLOC_BYTES, true);
 	g_auto(charges) waits = charges_of_waits(profile);
-	g_autoptr(GPtrArray) rss = curves_of_rss(profile);
+	g_autoptr(GHashTable) rss = curves_of_rss(profile);
 
 	for (guint i = 0; i < writer->lanes->len && !ferror(writer->out); i++) {
 		const struct lane *lane = writer->lanes->pdata[i];
@@ -113,7 +113,7 @@ static void put_lanes(const struct writer *writer)
 		firefox_put_markers(writer->out, writer->stacks, writer->strings,
 				    (struct firefox_markers){
 					    lane, lane_charges(lane, &waits),
-					    lane->is_first ? rss->pdata[lane->process] : NULL });
+					    lane->is_first ? curve_of(rss, lane->process) : NULL });
 		put(writer->out, "}");
 	}
 }
@@ -172,9 +172,9 @@ static void put_heaps(const struct writer *writer)
 
 		for (guint j = 0; lane->is_first && j < heaps->len; j++) {
 			struct heap_curves heap = g_array_index(heaps, struct heap_curves, j);
-			const GArray *curve = heap.by_process->pdata[lane->process];
+			const GArray *curve = curve_of(heap.by_process, lane->process);
 
-			if (curve->len) {
+			if (curve) {
 				put(writer->out, comma(count++));
 				put_heap(writer, i, heap.name, curve);
 			}

@@ -72,6 +72,7 @@ struct marker {
 	uint64_t start_ns, end_ns;
 	bool is_instant;
 	enum firefox_category category;
+	uint32_t tag; /* has the name, if it is not 0 */
 };
 
 /* Returns true if it is the turn of the data, which the caller writes. */
@@ -81,7 +82,10 @@ static bool put_cell(struct writer *writer, struct marker marker)
 
 	switch (writer->column) {
 	case NAME:
-		put_integer(writer->out, before, firefox_string(writer->strings, marker.name));
+		put_integer(writer->out, before,
+			    marker.tag ? firefox_tag(writer->strings,
+						     writer->stacks->profile->capture, marker.tag) :
+					 firefox_string(writer->strings, marker.name));
 		break;
 	case START:
 	case END:
@@ -112,7 +116,8 @@ static void put_item(struct writer *writer, const struct capture_item *item)
 
 	if ((item->kind == ITEM_COUNTER && !isfinite(item->level)) ||
 	    !put_cell(writer, (struct marker){ name, item->start_ns, item->end_ns, is_instant,
-					       FIREFOX_TIMELINE }))
+					       FIREFOX_TIMELINE,
+					       item->kind == ITEM_MARKER ? 0 : item->name }))
 		return;
 	put(out, "{");
 	if (item->kind == ITEM_FLOW) {
@@ -136,7 +141,7 @@ static void put_wait(struct writer *writer, const struct charge *charge)
 		writer->column == NAME ? title_of_waiting(writer->stacks->profile, charge) : NULL;
 
 	if (!put_cell(writer, (struct marker){ name, charge->start_ns, charge->end_ns, false,
-					       FIREFOX_WAIT }))
+					       FIREFOX_WAIT, 0 }))
 		return;
 	put_integer(writer->out, "{\"type\":\"wait\",\"waited\":", charge->cost);
 	put_integer(writer->out, ",\"cause\":{\"stack\":",
@@ -146,7 +151,7 @@ static void put_wait(struct writer *writer, const struct charge *charge)
 
 static void put_reading(struct writer *writer, struct point point)
 {
-	if (!put_cell(writer, (struct marker){ "RSS", point.ns, point.ns, true, FIREFOX_OTHER }))
+	if (!put_cell(writer, (struct marker){ "RSS", point.ns, point.ns, true, FIREFOX_OTHER, 0 }))
 		return;
 	put_integer(writer->out, "{\"type\":\"rss\",\"bytes\":", point.bytes);
 	put(writer->out, "}");

@@ -19,7 +19,8 @@ struct tables {
 struct firefox_strings firefox_strings_new(void)
 {
 	return (struct firefox_strings){ g_hash_table_new(g_str_hash, g_str_equal),
-					 g_ptr_array_new_with_free_func(g_free) };
+					 g_ptr_array_new_with_free_func(g_free),
+					 g_hash_table_new(NULL, NULL) };
 }
 
 uint32_t firefox_string(const struct firefox_strings *strings, const char *text)
@@ -36,9 +37,24 @@ uint32_t firefox_string(const struct firefox_strings *strings, const char *text)
 	return GPOINTER_TO_UINT(index);
 }
 
+uint32_t firefox_tag(const struct firefox_strings *strings, const struct capture *capture,
+		     uint32_t tag)
+{
+	uint32_t number =
+		GPOINTER_TO_UINT(g_hash_table_lookup(strings->of_tags, GUINT_TO_POINTER(tag)));
+
+	if (!number) {
+		number = firefox_string(strings, capture->tags[tag].text) + 1;
+		g_hash_table_insert(strings->of_tags, GUINT_TO_POINTER(tag),
+				    GUINT_TO_POINTER(number));
+	}
+	return number - 1;
+}
+
 void firefox_strings_clear(struct firefox_strings *strings)
 {
 	g_hash_table_unref(strings->indexes);
+	g_hash_table_unref(strings->of_tags);
 	g_ptr_array_unref(strings->texts);
 }
 

@@ -19,10 +19,14 @@ enum firefox_category {
 struct firefox_strings {
 	GHashTable *indexes;
 	GPtrArray *texts;
+	GHashTable *of_tags; /* by tag: the index plus one */
 };
 
 struct firefox_strings firefox_strings_new(void);
 uint32_t firefox_string(const struct firefox_strings *strings, const char *text);
+/* The same for the text of a tag, which millions of items may share. */
+uint32_t firefox_tag(const struct firefox_strings *strings, const struct capture *capture,
+		     uint32_t tag);
 void firefox_strings_clear(struct firefox_strings *strings);
 
 typedef struct firefox_strings firefox_strings;

@@ -1,8 +1,8 @@
 #include "collector/export/formats.h"
 
+#include "collector/analysis/bulk.h"
 #include "collector/analysis/timeline.h"
 #include "collector/base/error.h"
-#include "collector/export/stacks.h"
 #include "collector/export/writers.h"
 #include "collector/viewer/html.h"
 
@@ -33,12 +33,14 @@ const struct export_format export_formats[] = {
 	  .help = "one line for each stack, for flamegraph.pl",
 	  .endings = ".folded .collapsed",
 	  .traits = EXPORT_OWNER_FRAMES,
+	  .weigh = folded_weigh,
 	  .write = folded_write },
 	{ .name = "pprof",
 	  .help = "every metric by stack and line, for go tool pprof",
 	  .endings = ".pb .pprof",
 	  .traits = EXPORT_ALL_METRICS | EXPORT_GZIPPED,
 	  .check = check_any_metric,
+	  .weigh = pprof_weigh,
 	  .write = pprof_write },
 	{ .name = "firefox",
 	  .help = "every metric and the timeline, for the Firefox Profiler",
@@ -50,12 +52,14 @@ const struct export_format export_formats[] = {
 	  .endings = ".chrome.json .trace.json",
 	  .traits = EXPORT_ALL_METRICS,
 	  .check = chrome_check,
+	  .weigh = chrome_weigh,
 	  .write = chrome_write },
 	{ .name = "speedscope",
 	  .help = "every metric, samples in time and zones",
 	  .endings = ".speedscope.json",
 	  .traits = EXPORT_ALL_METRICS | EXPORT_OWNER_FRAMES,
 	  .check = speedscope_check,
+	  .weigh = speedscope_weigh,
 	  .write = speedscope_write },
 	{ .name = "callgrind",
 	  .help = "every metric by line and call, for KCachegrind",
@@ -138,6 +142,17 @@ const struct export_format *export_format_find(const char *name, const char *pat
 	else
 		error_set(error, "no format was given; --format takes: %s", known->str);
 	return NULL;
+}
+
+bool export_check(const struct export_format *format, const struct profile *profile,
+		  const struct export_options *options, GError **error)
+{
+	return (!format->check || format->check(profile, error)) &&
+	       (!format->weigh ||
+		bulk_check(
+			format->weigh(profile, options), profile->capture->file_size,
+			"select less with a filter, or choose firefox, callgrind or html, which repeat neither",
+			error));
 }
 
 bool export_is_gzipped(const struct export_format *format, const char *path)

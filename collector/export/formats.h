@@ -25,8 +25,10 @@ struct export_format {
 	const char *endings; /* of the file names that imply it, with spaces between */
 	unsigned traits;     /* enum export_trait */
 	double min_percent;  /* the default of --min-percent; 0 if it does not take that */
-	/* Fails if the format cannot be written, before a file is touched. May be NULL. */
+	/* These two serve export_check(), and may be NULL. A weight far below its limit may be 0.
+	 */
 	bool (*check)(const struct profile *profile, GError **error);
+	double (*weigh)(const struct profile *profile, const struct export_options *options);
 	/* Write errors are left in `out`. */
 	void (*write)(FILE *out, const struct profile *profile,
 		      const struct export_options *options);
@@ -37,6 +39,10 @@ extern const struct export_format export_formats[];
 
 /* By `name`, or else by the ending of `path`. Either may be NULL. */
 const struct export_format *export_format_find(const char *name, const char *path, GError **error);
+
+/* Fails if the format cannot be written, before a file is touched. */
+bool export_check(const struct export_format *format, const struct profile *profile,
+		  const struct export_options *options, GError **error);
 
 /* `path` may be NULL. */
 bool export_is_gzipped(const struct export_format *format, const char *path);

@@ -49,13 +49,12 @@ void put_json(FILE *out, const char *before, const char *bytes)
 
 	put(out, before);
 	putc_unlocked('"', out);
-	for (const char *at = repaired ?: bytes; *at; at++) {
-		if (*at == '"' || *at == '\\')
-			putc_unlocked('\\', out);
-		if ((unsigned char)*at < ' ')
-			fprintf(out, "\\u%04x", *at);
-		else
-			putc_unlocked(*at, out);
+	for (const char *at = repaired ?: bytes, *end; *at; at = end + (*end != 0)) {
+		for (end = at; (unsigned char)*end >= ' ' && *end != '"' && *end != '\\';)
+			end++;
+		fwrite_unlocked(at, 1, (size_t)(end - at), out);
+		if (*end)
+			fprintf(out, *end < ' ' ? "\\u%04x" : "\\%c", *end);
 	}
 	putc_unlocked('"', out);
 }

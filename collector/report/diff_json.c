@@ -1,11 +1,12 @@
 #include "collector/report/diff_json.h"
 
+#include "collector/analysis/bulk.h"
 #include "collector/analysis/estimate.h"
 #include "collector/report/json_keys.h"
 #include "collector/report/json_writer.h"
 #include "collector/report/rows.h"
 
-enum { SCHEMA = 1 };
+enum { SCHEMA = 1, LINE_BYTES = 12 };
 
 static const char *const side_keys[DIFF_SIDES] = { "old", "new" };
 
@@ -92,6 +93,23 @@ static void write_stacks(yajl_gen json, const struct diff *diff, unsigned limit)
 		json_close_object(json);
 	}
 	json_close_array(json);
+}
+
+bool diff_json_check(const struct diff *diff, unsigned limit, GError **error)
+{
+	g_autoptr(GArray) ranked = diff_rank_stacks(diff);
+	g_autofree double *weights = g_new0(double, diff->node_count);
+	double bytes = 0;
+
+	for (uint32_t i = 1; i < diff->node_count; i++)
+		weights[i] = weights[diff->nodes[i].parent] + LINE_BYTES +
+			     (double)strlen(diff->functions[diff->nodes[i].function].name);
+	for (guint i = 0; i < rows_within(ranked->len, limit); i++)
+		bytes += weights[g_array_index(ranked, uint32_t, i)];
+	return bulk_check(bytes,
+			  diff->profiles[DIFF_OLD]->capture->file_size +
+				  diff->profiles[DIFF_NEW]->capture->file_size,
+			  "keep the largest changes with --limit ROWS", error);
 }
 
 void diff_json_write(FILE *out, const struct profile *const profiles[DIFF_SIDES],

@@ -79,8 +79,9 @@ void json_string(yajl_gen json, const char *key, const char *bytes)
 		return;
 	}
 
-	g_autofree char *valid = g_utf8_make_valid(bytes, -1);
+	g_autofree char *repaired =
+		g_utf8_validate(bytes, -1, NULL) ? NULL : g_utf8_make_valid(bytes, -1);
 
 	put_text(json, key);
-	put_text(json, valid);
+	put_text(json, repaired ?: bytes);
 }

@@ -150,8 +150,10 @@ void label_put_site(struct page *page, const struct capture *capture, struct sit
 char *label_program(struct capture_command command)
 {
 	/* Exports repeat it for each thread, and a program may call itself anything. */
-	return command.size && *command.bytes ? g_strndup(text_basename(command.bytes), NAME_MAX) :
-						g_strdup("[unknown]");
+	g_autofree char *path =
+		command.size ? g_strndup(command.bytes, strnlen(command.bytes, PATH_MAX)) : NULL;
+
+	return path && *path ? g_strndup(text_basename(path), NAME_MAX) : g_strdup("[unknown]");
 }
 
 static bool looks_like_file(const char *argument)

@@ -3,6 +3,7 @@
 
 #include "collector/analysis/timeline.h"
 #include "collector/analysis/timeline_sums.h"
+#include "collector/base/pairs.h"
 #include "collector/viewer/dataset.h"
 
 struct shape {
@@ -13,10 +14,8 @@ static guint shape_hash(const void *key)
 {
 	const struct shape *shape = key;
 
-	return (((shape->thread * 1021 + shape->origin) * 1021 + shape->scope) * 1021 +
-		shape->name) *
-		       1021 +
-	       shape->depth;
+	return HASH_OF(shape->thread, shape->origin, shape->scope, shape->name, shape->track,
+		       shape->depth);
 }
 
 static gboolean shape_equal(const void *a, const void *b)

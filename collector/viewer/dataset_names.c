@@ -12,6 +12,8 @@ enum { TAB_WIDTH = 8 };
 static void add_functions(struct dataset *set, const struct profile *other)
 {
 	const struct capture *capture = set->capture;
+	g_autofree bool *same_builds =
+		other ? diff_find_same_builds(capture, other->capture) : NULL;
 	g_autoptr(pack_table) table =
 		pack_table_begin(set->pack, "functions", "$name $short $module $comparable");
 
@@ -26,7 +28,7 @@ static void add_functions(struct dataset *set, const struct profile *other)
 		pack_text(table,
 			  is_used ? text_basename(capture->modules[function->module].path) : NULL);
 		pack_text_take(table, is_used && other ?
-					      diff_comparable_name(capture, other->capture, i) :
+					      diff_comparable_name(capture, same_builds, i) :
 					      NULL);
 	}
 }

@@ -46,7 +46,7 @@ class FlameGraph(Exporting):
         titles = [title.text for title in ElementTree.fromstring(drawing).iter(f"{SVG}title")]
         costs = dict(re.fullmatch(r"(.*) \((\d+) allocs, .*", title).groups() for title in titles)
         self.assertEqual((int(costs["all"]), costs["hoard"]), (measured()["allocs"], "100"))
-        self.assertEqual(costs["long" + "x" * 20000 + "_2"], "1")
+        self.assertEqual([costs[name] for name in costs if name.startswith("longxxx")], ["1"])
 
 
 class InBrowser(Exporting):

@@ -2,13 +2,19 @@
 
 FUZZ_MAIN := $(call objects,tests/fuzz/libfuzzer.c)
 FUZZ_OBJS := $(filter-out $(FUZZ_MAIN),$(call objects,tests/fuzz/*.c))
+SHAPES_MAIN := $(call objects,tests/shapes/shapes.c)
 # Their seeds give only the leading fields of a struct.
-$(FUZZ_OBJS) $(FUZZ_MAIN): override CPPFLAGS += $(HOST_CPPFLAGS) -Wno-missing-field-initializers
--include $(FUZZ_OBJS:.o=.d) $(FUZZ_MAIN:.o=.d)
+$(FUZZ_OBJS) $(FUZZ_MAIN) $(SHAPES_MAIN): override CPPFLAGS += $(HOST_CPPFLAGS) -Wno-missing-field-initializers
+-include $(FUZZ_OBJS:.o=.d) $(FUZZ_MAIN:.o=.d) $(SHAPES_MAIN:.o=.d)
 
 $(BUILD)/tests/unit/fuzz_test: $(FUZZ_OBJS)
 
 $(BUILD)/fuzzer: $(FUZZ_MAIN) $(FUZZ_OBJS) $(COLLECTOR)
+	$(CC) $(LDFLAGS) -o $@ $^ $(HOST_LIBS)
+
+SHAPES := $(BUILD)/tests/shapes
+$(SHAPES): $(SHAPES_MAIN) $(call objects,tests/fuzz/commands.c tests/fuzz/fuzz.c) $(COLLECTOR)
+	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) -o $@ $^ $(HOST_LIBS)
 
 FUZZ_CC ?= clang

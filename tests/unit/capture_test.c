@@ -573,7 +573,7 @@ static void test_a_chunk_that_unpacks_too_far_is_refused(G_GNUC_UNUSED void **st
 
 static void test_stacks_that_unfold_too_far_are_refused(G_GNUC_UNUSED void **state)
 {
-	enum { DEPTH = 10000 };
+	enum { DEPTH = 1000, NODES = 10000 };
 	struct stage *stage = stage_new();
 	uint32_t place = stage_place(stage, "f", 0);
 
@@ -584,7 +584,7 @@ static void test_stacks_that_unfold_too_far_are_refused(G_GNUC_UNUSED void **sta
 	uint32_t frame =
 		capture_add_frame(stage->writer, &(struct capture_frame){ .place = place });
 
-	for (uint32_t node = 0; node < DEPTH; node++)
+	for (uint32_t node = 0; node < NODES; node++)
 		capture_add_node(stage->writer, (struct capture_node){ node, frame });
 	assert_true(capture_writer_flush(stage->writer, NULL));
 

@@ -16,7 +16,7 @@ static inline char *exported(const struct capture *capture, struct query query,
 	FILE *out = open_memstream(&text, &size);
 
 	if (profile && (query.all_metrics || profile_has(profile, query.metric)) &&
-	    (!format->check || format->check(profile, NULL)))
+	    export_check(format, profile, &options, NULL))
 		format->write(out, profile, &options);
 	fclose(out);
 	return text;

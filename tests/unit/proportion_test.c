@@ -2,8 +2,11 @@
 #include <stdio.h>
 
 #include "collector/analysis/baseline.h"
+#include "collector/analysis/names.h"
 #include "collector/analysis/test_sites.h"
+#include "collector/export/formats.h"
 #include "collector/report/labels.h"
+#include "tests/unit/condensed.h"
 #include "tests/unit/staged_run.h"
 #include "tests/unit/unit.h"
 
@@ -25,6 +28,83 @@ static void test_a_path_keeps_as_much_of_its_end_as_a_file_can_have(G_GNUC_UNUSE
 	assert_string_equal(capture->modules[1].path, longest);
 	assert_string_equal(capture->sources[1].path, longest);
 	assert_string_equal(capture->sources[2].path, longest);
+}
+
+static void test_long_names_lose_their_template_arguments_and_stay_apart(G_GNUC_UNUSED void **state)
+{
+	g_autofree char *type = g_strnfill(LONG, 'x'), *longest = g_strnfill(4096, 'y');
+	struct stage *stage = stage_new();
+
+	for (int i = 0; i < 2; i++) {
+		g_autofree char *name = g_strdup_printf(
+			"ns::list<pair<%s%d>, decltype(a->b)>::add<int>(box<%s> const&) const",
+			type, i, type);
+
+		capture_add_function(stage->writer, &(struct capture_function){ .name = name });
+	}
+	capture_add_function(stage->writer, &(struct capture_function){ .name = longest });
+	capture_add_pool(stage->writer, &(struct capture_pool){ type });
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *shown = name_shorten(capture->functions[1].name);
+
+	assert_true(g_regex_match_simple(
+		"^ns::list<\\.{3}[0-9a-f]{16}>::add<>\\(box<> const&\\) const$",
+		capture->functions[1].name, 0, 0));
+	assert_string_not_equal(capture->functions[1].name, capture->functions[2].name);
+	assert_string_equal(shown, "ns::list::add");
+	assert_string_equal(capture->functions[3].name, longest);
+	assert_int_equal(strlen(capture->pools[1].name), 4096);
+}
+
+static void test_a_chrome_trace_weighs_the_name_of_each_zone(G_GNUC_UNUSED void **state)
+{
+	enum { ZONES = 50000 };
+	g_autofree char *name = g_strnfill(LONG, 'x');
+	struct stage *stage = stage_new();
+	struct capture_item zone = { .kind = ITEM_ZONE,
+				     .thread = stage_start(stage, 100, "app"),
+				     .name = capture_add_tag(stage->writer,
+							     &(struct capture_tag){ name }) };
+
+	zone.scope = capture_add_scope(stage->writer, &(struct capture_scope){ zone.name, 0 });
+	stage->run.duration_ns = MS;
+	for (int i = 0; i < ZONES; i++)
+		capture_add_item(stage->writer, &zone);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autoptr(profile) profile = profile_new(
+		capture, &(struct query){ .cpu_may_stand_in = true, .all_metrics = true }, NULL);
+	g_autoptr(GError) error = NULL;
+
+	assert_false(export_check(export_format_find("chrome", NULL, NULL), profile,
+				  &(struct export_options){ 0 }, &error));
+	assert_contains(error->message, "about 4.66 GiB");
+}
+
+static void test_a_capture_that_was_changed_is_not_condensed(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	g_autoptr(capture_writer) writer = capture_writer_new(-1);
+	g_autoptr(GError) error = NULL;
+
+	stage_start(stage, 100, "app");
+	assert_true(capture_writer_flush(stage->writer, NULL));
+
+	off_t first_chunk = (off_t)capture_writer_size(stage->writer);
+
+	stage_start(stage, 101, "child");
+	assert_true(capture_writer_flush(stage->writer, NULL));
+
+	g_autoptr(capture) written = capture_open_fd(stage->fd, "staged", NULL);
+	struct condensing condensing = condensing_of(written, stage->fd, UINT8_MAX);
+
+	condensing.to = writer;
+	assert_int_equal(ftruncate(stage->fd, first_chunk), 0);
+	assert_false(condense(&condensing, &error));
+	assert_contains(error->message, "another program has changed the capture");
+	condensing_clear(&condensing);
+	stage_free(stage);
 }
 
 static void test_a_program_has_no_longer_name_than_a_file(G_GNUC_UNUSED void **state)
@@ -81,6 +161,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_path_keeps_as_much_of_its_end_as_a_file_can_have),
+		cmocka_unit_test(test_long_names_lose_their_template_arguments_and_stay_apart),
+		cmocka_unit_test(test_a_chrome_trace_weighs_the_name_of_each_zone),
+		cmocka_unit_test(test_a_capture_that_was_changed_is_not_condensed),
 		cmocka_unit_test(test_a_program_has_no_longer_name_than_a_file),
 		cmocka_unit_test(test_the_sites_of_a_gate_have_short_names),
 		cmocka_unit_test(test_a_baseline_with_too_many_settings_is_refused),

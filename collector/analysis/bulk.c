@@ -1,0 +1,14 @@
+#include "collector/analysis/bulk.h"
+
+#include "collector/base/error.h"
+#include "collector/base/units.h"
+
+bool bulk_check(double bytes, uint64_t file_bytes, const char *advice, GError **error)
+{
+	return bytes <= bulk_limit(file_bytes) ||
+	       error_set(
+		       error,
+		       "written out, the stacks and names would take about %s, and the limit is %s; %s",
+		       units_bytes((int64_t)MIN(bytes, 0x1p62)).text,
+		       units_bytes((int64_t)bulk_limit(file_bytes)).text, advice);
+}
