@@ -30,8 +30,10 @@ extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (
 extern FILE _IO_2_1_stdout_ __attribute__((weak));
 #pragma weak on_exit
 
-/* The kernel maps nothing unasked this close to the first thread's stack, whatever its limit. */
+/* For a program that raises its limit. */
 #define MAIN_STACK_MIN ((rlim_t)120 << 20)
+/* The kernel maps the loader first, and all else below it or in what its alignment leaves. */
+#define ABOVE_LOADER_MAX ((rlim_t)4 << 20)
 #define MAIN_STACK_MAX ((rlim_t)4 << 30)
 #define PROBLEM_MAX (PATH_MAX + 256)
 
@@ -171,13 +173,25 @@ static char **find_environment(void)
 	return environ ?: (char **)(initial + initial[0] + 2);
 }
 
+/* The kernel maps nothing unasked within the limit, but by chance may do so just past it. */
+static uintptr_t main_stack_size(void)
+{
+	rlim_t room = agent.main_stack_top - agent.loader_start - agent.loader_size;
+	rlim_t least = room > MAIN_STACK_MIN + ABOVE_LOADER_MAX ? MAIN_STACK_MIN : 0;
+	struct rlimit limit = { 0 };
+
+	sys(prlimit64, 0, RLIMIT_STACK, NULL, &limit);
+	return limit.rlim_cur < least	       ? least :
+	       limit.rlim_cur > MAIN_STACK_MAX ? MAIN_STACK_MAX :
+						 limit.rlim_cur;
+}
+
 static bool start(uint64_t start_ns)
 {
 	long *initial = __libc_stack_end;
 	char **argv = (char **)(initial + 1), **envp = find_environment();
 	struct client client = { 0 };
 	struct wire_image wire = { 0 };
-	struct rlimit stack = { 0 };
 
 	libc_resolve();
 	modules_init();
@@ -195,11 +209,8 @@ static bool start(uint64_t start_ns)
 	if (agent.tree.flags & OPEN_LEAKS_ON && !agent.heap_muted && !agent.heap_sampled)
 		leaks_init();
 	agent.watches_locks = locks_can_be_watched();
-	sys(prlimit64, 0, RLIMIT_STACK, NULL, &stack);
 	agent.main_stack_top = (uintptr_t)initial;
-	agent.main_stack_size = stack.rlim_cur < MAIN_STACK_MIN ? MAIN_STACK_MIN :
-				stack.rlim_cur > MAIN_STACK_MAX ? MAIN_STACK_MAX :
-								  stack.rlim_cur;
+	agent.main_stack_size = main_stack_size();
 	sys(madvise, &image, sizeof(image), MADV_WIPEONFORK);
 	atomic_store(&image.claimed, 1);
 	image.is_command = agent.tree.is_command;
