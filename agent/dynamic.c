@@ -16,6 +16,8 @@ struct tables {
 	const char *strings;
 	const uint32_t *gnu_hash, *hash;
 	const uint16_t *versions;
+	const Elf64_Rela *relocations[2]; /* the PLT's are the second */
+	size_t relocation_counts[2];
 	const Elf64_Verdef *version_names;
 	const char *wanted_version; /* NULL for the default one */
 	Elf64_Addr wanted_value;    /* if not 0, it counts in place of the version */
@@ -88,6 +90,11 @@ static struct tables read_tables(const struct link_map *module)
 			tables.versions = address;
 		else if (entry->d_tag == DT_VERDEF)
 			tables.version_names = address;
+		else if (entry->d_tag == DT_RELA || entry->d_tag == DT_JMPREL)
+			tables.relocations[entry->d_tag == DT_JMPREL] = address;
+		else if (entry->d_tag == DT_RELASZ || entry->d_tag == DT_PLTRELSZ)
+			tables.relocation_counts[entry->d_tag == DT_PLTRELSZ] =
+				value / sizeof(Elf64_Rela);
 	}
 	return tables;
 }
@@ -235,19 +242,21 @@ struct definition dynamic_find_from(const struct link_map *module, const char *n
 	return dynamic_find_version_from(module, name, NULL);
 }
 
+/* By the relocations: a hash table that is empty does not tell how many symbols there are. */
 bool dynamic_imports(const struct link_map *module, const char *const *prefixes, size_t count)
 {
 	struct tables tables = read_tables(module);
-	/* Imports come before the symbols that a GNU hash table covers. */
-	const uint32_t *header = tables.gnu_hash ?: tables.hash;
 
-	for (uint32_t index = 1; header && tables.symbols && tables.strings && index < header[1];
-	     index++) {
-		const Elf64_Sym *symbol = &tables.symbols[index];
+	for (size_t list = 0; tables.symbols && tables.strings && list < 2; list++) {
+		for (size_t index = 0; index < tables.relocation_counts[list]; index++) {
+			size_t number = ELF64_R_SYM(tables.relocations[list][index].r_info);
+			const Elf64_Sym *symbol = &tables.symbols[number];
 
-		for (size_t i = 0; symbol->st_shndx == SHN_UNDEF && i < count; i++)
-			if (after_prefix(tables.strings + symbol->st_name, prefixes[i]))
-				return true;
+			for (size_t i = 0; number && symbol->st_shndx == SHN_UNDEF && i < count;
+			     i++)
+				if (after_prefix(tables.strings + symbol->st_name, prefixes[i]))
+					return true;
+		}
 	}
 	return false;
 }
