@@ -113,7 +113,9 @@ bool module_find(uintptr_t address, struct module *module)
 		.tables.header = found.dlfo_eh_frame,
 	};
 	read_segments(module, module->start);
-	return true;
+	/* The kernel leaves the loader's holes open, for the vDSO or generated code to fill. */
+	return module->start != agent.loader_start || !module->segment_count ||
+	       module_segment(module, address);
 }
 
 const Elf64_Phdr *module_segment(const struct module *module, uintptr_t address)

@@ -180,7 +180,7 @@ static __attribute__((noinline)) union rule derive(const struct module *module, 
 	if (!module || !module->segment_count)
 		return memory_is_readable(address - 1) ? guess : (union rule){ .bits = 0 };
 	/* The loader's entry point, which runs the constructors, has no tables. */
-	if (address - agent.loader_start < agent.loader_size)
+	if (module->start == agent.loader_start)
 		return (union rule){ .kind = RULE_OUTERMOST };
 
 	const Elf64_Phdr *segment = module_segment(module, address - 1);

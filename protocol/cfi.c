@@ -346,14 +346,14 @@ static bool run(struct interpreter *state, struct reader program)
  * On aarch64, glibc's lazy binder leaves the two words that the PLT has pushed out of its frame.
  * It shows by a return address that is said to lie in the caller's.
  */
-static void count_pushed_words(struct cfi_row *row)
+static bool count_pushed_words(struct cfi_row *row)
 {
 	enum { PUSHED = 16 };
 	struct cfi_location *link = &row->registers[ARCH_RETURN_ADDRESS];
 
 	if (link->how != CFI_AT_CFA || !ARCH_HAS_LINK_REGISTER || link->offset != PUSHED / 2 ||
 	    row->is_signal_frame || row->cfa.how != CFI_IS_REGISTER || row->cfa.base != ARCH_SP)
-		return;
+		return false;
 	row->cfa = location(CFI_IS_REGISTER, ARCH_SP, (uint64_t)row->cfa.offset + PUSHED);
 	for (struct cfi_location *saved = row->registers; saved < row->registers + ARCH_REGISTERS;
 	     saved++)
@@ -361,6 +361,7 @@ static void count_pushed_words(struct cfi_row *row)
 			*saved = location(CFI_AT_CFA, 0, (uint64_t)saved->offset - PUSHED);
 	if (!row->cfa.offset)
 		link->how = CFI_UNCHANGED;
+	return true;
 }
 
 /* `start` is the function's, or 0 if the tables lie where they were loaded, and so can tell. */
@@ -390,10 +391,20 @@ static bool read_row(const struct cfi_tables *tables, struct reader entry, uintp
 	if (!run(&state, common.program))
 		return false;
 	state.initial = state.row;
+
+	bool is_at_start = address == state.position;
+
 	if (!run(&state, entry))
 		return false;
 	*row = state.row;
-	count_pushed_words(row);
+	if (count_pushed_words(row) || !ARCH_HAS_LINK_REGISTER || !is_at_start)
+		return true;
+	/* The binder's first instruction only marks a branch target, and has no row of its own. */
+	state.row = state.initial;
+	state.position = address;
+	state.target = address + sizeof(uint32_t);
+	if (run(&state, entry) && count_pushed_words(&state.row))
+		*row = state.row;
 	return true;
 }
 

@@ -5,6 +5,8 @@
 
 #define WORD sizeof(uint64_t)
 #define GUESSES_MAX 16
+#define INSTRUCTION_SIZE 4 /* where there is a link register */
+#define CALLER_SIZE_MAX 8192
 
 struct code_bytes {
 	uint8_t around[MACHINE_CODE_BEFORE + MACHINE_CODE_AFTER];
@@ -136,4 +138,68 @@ uint64_t frame_search_next(struct frame_search *search)
 		}
 	}
 	return 0;
+}
+
+/* The hooks that are not in FORWARDS end in a jump, and so leave no frame. */
+static bool leads_to_function(const struct frame_search *search, uint64_t target)
+{
+	struct code_address code;
+
+	target = follow_stub(search, target);
+	return target == search->function ||
+	       (address_space_find(search->space, target, &code) && code.file.table &&
+		unwind_table_owner(code.file.table, code.address) == CODE_OF_PROFILER);
+}
+
+/* Where a call of the function returns to in `caller`, if that saves its own link that far up. */
+static uint64_t find_call(const struct frame_search *search, uint64_t caller, uint64_t slot_offset)
+{
+	uint8_t bytes[CALLER_SIZE_MAX];
+	struct code_address code;
+
+	if (!address_space_find(search->space, caller, &code) || !code.file.table)
+		return 0;
+
+	size_t size = task_read_memory(search->copy->tid, caller, bytes, sizeof(bytes));
+
+	for (size_t end = INSTRUCTION_SIZE; end <= size; end += INSTRUCTION_SIZE) {
+		uint64_t target = machine_call_target(bytes + end, caller + end);
+
+		if (!target)
+			continue;
+
+		struct unwind_site site =
+			unwind_table_find(code.file.table, code.address + end - 1);
+		struct cfi_location cfa = site.row.cfa,
+				    link = site.row.registers[ARCH_RETURN_ADDRESS];
+
+		if (site.kind != SITE_DESCRIBED || site.function != code.address)
+			break;
+		if ((cfa.base != ARCH_SP ||
+		     (uint64_t)cfa.offset + (uint64_t)link.offset == slot_offset) &&
+		    leads_to_function(search, target))
+			return caller + end;
+	}
+	return 0;
+}
+
+uint64_t frame_search_link(struct address_space *space, const struct stack_copy *copy, uint64_t sp,
+			   uint64_t function)
+{
+	struct frame_search any_call = { space, copy, .next = sp, .guesses_left = GUESSES_MAX };
+	struct frame_search own_call = { space, copy, .function = function };
+	uint64_t link = 0, address;
+	struct code_bytes code;
+
+	/* The caller has saved its link, and the call before that tells who it is. */
+	for (uint64_t record; !link && (record = frame_search_next(&any_call));) {
+		memcpy(&address, copy->bytes + (record + WORD - copy->registers[ARCH_SP]), WORD);
+		address = machine_code_address(address);
+		if (read_code(copy, address, &code))
+			link = find_call(
+				&own_call,
+				follow_stub(&own_call, machine_call_target(code.at, address)),
+				record + WORD - sp);
+	}
+	return link;
 }

@@ -7,6 +7,13 @@
 unsigned frame_search_leaf_words(struct address_space *space, const struct stack_copy *copy);
 
 /*
+ * /proc does not give a link register either. For an innermost `function` that has not saved it,
+ * this finds the first call of that in its caller, whose own frame starts at `sp`; or returns 0.
+ */
+uint64_t frame_search_link(struct address_space *space, const struct stack_copy *copy, uint64_t sp,
+			   uint64_t function);
+
+/*
  * /proc gives a sleeping thread's stack pointer but not its frame pointer. If a function needs that
  * before any has saved it, this finds what it may be: from the prologue, and then from the stack.
  */

@@ -9,6 +9,7 @@
 
 /* The loader's start-up code is about half of this. */
 #define ENTRY_SIZE 128
+#define PLT_HEADER_SIZE 32
 /* About 40 MB. Past this, the cache starts again. */
 #define SITES_MAX 200000
 /* No more code than this is searched for the return from a signal, which the vDSO has. */
@@ -158,7 +159,9 @@ static enum site_kind describe(struct unwind_table *table, uint64_t address,
 	if (function &&
 	    cfi_read_row(&tables, function->value, function->start, address, &site->row))
 		return SITE_DESCRIBED;
-	if (unwind_table_is_stub(table, address))
+	/* With a link register, a stub is taken to push nothing, which the header does. */
+	if (unwind_table_is_stub(table, address) &&
+	    !(ARCH_HAS_LINK_REGISTER && address - table->stubs[0].start < PLT_HEADER_SIZE))
 		return SITE_STUB;
 	return holds(table->entry, address) ? SITE_ENTRY : SITE_BARE;
 }

@@ -169,6 +169,12 @@ static bool needs_frame_pointer(const struct walk *walk, const struct unwind_sit
 	return site->kind == SITE_BARE && !(is_innermost(walk) && walk->leaf_words);
 }
 
+static bool lacks_link(const struct walk *walk, const struct unwind_site *site)
+{
+	return ARCH_HAS_LINK_REGISTER && walk->copy->has_only_sp && site->kind == SITE_DESCRIBED &&
+	       site->row.cfa.base == ARCH_SP && site->row.registers[LINK].how == CFI_UNCHANGED;
+}
+
 static enum step step(struct walk *walk, const struct unwind_site *site)
 {
 	enum step result;
@@ -272,6 +278,11 @@ static enum stack_outcome walk_on(struct walk walk, GArray *frames)
 			g_array_append_vals(
 				frames, &(struct sampled_frame){ code.file.module, code.address },
 				1);
+		if (walk.steps == 1 && lacks_link(&walk, &site))
+			walk.registers[LINK] = frame_search_link(
+				walk.space, walk.copy,
+				walk.registers[ARCH_SP] + (uint64_t)site.row.cfa.offset,
+				site.function + bias);
 		if (walk.lacks_frame_pointer && needs_frame_pointer(&walk, &site))
 			return search_for_frame(&walk, &site, code, bias, frames) ? STACK_WHOLE :
 										    STACK_CUT;

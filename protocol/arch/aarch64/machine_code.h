@@ -58,10 +58,10 @@ static inline bool stores_frame_record(uint32_t instruction)
 	return (instruction & 0xff407fff) == 0xa9007bfd;
 }
 
-/* A stub of the PLT uses only x16 and x17: adrp, ldr, add and br. */
+/* A stub of the PLT uses only x16 and x17: adrp, ldr, add and br. Its header first saves x16. */
 static inline bool is_in_stub(uint32_t instruction)
 {
-	return (instruction & 0x9f00001f) == 0x90000010 ||
+	return instruction == 0xa9bf7bf0 || (instruction & 0x9f00001f) == 0x90000010 ||
 	       (instruction & 0xffc003ff) == 0xf9400211 ||
 	       (instruction & 0xffc003ff) == 0x91000210 || instruction == 0xd61f0220;
 }
