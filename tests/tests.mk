@@ -68,7 +68,7 @@ AARCH64 := $(abspath $(BUILD))/aarch64
 $(AARCH64)/bin/cc: tests/aarch64/unpack.sh
 	tests/aarch64/unpack.sh $(AARCH64)
 
-test-aarch64: ## cross-build, and run tests on an emulated machine; ONLY=test_leaks picks some
+test-aarch64: ## cross-build, and run tests on an emulated machine; ONLY=WORDS picks some
 	@scripts/install-packages build test emulator
 	@$(MAKE) --no-print-directory --silent $(AARCH64)/bin/cc
 	@PKG_CONFIG_SYSROOT_DIR=$(AARCH64)/root \

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-DEFAULT_TESTS = "test_hosts test_cpu_stacks test_leaks test_waits test_locks".split()
+DEFAULT_WORDS = "test_hosts*under_prof_run test_cpu_stacks test_leaks test_waits test_locks".split()
 UNUSED = "*.a ./usr/include ./usr/share/doc ./usr/share/locale ./usr/share/man ./usr/lib/gcc"
 VERDICT = "the machine's verdict:"
 INIT = """#!/bin/sh
@@ -23,7 +23,7 @@ mkdir -p /dev/pts /dev/shm && busybox mount -t devpts devpts /dev/pts
 ln -s /proc/self/fd /dev/fd
 chmod 1777 /tmp
 busybox ip link set lo up
-cd {root}/tests/e2e && python3 -B -m unittest --verbose {tests}
+cd {root}/tests/e2e && python3 -B -m unittest discover --verbose {patterns}
 echo "{verdict} $?"
 busybox poweroff -f
 """
@@ -39,7 +39,9 @@ def build_programs(folder):
         try:
             Program(source)
         except (AssertionError, unittest.SkipTest) as problem:
-            print(f"not built: {source.name}: {str(problem).strip().splitlines()[-1]}")
+            lines = str(problem).splitlines()
+            cause = next((line for line in lines if "error" in line), lines[-1])
+            print(f"not built, so its tests will skip: {source.name}: {cause}")
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(build, (path for path in HERE.glob("*/*") if path.suffix in COMPILERS)))
@@ -90,7 +92,7 @@ def boot(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="what unpack.sh has filled")
-    parser.add_argument("tests", nargs=argparse.REMAINDER, help="as unittest takes them")
+    parser.add_argument("words", nargs="*", help="text in the names of the tests to run")
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
     settings = {"PROF_BUILD": f"{folder}/build", "PROF_TEST_PROGRAMS": f"{folder}/programs"}
@@ -99,7 +101,7 @@ def main():
     build_programs(folder)
     init = INIT.format(
         environment=shlex.join(f"{name}={value}" for name, value in settings.items()),
-        tests=shlex.join(arguments.tests or DEFAULT_TESTS),
+        patterns=shlex.join(f"-k*{word}*" for word in arguments.words or DEFAULT_WORDS),
         root=shlex.quote(str(ROOT)),
         verdict=VERDICT,
     )

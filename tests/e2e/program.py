@@ -39,7 +39,8 @@ class Program:
             atexit.register(shutil.rmtree, self.folder)
         self.path = self.folder / source.stem
         stamp = self.folder / ".built"
-        if not stamp.exists() or stamp.stat().st_mtime < source.stat().st_mtime:
+        changed = max(path.stat().st_mtime for path in (source, *HERE.glob("*.h")))
+        if not stamp.exists() or stamp.stat().st_mtime < changed:
             self.compile()
             stamp.touch()
         self.command = shlex.split(self.fill(*self.directives["run"] or ["{out}"]))

@@ -96,7 +96,8 @@ class Hosts(HostChecks):
         if has_flag(host, "ignores-preload"):
             self.assertEqual(self.files(), [])
         else:
-            self.assert_figures(host, preloaded_endings(status))
+            unknown = [None] * has_flag(host, "ends-unseen")
+            self.assert_figures(host, preloaded_endings(status) + unknown)
 
 
 def add_test(name, check, source):

@@ -2,6 +2,7 @@
 // handler or sets a timer. Then it works, and changes its mask, its actions and its stack.
 //
 // expect: cpu main;before_filter >= 100000000
+// flags: ends-unseen
 // allow-gap: no-timer
 #include "tests/e2e/host.h"
 
