@@ -10,9 +10,10 @@ override CPPFLAGS += -I. -Iprotocol/arch/$(ARCH) -Iagent/arch/$(ARCH) -D_GNU_SOU
 override CFLAGS += -std=gnu11 -Wall -Wextra -Wstrict-prototypes -MMD -MP
 
 # Guest code runs inside the profiled program. The loader binds no symbol for it that some C
-# library lacks, and exceptions pass through its frames.
+# library lacks, and exceptions pass through its frames. Vectorizing would pass a hook's two words
+# about its caller through the stack.
 GUEST_CFLAGS := -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -fno-stack-protector \
-	-U_FORTIFY_SOURCE -fno-builtin -fno-plt
+	-U_FORTIFY_SOURCE -fno-builtin -fno-plt -fno-tree-slp-vectorize
 PACKAGES := glib-2.0 libdw libelf liblz4 yajl zlib
 HOST_CPPFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 HOST_LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -liberty -lm -pthread
@@ -33,8 +34,6 @@ HEADER := $(BUILD)/include/prof.h
 all: $(PROGRAMS) $(LIBRARY) $(HEADER) ## build the programs, the library and its header
 
 $(GUEST_OBJS): override CFLAGS += $(GUEST_CFLAGS)
-# gcc would pass a hook's two words about its caller through a vector register and the stack.
-$(call objects,preload/*.c): override CFLAGS += -fno-tree-slp-vectorize
 $(COLLECTOR_OBJS) $(MAIN_OBJS): override CPPFLAGS += $(HOST_CPPFLAGS)
 
 $(BUILD)/obj/%.o: %.c Makefile

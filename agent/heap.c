@@ -49,7 +49,7 @@ static bool send_walked(struct writer *writer, uint64_t word, size_t size, struc
 }
 
 static ALWAYS_INLINE void send_known(struct writer *writer, struct wire_known_alloc *record,
-				     void *block, size_t size, uint32_t id)
+				     uintptr_t block, size_t size, uint32_t id)
 {
 	*record =
 		(struct wire_known_alloc){ WIRE_WORD(WIRE_KNOWN_ALLOC, block), (uint32_t)size, id };
@@ -69,32 +69,65 @@ void heap_remember_stack(struct writer *writer, struct caller caller)
 				      (uint32_t)memo_size(&writer->memo), memory_order_relaxed);
 }
 
-/* The three functions below return `block`, so that each call to them can be a jump. */
-static ALWAYS_INLINE void *finish(struct writer *writer, void *block, size_t size)
+/* The writer holds the allocation in hand, which leaves the usual path enough registers. */
+static ALWAYS_INLINE void take_in_hand(struct writer *writer, void *block, size_t size)
 {
 	writer->last_block = (uintptr_t)block;
 	writer->last_size = size;
-	writer_put(writer);
-	return block;
 }
 
-static COLD void *send_slowly(void *block, size_t size, struct caller caller, struct writer *writer,
-			      uint32_t id)
+/* These four put the writer back. They return the block, so that each call to them can be a jump.
+ */
+static ALWAYS_INLINE void *finish(struct writer *writer, uintptr_t block)
 {
+	writer_put(writer);
+	return (void *)block;
+}
+
+/* `id` is the stack's, or 0 if that is not known. */
+static COLD void *send_slowly(struct writer *writer, uint32_t id, struct caller caller)
+{
+	uintptr_t block = writer->last_block;
+	size_t size = writer->last_size;
 	struct wire_known_alloc *record;
 
 	if (tree_is_paused(agent.header)) {
 		agent.heap_paused = true;
-		return finish(writer, block, size);
+		return finish(writer, block);
 	}
-	id = id ?: memo_search(&writer->memo, caller);
 	if (id && (record = reserve_alloc(writer, sizeof(*record), size)))
 		send_known(writer, record, block, size, id);
 	else if (!id && send_walked(writer, WIRE_WORD(WIRE_ALLOC, block), size, caller))
 		heap_remember_stack(writer, caller);
 	if (!id)
 		resident_declare_own(writer);
-	return finish(writer, block, size);
+	return finish(writer, block);
+}
+
+static ALWAYS_INLINE void *send_recognised(struct writer *writer, uint32_t id, struct caller caller)
+{
+	uintptr_t block = writer->last_block;
+	size_t size = writer->last_size;
+	uint64_t *room;
+
+	if (unlikely(!writer_try_reserve(writer, sizeof(struct wire_known_alloc), size, &room)))
+		return send_slowly(writer, id, caller);
+	send_known(writer, (struct wire_known_alloc *)room, block, size, id);
+	return finish(writer, block);
+}
+
+static COLD void *search_and_send(struct writer *writer, struct caller caller)
+{
+	uint32_t id = memo_search(&writer->memo, caller);
+
+	return id ? send_recognised(writer, id, caller) : send_slowly(writer, 0, caller);
+}
+
+static COLD void *send_carefully(struct writer *writer, void *block, size_t size,
+				 struct caller caller)
+{
+	take_in_hand(writer, block, size);
+	return send_slowly(writer, memo_find(&writer->memo, caller), caller);
 }
 
 static COLD void *send_for_leaks(void *block, size_t size, struct caller caller)
@@ -102,7 +135,7 @@ static COLD void *send_for_leaks(void *block, size_t size, struct caller caller)
 	struct writer *writer = writer_take();
 
 	if (writer)
-		send_slowly(block, size, caller, writer, memo_expect(&writer->memo, caller));
+		send_carefully(writer, block, size, caller);
 	leaks_note_caller(block, caller);
 	return block;
 }
@@ -114,7 +147,7 @@ static COLD void *find_writer_and_send(void *block, size_t size, struct caller c
 	if (!writer)
 		return block;
 	if (!agent.heap_muted && !agent.heap_sampled && !agent.seeks_leaks)
-		return send_slowly(block, size, caller, writer, 0);
+		return send_carefully(writer, block, size, caller);
 	/* Taking the writer has started the agent. */
 	writer_put(writer);
 	return heap_allocated(block, size, caller);
@@ -139,15 +172,13 @@ void *heap_note_usually(void *block, size_t size, struct caller caller)
 
 	if (unlikely(!block || !writer_try_take_for_heap(writer)))
 		return find_writer_and_send(block, size, caller);
+	take_in_hand(writer, block, size);
+	/* Or the compiler would keep both in registers as well. */
+	atomic_signal_fence(memory_order_seq_cst);
 
 	uint32_t id = memo_expect(&writer->memo, caller);
-	struct wire_known_alloc *record;
 
-	if (unlikely(!id || size >> 32 ||
-		     !(record = writer_try_reserve(writer, sizeof(*record), size))))
-		return send_slowly(block, size, caller, writer, id);
-	send_known(writer, record, block, size, id);
-	return finish(writer, block, size);
+	return likely(id) ? send_recognised(writer, id, caller) : search_and_send(writer, caller);
 }
 
 bool heap_send_stack(struct writer *writer, struct caller caller)

@@ -50,14 +50,16 @@ static ALWAYS_INLINE bool heap_try_release(enum wire_kind kind, void *block)
 	if (unlikely(heap_may_unmap(block) || !writer_try_take_for_heap(writer)))
 		return false;
 
-	uint64_t *room = writer->weighs_frees ? NULL : writer_try_reserve(writer, sizeof(*room), 0);
+	uint64_t *room;
+	bool has_room =
+		!writer->weighs_frees && writer_try_reserve(writer, sizeof(*room), 0, &room);
 
-	if (likely(room)) {
+	if (likely(has_room)) {
 		*room = WIRE_WORD(kind, block);
 		ring_commit(&writer->ring, room + 1);
 	}
 	writer_put(writer);
-	return room != NULL;
+	return has_room;
 }
 
 /*

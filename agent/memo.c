@@ -26,7 +26,8 @@ _Static_assert(MAX_ENTRIES / 2 - 1 <= UINT16_MAX, "ids and lines have 16 bits");
 #define MOST_NODES_ADDED (SHAPE_WORDS(MEMO_MAX_WORDS) + 1)
 #define MOST_ENTRIES_ADDED 3
 
-uint64_t memo_factors[MEMO_MAX_WORDS];
+/* No caller is at its position. */
+static const struct memo_shape no_shape;
 
 static uint64_t scramble(uint64_t value)
 {
@@ -37,34 +38,24 @@ static uint64_t scramble(uint64_t value)
 	return value;
 }
 
-/* Threads that race here store the same values. */
-static void make_factors(void)
+static uint32_t capacity_of(const struct memo *memo)
 {
-	static _Atomic bool is_done;
-
-	for (size_t i = 0; i < MEMO_MAX_WORDS && !atomic_load(&is_done); i++)
-		memo_factors[i] = scramble(i) | 1;
-	atomic_store(&is_done, true);
-}
-
-static size_t entries_size(const struct memo *memo)
-{
-	return memo->entries ? ((size_t)memo->mask + 1) * sizeof(struct memo_entry) : 0;
+	return (uint32_t)(memo_entries_size(memo) / sizeof(struct memo_entry));
 }
 
 size_t memo_size(const struct memo *memo)
 {
-	return entries_size(memo) +
+	return memo_entries_size(memo) +
 	       (memo->nodes_capacity == MAX_NODES ? MAX_NODES : memo->nodes_used) * WORD;
 }
 
 void memo_reset(struct memo *memo)
 {
 	if (memo->entries)
-		sys(munmap, memo->entries, entries_size(memo));
+		sys(munmap, memo->entries, memo_entries_size(memo));
 	if (memo->nodes)
 		sys(munmap, memo->nodes, memo->nodes_capacity * WORD);
-	*memo = (struct memo){ .walks_to_skip = FIRST_WALKS };
+	*memo = (struct memo){ &no_shape, .walks_to_skip = FIRST_WALKS };
 }
 
 static void *allocate_table(size_t size)
@@ -85,26 +76,26 @@ static void *allocate_table(size_t size)
 static bool grow_entries(struct memo *memo)
 {
 	struct memo old = *memo;
-	uint32_t capacity = old.entries ? (old.mask + 1) * 4 : FIRST_ENTRIES;
+	uint32_t capacity = old.entries ? capacity_of(&old) * 4 : FIRST_ENTRIES;
 	struct memo_entry *entries =
 		capacity <= MAX_ENTRIES ? allocate_table(capacity * sizeof(*entries)) : NULL;
 
 	if (!entries)
 		return false;
 	memo->entries = entries;
-	memo->mask = capacity - 1;
-	memo->shift = (uint32_t)__builtin_clzll(memo->mask);
+	memo->mask = (capacity - 1) * sizeof(*entries);
 	/* Reading first would map the zero page, and each page would fault twice. */
 	for (uint32_t i = 0; i < capacity; i += MACHINE_PAGE_MIN / sizeof(*entries))
 		*(volatile uint64_t *)&entries[i].key = 0;
 	if (!old.entries)
 		return true;
-	for (const struct memo_entry *entry = old.entries; entry <= old.entries + old.mask; entry++)
+	for (const struct memo_entry *entry = old.entries; entry < old.entries + capacity_of(&old);
+	     entry++)
 		if (entry->link)
 			*memo_entry(memo, entry->key) = *entry;
 	if (old.previous)
 		memo->previous = memo_entry(memo, old.previous->key);
-	sys(munmap, old.entries, entries_size(&old));
+	sys(munmap, old.entries, memo_entries_size(&old));
 	return true;
 }
 
@@ -120,6 +111,7 @@ static bool grow_nodes(struct memo *memo)
 		sys(munmap, memo->nodes, memo->nodes_capacity * WORD);
 	}
 	memo->nodes = nodes;
+	memo->expected = &no_shape;
 	memo->nodes_capacity = capacity;
 	/* Index 0 means none. */
 	memo->nodes_used += !memo->nodes_used;
@@ -131,7 +123,8 @@ static bool make_room(struct memo *memo)
 	uint32_t wanted = memo->entry_count + MOST_ENTRIES_ADDED;
 
 	/* A sparse table spares the usual path a second probe; only the largest fills to half. */
-	return (wanted <= memo->mask / 4 || grow_entries(memo) || wanted <= memo->mask / 2) &&
+	return (wanted < capacity_of(memo) / 4 || grow_entries(memo) ||
+		wanted < capacity_of(memo) / 2) &&
 	       (memo->nodes_used + MOST_NODES_ADDED <= memo->nodes_capacity || grow_nodes(memo));
 }
 
@@ -144,8 +137,9 @@ static void start_again(struct memo *memo)
 		memo->walks_to_skip = (count + FIRST_WALKS) * WALKS_SKIPPED_PER_STACK;
 		return;
 	}
-	memset(memo->entries, 0, entries_size(memo));
+	memset(memo->entries, 0, memo_entries_size(memo));
 	memo->previous = NULL;
+	memo->expected = &no_shape;
 	memo->hits = memo->entry_count = memo->stack_count = 0;
 	memo->nodes_used = 1;
 }
@@ -162,14 +156,13 @@ static uint32_t *claim(struct memo *memo, uint64_t key)
 
 static uint64_t first_key(struct caller caller)
 {
-	return caller_address(caller) * memo_factors[0] +
-	       arch_caller_position(caller) * memo_factors[1];
+	return (caller_address(caller) * MEMO_FACTOR + arch_caller_position(caller)) * MEMO_FACTOR;
 }
 
 static uint64_t branch_key(uint32_t link, struct caller caller)
 {
-	return arch_caller_slot(caller)[MEMO_DISTANCE(link)] * memo_factors[2] +
-	       link * memo_factors[3];
+	return arch_caller_slot(caller)[MEMO_DISTANCE(link)] * 0x9e3779b97f4a7c15 +
+	       link * MEMO_FACTOR;
 }
 
 static uint32_t *otherwise(const struct memo *memo, uint32_t branch)
@@ -178,7 +171,8 @@ static uint32_t *otherwise(const struct memo *memo, uint32_t branch)
 }
 
 /* Builds the shape just past the nodes in use. Returns NULL if the stack is too deep. */
-static struct memo_shape *draft_shape(const struct memo *memo, const struct stack *stack)
+static struct memo_shape *draft_shape(const struct memo *memo, const struct stack *stack,
+				      struct caller caller)
 {
 	struct memo_shape *shape = (struct memo_shape *)(memo->nodes + memo->nodes_used);
 	const struct stack_word *first = stack->words + 1, *end = stack->last_word + 1;
@@ -187,16 +181,17 @@ static struct memo_shape *draft_shape(const struct memo *memo, const struct stac
 		return NULL;
 
 	uint32_t frames = 0, count = end[-1].depth;
-	uint64_t seed = end[-1].needs_fp;
+	uint64_t seed = arch_caller_position(caller) * MEMO_FACTOR + end[-1].needs_fp;
 
 	for (const struct stack_word *word = end; word-- != first;) {
-		uint16_t offset = (uint16_t)(word->slot - memo->base);
+		uint16_t offset = (uint16_t)(word->slot - arch_caller_slot(caller));
 
 		shape->offsets[word->depth ? frames++ : count++] = offset;
-		seed += offset * memo_factors[word - first];
+		seed = seed * MEMO_FACTOR + offset;
 	}
 	for (; count % MEMO_GROUP; count++)
-		shape->offsets[count] = shape->offsets[0];
+		shape->offsets[count] = 0;
+	shape->position = arch_caller_position(caller);
 	shape->seed = scramble(seed);
 	shape->fp_mask = end[-1].needs_fp ? -1 : 0;
 	shape->frame_count = (uint16_t)frames;
@@ -221,11 +216,6 @@ static uint32_t frames_in_common(const struct memo_shape *a, const struct memo_s
 	       a->offsets[count] == b->offsets[count])
 		count++;
 	return count;
-}
-
-static uint32_t distance_of(const struct memo_shape *shape, uint32_t frame)
-{
-	return (uint32_t)shape->offsets[frame] - shape->offsets[0];
 }
 
 /* Takes the next `words` into use, and returns the link to them. */
@@ -272,11 +262,11 @@ static uint32_t link_shape(struct memo *memo, const struct memo_shape *shape, st
 		if (common <= frame)
 			break;
 		if (is_alike)
-			return add_shape(memo, link, shape, distance_of(shape, frame), caller);
-		while (frame < common && distance_of(shape, frame) != distance)
+			return add_shape(memo, link, shape, shape->offsets[frame], caller);
+		while (frame < common && shape->offsets[frame] != distance)
 			frame++;
 		if (frame++ == common)
-			return add_shape(memo, link, shape, distance_of(shape, common - 1), caller);
+			return add_shape(memo, link, shape, shape->offsets[common - 1], caller);
 
 		uint64_t key = branch_key(*link, caller);
 
@@ -298,15 +288,13 @@ uint32_t memo_learn(struct memo *memo, const struct stack *stack, struct caller 
 		start_again(memo);
 		return 0;
 	}
-	make_factors();
-	memo->base = (const uintptr_t *)(stack->top - REACH);
 
-	const struct memo_shape *shape = draft_shape(memo, stack);
+	const struct memo_shape *shape = draft_shape(memo, stack, caller);
 
 	if (!shape)
 		return 0;
 
-	uint64_t fingerprint = memo_fingerprint(memo, shape, caller);
+	uint64_t fingerprint = memo_fingerprint(shape, caller);
 	uint32_t shape_link = link_shape(memo, shape, caller);
 	struct memo_entry *entry = memo_entry(memo, fingerprint);
 	bool is_new = !entry->id;
@@ -318,6 +306,7 @@ uint32_t memo_learn(struct memo *memo, const struct stack *stack, struct caller 
 	if (memo->previous)
 		memo->previous->link = shape_link;
 	memo->previous = entry;
+	memo->expected = memo_node(memo, entry->link);
 	return is_new ? entry->id : 0;
 }
 
@@ -333,13 +322,6 @@ uint32_t memo_search(struct memo *memo, struct caller caller)
 	}
 	if (!link)
 		return 0;
-	__builtin_prefetch((const char *)memo_node(memo, link) + 64);
-
-	struct memo_entry *entry =
-		memo_entry(memo, memo_fingerprint(memo, memo_node(memo, link), caller));
-
-	if (!entry->id)
-		return 0;
-	memo->previous->link = link;
-	return memo_follow(memo, entry);
+	__builtin_prefetch((const char *)memo_node(memo, link) + MEMO_LINE_SIZE);
+	return memo_try(memo, memo_node(memo, link), caller, link);
 }

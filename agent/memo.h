@@ -10,8 +10,8 @@
  * time, which is fetched while the host works. The second goes by the stack pointer and the caller;
  * where several shapes share those, a branch looks at the return address after which they part.
  *
- * A fingerprint is a sum of the words, each times a random odd number for its position. Two
- * different stacks agree in it with a chance of about 2^-60.
+ * A fingerprint is two polynomials of the words, in a random odd number. Two different stacks agree
+ * in it with a chance of about 2^-60.
  */
 #pragma once
 
@@ -21,11 +21,14 @@
 /* The words are read this many at a time. */
 #define MEMO_GROUP 4
 
+#define MEMO_FACTOR UINT64_C(0xd1342543de82ef95)
+
 struct memo_shape {
+	uintptr_t position; /* of the caller */
 	uint64_t seed;
 	int8_t fp_mask; /* all ones if the frame pointer is part of the fingerprint */
 	uint16_t frame_count, word_count;
-	/* In words from `base`: the return addresses from the innermost out, then any other words.
+	/* In words above the innermost: the return addresses from that out, then any other words.
 	 */
 	uint16_t offsets[];
 };
@@ -45,22 +48,22 @@ struct memo_entry {
 	uint16_t id;
 	uint16_t next_line; /* the cache line of the entry that came next */
 };
-#define MEMO_ENTRIES_PER_LINE 4
+#define MEMO_LINE_SIZE 64
+/* A key's upper bits are the well mixed ones. */
+#define MEMO_KEY_SHIFT 40
 
 struct memo {
-	const uintptr_t *base;
+	const struct memo_shape *expected;
+	struct memo_entry *previous; /* the latest stack's; NULL until there is one */
 	struct memo_entry *entries;
 	uint64_t *nodes;
-	uint32_t shift, mask;
-	struct memo_entry *previous; /* the latest stack's; NULL until there is one */
+	uint64_t mask; /* of an entry's offset in bytes */
 	uint64_t hits;
 
 	uint32_t entry_count, stack_count;
 	uint32_t nodes_used, nodes_capacity;
 	uint32_t walks_to_skip; /* before it is worth turning on */
 };
-
-extern __attribute__((visibility("hidden"))) uint64_t memo_factors[MEMO_MAX_WORDS];
 
 /* Forgets all, for a new thread or after a module has gone. Ids then start again at 1. */
 void memo_reset(struct memo *memo);
@@ -69,17 +72,23 @@ void memo_reset(struct memo *memo);
  */
 uint32_t memo_learn(struct memo *memo, const struct stack *stack, struct caller caller);
 
+static inline size_t memo_entries_size(const struct memo *memo)
+{
+	return memo->entries ? memo->mask + sizeof(struct memo_entry) : 0;
+}
+
 /* How much of the host's memory it has touched. */
 size_t memo_size(const struct memo *memo);
 
 /* The entry with this key, or the free one where it belongs. */
 static ALWAYS_INLINE struct memo_entry *memo_entry(const struct memo *memo, uint64_t key)
 {
-	struct memo_entry *entry = &memo->entries[key >> memo->shift];
+	for (uint64_t offset = key >> MEMO_KEY_SHIFT;; offset += sizeof(struct memo_entry)) {
+		struct memo_entry *entry = (void *)((char *)memo->entries + (offset & memo->mask));
 
-	while (unlikely(entry->key != key) && entry->link)
-		entry = &memo->entries[(size_t)(entry + 1 - memo->entries) & memo->mask];
-	return entry;
+		if (likely(entry->key == key) || !entry->link)
+			return entry;
+	}
 }
 
 static ALWAYS_INLINE void *memo_node(const struct memo *memo, uint32_t link)
@@ -87,37 +96,39 @@ static ALWAYS_INLINE void *memo_node(const struct memo *memo, uint32_t link)
 	return memo->nodes + (link >> MEMO_DISTANCE_BITS);
 }
 
-static ALWAYS_INLINE uint64_t memo_fingerprint(const struct memo *memo,
-					       const struct memo_shape *shape, struct caller caller)
+static ALWAYS_INLINE uint64_t memo_fingerprint(const struct memo_shape *shape, struct caller caller)
 {
-	/* The last two factors are never a word's. */
-	uint64_t sum = shape->seed +
-		       arch_caller_position(caller) * memo_factors[MEMO_MAX_WORDS - 1] +
-		       (arch_caller_fp(caller) & (uintptr_t)(intptr_t)shape->fp_mask) *
-			       memo_factors[MEMO_MAX_WORDS - 2];
+	uint64_t even = shape->seed,
+		 odd = arch_caller_fp(caller) & (uintptr_t)(intptr_t)shape->fp_mask;
 	const uint16_t *offsets = shape->offsets, *end = offsets + shape->word_count;
-	const uint64_t *factors = memo_factors;
-	const uintptr_t *base = memo->base;
+	const uintptr_t *words = arch_caller_slot(caller);
 
 	do {
-		sum += base[offsets[0]] * factors[0] + base[offsets[1]] * factors[1] +
-		       base[offsets[2]] * factors[2] + base[offsets[3]] * factors[3];
-		factors += MEMO_GROUP;
+		odd = (odd * MEMO_FACTOR + words[offsets[1]]) * MEMO_FACTOR + words[offsets[3]];
+		even = ((even + words[offsets[0]]) * MEMO_FACTOR + words[offsets[2]]) * MEMO_FACTOR;
 	} while ((offsets += MEMO_GROUP) < end);
-	return sum;
+	odd *= MEMO_FACTOR;
+	return even ^ (odd << 16 | odd >> 48);
 }
 
-/* Returns the stack's id. */
-static ALWAYS_INLINE uint32_t memo_follow(struct memo *memo, struct memo_entry *entry)
+/* The id of the caller's stack if it has this shape and is known, or 0. */
+static ALWAYS_INLINE uint32_t memo_try(struct memo *memo, const struct memo_shape *shape,
+				       struct caller caller, uint32_t link_to_note)
 {
-	const char *next_shape = memo_node(memo, entry->link);
+	uint64_t fingerprint = memo_fingerprint(shape, caller);
+	struct memo_entry *entry = memo_entry(memo, fingerprint);
 
-	__builtin_prefetch(next_shape);
-	__builtin_prefetch(next_shape + 64);
-	__builtin_prefetch(&memo->entries[entry->next_line * MEMO_ENTRIES_PER_LINE]);
+	if (unlikely(entry->key != fingerprint))
+		return 0;
+	if (link_to_note)
+		memo->previous->link = link_to_note;
 	memo->previous->next_line =
-		(uint16_t)((size_t)(entry - memo->entries) / MEMO_ENTRIES_PER_LINE);
+		(uint16_t)((fingerprint >> MEMO_KEY_SHIFT & memo->mask) / MEMO_LINE_SIZE);
 	memo->previous = entry;
+	memo->expected = memo_node(memo, entry->link);
+	__builtin_prefetch(memo->expected);
+	__builtin_prefetch((const char *)memo->expected + MEMO_LINE_SIZE);
+	__builtin_prefetch((const char *)memo->entries + (size_t)entry->next_line * MEMO_LINE_SIZE);
 	memo->hits++;
 	return entry->id;
 }
@@ -125,18 +136,17 @@ static ALWAYS_INLINE uint32_t memo_follow(struct memo *memo, struct memo_entry *
 /* The id of the caller's stack, or 0, by the first guess... */
 static ALWAYS_INLINE uint32_t memo_expect(struct memo *memo, struct caller caller)
 {
-	if (unlikely(!memo->previous))
-		return 0;
+	const struct memo_shape *shape = memo->expected;
 
-	const struct memo_shape *shape = memo_node(memo, memo->previous->link);
-
-	if (unlikely((uintptr_t)(memo->base + shape->offsets[0] + 1) != caller_slot_end(caller)))
-		return 0;
-
-	struct memo_entry *entry = memo_entry(memo, memo_fingerprint(memo, shape, caller));
-
-	return likely(entry->id) ? memo_follow(memo, entry) : 0;
+	return likely(shape->position == arch_caller_position(caller)) ?
+		       memo_try(memo, shape, caller, 0) :
+		       0;
 }
 
 /* ...and by the second. */
 uint32_t memo_search(struct memo *memo, struct caller caller);
+
+static inline uint32_t memo_find(struct memo *memo, struct caller caller)
+{
+	return memo_expect(memo, caller) ?: memo_search(memo, caller);
+}

@@ -49,8 +49,7 @@ void pools_allocated(const char *name, const void *arena, const void *block, siz
 		return;
 	if (!tree_is_paused(agent.header)) {
 		struct wire_pool_alloc wire = { (uintptr_t)arena, (uintptr_t)block, size,
-						memo_expect(&writer->memo, caller) ?:
-							memo_search(&writer->memo, caller) };
+						memo_find(&writer->memo, caller) };
 
 		if ((wire.stack_id || heap_send_stack(writer, caller)) &&
 		    send(writer, MESSAGE_POOL_ALLOC, &wire, sizeof(wire), name,

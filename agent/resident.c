@@ -125,7 +125,7 @@ void resident_declare_own(struct writer *writer)
 	own[OWN_WRITER] = range_of(writer, sizeof(*writer));
 	own[OWN_RULES] =
 		range_of(rules, (uintptr_t)&rules->entries[rules->mask + 1] - (uintptr_t)rules);
-	own[OWN_MEMO_ENTRIES] = range_of(memo->entries, (memo->mask + 1) * sizeof(*memo->entries));
+	own[OWN_MEMO_ENTRIES] = range_of(memo->entries, memo_entries_size(memo));
 	own[OWN_MEMO_NODES] = range_of(memo->nodes, memo->nodes_capacity * sizeof(*memo->nodes));
 	own[OWN_TICK_STACK] = range_of(writer->timer.tick_stack, writer->timer.tick_stack_size);
 	if (stack->capacity > STACK_FIRST_CAPACITY)

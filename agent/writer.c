@@ -9,6 +9,8 @@
 
 /* How far one process's heap may drift from its last noted time while others run beside it. */
 #define SHARED_BUDGET (64 << 10)
+/* So a size that needs a record of its own is over any budget. */
+#define LONE_BUDGET ((int64_t)UINT32_MAX)
 /* Asking after every thread would make starting N of them take N squared. */
 #define PROBES_PER_CLAIM 8
 /* A hook that a handler has jumped out of keeps its writer for as long as the thread lives. */
@@ -50,7 +52,7 @@ bool writer_refresh(struct writer *writer)
 	bool has_threads = atomic_load(&image.writer_count) > 1 && !solo_refresh(writer, pulse);
 	bool has_company = atomic_load(&header->live_images) > 1;
 
-	writer->full_budget = has_threads ? -1 : has_company ? SHARED_BUDGET : INT64_MAX;
+	writer->full_budget = has_threads ? -1 : has_company ? SHARED_BUDGET : LONE_BUDGET;
 	writer->weighs_frees = has_company && !has_threads;
 	writer->budget = -1;
 	writer->pulse = pulse;

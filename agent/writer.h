@@ -145,18 +145,23 @@ static ALWAYS_INLINE void *writer_reserve(struct writer *writer, size_t size, si
 	return writer->ring.cursor = (char *)room;
 }
 
-/* Both writer_is_current() and writer_reserve(), where they need no call; otherwise NULL. */
-static ALWAYS_INLINE void *writer_try_reserve(struct writer *writer, size_t size, size_t weight)
+/*
+ * Both writer_is_current() and writer_reserve(), where they need no call and `weight` has 32 bits.
+ * Otherwise it returns false.
+ */
+static ALWAYS_INLINE bool writer_try_reserve(struct writer *writer, size_t size, size_t weight,
+					     uint64_t **room)
 {
-	uint64_t *room = (uint64_t *)writer->ring.cursor;
-
-	if (unlikely(!writer_has_pulse(writer) || (char *)(room + 1) + size > writer->ring.limit))
-		return NULL;
+	*room = (uint64_t *)writer->ring.cursor;
+	if (unlikely(!writer_has_pulse(writer)) ||
+	    unlikely((char *)(*room + 1) + size > writer->ring.limit))
+		return false;
 	if (likely((writer->budget -= (int64_t)weight) >= 0))
-		return room;
-	if (unlikely(!agent.tree.layout.counts_cycles))
-		return NULL;
-	return writer_note_time(writer, room, machine_ticks() - agent.tree.layout.first_tick);
+		return true;
+	if (unlikely(!agent.tree.layout.counts_cycles || weight >> 32))
+		return false;
+	*room = writer_note_time(writer, *room, machine_ticks() - agent.tree.layout.first_tick);
+	return true;
 }
 
 /* Room for a message's struct and text, or NULL. message_end() may use less of it. */
