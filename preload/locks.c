@@ -92,9 +92,17 @@ static ALWAYS_INLINE int try_mutex(pthread_mutex_t *mutex)
 		error;                                                             \
 	})
 
-HOOK int pthread_mutex_lock(pthread_mutex_t *mutex)
+/* The two busiest hooks jump to their slow halves, and so need no frame of their own. */
+static COLD FORWARDS int lock_slowly(pthread_mutex_t *mutex)
 {
 	return LOCK_MUTEX(mutex, true, NEXT(pthread_mutex_lock)(mutex));
+}
+
+HOOK int pthread_mutex_lock(pthread_mutex_t *mutex)
+{
+	if (can_wait_for(mutex) || unlikely(!next.pthread_mutex_lock))
+		return lock_slowly(mutex);
+	return next.pthread_mutex_lock(mutex);
 }
 
 HOOK int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *timeout)
@@ -109,11 +117,18 @@ HOOK int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock,
 			  NEXT(pthread_mutex_clocklock)(mutex, clock, timeout));
 }
 
-HOOK int pthread_mutex_unlock(pthread_mutex_t *mutex)
+static COLD FORWARDS int unlock_slowly(pthread_mutex_t *mutex)
 {
 	if (unlikely(mutex_may_be_awaited(mutex)))
 		mutex_releasing(mutex, ARCH_CALLER());
 	return NEXT(pthread_mutex_unlock)(mutex);
+}
+
+HOOK int pthread_mutex_unlock(pthread_mutex_t *mutex)
+{
+	if (unlikely(mutex_may_be_awaited(mutex)) || unlikely(!next.pthread_mutex_unlock))
+		return unlock_slowly(mutex);
+	return next.pthread_mutex_unlock(mutex);
 }
 
 /* In glibc, this is a plain or a recursive pthread mutex. */
