@@ -38,8 +38,12 @@ void output_empty(int fd)
 	struct stat status = { 0 };
 
 	sys(fstat, fd, &status);
+	/*
+	 * The capture's first write covers the one byte. A file that was cut to none is written to
+	 * the disk when ext4 or XFS closes it, and both this run and the next would wait for that.
+	 */
 	if (S_ISREG(status.st_mode) && status.st_size)
-		sys(ftruncate, fd, 0);
+		sys(ftruncate, fd, 1);
 	if (S_ISREG(status.st_mode) && status.st_mode & 077)
 		sys(fchmod, fd, status.st_mode & 0700);
 }
