@@ -610,6 +610,8 @@ bool memory_watch_poll(struct memory_watch *watch)
 
 void memory_watch_resume(struct memory_watch *watch)
 {
+	/* The books stand still until the next drain, so nobody need wait for the split. */
+	drain_grant_wishes(watch->drain);
 	finish_scan(watch);
 	let_go(watch);
 }
