@@ -1,6 +1,6 @@
 /*
- * Follows the resident memory of each process and of the tree, and decides when their pages are
- * scanned: often enough that one scan is near each peak, and within a share of the run's time.
+ * Decides when the pages of each process and of the tree are scanned: often enough that one scan is
+ * near each peak, and within a share of the run's time.
  */
 #pragma once
 
