@@ -11,6 +11,9 @@ enum likeness {
 	LIKENESSES
 };
 
+/* Of sites that are alike, so many are tried. No function allocates on more lines. */
+enum { CANDIDATES_MAX = 4096 };
+
 struct pairing {
 	const struct baseline_test *before;
 	const struct outcome *now;
@@ -63,26 +66,51 @@ static uint64_t distance(const struct pairing *pairing, const struct test_site *
 	return MAX(a, b) - MIN(a, b);
 }
 
-/* Both lists are in the same order, so a search that starts after the last find is mostly short. */
-static bool find_partner(struct pairing *pairing, const struct test_site *old,
+/* Equal for sites that are alike. `costs` are scaled to the present. */
+static uint64_t key_of(const struct pairing *pairing, const char *name, const struct costs *costs,
+		       enum likeness likeness)
+{
+	bool has_figures = likeness == SAME_IN_ALL || likeness == SAME_FIGURES;
+
+	return (uint64_t)HASH_OF(likeness == SAME_FIGURES ? 0 : g_direct_hash(name),
+				 likeness == SAME_NAME ? 0 : costs->of[METRIC_ALLOCS],
+				 has_figures ? costs->of[METRIC_ALLOC_BYTES] : 0,
+				 has_figures ? costs->of[pairing->metric] : 0)
+	       << 32;
+}
+
+/* Both lists are in the same order, so a search starts after the last find, and wraps around. */
+static bool find_partner(struct pairing *pairing, GTree *unpaired, const struct test_site *old,
 			 enum likeness likeness, guint *next)
 {
-	const GArray *sites = pairing->now->sites;
+	struct costs costs;
 	uint64_t least = UINT64_MAX;
-	guint best = sites->len;
+	guint best = 0, tried = 0;
 
-	for (guint step = 0; step < sites->len && least; step++) {
-		guint index = (*next + step) % sites->len;
-		const struct test_site *site = site_at(sites, index);
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		costs.of[metric] = scaled(pairing, &old->costs, metric);
 
-		if (!pairing->partners[index] && is_alike(pairing, old, site, likeness) &&
-		    distance(pairing, old, site) < least) {
-			least = distance(pairing, old, site);
-			best = index;
+	uint64_t key = key_of(pairing, old->name, &costs, likeness);
+	const uint64_t ranges[2][2] = { { key | *next, key | UINT32_MAX }, { key, key | *next } };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(ranges); i++) {
+		for (GTreeNode *node = g_tree_lower_bound(unpaired, GSIZE_TO_POINTER(ranges[i][0]));
+		     node && (uintptr_t)g_tree_node_key(node) < ranges[i][1] && least &&
+		     tried++ < CANDIDATES_MAX;
+		     node = g_tree_node_next(node)) {
+			guint index = (guint)(uintptr_t)g_tree_node_key(node);
+			const struct test_site *site = site_at(pairing->now->sites, index);
+
+			if (is_alike(pairing, old, site, likeness) &&
+			    distance(pairing, old, site) < least) {
+				least = distance(pairing, old, site);
+				best = index;
+			}
 		}
 	}
-	if (best == sites->len)
+	if (least == UINT64_MAX)
 		return false;
+	g_tree_remove(unpaired, GSIZE_TO_POINTER(key | best));
 	pairing->partners[best] = old;
 	*next = best + 1;
 	return true;
@@ -90,13 +118,25 @@ static bool find_partner(struct pairing *pairing, const struct test_site *old,
 
 static void pair_sites(struct pairing *pairing)
 {
-	const GArray *old_sites = pairing->before->sites;
+	const GArray *old_sites = pairing->before->sites, *sites = pairing->now->sites;
 	g_autofree bool *is_paired = g_new0(bool, old_sites->len);
 
-	for (enum likeness likeness = 0; likeness < LIKENESSES; likeness++)
+	for (enum likeness likeness = 0; likeness < LIKENESSES; likeness++) {
+		g_autoptr(GTree) unpaired = g_tree_new(pairs_compare); /* each key with an index */
+
+		for (guint i = 0; i < sites->len; i++)
+			if (!pairing->partners[i])
+				g_tree_insert(unpaired,
+					      GSIZE_TO_POINTER(
+						      key_of(pairing, site_at(sites, i)->name,
+							     &site_at(sites, i)->costs, likeness) |
+						      i),
+					      NULL);
 		for (guint i = 0, next = 0; i < old_sites->len; i++)
-			is_paired[i] = is_paired[i] || find_partner(pairing, site_at(old_sites, i),
-								    likeness, &next);
+			is_paired[i] = is_paired[i] ||
+				       find_partner(pairing, unpaired, site_at(old_sites, i),
+						    likeness, &next);
+	}
 }
 
 /* Sites of one name are neighbours. */
@@ -104,10 +144,12 @@ static uint32_t find_twin_line(const struct pairing *pairing, guint index)
 {
 	const GArray *sites = pairing->now->sites;
 	const struct test_site *site = site_at(sites, index);
+	guint first = index - MIN(index, CANDIDATES_MAX),
+	      end = MIN(sites->len, index + CANDIDATES_MAX);
 
-	while (index && site_at(sites, index - 1)->name == site->name)
+	while (index > first && site_at(sites, index - 1)->name == site->name)
 		index--;
-	for (; index < sites->len && site_at(sites, index)->name == site->name; index++) {
+	for (; index < end && site_at(sites, index)->name == site->name; index++) {
 		const struct test_site *other = site_at(sites, index);
 
 		if (pairing->partners[index] && other->calls[0].line != site->calls[0].line &&

@@ -2,6 +2,7 @@
 
 #include "collector/analysis/metric.h"
 #include "collector/analysis/selection.h"
+#include "collector/base/pairs.h"
 
 enum {
 	/* Below this share of a holder's wait, the contention is the smaller matter. */
@@ -42,16 +43,11 @@ static void *border_at(uint32_t line, bool is_release)
 	return GSIZE_TO_POINTER((size_t)line << 1 | is_release);
 }
 
-static int compare_borders(const void *left, const void *right)
-{
-	return ((uintptr_t)left > (uintptr_t)right) - ((uintptr_t)left < (uintptr_t)right);
-}
-
 /* `line` is 0 where it is not known. */
 static void add_border(struct section *section, uint32_t line, bool is_release)
 {
 	if (!section->borders)
-		section->borders = g_tree_new(compare_borders);
+		section->borders = g_tree_new(pairs_compare);
 	if (line || !is_release)
 		g_tree_insert(section->borders, border_at(line, is_release),
 			      GINT_TO_POINTER(is_release));

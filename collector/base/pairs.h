@@ -29,6 +29,12 @@ static inline guint pairs_hash_all(const uint32_t *parts, size_t count)
 	pairs_hash_all((const uint32_t[]){ __VA_ARGS__ }, \
 		       G_N_ELEMENTS(((const uint32_t[]){ __VA_ARGS__ })))
 
+/* For a GTree whose keys are pairs, or other numbers. */
+static inline int pairs_compare(const void *left, const void *right)
+{
+	return ((uintptr_t)left > (uintptr_t)right) - ((uintptr_t)left < (uintptr_t)right);
+}
+
 static inline GHashTable *pairs_new(void)
 {
 	return g_hash_table_new(pairs_hash, NULL);

@@ -84,6 +84,7 @@ const struct export_format export_formats[] = {
 	  .endings = ".svg",
 	  .traits = EXPORT_OWNER_FRAMES,
 	  .min_percent = 0.02,
+	  .weigh = svg_weigh,
 	  .write = svg_write },
 	{ .name = "html",
 	  .help = "the page of `prof view`, for a browser",

@@ -9,6 +9,7 @@
 enum {
 	BY_NAME,
 	JSON_INDEX_BYTES = 4,
+	BOX_BYTES = 8,
 	EVENT_BYTES = 80,	/* of an event or a node in a trace, without its name */
 	PPROF_FRAME_BYTES = 16, /* in its reader, since the file is compressed */
 };
@@ -66,15 +67,29 @@ static double weigh_shares(const struct stacks *stacks, const double *weights,
 	return bytes;
 }
 
-double folded_weigh(const struct profile *profile, const struct export_options *options)
+static double weigh_one_metric(const struct profile *profile, const struct export_options *options,
+			       unsigned call_bytes)
 {
-	if (surely_fit(profile->capture, BY_NAME, profile->capture->account_count))
+	if (surely_fit(profile->capture, call_bytes, profile->capture->account_count))
 		return 0;
 
 	g_autoptr(stacks) stacks = stacks_new(profile, metric_list_of(profile), TREE_BY_NAME);
-	g_autofree double *weights = weigh_stacks(stacks->tree, BY_NAME);
+	g_autofree double *weights = weigh_stacks(stacks->tree, call_bytes);
 
 	return weigh_shares(stacks, weights, options);
+}
+
+double folded_weigh(const struct profile *profile, const struct export_options *options)
+{
+	return weigh_one_metric(profile, options, BY_NAME);
+}
+
+/* Its boxes are few, but it goes through the callers again for each thread or process. */
+double svg_weigh(const struct profile *profile, const struct export_options *options)
+{
+	return options->process_frames || options->thread_frames ?
+		       weigh_one_metric(profile, options, BOX_BYTES) :
+		       0;
 }
 
 double speedscope_weigh(const struct profile *profile, const struct export_options *options)

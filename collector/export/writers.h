@@ -12,7 +12,7 @@ export_writer callgrind_write, massif_write, dot_write, svg_write;
 
 typedef double export_weigher(const struct profile *profile, const struct export_options *options);
 
-export_weigher folded_weigh, pprof_weigh, chrome_weigh, speedscope_weigh;
+export_weigher folded_weigh, pprof_weigh, chrome_weigh, speedscope_weigh, svg_weigh;
 
 /* Those whose stacks it holds. */
 struct metric_list chrome_metrics(const struct profile *profile);

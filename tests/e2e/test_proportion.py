@@ -8,7 +8,8 @@ from harness import BUILD, PROF, EndToEnd, require
 SHAPES = BUILD / "tests" / "shapes"
 # Shapes of tests/shapes, with commands that a careless search or hash would make quadratic.
 LINEAR = [
-    ("callees", "baseline -o out {}"),
+    ("callees", "baseline --sites=9999 -o {}.baseline {}"),
+    ("renamed", "check --json -b callees{count}.baseline {}"),
     ("deep_wrappers", "baseline -o out {}"),
     ("events", "merge -o out {} {}.twin"),
     ("lock_lines", "report --locks {}"),
@@ -33,7 +34,7 @@ class Proportion(EndToEnd):
             for count in 500, 2000:
                 self.write(shape, count, f"{shape}{count}")
                 self.write(shape, count, f"{shape}{count}.twin")
-                lines.append(line.replace("{}", f"{shape}{count}"))
+                lines.append(line.replace("{}", shape + "{count}").format(count=count))
         counter = "valgrind", "-q", "--tool=callgrind", "--callgrind-out-file=work"
         parts = "--zero-before=commands_run", "--dump-after=commands_run", "--dump-line=no"
         self.assert_ended(self.execute(*counter, *parts, SHAPES, "--run", *lines), stdout="")
@@ -66,6 +67,7 @@ class Proportion(EndToEnd):
             ("deep_waits", 40000, "--format=chrome"),
             ("deep_threads", 10000, "--format=chrome"),
             ("deep_threads", 40000, "--format=folded", "--thread-frames"),
+            ("deep_threads", 40000, "--format=svg", "--thread-frames"),
         ]:
             with self.subTest(shape=shape, options=options):
                 self.write(shape, count)

@@ -129,6 +129,17 @@ static void callees(void)
 		charge(1, call(TOP, frame_named(numbered(i))));
 }
 
+/* No site has the name or the figures of one in `callees`. */
+static void renamed(void)
+{
+	for (uint32_t i = 1; i <= count; i++) {
+		uint32_t node = call(TOP, frame_named(numbered(count + i)));
+
+		charge(1, node);
+		charge(1, node);
+	}
+}
+
 static void long_name(void)
 {
 	for (uint32_t i = 1, frame = frame_named(long_text); i <= count; i++)
@@ -248,11 +259,16 @@ static const struct {
 	const char *name;
 	void (*add)(void);
 } shapes[] = {
-	SHAPE(recursion),	  SHAPE(deep_wrappers), SHAPE(deep_waits), SHAPE(deep_threads),
-	SHAPE(inlined_calls),	  SHAPE(callees),	SHAPE(long_name),  SHAPE(long_zone),
-	SHAPE(long_zone_threads), SHAPE(long_command),	SHAPE(gaps),	   SHAPE(modules),
-	SHAPE(sources),		  SHAPE(lock_lines),	SHAPE(pools),	   SHAPE(pools_of_programs),
-	SHAPE(programs),	  SHAPE(snapshots),	SHAPE(events),
+	SHAPE(recursion),	  SHAPE(deep_wrappers),
+	SHAPE(deep_waits),	  SHAPE(deep_threads),
+	SHAPE(inlined_calls),	  SHAPE(callees),
+	SHAPE(renamed),		  SHAPE(long_name),
+	SHAPE(long_zone),	  SHAPE(long_zone_threads),
+	SHAPE(long_command),	  SHAPE(gaps),
+	SHAPE(modules),		  SHAPE(sources),
+	SHAPE(lock_lines),	  SHAPE(pools),
+	SHAPE(pools_of_programs), SHAPE(programs),
+	SHAPE(snapshots),	  SHAPE(events),
 };
 
 static bool write_shape(void (*add)(void), const char *path)
