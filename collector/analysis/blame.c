@@ -83,21 +83,16 @@ enum role blame_role(struct blame *blame, uint32_t place)
 	return blame->roles[entry->function];
 }
 
-static uint32_t innermost_place(const struct capture *capture, uint32_t node)
-{
-	return capture->frames[capture->nodes[node].frame].place;
-}
-
 static const struct capture_function *function_at(const struct capture *capture, uint32_t node)
 {
-	return &capture->functions[capture->places[innermost_place(capture, node)].function];
+	return &capture->functions[capture->places[node_place(capture, node)].function];
 }
 
 /* Passes over the node's inlined calls of role `least` and above. The place is 0 if all are. */
 static struct stack_end end_in_frame(struct blame *blame, uint32_t node, enum role least)
 {
 	const struct capture_place *places = blame->capture->places;
-	struct stack_end end = { .node = node, .place = innermost_place(blame->capture, node) };
+	struct stack_end end = { .node = node, .place = node_place(blame->capture, node) };
 
 	for (; end.place && blame_role(blame, end.place) >= least;
 	     end.place = places[end.place].caller)
@@ -118,7 +113,7 @@ static bool is_wrappers_helper(struct blame *blame, uint32_t node)
 		if (!node || function_at(capture, node)->module != module)
 			return false;
 		if (function_at(capture, node)->named)
-			return blame_role(blame, innermost_place(capture, node)) == ROLE_WRAPPER;
+			return blame_role(blame, node_place(capture, node)) == ROLE_WRAPPER;
 	}
 	return false;
 }
@@ -204,7 +199,7 @@ struct stack_end blame_sample_end(struct blame *blame, uint32_t node, bool fold)
 	bool in_kernel = caller && capture->nodes[caller].frame != CAPTURE_FRAME_TRUNCATED;
 	struct stack_end end = { .node = in_kernel ? caller : node };
 
-	end.place = innermost_place(capture, end.node);
+	end.place = node_place(capture, end.node);
 	if (fold && end.node)
 		end = fold_end(blame, end, RUN_OF_RUNTIME, ROLE_RUNTIME);
 	end.in_kernel = in_kernel;

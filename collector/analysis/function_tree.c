@@ -162,8 +162,7 @@ static uint32_t merge_stack(struct tree_builder *builder, uint32_t stack)
 
 	while (builder->pending_nodes->len) {
 		stack = pop(builder->pending_nodes);
-		node = step_through(builder, node,
-				    capture->frames[capture->nodes[stack].frame].place);
+		node = step_through(builder, node, node_place(capture, stack));
 		builder->merged[stack] = node + 1;
 	}
 	return node;
@@ -174,10 +173,8 @@ static uint32_t merge_leaf(struct tree_builder *builder, uint32_t stack)
 	const struct capture *capture = builder->tree->capture;
 
 	if (builder->of_samples && stack)
-		return builder->keeps_only_ends ?
-			       child_at(builder, 0,
-					capture->frames[capture->nodes[stack].frame].place) :
-			       merge_stack(builder, stack);
+		return builder->keeps_only_ends ? child_at(builder, 0, node_place(capture, stack)) :
+						  merge_stack(builder, stack);
 
 	struct stack_end end = blame_stack_end(builder->blame, stack, builder->fold);
 

@@ -99,7 +99,7 @@ static void list_calls(struct pass *pass, const struct live_cost *cost, guint mo
 			g_ptr_array_add(pass->calls, latest = row);
 		if (!(end.place = capture->places[end.place].caller)) {
 			end.node = capture->nodes[end.node].parent;
-			end.place = capture->frames[capture->nodes[end.node].frame].place;
+			end.place = node_place(capture, end.node);
 		}
 	} while (end.node && pass->calls->len < most);
 }

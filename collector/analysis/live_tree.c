@@ -96,7 +96,7 @@ static void add_to_heap(struct live_tree *tree, const struct capture *capture,
 	if (!net)
 		return;
 
-	uint32_t image = capture->threads[capture->accounts[row->account].thread].image;
+	uint32_t image = account_image(capture, row->account);
 	GHashTable *by_account = blocks_of(tree, image)->bytes;
 	void *account = GUINT_TO_POINTER(row->account);
 	uint64_t bytes = GPOINTER_TO_SIZE(g_hash_table_lookup(by_account, account)) + net;

@@ -48,24 +48,14 @@ const struct metric_info metrics[METRIC_COUNT] = {
 	[METRIC_PAGE_FAULTS] = { .name = "page-faults", .help = "page faults, minor and major", EVENT },
 };
 
-char *metric_list_recorded(void)
-{
-	GString *list = g_string_new(NULL);
-
-	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-		if (metrics[metric].source != METRIC_SOURCE_NONE)
-			g_string_append_printf(list, "%s%s", list->len ? ", " : "",
-					       metrics[metric].name);
-	return g_string_free(list, FALSE);
-}
-
 bool metric_parse(const char *name, enum metric *metric, GError **error)
 {
-	for (*metric = 0; *metric < METRIC_COUNT; ++*metric)
+	g_autoptr(GString) known = g_string_new(NULL);
+
+	for (*metric = 0; *metric < METRIC_COUNT; ++*metric) {
 		if (g_str_equal(name, metrics[*metric].name))
 			return true;
-
-	g_autofree char *known = metric_list_recorded();
-
-	return error_set(error, "there is no metric '%s'; choose one of %s", name, known);
+		g_string_append_printf(known, "%s%s", *metric ? ", " : "", metrics[*metric].name);
+	}
+	return error_set(error, "there is no metric '%s'; choose one of %s", name, known->str);
 }

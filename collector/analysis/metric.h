@@ -32,7 +32,6 @@ enum metric {
 
 /* The records that a metric is computed from. */
 enum metric_source {
-	METRIC_SOURCE_NONE,
 	METRIC_SOURCE_HEAP,
 	METRIC_SOURCE_SNAPSHOTS,
 	METRIC_SOURCE_LEAKS,
@@ -81,9 +80,6 @@ static inline bool metric_is_beneath_pools(enum metric metric)
 }
 
 bool metric_parse(const char *name, enum metric *metric, GError **error);
-
-/* The names of those that have a source, separated by commas. Free with g_free(). */
-char *metric_list_recorded(void);
 
 /* A value for each metric. */
 struct costs {

@@ -46,7 +46,8 @@ bool module_is_file(const struct capture_module *module)
 	return module->kind == CAPTURE_MODULE_FILE && strchr(module->path, '/');
 }
 
-char *module_build_id(struct elf_file *file)
+/* In hexadecimal, as a capture has it; empty if there is none. For g_free(). */
+static char *module_build_id(struct elf_file *file)
 {
 	struct cursor bytes = elf_build_id(file->elf);
 	GString *text = g_string_new(NULL);

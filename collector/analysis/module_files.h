@@ -31,8 +31,5 @@ void module_files_clear(struct module_files *files);
 typedef struct module_files module_files;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(module_files, module_files_clear)
 
-/* In hexadecimal, as a capture has it; empty if there is none. For g_free(). */
-char *module_build_id(struct elf_file *file);
-
 /* False for the kernel, for generated code and for the vDSO. */
 bool module_is_file(const struct capture_module *module);

@@ -293,16 +293,9 @@ const int64_t *profile_by_account(const struct profile *profile, enum metric met
 
 bool profile_require(const struct profile *profile, enum metric metric, GError **error)
 {
-	if (profile_has(profile, metric))
-		return true;
-	if (metrics[metric].source != METRIC_SOURCE_NONE)
-		return error_set(error, "%s was not measured in this capture: %s",
-				 metrics[metric].name, coverage_why_not_measured(profile, metric));
-
-	g_autofree char *recorded = metric_list_recorded();
-
-	return error_set(error, "%s was not measured in this capture; choose one of %s",
-			 metrics[metric].name, recorded);
+	return profile_has(profile, metric) ||
+	       error_set(error, "%s was not measured in this capture: %s", metrics[metric].name,
+			 coverage_why_not_measured(profile, metric));
 }
 
 struct site profile_site(const struct profile *profile, uint32_t node)

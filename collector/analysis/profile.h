@@ -150,7 +150,7 @@ static inline void profile_charge_image(struct profile *profile, enum metric met
 					uint32_t account, int64_t cost)
 {
 	const struct capture *capture = profile->capture;
-	uint32_t image = capture->threads[capture->accounts[account].thread].image;
+	uint32_t image = account_image(capture, account);
 
 	cost_add(&profile->by_image[image].of[metric], cost);
 	if (profile->account_costs)

@@ -15,11 +15,6 @@ static bool parse_id(const char *text, guint64 *id)
 	return g_ascii_string_to_unsigned(text, 10, 1, G_MAXUINT32, id, NULL);
 }
 
-bool commands_equal(struct capture_command a, struct capture_command b)
-{
-	return a.size == b.size && (!a.size || memcmp(a.bytes, b.bytes, a.size) == 0);
-}
-
 bool *images_find_stopovers(const struct capture *capture)
 {
 	bool *stopovers = g_new0(bool, capture->image_count);
@@ -291,10 +286,7 @@ static bool select_times(struct selection *selection, GError **error)
 	const struct filter *filter = selection->filter;
 	struct optional_time from = filter->from, to = filter->to, at = filter->at;
 
-	selection->duration_ns = capture->run->duration_ns;
-	if (capture->slice_count)
-		selection->duration_ns = MAX(selection->duration_ns,
-					     capture->slices[capture->slice_count - 1].end_ns);
+	selection->duration_ns = capture_duration_ns(capture);
 	if (!timeline_find_marker(capture, "--from", &from, 0, error) ||
 	    !timeline_find_marker(capture, "--to", &to, from.ns + 1, error) ||
 	    !timeline_find_marker(capture, "--at", &at, 0, error) ||

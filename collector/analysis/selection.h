@@ -155,8 +155,6 @@ static inline uint64_t selection_history_ns(const struct selection *selection)
 /* Its index, or 0. */
 uint32_t event_named(const struct capture *capture, const char *name);
 
-bool commands_equal(struct capture_command a, struct capture_command b);
-
 /* Marks the images between a fork and its exec, which carry the parent's command in name only. */
 bool *images_find_stopovers(const struct capture *capture);
 

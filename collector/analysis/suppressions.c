@@ -59,7 +59,8 @@ void suppressions_free(struct suppressions *suppressions)
 }
 
 /* As in LeakSanitizer, each piece takes its first occurrence and no other is tried. */
-bool suppression_matches(const char *pattern, const char *text)
+/* A search for a substring, in which `*` is any run, and `^` and `$` are the ends. */
+static bool suppression_matches(const char *pattern, const char *text)
 {
 	bool is_anchored = *pattern == '^';
 

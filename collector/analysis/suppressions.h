@@ -19,9 +19,6 @@ struct suppressions *suppressions_read(char *const *paths, GError **error);
 void suppressions_free(struct suppressions *suppressions);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(suppressions, suppressions_free)
 
-/* A search for a substring, in which `*` is any run, and `^` and `$` are the ends. */
-bool suppression_matches(const char *pattern, const char *text);
-
 #define SUPPRESSION_NONE UINT32_MAX
 
 /* By node: the first entry that matches its stack. Only the `wanted` nodes are sure to be set. */

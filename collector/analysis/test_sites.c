@@ -140,9 +140,8 @@ static uint32_t *find_system_nodes(const struct capture *capture)
 		has_one[i] = has_one[capture->places[i].caller] ||
 			     is_system_place(capture, &capture->places[i]);
 	for (uint32_t i = 1; i < capture->node_count; i++)
-		nearest[i] = has_one[capture->frames[capture->nodes[i].frame].place] ?
-				     i :
-				     nearest[capture->nodes[i].parent];
+		nearest[i] =
+			has_one[node_place(capture, i)] ? i : nearest[capture->nodes[i].parent];
 	return nearest;
 }
 
@@ -164,7 +163,7 @@ static bool step_outwards(const struct capture *capture, struct stack_end *end)
 {
 	end->place = capture->places[end->place].caller;
 	if (!end->place && (end->node = capture->nodes[end->node].parent))
-		end->place = capture->frames[capture->nodes[end->node].frame].place;
+		end->place = node_place(capture, end->node);
 	return end->node != 0;
 }
 
@@ -352,8 +351,7 @@ GHashTable *test_sites_collect(const struct profile *profile, const struct test_
 	void *sites;
 
 	for (uint32_t i = 1; i < capture->account_count; i++) {
-		const struct test_start *start =
-			list->by_image[capture->threads[capture->accounts[i].thread].image];
+		const struct test_start *start = list->by_image[account_image(capture, i)];
 
 		if (start)
 			add_account(&collection, start->test, i, wanted);

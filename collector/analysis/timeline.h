@@ -1,6 +1,6 @@
 /*
  * The selected part of what the program itself has put on the timeline: zones, markers, counters,
- * frames, flows, spans and tracks. collector/capture/records.h says what each kind holds.
+ * frames, flows, spans and tracks. collector/capture/records_timeline.h says what each kind holds.
  *
  *	struct timeline timeline;
  *	struct capture_item item;

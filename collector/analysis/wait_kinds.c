@@ -112,7 +112,7 @@ uint32_t call_walk_next(struct call_walk *walk)
 		return 0;
 	walk->place = capture->places[walk->place].caller;
 	if (!walk->place && walk->node) {
-		walk->place = capture->frames[capture->nodes[walk->node].frame].place;
+		walk->place = node_place(capture, walk->node);
 		walk->node = capture->nodes[walk->node].parent;
 	}
 	return walk->place;

@@ -1,6 +1,7 @@
 /* Arithmetic on the figures of a capture. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -29,4 +30,10 @@ static inline bool cost_reaches(int64_t part, int64_t whole, double percent)
 static inline int cost_order(int64_t a, int64_t b)
 {
 	return (a < b) - (a > b);
+}
+
+/* From 0 to 1. */
+static inline double cost_fraction(int64_t part, int64_t whole)
+{
+	return whole > 0 ? CLAMP((double)part / (double)whole, 0, 1) : 0;
 }

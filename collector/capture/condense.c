@@ -2,50 +2,9 @@
 
 #include "collector/base/error.h"
 #include "collector/base/pairs.h"
-#include "collector/capture/decode.h"
+#include "collector/capture/condense_job.h"
 #include "collector/capture/fold.h"
-#include "collector/capture/heap_digest.h"
-#include "collector/capture/item_digest.h"
-#include "collector/capture/items.h"
-
-enum { SUBJECTS = CAPTURE_SUBJECT_MAPPED + 1 };
-
-struct job {
-	struct condensing *condensing;
-	struct renumberer renumberer;
-	struct capture *capture; /* its tables */
-	GPtrArray *heaps;	 /* struct heap_digest by pool, with that of malloc at 0 */
-	bool *is_folded;	 /* by process */
-	GHashTable *sums;	 /* of struct capture_stretch, by event and new account */
-	struct item_digest *items;
-};
-
-static uint32_t map_index(const void *context, enum capture_kind kind, uint32_t index)
-{
-	const struct job *job = context;
-	const uint32_t *indexes = job->condensing->result.indexes[kind];
-
-	if (kind == CAPTURE_PLACE && index >= job->capture->stored_place_count)
-		return 0;
-	return indexes ? indexes[index] : index;
-}
-
-static uint32_t put(const struct job *job, enum capture_kind kind, const void *record)
-{
-	return renumber_write(&job->renumberer, job->condensing->to, kind, 0, record);
-}
-
-static struct heap_digest *heap_of(const struct job *job, uint32_t pool)
-{
-	while (job->heaps->len <= pool)
-		g_ptr_array_add(job->heaps, heap_digest_new(job->condensing, job->heaps->len));
-	return job->heaps->pdata[pool];
-}
-
-static bool is_past(const struct job *job, uint64_t time_ns)
-{
-	return job->condensing->starts_period || time_ns < job->condensing->border_ns;
-}
+#include "collector/capture/storage.h"
 
 /* Every entry stays, under its index. */
 static void keep_all(struct job *job, enum capture_kind kind)
@@ -57,7 +16,7 @@ static void keep_all(struct job *job, enum capture_kind kind)
 	if (kind == CAPTURE_FUNCTION || kind == CAPTURE_PLACE)
 		count -= capture->place_count - capture->stored_place_count;
 	for (uint32_t i = 1; i < count; i++)
-		put(job, kind, table->data + i * format_tables[kind].entry_size);
+		job_put(job, kind, table->data + i * format_tables[kind].entry_size);
 }
 
 static void write_run(struct job *job, G_GNUC_UNUSED enum capture_kind kind)
@@ -76,23 +35,14 @@ static void write_run(struct job *job, G_GNUC_UNUSED enum capture_kind kind)
 	capture_add_run(condensing->to, &run);
 }
 
-static uint64_t bytes_of(const struct capture *capture, const struct capture_snapshot *snapshot)
-{
-	uint64_t bytes = 0;
-
-	for (uint32_t i = snapshot->first_holding; i && i <= snapshot->last_holding; i++)
-		bytes += capture->holdings[i].bytes;
-	return bytes;
-}
-
 /* By image and then subject: the snapshot that no later one has replaced. */
 static uint32_t *find_latest_snapshots(const struct capture *capture)
 {
-	uint32_t *latest = g_new0(uint32_t, (size_t)capture->image_count * SUBJECTS);
+	uint32_t *latest = g_new0(uint32_t, (size_t)capture->image_count * CAPTURE_SUBJECTS);
 
 	for (uint32_t i = 1; i < capture->snapshot_count; i++)
-		if (capture->snapshots[i].subject < SUBJECTS)
-			latest[capture->snapshots[i].image * SUBJECTS +
+		if (capture->snapshots[i].subject < CAPTURE_SUBJECTS)
+			latest[capture->snapshots[i].image * CAPTURE_SUBJECTS +
 			       capture->snapshots[i].subject] = i;
 	return latest;
 }
@@ -106,11 +56,11 @@ static void write_tasks(struct job *job, G_GNUC_UNUSED enum capture_kind kind)
 
 	for (uint32_t pool = 0; pool < capture->pool_count; pool++)
 		for (uint32_t i = 1; i < capture->image_count; i++)
-			hints[i].is_needed |= heap_digest_needs(heap_of(job, pool), i);
+			hints[i].is_needed |= heap_digest_needs(job_heap(job, pool), i);
 	for (uint32_t i = 1; i < capture->scan_count; i++)
 		hints[capture->scans[i].image].trait =
 			g_str_hash(capture->scans[i].problem) + capture->scans[i].may_miss_leaks;
-	for (unsigned subject = 0; subject < SUBJECTS; subject++) {
+	for (unsigned subject = 0; subject < CAPTURE_SUBJECTS; subject++) {
 		const struct capture_snapshot *snapshot = &capture->snapshots[latest[subject]];
 
 		for (uint32_t i = snapshot->first_holding; i && i <= snapshot->last_holding; i++)
@@ -118,7 +68,7 @@ static void write_tasks(struct job *job, G_GNUC_UNUSED enum capture_kind kind)
 	}
 	job->is_folded = fold_write(job->condensing, &job->renumberer, capture, hints);
 	for (uint32_t pool = 0; pool < capture->pool_count; pool++)
-		heap_digest_prepare(heap_of(job, pool), capture, job->is_folded);
+		heap_digest_prepare(job_heap(job, pool), capture, job->is_folded);
 }
 
 /* A new period has only the one that is under way. */
@@ -127,7 +77,7 @@ static void write_pauses(struct job *job, enum capture_kind kind)
 	for (uint32_t i = 1; i < job->capture->pause_count; i++)
 		if (!job->condensing->starts_period ||
 		    job->capture->pauses[i].end_ns >= job->condensing->border_ns)
-			put(job, kind, &job->capture->pauses[i]);
+			job_put(job, kind, &job->capture->pauses[i]);
 }
 
 static void write_gaps(struct job *job, enum capture_kind kind)
@@ -136,12 +86,12 @@ static void write_gaps(struct job *job, enum capture_kind kind)
 
 	for (uint32_t i = 1; i < job->capture->gap_count; i++) {
 		const struct capture_gap *gap = &job->capture->gaps[i];
-		uint32_t process = map_index(job, CAPTURE_PROCESS, gap->process);
+		uint32_t process = job_map_index(job, CAPTURE_PROCESS, gap->process);
 
 		if ((process || !gap->process) &&
 		    g_hash_table_add(seen,
 				     g_strdup_printf("%u %s %s", process, gap->kind, gap->reason)))
-			put(job, kind, gap);
+			job_put(job, kind, gap);
 	}
 }
 
@@ -153,7 +103,7 @@ static void write_stalls(struct job *job, enum capture_kind kind)
 		uint32_t image = capture->threads[capture->stalls[i].thread].image;
 
 		if (!job->is_folded[capture->images[image].process])
-			put(job, kind, &capture->stalls[i]);
+			job_put(job, kind, &capture->stalls[i]);
 	}
 }
 
@@ -164,15 +114,15 @@ static void write_readings(struct job *job, enum capture_kind kind)
 	g_autofree uint32_t *last_past = g_new0(uint32_t, capture->process_count);
 
 	for (uint32_t i = 1; i < capture->reading_count; i++)
-		if (is_past(job, capture->readings[i].time_ns))
+		if (job_is_past(job, capture->readings[i].time_ns))
 			last_past[capture->readings[i].process] = i;
 	for (uint32_t i = 1; i < capture->reading_count; i++) {
 		uint32_t index = capture->readings[i].process;
 		const struct capture_process *process = &capture->processes[index];
 
 		if (i >= last_past[index] && !job->is_folded[index] &&
-		    !(process->ended && is_past(job, process->end_ns)))
-			put(job, kind, &capture->readings[i]);
+		    !(process->ended && job_is_past(job, process->end_ns)))
+			job_put(job, kind, &capture->readings[i]);
 	}
 }
 
@@ -182,19 +132,19 @@ static void write_snapshot(struct job *job, struct capture_snapshot snapshot)
 	uint32_t first = capture_writer_count(to, CAPTURE_HOLDING) + 1;
 
 	for (uint32_t i = snapshot.first_holding; i && i <= snapshot.last_holding; i++)
-		put(job, CAPTURE_HOLDING, &job->capture->holdings[i]);
+		job_put(job, CAPTURE_HOLDING, &job->capture->holdings[i]);
 	snapshot.first_holding = first;
 	snapshot.last_holding = capture_writer_count(to, CAPTURE_HOLDING);
 	if (snapshot.last_holding < first)
 		snapshot.first_holding = snapshot.last_holding = 0;
-	put(job, CAPTURE_SNAPSHOT, &snapshot);
+	job_put(job, CAPTURE_SNAPSHOT, &snapshot);
 }
 
 /* Of images that are folded into one, the highest. A new period has peaks of its own. */
 static void write_snapshots(struct job *job, G_GNUC_UNUSED enum capture_kind kind)
 {
 	const struct capture *capture = job->capture;
-	size_t count = (size_t)capture->image_count * SUBJECTS;
+	size_t count = (size_t)capture->image_count * CAPTURE_SUBJECTS;
 	g_autofree uint32_t *latest = find_latest_snapshots(capture);
 	g_autofree struct {
 		uint32_t snapshot;
@@ -203,9 +153,9 @@ static void write_snapshots(struct job *job, G_GNUC_UNUSED enum capture_kind kin
 
 	for (size_t i = 0; i < count && !job->condensing->starts_period; i++) {
 		const struct capture_snapshot *snapshot = &capture->snapshots[latest[i]];
-		size_t at =
-			map_index(job, CAPTURE_IMAGE, snapshot->image) * SUBJECTS + i % SUBJECTS;
-		uint64_t bytes = bytes_of(capture, snapshot);
+		size_t at = job_map_index(job, CAPTURE_IMAGE, snapshot->image) * CAPTURE_SUBJECTS +
+			    i % CAPTURE_SUBJECTS;
+		uint64_t bytes = snapshot_bytes(capture, snapshot);
 
 		if (latest[i] && bytes >= highest[at].bytes) {
 			highest[at].snapshot = latest[i];
@@ -222,10 +172,10 @@ static void write_scans(struct job *job, enum capture_kind kind)
 	g_autofree bool *has_one = g_new0(bool, job->capture->image_count);
 
 	for (uint32_t i = job->capture->scan_count - 1; i && !job->condensing->starts_period; i--) {
-		uint32_t image = map_index(job, CAPTURE_IMAGE, job->capture->scans[i].image);
+		uint32_t image = job_map_index(job, CAPTURE_IMAGE, job->capture->scans[i].image);
 
 		if (!has_one[image])
-			put(job, kind, &job->capture->scans[i]);
+			job_put(job, kind, &job->capture->scans[i]);
 		has_one[image] = true;
 	}
 }
@@ -243,7 +193,7 @@ static void write_verdicts(struct job *job, G_GNUC_UNUSED enum capture_kind kind
 	for (uint32_t i = 1; i < capture->verdict_count && !job->condensing->starts_period; i++) {
 		struct capture_verdict verdict = capture->verdicts[i];
 
-		verdict.account = map_index(job, CAPTURE_ACCOUNT, verdict.account);
+		verdict.account = job_map_index(job, CAPTURE_ACCOUNT, verdict.account);
 		if (!(indexes[i] = pairs_find(places, verdict.account, verdict.kind)))
 			pairs_add(places, verdict.account, verdict.kind, indexes[i] = ++count);
 		verdict.count += sums[indexes[i]].count;
@@ -261,9 +211,10 @@ static void write_ties(struct job *job, enum capture_kind kind)
 	for (uint32_t i = 1; i < job->capture->tie_count; i++) {
 		const struct capture_tie *tie = &job->capture->ties[i];
 
-		if (g_hash_table_add(seen, pairs_key(map_index(job, CAPTURE_VERDICT, tie->holder),
-						     map_index(job, CAPTURE_VERDICT, tie->held))))
-			put(job, kind, tie);
+		if (g_hash_table_add(seen,
+				     pairs_key(job_map_index(job, CAPTURE_VERDICT, tie->holder),
+					       job_map_index(job, CAPTURE_VERDICT, tie->held))))
+			job_put(job, kind, tie);
 	}
 }
 
@@ -306,7 +257,7 @@ static const struct {
 	{ CAPTURE_VERDICT, write_verdicts },
 	{ CAPTURE_TIE, write_ties },
 	{ CAPTURE_TALLY, take_tallies },
-	/* See write_history(). */
+	/* See condense_history.c. */
 	{ CAPTURE_SAMPLE, NULL },
 	{ CAPTURE_STRETCH, NULL },
 	{ CAPTURE_HEAP_ROW, NULL },
@@ -324,120 +275,6 @@ bool condense_knows(enum capture_kind kind)
 	return false;
 }
 
-static void survey_history(const struct capture *part, void *data)
-{
-	struct job *job = data;
-
-	for (uint32_t i = 0; i < part->slice_count; i++)
-		heap_digest_survey(heap_of(job, 0), &part->slices[i]);
-	for (uint32_t i = 0; i < part->pool_slice_count; i++)
-		heap_digest_survey(heap_of(job, part->pool_slices[i].pool), &part->pool_slices[i]);
-}
-
-static void add_to_sum(struct job *job, struct capture_stretch part)
-{
-	part.account = map_index(job, CAPTURE_ACCOUNT, part.account);
-
-	void *key = pairs_key(part.event, part.account);
-	struct capture_stretch *sum = g_hash_table_lookup(job->sums, key);
-
-	if (sum)
-		capture_stretch_add(sum, &part);
-	else
-		g_hash_table_insert(job->sums, key, g_memdup2(&part, sizeof(part)));
-}
-
-static void write_costs(struct job *job, const struct capture *part)
-{
-	for (uint32_t i = 1; i < part->sample_count; i++) {
-		const struct capture_sample *sample = &part->samples[i];
-
-		if (is_past(job, sample->time_ns))
-			add_to_sum(job, (struct capture_stretch){ .start_ns = sample->time_ns,
-								  .weight = sample->weight,
-								  .count = 1,
-								  .account = sample->account,
-								  .event = sample->event });
-		else
-			put(job, CAPTURE_SAMPLE, sample);
-	}
-	for (uint32_t i = 1; i < part->stretch_count; i++) {
-		const struct capture_stretch *stretch = &part->stretches[i];
-
-		if (is_past(job, stretch->start_ns + stretch->length_ns))
-			add_to_sum(job, *stretch);
-		else
-			put(job, CAPTURE_STRETCH, stretch);
-	}
-}
-
-static void write_item(struct job *job, const struct capture_item *item)
-{
-	const struct capture *capture = job->capture;
-	uint32_t process = capture->images[capture->threads[item->thread].image].process;
-
-	if (!is_past(job, item->end_ns)) {
-		if (item->kind == ITEM_COUNTER)
-			item_digest_write_level(job->items, process, item->name);
-		put(job, CAPTURE_ITEM, item);
-	} else if (item->kind == ITEM_COUNTER && !job->is_folded[process]) {
-		item_digest_add_level(job->items, process, item);
-	} else {
-		item_digest_add(job->items, item);
-	}
-}
-
-static void write_items(struct job *job, const struct capture_batch *batch)
-{
-	struct capture_items items;
-
-	if (job->condensing->starts_period && !(batch->kinds & 1u << ITEM_COUNTER))
-		return;
-	capture_items_begin(&items, batch);
-	for (struct capture_item item; capture_items_next(&items, &item);)
-		write_item(job, &item);
-}
-
-static void write_slice(struct job *job, const struct capture_slice *slice)
-{
-	struct heap_digest *heap = heap_of(job, slice->pool);
-	struct capture_rows rows = capture_rows_begin(slice);
-
-	if (heap_digest_add(heap, slice))
-		return;
-	heap_digest_write(heap);
-	for (struct capture_heap_row row; capture_rows_next(&rows, &row);)
-		put(job, CAPTURE_HEAP_ROW, &row);
-	put(job, CAPTURE_SLICE, slice);
-}
-
-static void write_history(const struct capture *part, void *data)
-{
-	struct job *job = data;
-
-	if (!job->condensing->starts_period)
-		write_costs(job, part);
-	for (uint32_t i = 0; i < part->batch_count; i++)
-		write_items(job, &part->batches[i]);
-	for (uint32_t i = 0; i < part->slice_count; i++)
-		write_slice(job, &part->slices[i]);
-	for (uint32_t i = 0; i < part->pool_slice_count; i++)
-		write_slice(job, &part->pool_slices[i]);
-	capture_writer_flush_if_large(job->condensing->to);
-}
-
-static void write_sums(struct job *job)
-{
-	GHashTableIter iterator;
-
-	for (uint32_t pool = 0; pool < job->capture->pool_count; pool++)
-		heap_digest_write(heap_of(job, pool));
-	g_hash_table_iter_init(&iterator, job->sums);
-	for (void *sum; g_hash_table_iter_next(&iterator, NULL, &sum);)
-		capture_add_stretch(job->condensing->to, sum);
-	item_digest_write(job->items);
-}
-
 /* The caller's tables go by these indexes. */
 static bool has_all_entries(const struct job *job)
 {
@@ -446,7 +283,7 @@ static bool has_all_entries(const struct job *job)
 							CAPTURE_VERDICT };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(renumbered); i++)
-		if (job->capture->storage->tables[renumbered[i]]->len !=
+		if (storage_count(job->capture->storage, renumbered[i]) !=
 		    job->condensing->counts[renumbered[i]] + 1)
 			return false;
 	return true;
@@ -456,16 +293,18 @@ static bool run_job(struct job *job, GError **error)
 {
 	struct condensing *condensing = job->condensing;
 
-	if (!(job->capture = capture_stream(condensing->from_fd, survey_history, job, error)))
+	if (!(job->capture =
+		      capture_stream(condensing->from_fd, condense_survey_history, job, error)))
 		return false;
 	if (!has_all_entries(job))
 		return error_set(error, "another program has changed the capture");
 	for (size_t i = 0; i < G_N_ELEMENTS(fates); i++)
 		if (fates[i].write)
 			fates[i].write(job, fates[i].kind);
-	if (!capture_stream_again(job->capture, condensing->from_fd, write_history, job, error))
+	if (!capture_stream_again(job->capture, condensing->from_fd, condense_write_history, job,
+				  error))
 		return false;
-	write_sums(job);
+	condense_write_sums(job);
 	return capture_writer_flush(condensing->to, error);
 }
 
@@ -473,7 +312,7 @@ bool condense(struct condensing *condensing, GError **error)
 {
 	struct job job = {
 		.condensing = condensing,
-		.renumberer = { map_index, &job,
+		.renumberer = { job_map_index, &job,
 				condensing->starts_period ? condensing->border_ns : 0 },
 		.heaps = g_ptr_array_new_with_free_func((GDestroyNotify)heap_digest_free),
 		.sums = g_hash_table_new_full(pairs_hash, NULL, NULL, g_free),

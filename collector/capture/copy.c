@@ -1,9 +1,9 @@
 #include "collector/capture/copy.h"
 
 #include "collector/base/pairs.h"
-#include "collector/capture/decode.h"
 #include "collector/capture/format.h"
 #include "collector/capture/items.h"
+#include "collector/capture/storage.h"
 
 /* Batches stay in memory until a flush. */
 enum { FLUSH_EVERY = 1 << 16 };
@@ -90,18 +90,14 @@ void copier_free(struct copier *copier)
 	g_free(copier);
 }
 
-static uint32_t count_of(const struct copier *copier, enum capture_kind kind)
-{
-	return copier->from->storage->tables[kind]->len;
-}
-
 void copier_begin(struct copier *copier, const struct capture *from, uint64_t shift_ns)
 {
 	copier->from = from;
 	copier->shift_ns = shift_ns;
 	for (enum capture_kind kind = CAPTURE_RUN; kind < CAPTURE_KINDS; kind++)
 		if (format_has_indexes(kind))
-			copier->new_indexes[kind] = g_new0(uint32_t, count_of(copier, kind));
+			copier->new_indexes[kind] =
+				g_new0(uint32_t, storage_count(copier->from->storage, kind));
 	if (from->frame_count > CAPTURE_FRAME_TRUNCATED)
 		copier_assign(copier, CAPTURE_FRAME, CAPTURE_FRAME_TRUNCATED,
 			      CAPTURE_FRAME_TRUNCATED);
@@ -223,7 +219,7 @@ uint32_t copier_entry(struct copier *copier, enum capture_kind kind, uint32_t in
 
 void copier_table(struct copier *copier, enum capture_kind kind)
 {
-	for (uint32_t i = 1; i < count_of(copier, kind); i++)
+	for (uint32_t i = 1; i < storage_count(copier->from->storage, kind); i++)
 		copier_entry(copier, kind, i);
 }
 

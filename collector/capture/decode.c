@@ -2,16 +2,7 @@
 
 #include "collector/capture/format.h"
 #include "collector/capture/items.h"
-#include "collector/capture/nameless.h"
 #include "collector/capture/proportion.h"
-
-#define ENTRY(storage, KIND, name, index) \
-	(&g_array_index((storage)->tables[CAPTURE_##KIND], struct capture_##name, index))
-
-static uint32_t count_of(const struct capture_storage *storage, enum capture_kind kind)
-{
-	return storage->tables[kind]->len;
-}
 
 /* The entry at `index`, which is at most one past the last. */
 static void *entry_at(struct capture_storage *storage, enum capture_kind kind, uint32_t index)
@@ -26,7 +17,7 @@ static void *entry_at(struct capture_storage *storage, enum capture_kind kind, u
 static uint32_t decode_owner(const struct capture_storage *storage, struct cursor *body,
 			     enum capture_kind kind)
 {
-	uint32_t index = cursor_index(body, count_of(storage, kind));
+	uint32_t index = cursor_index(body, storage_count(storage, kind));
 
 	if (!index)
 		cursor_fail(body);
@@ -103,7 +94,8 @@ static void decode_fields(struct capture_storage *storage, enum capture_kind kin
 			*(struct capture_command *)value = decode_command(storage, from);
 			break;
 		case FORMAT_INDEX:
-			*(uint32_t *)value = cursor_index(from, count_of(storage, field->target));
+			*(uint32_t *)value =
+				cursor_index(from, storage_count(storage, field->target));
 			break;
 		case FORMAT_OWNER:
 			*(uint32_t *)value = decode_owner(storage, from, field->target);
@@ -121,7 +113,7 @@ static void decode_fields(struct capture_storage *storage, enum capture_kind kin
 static void decode_entry(struct capture_storage *storage, enum capture_kind kind,
 			 struct cursor *body)
 {
-	uint32_t index = cursor_index(body, count_of(storage, kind) + 1);
+	uint32_t index = cursor_index(body, storage_count(storage, kind) + 1);
 
 	if (index)
 		decode_fields(storage, kind, index, body);
@@ -133,7 +125,7 @@ static void decode_entry(struct capture_storage *storage, enum capture_kind kind
 static uint32_t begin_batch(struct capture_storage *storage, enum capture_kind kind,
 			    const struct cursor *body)
 {
-	uint32_t first = count_of(storage, kind);
+	uint32_t first = storage_count(storage, kind);
 
 	g_array_set_size(storage->tables[kind], first + (uint32_t)cursor_left(body) / 2 + 1);
 	return first;
@@ -144,7 +136,7 @@ static void decode_nodes(struct capture_storage *storage, struct cursor *body)
 	uint32_t index = begin_batch(storage, CAPTURE_NODE, body);
 
 	for (; cursor_left(body); index++) {
-		struct capture_node *node = ENTRY(storage, NODE, node, index);
+		struct capture_node *node = STORAGE_ENTRY(storage, NODE, node, index);
 
 		node->parent = index - cursor_index(body, index + 1);
 		node->frame = decode_owner(storage, body, CAPTURE_FRAME);
@@ -159,11 +151,11 @@ static void decode_accounts(struct capture_storage *storage, struct cursor *body
 	uint32_t index = begin_batch(storage, CAPTURE_ACCOUNT, body);
 
 	for (; cursor_left(body); index++) {
-		struct capture_account *account = ENTRY(storage, ACCOUNT, account, index);
+		struct capture_account *account = STORAGE_ENTRY(storage, ACCOUNT, account, index);
 
-		account->thread = cursor_index(body, count_of(storage, CAPTURE_THREAD));
-		account->node = cursor_index(body, count_of(storage, CAPTURE_NODE));
-		account->cause = cursor_index(body, count_of(storage, CAPTURE_CAUSE));
+		account->thread = cursor_index(body, storage_count(storage, CAPTURE_THREAD));
+		account->node = cursor_index(body, storage_count(storage, CAPTURE_NODE));
+		account->cause = cursor_index(body, storage_count(storage, CAPTURE_CAUSE));
 	}
 	g_array_set_size(storage->tables[CAPTURE_ACCOUNT], index);
 }
@@ -173,19 +165,19 @@ static void decode_account_scopes(struct capture_storage *storage, struct cursor
 	while (cursor_left(body)) {
 		uint32_t index = decode_owner(storage, body, CAPTURE_ACCOUNT);
 
-		ENTRY(storage, ACCOUNT, account, index)->scope =
+		STORAGE_ENTRY(storage, ACCOUNT, account, index)->scope =
 			decode_owner(storage, body, CAPTURE_SCOPE);
 	}
 }
 
 static void decode_items(struct capture_storage *storage, struct cursor *body)
 {
-	struct item_limits limits = { count_of(storage, CAPTURE_THREAD),
-				      count_of(storage, CAPTURE_TAG),
-				      count_of(storage, CAPTURE_SCOPE) };
+	struct item_limits limits = { storage_count(storage, CAPTURE_THREAD),
+				      storage_count(storage, CAPTURE_TAG),
+				      storage_count(storage, CAPTURE_SCOPE) };
 
 	if (!items_decode(body, limits,
-			  entry_at(storage, CAPTURE_ITEMS, count_of(storage, CAPTURE_ITEMS))))
+			  entry_at(storage, CAPTURE_ITEMS, storage_count(storage, CAPTURE_ITEMS))))
 		cursor_fail(body);
 }
 
@@ -196,7 +188,7 @@ static void decode_samples(struct capture_storage *storage, struct cursor *body)
 		sample.weight += (uint64_t)cursor_signed(body);
 		sample.time_ns += (uint64_t)cursor_signed(body) * 1000;
 		sample.account += (uint32_t)cursor_signed(body);
-		if (!sample.account || sample.account >= count_of(storage, CAPTURE_ACCOUNT))
+		if (!sample.account || sample.account >= storage_count(storage, CAPTURE_ACCOUNT))
 			cursor_fail(body);
 		g_array_append_val(storage->tables[CAPTURE_SAMPLE], sample);
 	}
@@ -216,51 +208,14 @@ static void decode_stretches(struct capture_storage *storage, struct cursor *bod
 	}
 }
 
-struct capture_rows capture_rows_begin(const struct capture_slice *slice)
-{
-	return (struct capture_rows){
-		.cursor = { .next = slice->rows, .end = slice->rows_end },
-		.left = slice->row_count,
-	};
-}
-
-bool capture_rows_next(struct capture_rows *rows, struct capture_heap_row *row)
-{
-	struct cursor cursor = rows->cursor;
-
-	if (!rows->left || cursor.failed)
-		return false;
-	rows->left--;
-	rows->account += (uint32_t)cursor_signed(&cursor);
-
-	uint32_t present = cursor_index(&cursor, 1u << ROW_FIELDS);
-
-#define FIELD(NAME, read) (present & (1u << ROW_##NAME) ? read(&cursor) : 0)
-	row->account = rows->account;
-	row->allocs = FIELD(ALLOCS, cursor_varint);
-	row->alloc_bytes = FIELD(ALLOC_BYTES, cursor_varint);
-	row->frees = FIELD(FREES, cursor_signed);
-	row->freed_bytes = FIELD(FREED_BYTES, cursor_signed);
-	row->temp_allocs = FIELD(TEMP_ALLOCS, cursor_signed);
-	row->net_at_image_peak = FIELD(NET_AT_IMAGE_PEAK, cursor_signed);
-	row->net_at_tree_peak = (int64_t)((uint64_t)row->net_at_image_peak +
-					  (uint64_t)FIELD(TREE_PEAK_DIFFERENCE, cursor_signed));
-#undef FIELD
-	memset(row->allocs_by_size, 0, sizeof(row->allocs_by_size));
-	for (present >>= ROW_FIRST_SIZE_CLASS; present; present &= present - 1)
-		row->allocs_by_size[__builtin_ctz(present)] = (uint32_t)cursor_varint(&cursor);
-	rows->cursor = cursor;
-	return true;
-}
-
 static bool rows_are_valid(const struct capture_storage *storage, const struct capture_slice *slice)
 {
 	struct capture_rows rows = capture_rows_begin(slice);
 	struct capture_heap_row row;
 
 	while (capture_rows_next(&rows, &row))
-		if (row.account >= count_of(storage, CAPTURE_ACCOUNT) ||
-		    !ENTRY(storage, ACCOUNT, account, row.account)->thread)
+		if (row.account >= storage_count(storage, CAPTURE_ACCOUNT) ||
+		    !STORAGE_ENTRY(storage, ACCOUNT, account, row.account)->thread)
 			return false;
 	return !rows.cursor.failed;
 }
@@ -268,11 +223,11 @@ static bool rows_are_valid(const struct capture_storage *storage, const struct c
 static void decode_slice(struct capture_storage *storage, enum capture_kind kind,
 			 struct cursor *body)
 {
-	struct capture_slice *slice = entry_at(storage, kind, count_of(storage, kind));
+	struct capture_slice *slice = entry_at(storage, kind, storage_count(storage, kind));
 	struct capture_heap_image *images;
 
 	slice->pool = kind == CAPTURE_POOL_SLICE ? decode_owner(storage, body, CAPTURE_POOL) : 0;
-	g_array_set_size(storage->slice_ends_ns, count_of(storage, CAPTURE_POOL));
+	g_array_set_size(storage->slice_ends_ns, storage_count(storage, CAPTURE_POOL));
 
 	uint64_t *latest_ns = &g_array_index(storage->slice_ends_ns, uint64_t, slice->pool);
 
@@ -301,7 +256,7 @@ static void decode_slice(struct capture_storage *storage, enum capture_kind kind
 	*latest_ns = slice->end_ns;
 }
 
-bool storage_decode(struct capture_storage *storage, uint8_t *chunk, size_t size)
+bool decode_chunk(struct capture_storage *storage, uint8_t *chunk, size_t size)
 {
 	struct cursor records = cursor_over(chunk, size);
 
@@ -339,126 +294,13 @@ bool storage_decode(struct capture_storage *storage, uint8_t *chunk, size_t size
 	return true;
 }
 
-static uint32_t add_blank(struct capture_storage *storage, enum capture_kind kind)
+uint32_t decode_blank(struct capture_storage *storage, enum capture_kind kind)
 {
-	uint32_t index = count_of(storage, kind);
+	uint32_t index = storage_count(storage, kind);
 	struct cursor nothing = cursor_over("", 0);
 
 	entry_at(storage, kind, index);
 	if (format_tables[kind].fields)
 		decode_fields(storage, kind, index, &nothing);
 	return index;
-}
-
-struct capture_storage *storage_new(void)
-{
-	struct capture_storage *storage = g_new0(struct capture_storage, 1);
-
-	storage->blocks = g_ptr_array_new_with_free_func(g_free);
-	storage->slice_ends_ns = g_array_new(FALSE, TRUE, sizeof(uint64_t));
-	for (enum capture_kind kind = CAPTURE_RUN; kind < CAPTURE_KINDS; kind++)
-		storage->tables[kind] =
-			g_array_new(FALSE, TRUE, format_tables[kind].entry_size ?: 1);
-	/* Only now, since an entry's links are checked against the other tables. */
-	for (enum capture_kind kind = CAPTURE_RUN; kind < CAPTURE_KINDS; kind++)
-		if (kind != CAPTURE_SLICE && kind != CAPTURE_POOL_SLICE && kind != CAPTURE_ITEMS)
-			add_blank(storage, kind);
-	return storage;
-}
-
-void storage_free(struct capture_storage *storage)
-{
-	for (enum capture_kind kind = CAPTURE_RUN; kind < CAPTURE_KINDS; kind++)
-		g_array_unref(storage->tables[kind]);
-	g_ptr_array_unref(storage->blocks);
-	g_clear_pointer(&storage->texts, g_hash_table_unref);
-	g_array_unref(storage->slice_ends_ns);
-	g_free(storage);
-}
-
-static void name_frame(struct capture_storage *storage, uint32_t index)
-{
-	static const char *const names_of_kinds[CAPTURE_FRAME_KINDS] = {
-		[CAPTURE_FRAME_UNSAMPLED] = "[unsampled]", [CAPTURE_FRAME_KERNEL] = "[kernel]",
-		[CAPTURE_FRAME_PROFILER] = "[profiler]",   [CAPTURE_FRAME_RUNNABLE] = "[runnable]",
-		[CAPTURE_FRAME_UNKNOWN] = "[unknown]",
-	};
-	struct capture_frame *frame = ENTRY(storage, FRAME, frame, index);
-	const struct capture_module *module = ENTRY(storage, MODULE, module, frame->module);
-	char *name = g_strdup(index == CAPTURE_FRAME_TRUNCATED ? "[truncated]" :
-			      frame->kind < CAPTURE_FRAME_KINDS ? names_of_kinds[frame->kind] : NULL) ?:
-			     nameless_function(frame->module ? module->path : NULL, frame->address);
-	uint32_t function = add_blank(storage, CAPTURE_FUNCTION);
-
-	g_ptr_array_add(storage->blocks, name);
-	ENTRY(storage, FUNCTION, function, function)->name = name;
-	ENTRY(storage, FUNCTION, function, function)->module = frame->module;
-	frame->place = add_blank(storage, CAPTURE_PLACE);
-	ENTRY(storage, PLACE, place, frame->place)->function = function;
-}
-
-static void point_at_tables(struct capture_storage *storage, struct capture *capture)
-{
-#define PUBLISH(id, NAME, name, plural)                  \
-	capture->plural = ENTRY(storage, NAME, name, 0); \
-	capture->name##_count = count_of(storage, CAPTURE_##NAME);
-	CAPTURE_TABLES(PUBLISH)
-	PUBLISH(0, NODE, node, nodes)
-	PUBLISH(0, ACCOUNT, account, accounts)
-	PUBLISH(0, SAMPLE, sample, samples)
-	PUBLISH(0, STRETCH, stretch, stretches)
-	PUBLISH(0, SLICE, slice, slices)
-	capture->pool_slices = ENTRY(storage, POOL_SLICE, slice, 0);
-	capture->pool_slice_count = count_of(storage, CAPTURE_POOL_SLICE);
-	PUBLISH(0, ITEMS, batch, batches)
-	capture->run = &capture->runs[capture->run_count - 1];
-}
-
-static int compare_pools(const void *left, const void *right)
-{
-	const struct capture_slice *a = left, *b = right;
-
-	return (a->pool > b->pool) - (a->pool < b->pool);
-}
-
-void storage_publish(struct capture_storage *storage, struct capture *capture)
-{
-	capture->stored_place_count = count_of(storage, CAPTURE_PLACE);
-	for (uint32_t i = 1; i < count_of(storage, CAPTURE_FRAME); i++)
-		if (!ENTRY(storage, FRAME, frame, i)->place)
-			name_frame(storage, i);
-	g_array_sort(storage->tables[CAPTURE_POOL_SLICE], compare_pools);
-	point_at_tables(storage, capture);
-}
-
-void storage_keep_texts(struct capture_storage *storage)
-{
-	storage->texts = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
-					       (GDestroyNotify)g_bytes_unref, NULL);
-}
-
-void storage_drop_history(struct capture_storage *storage)
-{
-	g_array_set_size(storage->tables[CAPTURE_SAMPLE], 1);
-	g_array_set_size(storage->tables[CAPTURE_STRETCH], 1);
-	g_array_set_size(storage->tables[CAPTURE_SLICE], 0);
-	g_array_set_size(storage->tables[CAPTURE_POOL_SLICE], 0);
-	g_array_set_size(storage->tables[CAPTURE_ITEMS], 0);
-	g_ptr_array_set_size(storage->blocks, 0);
-}
-
-void storage_rewind_history(struct capture_storage *storage)
-{
-	storage->skipped_kinds = ~(KIND_BIT(SAMPLE) | KIND_BIT(STRETCH) | KIND_BIT(SLICE) |
-				   KIND_BIT(POOL_SLICE) | KIND_BIT(ITEMS));
-	g_array_set_size(storage->slice_ends_ns, 0);
-}
-
-void storage_pass_history(struct capture_storage *storage, history_visitor *visit, void *data)
-{
-	struct capture part = { .storage = storage };
-
-	point_at_tables(storage, &part);
-	visit(&part, data);
-	storage_drop_history(storage);
 }

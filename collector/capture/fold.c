@@ -1,7 +1,7 @@
 #include "collector/capture/fold.h"
 
 #include "collector/capture/account_table.h"
-#include "collector/capture/decode.h"
+#include "collector/capture/storage.h"
 #include "collector/capture/thread_count.h"
 
 /* Names may all differ. Past so many in the tree or in one image, the rest go by one name. */
@@ -89,8 +89,7 @@ static void add_process(struct fold *fold, uint32_t first, uint32_t index)
 		struct capture_command *common = &fold->images[j].command;
 
 		fold->firsts[CAPTURE_IMAGE][i] = j;
-		if (own.size != common->size ||
-		    (own.size && memcmp(own.bytes, common->bytes, own.size) != 0))
+		if (!commands_equal(own, *common))
 			*common = program_of(*common);
 	}
 }
@@ -188,20 +187,15 @@ static void group_threads(struct fold *fold)
 	}
 }
 
-static uint32_t count_of(const struct fold *fold, enum capture_kind kind)
-{
-	return fold->capture->storage->tables[kind]->len;
-}
-
 static void number(struct fold *fold, enum capture_kind kind)
 {
 	const uint32_t *firsts = fold->firsts[kind];
-	uint32_t *indexes = g_new0(uint32_t, count_of(fold, kind));
+	uint32_t *indexes = g_new0(uint32_t, storage_count(fold->capture->storage, kind));
 
-	for (uint32_t i = 1, last = 0; i < count_of(fold, kind); i++)
+	for (uint32_t i = 1, last = 0; i < storage_count(fold->capture->storage, kind); i++)
 		if (firsts[i] == i)
 			indexes[i] = ++last;
-	for (uint32_t i = 1; i < count_of(fold, kind); i++)
+	for (uint32_t i = 1; i < storage_count(fold->capture->storage, kind); i++)
 		indexes[i] = indexes[firsts[i]];
 	fold->condensing->result.indexes[kind] = indexes;
 }
@@ -209,7 +203,7 @@ static void number(struct fold *fold, enum capture_kind kind)
 static void write_table(const struct fold *fold, const struct renumberer *renumberer,
 			enum capture_kind kind, const void *entries)
 {
-	for (uint32_t i = 1; i < count_of(fold, kind); i++)
+	for (uint32_t i = 1; i < storage_count(fold->capture->storage, kind); i++)
 		if (fold->firsts[kind][i] == i)
 			renumber_write(renumberer, fold->condensing->to, kind, 0,
 				       (const char *)entries + i * format_tables[kind].entry_size);
@@ -288,7 +282,7 @@ bool *fold_write(struct condensing *condensing, const struct renumberer *renumbe
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
-		fold.firsts[kinds[i]] = g_new0(uint32_t, count_of(&fold, kinds[i]));
+		fold.firsts[kinds[i]] = g_new0(uint32_t, storage_count(capture->storage, kinds[i]));
 	find_foldable(&fold);
 	group_processes(&fold);
 	group_threads(&fold);

@@ -1,9 +1,10 @@
 #include "collector/capture/follower.h"
 
 #include "collector/base/error.h"
-#include "collector/capture/decode.h"
 #include "collector/capture/format.h"
+#include "collector/capture/framing.h"
 #include "collector/capture/proportion.h"
+#include "collector/capture/storage.h"
 
 struct follower {
 	struct capture capture;
@@ -49,11 +50,11 @@ static bool read_whole_chunks(FILE *file, struct capture *capture, GError **erro
 {
 	enum chunk_result result;
 
-	if (!capture->file_size && !reader_read_header(file, error))
+	if (!capture->file_size && !framing_read_header(file, error))
 		return false;
 	capture->file_size = MAX(capture->file_size, sizeof(struct format_header));
 	do
-		result = reader_read_chunk(file, capture);
+		result = framing_read_chunk(file, capture);
 	while (result == CHUNK_READ);
 	return result != CHUNK_DAMAGED || error_set(error, "the capture is damaged");
 }

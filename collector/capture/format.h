@@ -70,17 +70,4 @@ static inline bool format_has_indexes(enum capture_kind kind)
 	return format_tables[kind].fields || kind == CAPTURE_NODE || kind == CAPTURE_ACCOUNT;
 }
 
-/* A row starts with a mask of the fields that follow; the others are zero. */
-enum format_row_field {
-	ROW_ALLOCS,
-	ROW_ALLOC_BYTES,
-	ROW_FREES,
-	ROW_FREED_BYTES,
-	ROW_TEMP_ALLOCS,
-	ROW_NET_AT_IMAGE_PEAK,
-	ROW_TREE_PEAK_DIFFERENCE, /* from the field before, since the two mostly agree */
-	ROW_FIRST_SIZE_CLASS,
-	ROW_FIELDS = ROW_FIRST_SIZE_CLASS + CAPTURE_SIZE_CLASSES,
-};
-
 enum { SLICE_COUNTED_AT_PEAK = 1, SLICE_COUNTED_AT_END = 2 };

@@ -4,11 +4,11 @@
 
 #include "collector/base/error.h"
 #include "collector/capture/copy.h"
-#include "collector/capture/decode.h"
 #include "collector/capture/format.h"
 #include "collector/capture/pool_view.h"
+#include "collector/capture/storage.h"
 
-enum { PART_ALIGNMENT_NS = 1000 * 1000, SUBJECTS = CAPTURE_SUBJECT_MAPPED + 1 };
+enum { PART_ALIGNMENT_NS = 1000 * 1000 };
 
 struct merge {
 	struct capture_writer *writer;
@@ -17,9 +17,9 @@ struct merge {
 	GHashTable *paths_of_runs; /* by a run's start and pid */
 	const char *first_path;
 	struct capture_run run;
-	GArray *events;			  /* of struct capture_event, from index 1 of the result */
-	GHashTable *event_indexes;	  /* by name */
-	uint64_t highest_bytes[SUBJECTS]; /* of the whole tree's snapshots so far */
+	GArray *events;		   /* of struct capture_event, from index 1 of the result */
+	GHashTable *event_indexes; /* by name */
+	uint64_t highest_bytes[CAPTURE_SUBJECTS]; /* of the whole tree's snapshots so far */
 };
 
 struct merge *merge_new(struct capture_writer *writer)
@@ -233,15 +233,13 @@ static void add_run(struct merge *merge, const struct capture *capture, const ch
 	}
 }
 
-/* In a capture that was cut short, the run's own figure lags behind. */
-static uint64_t duration_of(const struct capture *capture)
+static uint64_t duration_with_pools(const struct capture *capture)
 {
-	uint32_t slices = capture->slice_count;
-	uint64_t end_ns = slices ? capture->slices[slices - 1].end_ns : 0;
+	uint64_t end_ns = capture_duration_ns(capture);
 
 	for (uint32_t i = 0; i < capture->pool_slice_count; i++)
 		end_ns = MAX(end_ns, capture->pool_slices[i].end_ns);
-	return MAX(capture->run->duration_ns, end_ns);
+	return end_ns;
 }
 
 /* What was still running must not seem to go on through the runs that follow. */
@@ -317,25 +315,21 @@ static void add_pools(struct merge *merge, const struct capture *capture, uint64
 /* Of the whole tree's, each of which replaces the one before, only a higher one goes in. */
 static void add_snapshots(struct merge *merge, const struct capture *capture)
 {
-	const struct capture_snapshot *of_tree[SUBJECTS] = { 0 };
+	const struct capture_snapshot *of_tree[CAPTURE_SUBJECTS] = { 0 };
 
 	for (uint32_t i = 1; i < capture->snapshot_count; i++) {
 		const struct capture_snapshot *snapshot = &capture->snapshots[i];
 
 		if (snapshot->image)
 			copier_snapshot(merge->copier, snapshot);
-		else if (snapshot->subject < SUBJECTS)
+		else if (snapshot->subject < CAPTURE_SUBJECTS)
 			of_tree[snapshot->subject] = snapshot;
 	}
-	for (unsigned subject = 0; subject < SUBJECTS; subject++) {
+	for (unsigned subject = 0; subject < CAPTURE_SUBJECTS; subject++) {
 		const struct capture_snapshot *snapshot = of_tree[subject];
-		uint64_t bytes = 0;
+		uint64_t bytes = snapshot ? snapshot_bytes(capture, snapshot) : 0;
 
-		if (!snapshot)
-			continue;
-		for (uint32_t i = snapshot->first_holding; i && i <= snapshot->last_holding; i++)
-			bytes += capture->holdings[i].bytes;
-		if (bytes >= merge->highest_bytes[subject]) {
+		if (snapshot && bytes >= merge->highest_bytes[subject]) {
 			merge->highest_bytes[subject] = bytes;
 			copier_snapshot(merge->copier, snapshot);
 		}
@@ -380,7 +374,7 @@ bool merge_add(struct merge *merge, const char *path, GError **error)
 	if (!add_parts(merge, capture, path, error))
 		return false;
 
-	uint64_t end_ns = duration_of(capture);
+	uint64_t end_ns = duration_with_pools(capture);
 
 	bound_processes(capture, end_ns);
 	copier_begin(merge->copier, capture, merge->run.duration_ns);

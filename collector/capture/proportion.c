@@ -49,7 +49,7 @@ static uint64_t count_calls(const struct capture *capture)
 		if ((depths[i] = depths[capture->places[i].caller] + 1) > FRAME_CALLS_MAX)
 			return UINT64_MAX;
 	for (uint32_t i = 1; i < capture->node_count; i++)
-		calls += depths[capture->frames[capture->nodes[i].frame].place];
+		calls += depths[node_place(capture, i)];
 	return calls;
 }
 

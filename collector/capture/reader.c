@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <lz4.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -10,110 +9,14 @@
 #include <unistd.h>
 
 #include "collector/base/error.h"
-#include "collector/capture/decode.h"
 #include "collector/capture/format.h"
+#include "collector/capture/framing.h"
 #include "collector/capture/proportion.h"
+#include "collector/capture/storage.h"
 
 /* A collector at work writes every second, so one that is silent for this long is stuck. */
 #define SILENCE_LIMIT_US (3 * G_USEC_PER_SEC)
 #define POLL_US 2000
-#define FIRST_READ_SIZE (2u << 20)
-
-static const struct {
-	const char *magic, *what;
-} foreign_formats[] = {
-	{ "PERFILE2", "a perf.data file, which `perf report` reads" },
-	{ "\x1f\x8b", "a gzip file, such as a pprof profile" },
-	{ "\x28\xb5\x2f\xfd", "a zstd file, such as a heaptrack recording" },
-	{ "\177ELF", "a program; record it with `prof-run -- PROGRAM`" },
-};
-
-static bool starts_with(const void *bytes, size_t size, const char *prefix)
-{
-	return size >= strlen(prefix) && !memcmp(bytes, prefix, strlen(prefix));
-}
-
-bool reader_read_header(FILE *file, GError **error)
-{
-	struct format_header header;
-	size_t size = fread(&header, 1, sizeof(header), file);
-
-	if (ferror(file))
-		return error_set(error, "%s", g_strerror(errno));
-	if (!size)
-		return error_set(error, "the file is empty");
-	for (size_t i = 0; i < G_N_ELEMENTS(foreign_formats); i++)
-		if (starts_with(&header, size, foreign_formats[i].magic))
-			return error_set(error, "not a prof capture: it is %s",
-					 foreign_formats[i].what);
-	if (memcmp(header.magic, FORMAT_MAGIC, MIN(size, sizeof(header.magic))) != 0)
-		return error_set(error, "not a prof capture; make one with `prof-run -- PROGRAM`");
-	if (size < sizeof(header))
-		return error_set(error, "the capture is cut short inside its header");
-
-	uint32_t version = GUINT32_FROM_LE(header.version);
-
-	if (version > FORMAT_VERSION)
-		return error_set(error,
-				 "%s: it says format version %u, and this prof reads up to %u",
-				 header.version_check == ~header.version ?
-					 "the capture is from a newer prof, so upgrade" :
-					 "the capture is damaged or from a newer prof",
-				 version, FORMAT_VERSION);
-	if (!version || header.version_check != ~header.version)
-		return error_set(error, "the capture's header is damaged");
-	return true;
-}
-
-/* NULL if the file ends first. Memory grows with what is there, whatever `size` claims. */
-static char *read_exactly(FILE *file, size_t size)
-{
-	g_autofree char *bytes = NULL;
-
-	for (size_t done = 0; done < size;) {
-		size_t step = MIN(size - done, MAX(done, FIRST_READ_SIZE));
-
-		bytes = g_realloc(bytes, done + step);
-		if (fread(bytes + done, 1, step, file) < step)
-			return NULL;
-		done += step;
-	}
-	return g_steal_pointer(&bytes);
-}
-
-enum chunk_result reader_read_chunk(FILE *file, struct capture *capture)
-{
-	static const struct format_chunk unwritten;
-	struct format_chunk header;
-	size_t size = fread(&header, 1, sizeof(header), file);
-
-	if (size < sizeof(header))
-		return size ? CHUNK_CUT : CHUNK_NONE;
-	/* After a power failure a file may have its length but not its last contents. */
-	if (!memcmp(&header, &unwritten, sizeof(header)))
-		return CHUNK_CUT;
-	if (!format_header_is_sound(&header, capture->file_size))
-		return CHUNK_DAMAGED;
-
-	uint32_t packed_size = GUINT32_FROM_LE(header.packed_size);
-	int raw_size = (int)GUINT32_FROM_LE(header.raw_size);
-	g_autofree char *packed = read_exactly(file, packed_size);
-
-	if (!packed)
-		return CHUNK_CUT;
-	if (!format_contents_are_sound(&header, packed))
-		return CHUNK_DAMAGED;
-
-	g_autofree uint8_t *raw = g_malloc(raw_size);
-
-	/* The partial form stops before any padding. */
-	if (LZ4_decompress_safe_partial(packed, (char *)raw, (int)packed_size, raw_size,
-					raw_size) != raw_size ||
-	    !storage_decode(capture->storage, g_steal_pointer(&raw), raw_size))
-		return CHUNK_DAMAGED;
-	capture->file_size += sizeof(header) + packed_size;
-	return CHUNK_READ;
-}
 
 static struct capture *read_capture(FILE *file, history_visitor *visit, void *data, GError **error)
 {
@@ -121,12 +24,12 @@ static struct capture *read_capture(FILE *file, history_visitor *visit, void *da
 	enum chunk_result result;
 
 	capture->storage = storage_new();
-	if (!reader_read_header(file, error))
+	if (!framing_read_header(file, error))
 		return NULL;
 	capture->file_size = sizeof(struct format_header);
 	if (visit)
 		storage_keep_texts(capture->storage);
-	while ((result = reader_read_chunk(file, capture)) == CHUNK_READ)
+	while ((result = framing_read_chunk(file, capture)) == CHUNK_READ)
 		if (visit)
 			storage_pass_history(capture->storage, visit, data);
 	if (ferror(file)) {
@@ -191,7 +94,7 @@ bool capture_stream_again(struct capture *capture, int fd, history_visitor *visi
 		return false;
 	storage_rewind_history(place.storage);
 	while (place.file_size < capture->file_size &&
-	       reader_read_chunk(file, &place) == CHUNK_READ)
+	       framing_read_chunk(file, &place) == CHUNK_READ)
 		storage_pass_history(place.storage, visit, data);
 	fclose(file);
 	return place.file_size == capture->file_size ||
@@ -321,4 +224,9 @@ char **capture_command_split(struct capture_command command)
 	for (struct cursor cursor = cursor_over(command.bytes, command.size); cursor_left(&cursor);)
 		g_strv_builder_add(arguments, cursor_string(&cursor));
 	return g_strv_builder_end(arguments);
+}
+
+bool commands_equal(struct capture_command a, struct capture_command b)
+{
+	return a.size == b.size && (!a.size || memcmp(a.bytes, b.bytes, a.size) == 0);
 }

@@ -6,8 +6,7 @@
 
 #include <glib.h>
 
-#include "collector/base/cursor.h"
-#include "collector/capture/records.h"
+#include "collector/capture/rows.h"
 
 struct capture {
 	const struct capture_run *run;
@@ -66,12 +65,32 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(capture, capture_free)
 
 /* The arguments, to be freed with g_strfreev(). */
 char **capture_command_split(struct capture_command command);
+bool commands_equal(struct capture_command a, struct capture_command b);
 
-struct capture_rows {
-	struct cursor cursor;
-	uint32_t left, account;
-};
+/* The innermost place of a stack. */
+static inline uint32_t node_place(const struct capture *capture, uint32_t node)
+{
+	return capture->frames[capture->nodes[node].frame].place;
+}
 
-struct capture_rows capture_rows_begin(const struct capture_slice *slice);
-/* Returns false after the last row. */
-bool capture_rows_next(struct capture_rows *rows, struct capture_heap_row *row);
+static inline uint32_t account_image(const struct capture *capture, uint32_t account)
+{
+	return capture->threads[capture->accounts[account].thread].image;
+}
+
+/* In a capture that was cut short, the run's own figure lags behind. */
+static inline uint64_t capture_duration_ns(const struct capture *capture)
+{
+	return MAX(capture->run->duration_ns,
+		   capture->slice_count ? capture->slices[capture->slice_count - 1].end_ns : 0);
+}
+
+static inline uint64_t snapshot_bytes(const struct capture *capture,
+				      const struct capture_snapshot *snapshot)
+{
+	uint64_t bytes = 0;
+
+	for (uint32_t i = snapshot->first_holding; i && i <= snapshot->last_holding; i++)
+		bytes += capture->holdings[i].bytes;
+	return bytes;
+}

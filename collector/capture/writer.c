@@ -1,12 +1,12 @@
 #include "collector/capture/writer.h"
 
 #include <errno.h>
-#include <lz4.h>
 
 #include "collector/base/error.h"
 #include "collector/base/io.h"
 #include "collector/capture/encode.h"
 #include "collector/capture/format.h"
+#include "collector/capture/framing.h"
 #include "collector/capture/items.h"
 #include "collector/capture/translator.h"
 
@@ -311,29 +311,7 @@ void capture_add_row(struct capture_writer *writer, const struct capture_heap_ro
 {
 	if (is_diverted(writer, CAPTURE_HEAP_ROW, row))
 		return;
-
-	uint64_t fields[ROW_FIELDS] = {
-		[ROW_ALLOCS] = row->allocs,
-		[ROW_ALLOC_BYTES] = row->alloc_bytes,
-		[ROW_FREES] = zigzag(row->frees),
-		[ROW_FREED_BYTES] = zigzag(row->freed_bytes),
-		[ROW_TEMP_ALLOCS] = zigzag(row->temp_allocs),
-		[ROW_NET_AT_IMAGE_PEAK] = zigzag(row->net_at_image_peak),
-		[ROW_TREE_PEAK_DIFFERENCE] = zigzag((int64_t)((uint64_t)row->net_at_tree_peak -
-							      (uint64_t)row->net_at_image_peak)),
-	};
-	uint8_t *out = buffer_reserve(writer->rows.bytes, (size_t)VARINT_MAX * (ROW_FIELDS + 2));
-	uint32_t present = 0;
-
-	for (unsigned i = 0; i < CAPTURE_SIZE_CLASSES; i++)
-		fields[ROW_FIRST_SIZE_CLASS + i] = row->allocs_by_size[i];
-	for (unsigned i = 0; i < ROW_FIELDS; i++)
-		present |= (uint32_t)(fields[i] != 0) << i;
-	out = encode_varint(out, zigzag((int64_t)row->account - writer->last_row_account));
-	out = encode_varint(out, present);
-	for (; present; present &= present - 1)
-		out = encode_varint(out, fields[__builtin_ctz(present)]);
-	buffer_commit(writer->rows.bytes, out);
+	row_encode(writer->rows.bytes, row, writer->last_row_account);
 	writer->rows.count++;
 	writer->last_row_account = row->account;
 }
@@ -369,38 +347,12 @@ void capture_add_slice(struct capture_writer *writer, const struct capture_slice
 	flush_if_large(writer);
 }
 
-/* Appends the chunk, compressed and behind its header, to `packed`. */
-static void pack_chunk(const GString *chunk, GString *packed, uint64_t offset)
-{
-	int bound = LZ4_compressBound((int)chunk->len);
-	struct format_chunk header;
-	uint8_t *start = buffer_reserve(packed, sizeof(header) + (size_t)bound);
-	uint8_t *data = start + sizeof(header);
-	size_t used =
-		(size_t)LZ4_compress_default(chunk->str, (char *)data, (int)chunk->len, bound);
-	size_t size = MAX(used, (chunk->len + FORMAT_RATIO_MAX - 1) / FORMAT_RATIO_MAX);
-
-	memset(data + used, 0, size - used);
-	header = format_chunk_header(data, (uint32_t)size, (uint32_t)chunk->len, offset);
-	memcpy(start, &header, sizeof(header));
-	buffer_commit(packed, data + size);
-}
-
 /* Returns an errno, or 0. */
 static int write_chunk(struct capture_writer *writer)
 {
 	if (writer->chunk->len > FORMAT_CHUNK_MAX)
 		return EOVERFLOW;
-	if (!writer->file_size) {
-		struct format_header header = {
-			.version = GUINT32_TO_LE(FORMAT_VERSION),
-			.version_check = GUINT32_TO_LE(~(uint32_t)FORMAT_VERSION),
-		};
-
-		memcpy(header.magic, FORMAT_MAGIC, sizeof(header.magic));
-		g_string_append_len(writer->packed, (const char *)&header, sizeof(header));
-	}
-	pack_chunk(writer->chunk, writer->packed, writer->file_size + writer->packed->len);
+	framing_put_chunk(writer->packed, writer->chunk, writer->file_size);
 	writer->file_size += writer->packed->len;
 	return io_write_all(writer->fd, writer->packed->str, writer->packed->len) ? 0 : errno;
 }

@@ -11,9 +11,8 @@ static void print_terms(void)
 {
 	printf("Metrics:\n");
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-		if (metrics[metric].source != METRIC_SOURCE_NONE)
-			printf("  %-14s %s%s\n", metrics[metric].name, metrics[metric].help,
-			       metrics[metric].on_request ? " (if recorded with --event)" : "");
+		printf("  %-14s %s%s\n", metrics[metric].name, metrics[metric].help,
+		       metrics[metric].on_request ? " (if recorded with --event)" : "");
 	printf("\nA PATTERN is a function's name, with or without its scopes; * and ? are wildcards.\n\n");
 }
 

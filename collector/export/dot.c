@@ -40,11 +40,6 @@ static void put_name(FILE *out, const char *bytes, unsigned width)
 	put_quoted(out, text, width);
 }
 
-static double share_of(int64_t part, int64_t whole)
-{
-	return whole > 0 ? CLAMP((double)part / (double)whole, 0, 1) : 0;
-}
-
 /* From grey to dark orange, which differ in lightness too. Graphviz reads no decimal comma. */
 static void put_colour(FILE *out, const char *key, double heat, bool is_fill)
 {
@@ -66,7 +61,7 @@ static void put_box(const struct drawing *drawing, const struct function_costs *
 	const char *file = box->source ? capture->sources[box->source].path :
 					 capture->modules[function->module].path;
 	g_autofree char *short_name = name_shorten(name);
-	double heat = sqrt(share_of(box->total, drawing->total));
+	double heat = sqrt(cost_fraction(box->total, drawing->total));
 	FILE *out = drawing->out;
 
 	fprintf(out, "  f%u [label=\"", box->function);
@@ -82,7 +77,7 @@ static void put_box(const struct drawing *drawing, const struct function_costs *
 		units_share(box->total, drawing->total).text);
 	put_name(out, name, TOOLTIP_WIDTH);
 	fprintf(out, "\" fontsize=%d",
-		10 + (int)(14 * sqrt(share_of(box->self, drawing->highest_self))));
+		10 + (int)(14 * sqrt(cost_fraction(box->self, drawing->highest_self))));
 	put_colour(out, "color", heat, false);
 	put_colour(out, "fillcolor", heat, true);
 	fputs("];\n", out);
@@ -90,7 +85,7 @@ static void put_box(const struct drawing *drawing, const struct function_costs *
 
 static void put_arrow(const struct drawing *drawing, struct call call, int64_t cost)
 {
-	double share = share_of(cost, drawing->total);
+	double share = cost_fraction(cost, drawing->total);
 
 	fprintf(drawing->out, "  f%u -> f%u [label=\" %s\" penwidth=%d weight=%d%s",
 		drawing->capture->places[call.caller].function,

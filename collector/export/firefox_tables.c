@@ -64,7 +64,8 @@ void firefox_open_column(FILE *out, const char *key)
 	put(out, ":[");
 }
 
-void firefox_put_constant(FILE *out, const char *key, const char *json, size_t count)
+/* A whole column, with the same JSON in each row. */
+static void put_constant(FILE *out, const char *key, const char *json, size_t count)
 {
 	firefox_open_column(out, key);
 	for (size_t i = 0; i < count; i++) {
@@ -174,15 +175,15 @@ static void put_functions(const struct tables *tables)
 	put_column(tables, "name", rows, name_of);
 	put_column(tables, "resource", rows, library_of);
 	put_column(tables, "source", rows, source_of);
-	firefox_put_constant(out, "isJS", "false", rows->len);
-	firefox_put_constant(out, "relevantForJS", "false", rows->len);
-	firefox_put_constant(out, "lineNumber", "null", rows->len);
-	firefox_put_constant(out, "columnNumber", "null", rows->len);
+	put_constant(out, "isJS", "false", rows->len);
+	put_constant(out, "relevantForJS", "false", rows->len);
+	put_constant(out, "lineNumber", "null", rows->len);
+	put_constant(out, "columnNumber", "null", rows->len);
 	put_integer(out, "},\n\"nativeSymbols\":{\"length\":", rows->len);
 	put_column(tables, "name", rows, name_of);
 	put_column(tables, "libIndex", rows, library_of);
-	firefox_put_constant(out, "address", "0", rows->len);
-	firefox_put_constant(out, "functionSize", "null", rows->len);
+	put_constant(out, "address", "0", rows->len);
+	put_constant(out, "functionSize", "null", rows->len);
 	put(out, "},");
 }
 
@@ -197,10 +198,10 @@ static void put_frames(const struct tables *tables)
 	put_column(tables, "inlineDepth", rows, inline_depth_of);
 	put_column(tables, "nativeSymbol", rows, symbol_of);
 	put_column(tables, "category", rows, category_of);
-	firefox_put_constant(out, "subcategory", "0", rows->len);
-	firefox_put_constant(out, "address", "-1", rows->len);
-	firefox_put_constant(out, "innerWindowID", "0", rows->len);
-	firefox_put_constant(out, "column", "null", rows->len);
+	put_constant(out, "subcategory", "0", rows->len);
+	put_constant(out, "address", "-1", rows->len);
+	put_constant(out, "innerWindowID", "0", rows->len);
+	put_constant(out, "column", "null", rows->len);
 	put(out, "},");
 }
 
@@ -247,8 +248,8 @@ static void put_files(const struct tables *tables)
 	FILE *out = tables->out;
 
 	put_integer(out, "\n\"resourceTable\":{\"length\":", capture->module_count);
-	firefox_put_constant(out, "host", "null", capture->module_count);
-	firefox_put_constant(out, "type", "1", capture->module_count); /* a library */
+	put_constant(out, "host", "null", capture->module_count);
+	put_constant(out, "type", "1", capture->module_count); /* a library */
 	firefox_open_column(out, "lib");
 	for (uint32_t i = 0; i < capture->module_count; i++)
 		put_cell(out, i, i);
@@ -257,7 +258,7 @@ static void put_files(const struct tables *tables)
 	for (uint32_t i = 0; i < capture->module_count; i++)
 		put_cell(out, i, firefox_string(tables->strings, module_name(capture, i)));
 	put_integer(out, "]},\n\"sources\":{\"length\":", capture->source_count - 1);
-	firefox_put_constant(out, "uuid", "null", capture->source_count - 1);
+	put_constant(out, "uuid", "null", capture->source_count - 1);
 	firefox_open_column(out, "filename");
 	for (uint32_t i = 1; i < capture->source_count; i++)
 		put_cell(out, i - 1, firefox_string(tables->strings, capture->sources[i].path));

@@ -40,8 +40,6 @@ static inline int64_t firefox_stack(uint32_t node)
 
 /* Starts the array `key`, as a member that is not the first. */
 void firefox_open_column(FILE *out, const char *key);
-/* A whole column, with the same JSON in each row. */
-void firefox_put_constant(FILE *out, const char *key, const char *json, size_t count);
 
 void firefox_put_categories(FILE *out);
 

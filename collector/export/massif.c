@@ -166,9 +166,7 @@ static void put_detailed(struct writer *writer, uint64_t ns, const char *tree,
 	struct branch root = { 0 };
 
 	for (uint32_t i = 1; i < capture->account_count; i++) {
-		if (by_account[i] > 0 &&
-		    (!images ||
-		     images[capture->threads[capture->accounts[i].thread].image].counted)) {
+		if (by_account[i] > 0 && (!images || images[account_image(capture, i)].counted)) {
 			holders[root.count++] =
 				(struct holder){ writer->stacks->heap_leaves[i], by_account[i] };
 			cost_add(&root.bytes, by_account[i]);

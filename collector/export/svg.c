@@ -104,17 +104,13 @@ static void put_fill(const struct drawing *drawing, uint32_t frame, const char *
 	put(drawing->out, "\"");
 }
 
-static double part_of(const struct drawing *drawing, int64_t cost)
-{
-	return drawing->total > 0 ? CLAMP((double)cost / (double)drawing->total, 0, 1) : 0;
-}
-
 static void put_percent(const struct drawing *drawing, const char *key, int64_t cost)
 {
 	char text[G_ASCII_DTOSTR_BUF_SIZE];
 
 	fprintf(drawing->out, " %s=\"%s%%\"", key,
-		g_ascii_formatd(text, sizeof(text), "%.4f", part_of(drawing, cost) * 100));
+		g_ascii_formatd(text, sizeof(text), "%.4f",
+				cost_fraction(cost, drawing->total) * 100));
 }
 
 static void put_box(const struct drawing *drawing, struct box box)
@@ -127,9 +123,9 @@ static void put_box(const struct drawing *drawing, struct box box)
 					       name_shorten(bytes) :
 					       g_strdup(bytes);
 	g_autofree char *name = text_escape(bytes, true), *label = text_escape(short_bytes, true);
-	double percent = part_of(drawing, box.cost) * 100;
+	double percent = cost_fraction(box.cost, drawing->total) * 100;
 	char share[G_ASCII_DTOSTR_BUF_SIZE];
-	double room = part_of(drawing, box.cost) * (WIDTH - 2 * MARGIN) - TEXT_INSET;
+	double room = cost_fraction(box.cost, drawing->total) * (WIDTH - 2 * MARGIN) - TEXT_INSET;
 	unsigned columns = (unsigned)MAX(room / CHARACTER_WIDTH, 0);
 
 	put(out, "<svg");

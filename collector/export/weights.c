@@ -45,8 +45,7 @@ static bool surely_fit(const struct capture *capture, unsigned call_bytes, doubl
 	for (uint32_t i = 1; i < capture->place_count; i++)
 		places[i] += capture->places[i].caller ? places[capture->places[i].caller] : 0;
 	for (uint32_t i = 1; i < capture->node_count; i++) {
-		nodes[i] = nodes[capture->nodes[i].parent] +
-			   (float)places[capture->frames[capture->nodes[i].frame].place];
+		nodes[i] = nodes[capture->nodes[i].parent] + (float)places[node_place(capture, i)];
 		heaviest = MAX(heaviest, nodes[i]);
 	}
 	return heaviest * count <= bulk_limit(capture->file_size);

@@ -60,8 +60,7 @@ static void add_metrics(struct dataset *set)
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
 		const struct metric_info *info = &metrics[metric];
 		bool is_known = profile_has(profile, metric);
-		bool is_expected = info->source != METRIC_SOURCE_NONE &&
-				   (!info->on_request || profile->samplings[metric].event);
+		bool is_expected = !info->on_request || profile->samplings[metric].event;
 
 		pack_text(table, info->name);
 		pack_text(table, info->help);

@@ -198,7 +198,7 @@ static void add_leaks(struct dataset *set)
 			     capture->scans[view->scans[i]].time_ns);
 	for (uint32_t i = 1; i < capture->verdict_count; i++) {
 		const struct capture_verdict *verdict = &capture->verdicts[i];
-		uint32_t image = capture->threads[capture->accounts[verdict->account].thread].image;
+		uint32_t image = account_image(capture, verdict->account);
 
 		if (!view->is_leak[i] || !is_selected(set, verdict->account) ||
 		    !leaks_are_known(set->profile, image))

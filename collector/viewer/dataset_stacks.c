@@ -51,9 +51,7 @@ static uint32_t *add_tree(struct lines *lines, const char *name, const int64_t *
 			continue;
 		if (!rests[kind]) {
 			rests[kind] = pack_row_count(table);
-			PACK(table, rests[kind],
-			     line_of(lines, capture->frames[capture->nodes[node].frame].place,
-				     true));
+			PACK(table, rests[kind], line_of(lines, node_place(capture, node), true));
 		}
 		tree->leaves[i] = rests[kind];
 	}

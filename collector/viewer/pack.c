@@ -2,6 +2,7 @@
 
 #include "collector/base/gzip.h"
 #include "collector/base/text.h"
+#include "collector/capture/encode.h"
 
 enum column_flag { COLUMN_DIFFERENCES = 1, COLUMN_TEXT = 2, COLUMN_WIDE = 4 };
 
@@ -59,13 +60,6 @@ void pack_end(struct pack *pack)
 	g_free(pack);
 }
 
-static void append_number(GString *bytes, uint64_t number)
-{
-	for (; number >= 0x80; number >>= 7)
-		g_string_append_c(bytes, (char)(number | 0x80));
-	g_string_append_c(bytes, (char)number);
-}
-
 static void append_text(GString *bytes, const char *text)
 {
 	g_string_append_len(bytes, text, (gssize)strlen(text) + 1);
@@ -95,14 +89,14 @@ void pack_table_end(struct pack_table *table)
 
 	g_assert(table->next == 0);
 	append_text(head, table->name);
-	append_number(head, table->row_count);
-	append_number(head, table->column_count);
+	put_varint(head, table->row_count);
+	put_varint(head, table->column_count);
 	for (uint32_t i = 0; i < table->column_count; i++) {
 		struct column *column = &table->columns[i];
 
 		append_text(head, column->name);
-		append_number(head, column->flags);
-		append_number(head, column->values->len);
+		put_varint(head, column->flags);
+		put_varint(head, column->values->len);
 		fwrite(head->str, 1, head->len, table->pack->gzip);
 		fwrite(column->values->str, 1, column->values->len, table->pack->gzip);
 		g_string_truncate(head, 0);
@@ -133,7 +127,7 @@ void pack_numbers(struct pack_table *table, const int64_t *values, size_t count)
 			column->flags |= COLUMN_WIDE;
 		if (column->flags & COLUMN_DIFFERENCES)
 			column->last = *value;
-		append_number(column->values, stored << 1 ^ -(stored >> 63));
+		put_varint(column->values, zigzag((int64_t)stored));
 	}
 }
 
