@@ -109,13 +109,20 @@ static char *name_target(struct reader *reader, const struct instruction *instru
 	return name_slot(reader, reference);
 }
 
+static bool is_the_function(const struct reader *reader, const char *name)
+{
+	g_autofree char *abridged = capture_abridged_name(name);
+
+	return g_strcmp0(abridged ?: name, function_of(reader)->name) == 0;
+}
+
 /* Returns whether the instruction is the function's. */
 static bool place_by_symbols(struct reader *reader, struct code_row *row, bool is_own_part)
 {
 	const struct symbol_place *real = resolve(reader, row->instruction.address);
 	const struct symbol_place *innermost = real + reader->places->len - 1, *own = innermost;
 
-	while (own > real && g_strcmp0(own->name, function_of(reader)->name) != 0)
+	while (own > real && !is_the_function(reader, own->name))
 		own--;
 	row->own = (struct code_place){ own->name, own->source, own->line };
 	if (own != innermost)
@@ -247,7 +254,7 @@ static void follow_jumps(struct reader *reader, const struct code_part *part)
 			&g_array_index(part->rows, struct code_row, i).instruction;
 
 		if (jump->flow == FLOW_JUMP && find_function(reader, jump->target, &extent) &&
-		    g_strcmp0(resolve(reader, jump->target)->name, function_of(reader)->name) == 0)
+		    is_the_function(reader, resolve(reader, jump->target)->name))
 			read_part(reader, part->host, extent);
 	}
 }

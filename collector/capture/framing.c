@@ -124,9 +124,12 @@ static void pack_chunk(const GString *chunk, GString *packed, uint64_t offset)
 
 void framing_put_chunk(GString *packed, const GString *chunk, uint64_t file_size)
 {
-	struct format_header header = { FORMAT_MAGIC, GUINT32_TO_LE(FORMAT_VERSION),
-					GUINT32_TO_LE(~(uint32_t)FORMAT_VERSION) };
+	struct format_header header = {
+		.version = GUINT32_TO_LE(FORMAT_VERSION),
+		.version_check = GUINT32_TO_LE(~(uint32_t)FORMAT_VERSION),
+	};
 
+	memcpy(header.magic, FORMAT_MAGIC, sizeof(header.magic));
 	if (!file_size)
 		g_string_append_len(packed, (const char *)&header, sizeof(header));
 	pack_chunk(chunk, packed, file_size ?: sizeof(header));

@@ -39,6 +39,16 @@ void proportion_abridge(char *name, size_t length)
 	g_snprintf(name, length, "%.*s%s%s", (int)mark_at, kept, mark, kept + mark_at);
 }
 
+char *capture_abridged_name(const char *name)
+{
+	size_t length = name ? strlen(name) : 0;
+	char *copy = length > PROPORTION_TEXT_MAX ? g_strdup(name) : NULL;
+
+	if (copy)
+		proportion_abridge(copy, length);
+	return copy;
+}
+
 /* Frames share their inlined calls, which readers go through for each use of a frame. */
 static uint64_t count_calls(const struct capture *capture)
 {

@@ -67,6 +67,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(capture, capture_free)
 char **capture_command_split(struct capture_command command);
 bool commands_equal(struct capture_command a, struct capture_command b);
 
+/* A very long name as a reader has it, for g_free(); NULL if it has it whole. Takes NULL too. */
+char *capture_abridged_name(const char *name);
+
 /* The innermost place of a stack. */
 static inline uint32_t node_place(const struct capture *capture, uint32_t node)
 {

@@ -253,10 +253,17 @@ static uint32_t intern_function(struct namer *namer, const struct named_file *fi
 		place->name ? NULL : nameless_function(file->entry.path, place->start);
 	struct capture_function function = { place->name ?: made_up, place->linkage_name,
 					     file->index, place->name != NULL };
+	/* The names that namer_resume() knows have been through a reader. */
+	g_autofree char *abridged = capture_abridged_name(function.name);
+	struct capture_function key = function;
 
-	return find(namer->functions, &function) ?:
-						   remember_function(namer, &function,
-								     capture_add_function(namer->writer, &function));
+	key.name = abridged ?: function.name;
+
+	uint32_t index = find(namer->functions, &key);
+
+	return index ?:
+		       remember_function(namer, &key,
+					 capture_add_function(namer->writer, &function));
 }
 
 void namer_write(struct namer *namer, const struct named_file *file, uint32_t frame,

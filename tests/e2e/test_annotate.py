@@ -6,7 +6,7 @@ import re
 import shutil
 import time
 
-from harness import PROF, read_until
+from harness import PROF, PROF_RUN, read_until
 from workshop import Workshop, line_of
 
 
@@ -86,6 +86,23 @@ class Figures(Annotating):
         self.assertLessEqual(max(row["total"] for row in instructions(recurse)), 10)
         self.assertIn("It recurses", self.text("recurse"))
         self.assertNotIn("It recurses", self.text("mixed"))
+
+    def test_an_inlined_function_whose_name_is_abridged_has_its_own_instructions(self):
+        name = "f" * 5000
+        (self.folder / "long.c").write_text(
+            "#include <stdlib.h>\n"
+            "void *volatile kept;\n"
+            f"static inline __attribute__((always_inline)) void {name}(void) {{\n"
+            "kept = malloc(8); }\n"
+            f"int main(void) {{ {name}(); return 0; }}\n"
+        )
+        self.assert_ended(self.execute("cc", "-O2", "-g", "long.c", "-o", "long"), stdout="")
+        self.assert_ended(self.execute(PROF_RUN, "-q", "-o", "long.prof", "./long"), stdout="")
+        found = json.loads(
+            self.prof("annotate", "--json", "--asm", "-m", "allocs", "long.prof", "fff*").stdout
+        )
+        self.assertGreater(len(instructions(found)), 1)
+        self.assertEqual({row["line"] for row in instructions(found)} - {3}, {4})
 
     def test_a_function_that_is_only_inlined_sums_its_copies(self):
         self.prepare()
