@@ -106,11 +106,16 @@ double speedscope_weigh(const struct profile *profile, const struct export_optio
 	g_auto(charges) samples = charges_new(profile, activity_metric(profile), true);
 	double bytes = weigh_shares(stacks, weights, options);
 
-	for (size_t i = 0, last = 0; i < samples.count; i++) {
-		uint32_t leaf = stacks->sample_leaves[samples.all[i].account];
+	for (uint32_t thread = 1; thread < capture->thread_count; thread++) {
+		struct charge_run run = charges_of_thread(&samples, thread);
 
-		bytes += leaf != last ? weights[leaf] : 0;
-		last = leaf;
+		/* A thread's samples in a row at one stack become one. */
+		for (size_t i = 0, last = 0; i < run.count; i++) {
+			uint32_t leaf = stacks->sample_leaves[run.first[i].account];
+
+			bytes += leaf != last ? weights[leaf] : 0;
+			last = leaf;
+		}
 	}
 	return bytes;
 }

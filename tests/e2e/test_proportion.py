@@ -65,6 +65,7 @@ class Proportion(EndToEnd):
             ("recursion", 40000, "--format=pprof"),
             ("recursion", 40000, "--format=speedscope"),
             ("deep_waits", 40000, "--format=chrome"),
+            ("deep_threads", 40000, "--format=speedscope"),
             ("deep_threads", 10000, "--format=chrome"),
             ("deep_threads", 40000, "--format=folded", "--thread-frames"),
             ("deep_threads", 40000, "--format=svg", "--thread-frames"),
