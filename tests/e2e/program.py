@@ -41,6 +41,9 @@ class Program:
         stamp = self.folder / ".built"
         changed = max(path.stat().st_mtime for path in (source, *HERE.glob("*.h")))
         if not stamp.exists() or stamp.stat().st_mtime < changed:
+            if KEPT:
+                shutil.rmtree(self.folder)
+                self.folder.mkdir()
             self.compile()
             stamp.touch()
         self.command = shlex.split(self.fill(*self.directives["run"] or ["{out}"]))
