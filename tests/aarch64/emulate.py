@@ -15,7 +15,7 @@ DEFAULT_WORDS = "test_hosts*under_prof_run test_cpu_stacks test_leaks test_waits
 UNUSED = "*.a ./usr/include ./usr/share/doc ./usr/share/locale ./usr/share/man ./usr/lib/gcc"
 VERDICT = "the machine's verdict:"
 INIT = """#!/bin/sh
-export PATH=/usr/bin:/bin:/usr/sbin:/sbin {environment}
+export PATH=/usr/bin:/bin:/usr/sbin:/sbin PROF_TEST_EMULATED=1 {environment}
 busybox mount -t proc proc /proc
 busybox mount -t sysfs sysfs /sys
 busybox mount -t devtmpfs dev /dev

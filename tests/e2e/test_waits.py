@@ -58,6 +58,8 @@ class Waits(EndToEnd):
             )
 
     def test_sleeps_far_shorter_than_the_looks_add_up(self):
+        if os.environ.get("PROF_TEST_EMULATED"):
+            self.skipTest("the emulator's cores take turns, so few looks end within such a sleep")
         truth = self.record(*self.profiled, *sleeper("in_short_sleeps"))["in_short_sleeps"]
         placed = self.capture.figure("wait", "main;in_short_sleeps")
         self.assertGreater(placed, truth / 2)
