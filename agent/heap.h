@@ -50,6 +50,9 @@ static ALWAYS_INLINE bool heap_try_release(enum wire_kind kind, void *block)
 	if (unlikely(heap_may_unmap(block) || !writer_try_take_for_heap(writer)))
 		return false;
 
+	/* The allocator reads its header next, and a stamp's fence would hold that up. */
+	__builtin_prefetch((const size_t *)block - 1);
+
 	uint64_t *room;
 	bool has_room =
 		!writer->weighs_frees && writer_try_reserve(writer, sizeof(*room), 0, &room);
