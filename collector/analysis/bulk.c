@@ -8,7 +8,6 @@ bool bulk_check(double bytes, uint64_t file_bytes, const char *advice, GError **
 	return bytes <= bulk_limit(file_bytes) ||
 	       error_set(
 		       error,
-		       "written out, the stacks and names would take about %s, and the limit is %s; %s",
-		       units_bytes((int64_t)MIN(bytes, 0x1p62)).text,
+		       "written out, the stacks and names would take more than the limit of %s; %s",
 		       units_bytes((int64_t)bulk_limit(file_bytes)).text, advice);
 }

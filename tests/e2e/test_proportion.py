@@ -31,7 +31,7 @@ class Proportion(EndToEnd):
         require("valgrind")
         lines = []
         for shape, line in LINEAR:
-            for count in 500, 2000:
+            for count in 400, 1600:
                 self.write(shape, count, f"{shape}{count}")
                 self.write(shape, count, f"{shape}{count}.twin")
                 lines.append(line.replace("{}", shape + "{count}").format(count=count))
@@ -73,7 +73,7 @@ class Proportion(EndToEnd):
             with self.subTest(shape=shape, options=options):
                 self.write(shape, count)
                 outcome = self.execute(PROF, "export", *options, "-o", "out", "in.prof")
-                self.assert_refused(outcome, 2, r"would take about [\d.]+ GiB.* choose firefox")
+                self.assert_refused(outcome, 2, r"the limit of [\d.]+ GiB.* choose firefox")
                 self.assertFalse((self.folder / "out").exists())
 
     def test_what_the_refusals_advise_works(self):
@@ -82,7 +82,7 @@ class Proportion(EndToEnd):
         for name in "firefox", "callgrind", "html":
             self.assertEqual(self.execute(PROF, "export", "-f", name, "in.prof").status, 0)
         compare = PROF, "diff", "--json", "old.prof", "in.prof"
-        self.assert_refused(self.execute(*compare), 2, "would take about .* --limit ROWS")
+        self.assert_refused(self.execute(*compare), 2, "the limit of .* --limit ROWS")
         self.assertEqual(len(json.loads(self.execute(*compare, "-n", 3).stdout)["stacks"]), 3)
 
     def test_stacks_that_are_merged_are_weighed_once(self):

@@ -79,7 +79,7 @@ static void test_a_chrome_trace_weighs_the_name_of_each_zone(G_GNUC_UNUSED void 
 
 	assert_false(export_check(export_format_find("chrome", NULL, NULL), profile,
 				  &(struct export_options){ 0 }, &error));
-	assert_contains(error->message, "about 4.66 GiB");
+	assert_contains(error->message, "more than the limit of 2.");
 }
 
 static void test_a_capture_that_was_changed_is_not_condensed(G_GNUC_UNUSED void **state)
