@@ -72,7 +72,7 @@ void heap_remember_stack(struct writer *writer, struct caller caller)
 /* The writer holds the allocation in hand, which leaves the usual path enough registers. */
 static ALWAYS_INLINE void take_in_hand(struct writer *writer, void *block, size_t size)
 {
-	writer->last_block = (uintptr_t)block;
+	writer->block_in_hand = (uintptr_t)block;
 	writer->last_size = size;
 }
 
@@ -80,6 +80,7 @@ static ALWAYS_INLINE void take_in_hand(struct writer *writer, void *block, size_
  */
 static ALWAYS_INLINE void *finish(struct writer *writer, uintptr_t block)
 {
+	writer->last_block = block;
 	writer_put(writer);
 	return (void *)block;
 }
@@ -87,7 +88,7 @@ static ALWAYS_INLINE void *finish(struct writer *writer, uintptr_t block)
 /* `id` is the stack's, or 0 if that is not known. */
 static COLD void *send_slowly(struct writer *writer, uint32_t id, struct caller caller)
 {
-	uintptr_t block = writer->last_block;
+	uintptr_t block = writer->block_in_hand;
 	size_t size = writer->last_size;
 	struct wire_known_alloc *record;
 
@@ -106,7 +107,7 @@ static COLD void *send_slowly(struct writer *writer, uint32_t id, struct caller 
 
 static ALWAYS_INLINE void *send_recognised(struct writer *writer, uint32_t id, struct caller caller)
 {
-	uintptr_t block = writer->last_block;
+	uintptr_t block = writer->block_in_hand;
 	size_t size = writer->last_size;
 	uint64_t *room;
 

@@ -18,24 +18,12 @@
 #include <ucontext.h>
 
 #include "agent/prof.h"
+#include "tests/e2e/stepping.h"
 
-enum { CHILDREN_MAX = 250, WARM_UP = 50, TRAP_FLAG = 0x100 };
+enum { CHILDREN_MAX = 250, WARM_UP = 50 };
 
 static int gate[2];
-static volatile sig_atomic_t children, is_child, is_stepping;
-
-#ifdef __x86_64__
-#define FLAGS(context) ((ucontext_t *)(context))->uc_mcontext.gregs[REG_EFL]
-#else
-#define FLAGS(context) *(skip("only x86-64 can step itself"), (long *)(context))
-#endif
-
-static void begin_steps(int number, siginfo_t *info, void *context)
-{
-	(void)number, (void)info;
-	is_stepping = true;
-	FLAGS(context) |= TRAP_FLAG;
-}
+static volatile sig_atomic_t children, is_child;
 
 static int jump_back(void *target)
 {
@@ -71,12 +59,12 @@ static void fork_in_step(int number, siginfo_t *info, void *context)
 
 	(void)number, (void)info;
 	if (!is_stepping || children == CHILDREN_MAX) {
-		FLAGS(context) &= ~TRAP_FLAG;
+		end_steps(context);
 		return;
 	}
 	if (fork_somehow(children++ % 4) == 0) {
 		is_child = true;
-		FLAGS(context) &= ~TRAP_FLAG;
+		end_steps(context);
 		CHECK(read(gate[0], &byte, 1) == 1);
 	}
 	errno = saved_errno;
@@ -114,11 +102,10 @@ NOINLINE void fiber_main(void)
 
 void run(void)
 {
-	struct sigaction begin = { .sa_sigaction = begin_steps, .sa_flags = SA_SIGINFO };
-	struct sigaction step = { .sa_sigaction = fork_in_step, .sa_flags = SA_SIGINFO };
 	ucontext_t home, fiber;
 
-	CHECK(!pipe(gate) && !sigaction(SIGUSR1, &begin, NULL) && !sigaction(SIGTRAP, &step, NULL));
+	CHECK(!pipe(gate));
+	handle_steps(fork_in_step);
 	getcontext(&fiber);
 	fiber.uc_stack = (stack_t){ .ss_sp = guarded_stack(64 * KIB), .ss_size = 64 * KIB };
 	fiber.uc_link = &home;
