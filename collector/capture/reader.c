@@ -119,14 +119,15 @@ static bool is_being_written(int fd)
 	return false;
 }
 
-/* A short program can end before its collector has written anything. */
+/* Until its collector has written anything, a file is empty, or has a byte of an earlier capture.
+ */
 static void wait_for_first_chunk(int fd)
 {
 	int64_t deadline_us = g_get_monotonic_time() + (int64_t)SILENCE_LIMIT_US;
 	struct stat status;
 
-	while (fstat(fd, &status) == 0 && !status.st_size && is_being_written(fd) &&
-	       g_get_monotonic_time() < deadline_us)
+	while (fstat(fd, &status) == 0 && status.st_size < (off_t)sizeof(struct format_header) &&
+	       is_being_written(fd) && g_get_monotonic_time() < deadline_us)
 		g_usleep(POLL_US);
 }
 

@@ -19,6 +19,7 @@
 #include "collector/report/task_tables.h"
 #include "collector/report/trees.h"
 #include "collector/report/wait_findings.h"
+#include "protocol/output.h"
 #include "tests/unit/chunks.h"
 #include "tests/unit/exported.h"
 #include "tests/unit/staged_run.h"
@@ -640,12 +641,14 @@ static void *write_late(void *data)
 	return NULL;
 }
 
-static void test_a_reader_waits_for_the_collector_to_finish(G_GNUC_UNUSED void **state)
+static void assert_reader_waits(off_t earlier_size)
 {
 	int fd = memfd_create("capture", 0);
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
 
+	assert_int_equal(ftruncate(fd, earlier_size), 0);
 	assert_int_equal(flock(fd, LOCK_EX), 0);
+	output_empty(fd);
 
 	GThread *collector = g_thread_new("collector", write_late, &fd);
 	g_autoptr(capture) capture = capture_open(path, NULL);
@@ -653,6 +656,12 @@ static void test_a_reader_waits_for_the_collector_to_finish(G_GNUC_UNUSED void *
 	g_thread_join(collector);
 	close(fd);
 	assert_true(capture && capture->complete);
+}
+
+static void test_a_reader_waits_for_the_collector_to_finish(G_GNUC_UNUSED void **state)
+{
+	assert_reader_waits(0);
+	assert_reader_waits(1000);
 }
 
 static void test_samples_are_read_as_written(G_GNUC_UNUSED void **state)
