@@ -35,8 +35,8 @@ class Docs(unittest.TestCase):
     def test_every_documented_command_has_its_options(self):
         for command, options in options_by_command().items():
             # Up to the end of the quotation or of the command's own words.
-            pattern = rf"(?:^|`|/bin/){command} ((?:(?! -- |[`|#;&]).)*)"
+            pattern = rf"(?:^|`|/bin/){command}(?= )((?:(?! -- |[`|#;&]).)*)"
             for page in PAGES:
                 for words in re.findall(pattern, page.read_text(), flags=re.M):
-                    with self.subTest(page=page.name, command=f"{command} {words}"):
+                    with self.subTest(page=page.name, command=command + words):
                         self.assertLessEqual(set(re.findall(OPTION, words)), options)
