@@ -1,11 +1,10 @@
 /* The ways to copy a process that run no fork handlers, of which syscall() is one. */
 #include <linux/sched.h>
-#include <linux/seccomp.h>
 #include <stdarg.h>
 
-#include "agent/lifecycle.h"
 #include "agent/memory.h"
 #include "agent/writer.h"
+#include "preload/confinement.h"
 #include "preload/next.h"
 
 /* A host that probes for it before glibc 2.34 finds this hook all the same. */
@@ -50,14 +49,16 @@ static bool is_fork_call(long number, uintptr_t first, uintptr_t second)
 }
 
 /* Called by the syscall hook, which then jumps to the function that this returns. */
-void *syscall_prepare(long number, uintptr_t first, uintptr_t second, uintptr_t third);
+void *syscall_prepare(long number, uintptr_t first, uintptr_t second, uintptr_t third,
+		      uintptr_t fourth);
 
-FORWARDS void *syscall_prepare(long number, uintptr_t first, uintptr_t second, uintptr_t third)
+FORWARDS void *syscall_prepare(long number, uintptr_t first, uintptr_t second, uintptr_t third,
+			       uintptr_t fourth)
 {
-	/* Root needs no prctl() before a filter. Without a program, it only asks what is supported.
-	 */
-	if (number == SYS_seccomp && (unsigned)first == SECCOMP_SET_MODE_FILTER && third)
-		lifecycle_confine();
+	if (number == SYS_seccomp)
+		confinement_before_seccomp((unsigned)first, (unsigned)second, third);
+	else if (number == SYS_prctl)
+		confinement_before_prctl((int)first, (unsigned long[]){ second, third, fourth });
 	return is_fork_call(number, first, second) ? (void *)fork_directly : (void *)NEXT(syscall);
 }
 

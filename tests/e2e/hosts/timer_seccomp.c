@@ -51,8 +51,8 @@ int main(void)
 	before_filter();
 	while (!is_busy)
 		usleep(1000);
-	/* Past that hook, which root does not have to call. */
-	if (syscall(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	/* Root does not have to call that hook. */
+	if ((geteuid() && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)) ||
 	    syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter))
 		skip("seccomp filters are not available");
 	BURN(40);
