@@ -44,10 +44,10 @@ static ALWAYS_INLINE const uintptr_t *arch_caller_slot(struct caller caller)
 	return caller.record + 1;
 }
 
-/* One word that tells both the stack pointer and the slot. */
+/* One word that tells both the stack pointer and, above any address, the slot. */
 static ALWAYS_INLINE uintptr_t arch_caller_position(struct caller caller)
 {
-	return caller.sp ^ (caller.sp - (uintptr_t)caller.record) << 20;
+	return caller.sp ^ (caller.sp - (uintptr_t)caller.record) << 48;
 }
 
 /* How far below a frame's stack pointer its callee has put the return address. */
