@@ -5,7 +5,7 @@ from measure import WORKLOADS, Bench, Command, build_workloads, output
 
 
 def wide(bench: Bench) -> None:
-    build_workloads("descent", "handoff")
+    build_workloads("descent", "fibers", "handoff")
     output(["c++", "-O2", "-g", WORKLOADS / "containers.cc", "-o", "containers"])
     output(["rustc", "-O", "-g", WORKLOADS / "tally.rs"])
     advantages, _ = compare_with_heaptrack(
@@ -15,6 +15,7 @@ def wide(bench: Bench) -> None:
             "Rust": ["./tally"],
             "100 frames deep": ["./descent", "100", "20000"],
             "2,000 frames deep": ["./descent", "2000", "500"],
+            "1,000 fibers": ["./fibers", "1000", "200000"],
             "freed by another": ["./handoff", "4000000"],
             "64 threads": ["./churn", "64", "4000000"],
         },
