@@ -8,6 +8,8 @@
 
 /* The writer's core has the records, and fetching them takes long. */
 #define PREFETCH_DISTANCE 1024
+/* After so many the caller can give their room back. */
+#define RUN_BYTES_MAX (256 << 10)
 
 void source_init(struct source *source, struct image *image)
 {
@@ -184,9 +186,10 @@ static ALWAYS_INLINE enum source_stop apply_records(struct source *source, struc
 						    struct backlog *backlog, uint64_t limit_ticks)
 {
 	const char *next = source->next, *end = source->end;
+	const char *stop_at = next + MIN(end - next, RUN_BYTES_MAX);
 	struct thread *thread = source->thread;
 
-	while (next < end) {
+	while (next < stop_at) {
 		uint64_t word = load(next), value = WIRE_VALUE(word);
 
 		__builtin_prefetch(next + PREFETCH_DISTANCE);
@@ -232,7 +235,7 @@ static ALWAYS_INLINE enum source_stop apply_records(struct source *source, struc
 		}
 	}
 	source->next = next;
-	return SOURCE_EMPTY;
+	return next < end ? SOURCE_LATER : SOURCE_EMPTY;
 }
 
 /* The loop is compiled once for each way. */

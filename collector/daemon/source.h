@@ -23,7 +23,7 @@ struct source {
 
 enum source_stop {
 	SOURCE_EMPTY,
-	SOURCE_LATER, /* `ticks` has passed the limit */
+	SOURCE_LATER, /* `ticks` has passed the limit, or the run has been long */
 	SOURCE_WRAPS,
 	SOURCE_DAMAGED,
 };
