@@ -49,7 +49,7 @@ static bool send_walked(struct writer *writer, uint64_t word, size_t size, struc
 }
 
 static ALWAYS_INLINE void send_known(struct writer *writer, struct wire_known_alloc *record,
-				     uintptr_t block, size_t size, uint32_t id)
+				     void *block, size_t size, uint32_t id)
 {
 	*record =
 		(struct wire_known_alloc){ WIRE_WORD(WIRE_KNOWN_ALLOC, block), (uint32_t)size, id };
@@ -69,32 +69,26 @@ void heap_remember_stack(struct writer *writer, struct caller caller)
 				      (uint32_t)memo_size(&writer->memo), memory_order_relaxed);
 }
 
-/* The writer holds the allocation in hand, which leaves the usual path enough registers. */
-static ALWAYS_INLINE void take_in_hand(struct writer *writer, void *block, size_t size)
-{
-	writer->block_in_hand = (uintptr_t)block;
-	writer->last_size = size;
-}
-
-/* These four put the writer back. They return the block, so that each call to them can be a jump.
+/*
+ * These five put the writer back, and return `block`, so that each call to them can be a jump. Its
+ * size waits in the writer, which leaves the usual path a register.
  */
-static ALWAYS_INLINE void *finish(struct writer *writer, uintptr_t block)
+static ALWAYS_INLINE void *finish(void *block, struct writer *writer)
 {
-	writer->last_block = block;
+	writer->last_block = (uintptr_t)block;
 	writer_put(writer);
-	return (void *)block;
+	return block;
 }
 
 /* `id` is the stack's, or 0 if that is not known. */
-static COLD void *send_slowly(struct writer *writer, uint32_t id, struct caller caller)
+static COLD void *send_slowly(void *block, struct writer *writer, struct caller caller, uint32_t id)
 {
-	uintptr_t block = writer->block_in_hand;
 	size_t size = writer->last_size;
 	struct wire_known_alloc *record;
 
 	if (tree_is_paused(agent.header)) {
 		agent.heap_paused = true;
-		return finish(writer, block);
+		return finish(block, writer);
 	}
 	if (id && (record = reserve_alloc(writer, sizeof(*record), size)))
 		send_known(writer, record, block, size, id);
@@ -102,33 +96,34 @@ static COLD void *send_slowly(struct writer *writer, uint32_t id, struct caller 
 		heap_remember_stack(writer, caller);
 	if (!id)
 		resident_declare_own(writer);
-	return finish(writer, block);
+	return finish(block, writer);
 }
 
-static ALWAYS_INLINE void *send_recognised(struct writer *writer, uint32_t id, struct caller caller)
+static ALWAYS_INLINE void *send_recognised(void *block, struct writer *writer, struct caller caller,
+					   uint32_t id)
 {
-	uintptr_t block = writer->block_in_hand;
 	size_t size = writer->last_size;
 	uint64_t *room;
 
 	if (unlikely(!writer_try_reserve(writer, sizeof(struct wire_known_alloc), size, &room)))
-		return send_slowly(writer, id, caller);
+		return send_slowly(block, writer, caller, id);
 	send_known(writer, (struct wire_known_alloc *)room, block, size, id);
-	return finish(writer, block);
+	return finish(block, writer);
 }
 
-static COLD void *search_and_send(struct writer *writer, struct caller caller)
+static COLD void *search_and_send(void *block, struct writer *writer, struct caller caller)
 {
 	uint32_t id = memo_search(&writer->memo, caller);
 
-	return id ? send_recognised(writer, id, caller) : send_slowly(writer, 0, caller);
+	return id ? send_recognised(block, writer, caller, id) :
+		    send_slowly(block, writer, caller, 0);
 }
 
 static COLD void *send_carefully(struct writer *writer, void *block, size_t size,
 				 struct caller caller)
 {
-	take_in_hand(writer, block, size);
-	return send_slowly(writer, memo_find(&writer->memo, caller), caller);
+	writer->last_size = size;
+	return send_slowly(block, writer, caller, memo_find(&writer->memo, caller));
 }
 
 static COLD void *send_for_leaks(void *block, size_t size, struct caller caller)
@@ -173,13 +168,14 @@ void *heap_note_usually(void *block, size_t size, struct caller caller)
 
 	if (unlikely(!block || !writer_try_take_for_heap(writer)))
 		return find_writer_and_send(block, size, caller);
-	take_in_hand(writer, block, size);
-	/* Or the compiler would keep both in registers as well. */
+	writer->last_size = size;
+	/* Or the compiler would keep it in a register as well. */
 	atomic_signal_fence(memory_order_seq_cst);
 
 	uint32_t id = memo_expect(&writer->memo, caller);
 
-	return likely(id) ? send_recognised(writer, id, caller) : search_and_send(writer, caller);
+	return likely(id) ? send_recognised(block, writer, caller, id) :
+			    search_and_send(block, writer, caller);
 }
 
 bool heap_send_stack(struct writer *writer, struct caller caller)

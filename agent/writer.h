@@ -32,8 +32,6 @@ struct writer {
 	/* The latest allocation, from which an outer hook learns that an inner one has seen it. */
 	uintptr_t last_block;
 	size_t last_size;
-	/* Not `last_block`, which a signal handler's hook clears even in a taken writer. */
-	uintptr_t block_in_hand;
 	struct memo memo;
 	struct heap_sampler sampler;
 
