@@ -255,8 +255,10 @@ void page_scan_find(struct page_scan *scan)
 			process->runs = find_runs(scan, process, false);
 		if (scan->wants_split && process->is_junior)
 			process->private_runs = find_runs(scan, process, true);
-		if (process->runs || process->private_runs)
-			check_loss(process);
+		if (!process->runs && !process->private_runs)
+			continue;
+		process->own_ranges = drain_own_ranges(scan->drain, process->image);
+		check_loss(process);
 	}
 }
 
@@ -284,10 +286,11 @@ static bool note_mapping(GHashTable *seen, struct mapped_range mapping)
 	return !g_hash_table_add(seen, GSIZE_TO_POINTER(key)) && !mapping.site->thread;
 }
 
-static GArray *list_claims(const struct page_scan *scan, const struct image *image,
+static GArray *list_claims(const struct page_scan *scan, const struct scanned_process *process,
 			   GHashTable *seen)
 {
-	g_autoptr(GArray) own = drain_own_ranges(scan->drain, image);
+	const struct image *image = process->image;
+	const GArray *own = process->own_ranges;
 	g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct claim));
 	g_autoptr(GArray) mappings = image ? mappings_list(&image->mappings) : NULL;
 	GArray *claims = g_array_new(FALSE, FALSE, sizeof(struct claim));
@@ -373,7 +376,7 @@ static GArray *all_file_runs(const GArray *areas)
 static void split_process(struct page_scan *scan, struct scanned_process *process,
 			  GHashTable *seen_mappings)
 {
-	g_autoptr(GArray) claims = list_claims(scan, process->image, seen_mappings);
+	g_autoptr(GArray) claims = list_claims(scan, process, seen_mappings);
 	g_autoptr(GArray) file_runs = all_file_runs(process->areas);
 	struct page_split *own = &process->split, *tree = &scan->split;
 	struct page_evidence evidence = {
@@ -437,6 +440,7 @@ void page_scan_clear(struct page_scan *scan)
 		page_split_clear(&process->split);
 		g_clear_pointer(&process->areas, g_array_unref);
 		g_clear_pointer(&process->file_runs_in_tree, g_array_unref);
+		g_clear_pointer(&process->own_ranges, g_array_unref);
 		g_clear_pointer(&process->runs, g_array_unref);
 		g_clear_pointer(&process->private_runs, g_array_unref);
 	}

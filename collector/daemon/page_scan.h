@@ -33,6 +33,8 @@ struct scanned_process {
 
 	uint32_t flags;
 	GArray *areas, *file_runs_in_tree, *runs, *private_runs;
+	GArray *own_ranges; /* the agent's, when the pages were found: it may move them afterwards
+			     */
 };
 
 struct page_scan {
