@@ -48,14 +48,6 @@ static bool send_walked(struct writer *writer, uint64_t word, size_t size, struc
 	return send_walk(writer, word, size, unwind(writer, caller));
 }
 
-static ALWAYS_INLINE void send_known(struct writer *writer, struct wire_known_alloc *record,
-				     void *block, size_t size, uint32_t id)
-{
-	*record =
-		(struct wire_known_alloc){ WIRE_WORD(WIRE_KNOWN_ALLOC, block), (uint32_t)size, id };
-	ring_commit(&writer->ring, record + 1);
-}
-
 void heap_remember_stack(struct writer *writer, struct caller caller)
 {
 	uint32_t id = memo_learn(&writer->memo, &writer->stack, caller);
@@ -80,34 +72,22 @@ static ALWAYS_INLINE void *finish(void *block, struct writer *writer)
 	return block;
 }
 
-/* `id` is the stack's, or 0 if that is not known. */
-static COLD void *send_slowly(void *block, struct writer *writer, struct caller caller, uint32_t id)
+/* There is room at the ring's cursor. */
+static ALWAYS_INLINE void *send_known(void *block, struct writer *writer, uint32_t id)
 {
-	size_t size = writer->last_size;
-	struct wire_known_alloc *record;
+	struct wire_known_alloc *record = (struct wire_known_alloc *)writer->ring.cursor;
 
-	if (tree_is_paused(agent.header)) {
-		agent.heap_paused = true;
-		return finish(block, writer);
-	}
-	if (id && (record = reserve_alloc(writer, sizeof(*record), size)))
-		send_known(writer, record, block, size, id);
-	else if (!id && send_walked(writer, WIRE_WORD(WIRE_ALLOC, block), size, caller))
-		heap_remember_stack(writer, caller);
-	if (!id)
-		resident_declare_own(writer);
+	*record = (struct wire_known_alloc){ WIRE_WORD(WIRE_KNOWN_ALLOC, block),
+					     (uint32_t)writer->last_size, id };
+	ring_commit(&writer->ring, record + 1);
 	return finish(block, writer);
 }
 
-static ALWAYS_INLINE void *send_recognised(void *block, struct writer *writer, struct caller caller,
-					   uint32_t id)
+static COLD void *send_unknown(void *block, struct writer *writer, struct caller caller)
 {
-	size_t size = writer->last_size;
-	uint64_t *room;
-
-	if (unlikely(!writer_try_reserve(writer, sizeof(struct wire_known_alloc), size, &room)))
-		return send_slowly(block, writer, caller, id);
-	send_known(writer, (struct wire_known_alloc *)room, block, size, id);
+	if (send_walked(writer, WIRE_WORD(WIRE_ALLOC, block), writer->last_size, caller))
+		heap_remember_stack(writer, caller);
+	resident_declare_own(writer);
 	return finish(block, writer);
 }
 
@@ -115,15 +95,24 @@ static COLD void *search_and_send(void *block, struct writer *writer, struct cal
 {
 	uint32_t id = memo_search(&writer->memo, caller);
 
-	return id ? send_recognised(block, writer, caller, id) :
-		    send_slowly(block, writer, caller, 0);
+	return id ? send_known(block, writer, id) : send_unknown(block, writer, caller);
 }
 
-static COLD void *send_carefully(struct writer *writer, void *block, size_t size,
-				 struct caller caller)
+static COLD void *send_slowly(void *block, size_t size, struct caller caller, struct writer *writer)
 {
 	writer->last_size = size;
-	return send_slowly(block, writer, caller, memo_find(&writer->memo, caller));
+	if (tree_is_paused(agent.header)) {
+		agent.heap_paused = true;
+		return finish(block, writer);
+	}
+
+	uint32_t id = memo_find(&writer->memo, caller);
+
+	if (!id)
+		return send_unknown(block, writer, caller);
+	return reserve_alloc(writer, sizeof(struct wire_known_alloc), size) ?
+		       send_known(block, writer, id) :
+		       finish(block, writer);
 }
 
 static COLD void *send_for_leaks(void *block, size_t size, struct caller caller)
@@ -131,7 +120,7 @@ static COLD void *send_for_leaks(void *block, size_t size, struct caller caller)
 	struct writer *writer = writer_take();
 
 	if (writer)
-		send_carefully(writer, block, size, caller);
+		send_slowly(block, size, caller, writer);
 	leaks_note_caller(block, caller);
 	return block;
 }
@@ -143,7 +132,7 @@ static COLD void *find_writer_and_send(void *block, size_t size, struct caller c
 	if (!writer)
 		return block;
 	if (!agent.heap_muted && !agent.heap_sampled && !agent.seeks_leaks)
-		return send_carefully(writer, block, size, caller);
+		return send_slowly(block, size, caller, writer);
 	/* Taking the writer has started the agent. */
 	writer_put(writer);
 	return heap_allocated(block, size, caller);
@@ -168,14 +157,16 @@ void *heap_note_usually(void *block, size_t size, struct caller caller)
 
 	if (unlikely(!block || !writer_try_take_for_heap(writer)))
 		return find_writer_and_send(block, size, caller);
+	/* A stamp's fence would wait for the fingerprint, so the stamp comes first. */
+	if (unlikely(!writer_try_reserve(writer, sizeof(struct wire_known_alloc), size)))
+		return send_slowly(block, size, caller, writer);
 	writer->last_size = size;
 	/* Or the compiler would keep it in a register as well. */
 	atomic_signal_fence(memory_order_seq_cst);
 
 	uint32_t id = memo_expect(&writer->memo, caller);
 
-	return likely(id) ? send_recognised(block, writer, caller, id) :
-			    search_and_send(block, writer, caller);
+	return likely(id) ? send_known(block, writer, id) : search_and_send(block, writer, caller);
 }
 
 bool heap_send_stack(struct writer *writer, struct caller caller)

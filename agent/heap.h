@@ -53,11 +53,11 @@ static ALWAYS_INLINE bool heap_try_release(enum wire_kind kind, void *block)
 	/* The allocator reads its header next, and a stamp's fence would hold that up. */
 	__builtin_prefetch((const size_t *)block - 1);
 
-	uint64_t *room;
-	bool has_room =
-		!writer->weighs_frees && writer_try_reserve(writer, sizeof(*room), 0, &room);
+	bool has_room = !writer->weighs_frees && writer_try_reserve(writer, sizeof(uint64_t), 0);
 
 	if (likely(has_room)) {
+		uint64_t *room = (uint64_t *)writer->ring.cursor;
+
 		*room = WIRE_WORD(kind, block);
 		ring_commit(&writer->ring, room + 1);
 	}

@@ -147,20 +147,21 @@ static ALWAYS_INLINE void *writer_reserve(struct writer *writer, size_t size, si
 
 /*
  * Both writer_is_current() and writer_reserve(), where they need no call and `weight` has 32 bits.
- * Otherwise it returns false.
+ * The room is then at the ring's cursor. Otherwise it returns false.
  */
-static ALWAYS_INLINE bool writer_try_reserve(struct writer *writer, size_t size, size_t weight,
-					     uint64_t **room)
+static ALWAYS_INLINE bool writer_try_reserve(struct writer *writer, size_t size, size_t weight)
 {
-	*room = (uint64_t *)writer->ring.cursor;
+	uint64_t *room = (uint64_t *)writer->ring.cursor;
+
 	if (unlikely(!writer_has_pulse(writer)) ||
-	    unlikely((char *)(*room + 1) + size > writer->ring.limit))
+	    unlikely((char *)(room + 1) + size > writer->ring.limit))
 		return false;
 	if (likely((writer->budget -= (int64_t)weight) >= 0))
 		return true;
 	if (unlikely(!agent.tree.layout.counts_cycles || weight >> 32))
 		return false;
-	*room = writer_note_time(writer, *room, machine_ticks() - agent.tree.layout.first_tick);
+	writer->ring.cursor = (char *)writer_note_time(
+		writer, room, machine_ticks() - agent.tree.layout.first_tick);
 	return true;
 }
 
