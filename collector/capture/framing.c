@@ -32,7 +32,9 @@ bool framing_read_header(FILE *file, GError **error)
 	if (ferror(file))
 		return error_set(error, "%s", g_strerror(errno));
 	if (!size)
-		return error_set(error, "the file is empty");
+		return error_set(
+			error,
+			"the file is empty, as when a program is killed before recording begins");
 	for (size_t i = 0; i < G_N_ELEMENTS(foreign_formats); i++)
 		if (starts_with(&header, size, foreign_formats[i].magic))
 			return error_set(error, "not a prof capture: it is %s",
