@@ -13,6 +13,7 @@ struct drain {
 	GPtrArray *queue; /* a binary heap of the rings that have records, the earliest first */
 	struct gearbox gearbox;
 	bool has_held_rings;
+	bool is_closed; /* `setting` then has all losses */
 };
 
 struct drain *drain_new(const struct shared *shared, struct ledger *ledger,
@@ -222,6 +223,9 @@ GArray *drain_own_ranges(const struct drain *drain, const struct image *image)
 
 uint64_t drain_lost_events(const struct drain *drain)
 {
+	if (drain->is_closed)
+		return drain->setting.lost_events;
+
 	uint64_t count =
 		drain->setting.lost_events +
 		ring_read_losses(&drain->setting, &drain->setting.shared->header->lost_events);
@@ -233,6 +237,14 @@ uint64_t drain_lost_events(const struct drain *drain)
 			count += ring_read_losses(&drain->setting, &ring->control->lost_events);
 	}
 	return count;
+}
+
+void drain_close(struct drain *drain)
+{
+	drain->setting.lost_events = drain_lost_events(drain);
+	drain->is_closed = true;
+	atomic_store(&drain->setting.shared->header->state, TREE_CLOSED);
+	tree_pulse(drain->setting.shared->header);
 }
 
 void drain_note_needs(const struct drain *drain, struct needs *needs)

@@ -44,5 +44,8 @@ uint64_t drain_largest_release(const struct drain *drain, const struct image *im
 GArray *drain_own_ranges(const struct drain *drain, const struct image *image);
 
 uint64_t drain_lost_events(const struct drain *drain);
+/* Tells the writers that nobody reads on. What they then fail to send is after the end, not lost.
+ */
+void drain_close(struct drain *drain);
 
 void drain_note_needs(const struct drain *drain, struct needs *needs);

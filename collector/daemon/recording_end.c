@@ -146,8 +146,7 @@ void recording_run(struct recording *recording)
 	enum wire_obstacle obstacle = recording_follow(recording);
 
 	control_queue_close(&recording->control);
-	atomic_store(&header->state, TREE_CLOSED);
-	tree_pulse(header);
+	drain_close(recording->drain);
 	if (recording->ledger.leak_requests)
 		drain_end_leak_scan(recording->drain, NULL);
 	close_capture(recording, obstacle);

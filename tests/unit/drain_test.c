@@ -273,6 +273,12 @@ static void drain_once(struct outcome *outcome, struct shared *shared, struct le
 	drain_rings(drain);
 	assert_int_equal(drain_gearbox(drain)->backlog != NULL, core_count > 0);
 	assert_int_equal(drain_lost_events(drain), 0);
+	/* A thread that finds the tree closed counts a loss too, which is after the capture's end.
+	 */
+	shared->header->lost_events++;
+	drain_close(drain);
+	shared->header->lost_events++;
+	assert_int_equal(drain_lost_events(drain), 1);
 	note_images(outcome, processes, drain);
 	assert_true(capture_writer_flush(ledger->writer, NULL));
 	drain_free(drain);
