@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "collector/analysis/annotation_costs.h"
+#include "collector/base/bisect.h"
 #include "collector/capture/nameless.h"
 #include "collector/symbols/machine_code.h"
 #include "collector/symbols/names.h"
@@ -186,17 +187,8 @@ static struct code_part *read_part(struct reader *reader, uint32_t host, struct 
 /* The number of rows that start at or before the address. */
 static guint rows_up_to(const GArray *rows, uint64_t address)
 {
-	guint low = 0, high = rows->len;
-
-	while (low < high) {
-		guint middle = low + (high - low) / 2;
-
-		if (g_array_index(rows, struct code_row, middle).instruction.address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return BISECT(rows->len, i,
+		      g_array_index(rows, struct code_row, i).instruction.address <= address);
 }
 
 /* The row that holds the address. One with nothing but that address is added if there is none. */

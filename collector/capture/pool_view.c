@@ -1,5 +1,7 @@
 #include "collector/capture/pool_view.h"
 
+#include "collector/base/bisect.h"
+
 struct pool_view {
 	struct capture capture;
 	struct capture_run run;
@@ -7,17 +9,7 @@ struct pool_view {
 
 static uint32_t count_slices_up_to(const struct capture *capture, uint32_t pool)
 {
-	uint32_t low = 0, high = capture->pool_slice_count;
-
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (capture->pool_slices[middle].pool <= pool)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return BISECT(capture->pool_slice_count, i, capture->pool_slices[i].pool <= pool);
 }
 
 struct capture *pool_view_new(const struct capture *capture, uint32_t pool)

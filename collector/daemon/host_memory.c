@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "collector/base/bisect.h"
 #include "collector/daemon/ranges.h"
 #include "collector/sampling/task.h"
 
@@ -77,17 +78,9 @@ void host_memory_close(struct host_memory *memory)
 static const struct area *first_area_above(const struct host_memory *memory, uint64_t address)
 {
 	const struct area *areas = (const void *)memory->areas->data;
-	guint low = 0, high = memory->areas->len;
+	guint below = BISECT(memory->areas->len, i, areas[i].end <= address);
 
-	while (low < high) {
-		guint middle = (low + high) / 2;
-
-		if (areas[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < memory->areas->len ? &areas[low] : NULL;
+	return below < memory->areas->len ? &areas[below] : NULL;
 }
 
 const struct area *host_memory_area(const struct host_memory *memory, uint64_t address)

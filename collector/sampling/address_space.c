@@ -1,5 +1,6 @@
 #include "collector/sampling/address_space.h"
 
+#include "collector/base/bisect.h"
 #include "collector/sampling/maps.h"
 
 #define DELETED_SUFFIX " (deleted)"
@@ -65,17 +66,7 @@ void address_space_free(struct address_space *space)
 
 static guint first_ending_after(const struct address_space *space, uint64_t address)
 {
-	guint low = 0, high = space->mappings->len;
-
-	while (low < high) {
-		guint middle = low + (high - low) / 2;
-
-		if (mapping_at(space, middle)->end > address)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
+	return BISECT(space->mappings->len, i, mapping_at(space, i)->end <= address);
 }
 
 /* Returns the index of the first mapping from `address` on, after splitting any that holds it. */

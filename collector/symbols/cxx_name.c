@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "collector/base/bisect.h"
+
 /* Damaged DIEs may refer to each other in a circle. */
 enum { MAX_LINKS = 16, MAX_STEPS = 512 };
 
@@ -86,19 +88,11 @@ static bool find_scope(struct cxx_namer *namer, Dwarf_Die *die, Dwarf_Die *ret)
 		return false;
 	for (;;) {
 		const GPtrArray *children = children_of(namer, &ancestor);
-		unsigned low = 0, high = children->len;
+		unsigned count = BISECT(children->len, i, children->pdata[i] <= die->addr);
 
-		while (low < high) {
-			unsigned middle = low + (high - low) / 2;
-
-			if (children->pdata[middle] <= die->addr)
-				low = middle + 1;
-			else
-				high = middle;
-		}
-		if (low == 0 || children->pdata[low - 1] == die->addr)
+		if (count == 0 || children->pdata[count - 1] == die->addr)
 			return found;
-		ancestor = (Dwarf_Die){ .addr = children->pdata[low - 1], .cu = die->cu };
+		ancestor = (Dwarf_Die){ .addr = children->pdata[count - 1], .cu = die->cu };
 		if (dwarf_tag(&ancestor) != DW_TAG_lexical_block) {
 			*ret = ancestor;
 			found = true;

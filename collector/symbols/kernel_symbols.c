@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collector/base/bisect.h"
+
 enum {
 	KERNEL_PAGE_SIZE = 4096,
 	/* A longer stretch between two symbols of a module is taken for a hole in it. */
@@ -115,17 +117,7 @@ void kernel_symbols_close(struct kernel_symbols *kernel)
 
 static guint count_up_to(const GArray *symbols, uint64_t address)
 {
-	guint low = 0, high = symbols->len;
-
-	while (low < high) {
-		guint middle = low + (high - low) / 2;
-
-		if (symbol_at(symbols, middle)->address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return BISECT(symbols->len, i, symbol_at(symbols, i)->address <= address);
 }
 
 /* Of the symbols that share an address, the marks of sections have the most underscores. */

@@ -2,6 +2,8 @@
 
 #include <glib.h>
 
+#include "collector/base/bisect.h"
+
 enum { RADIX_BITS = 8, RADIX = 1 << RADIX_BITS };
 
 void range_map_deinit(struct range_map *map)
@@ -73,17 +75,9 @@ static const struct range *range_at(const struct range_map *map, uint32_t positi
 
 const struct range *range_map_find(const struct range_map *map, uint64_t address)
 {
-	uint32_t low = 0, high = map->count;
+	uint32_t count = BISECT(map->count, i, map->ranges[i].start <= address);
 
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (map->ranges[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return range_at(map, first_holding(map, low, address));
+	return range_at(map, first_holding(map, count, address));
 }
 
 const struct range *range_map_next(const struct range_map *map, const struct range *range,
