@@ -127,7 +127,7 @@ static void add_row(struct pass *pass, uint32_t slice, const struct capture_heap
 		open_periods(track,
 			     periods_until(pass->lives[image], capture->slices[slice].end_ns));
 	}
-	cost_add(&track->level.bytes, cost_difference((int64_t)row->alloc_bytes, row->freed_bytes));
+	cost_add(&track->level.bytes, row_net_bytes(row));
 	cost_add(&track->level.blocks, cost_difference((int64_t)row->allocs, row->frees));
 }
 

@@ -17,15 +17,10 @@ struct pass {
 	int64_t heap_bytes;	   /* of all counted images */
 };
 
-static int64_t net_bytes(const struct capture_heap_row *row)
-{
-	return cost_difference((int64_t)row->alloc_bytes, row->freed_bytes);
-}
-
 static int64_t bytes_before(struct cut cut, uint32_t slice, const struct capture_heap_row *row)
 {
 	if (slice < cut.slice)
-		return net_bytes(row);
+		return row_net_bytes(row);
 	if (slice > cut.slice || cut.point == CUT_AT_SLICE_START)
 		return 0;
 	return cut.point == CUT_AT_TREE_PEAK ? row->net_at_tree_peak : row->net_at_image_peak;
@@ -49,7 +44,7 @@ static inline struct costs costs_of(const struct selection *selection,
 	}
 	if (slice < cuts->live.slice) {
 		costs.of[METRIC_LIVE_ALLOCS] = cost_difference((int64_t)row->allocs, row->frees);
-		costs.of[METRIC_LIVE_BYTES] = net_bytes(row);
+		costs.of[METRIC_LIVE_BYTES] = row_net_bytes(row);
 	}
 	costs.of[METRIC_PEAK_BYTES] = bytes_before(cuts->peak, slice, row);
 	return costs;
@@ -57,7 +52,7 @@ static inline struct costs costs_of(const struct selection *selection,
 
 static void move_heap(struct pass *pass, uint32_t image, const struct capture_heap_row *row)
 {
-	cost_add(&pass->images[image].net, net_bytes(row));
+	cost_add(&pass->images[image].net, row_net_bytes(row));
 	cost_add(&pass->images[image].net_at_peak,
 		 pass->profile->peak.process ? row->net_at_image_peak : row->net_at_tree_peak);
 }

@@ -91,7 +91,7 @@ static struct image_blocks *blocks_of(struct live_tree *tree, uint32_t image)
 static void add_to_heap(struct live_tree *tree, const struct capture *capture,
 			const struct capture_heap_row *row)
 {
-	uint64_t net = row->alloc_bytes - (uint64_t)row->freed_bytes;
+	uint64_t net = (uint64_t)row_net_bytes(row);
 
 	if (!net)
 		return;

@@ -171,11 +171,6 @@ static bool is_left_behind(const struct heap_digest *digest, uint32_t image)
 		 digest->last_images[entry->process] != image));
 }
 
-static int64_t net_of(const struct capture_heap_row *row)
-{
-	return cost_difference((int64_t)row->alloc_bytes, row->freed_bytes);
-}
-
 static void add_row(struct heap_digest *digest, const struct capture_heap_row *row)
 {
 	const struct capture *capture = digest->capture;
@@ -207,8 +202,8 @@ static void add_row(struct heap_digest *digest, const struct capture_heap_row *r
 		sum->allocs_by_size[i] += row->allocs_by_size[i];
 	if (digest->highest[image] == old_image && digest->slice <= peak_slice)
 		cost_add(&sum->row.net_at_image_peak,
-			 digest->slice < peak_slice ? net_of(row) : row->net_at_image_peak);
-	cost_add(&part->images[image].net, net_of(row));
+			 digest->slice < peak_slice ? row_net_bytes(row) : row->net_at_image_peak);
+	cost_add(&part->images[image].net, row_net_bytes(row));
 }
 
 static void add_image(struct heap_digest *digest, const struct capture_heap_image *entry)
@@ -271,7 +266,7 @@ static void write_row(struct capture_writer *writer, struct row_sum *sum)
 static void write_carried_row(struct capture_writer *writer, struct capture_heap_row row)
 {
 	row.frees = cost_difference(row.frees, (int64_t)row.allocs);
-	row.freed_bytes = cost_difference(0, net_of(&row));
+	row.freed_bytes = cost_difference(0, row_net_bytes(&row));
 	row.allocs = row.alloc_bytes = 0;
 	row.temp_allocs = 0;
 	if (row.frees || row.freed_bytes)
@@ -294,9 +289,9 @@ static void write_rows(const struct heap_digest *digest, const struct part *part
 		const struct image_sum *image = &part->images[sum->image];
 
 		if (part != &digest->parts[AT_PEAK])
-			sum->row.net_at_tree_peak = rises ? net_of(&sum->row) : 0;
+			sum->row.net_at_tree_peak = rises ? row_net_bytes(&sum->row) : 0;
 		if (!image->has_own_peak)
-			sum->row.net_at_image_peak = image->net > 0 ? net_of(&sum->row) : 0;
+			sum->row.net_at_image_peak = image->net > 0 ? row_net_bytes(&sum->row) : 0;
 		if (digest->condensing->starts_period)
 			write_carried_row(digest->condensing->to, sum->row);
 		else

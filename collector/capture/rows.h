@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "collector/base/cost.h"
 #include "collector/base/cursor.h"
 #include "collector/capture/records.h"
 
@@ -14,6 +15,12 @@ struct capture_rows {
 struct capture_rows capture_rows_begin(const struct capture_slice *slice);
 /* Returns false after the last row. */
 bool capture_rows_next(struct capture_rows *rows, struct capture_heap_row *row);
+
+/* By how much the row has changed its account's live bytes. */
+static inline int64_t row_net_bytes(const struct capture_heap_row *row)
+{
+	return cost_difference((int64_t)row->alloc_bytes, row->freed_bytes);
+}
 
 /* `last_account` is that of the row before it in the slice, or 0. */
 void row_encode(GString *bytes, const struct capture_heap_row *row, uint32_t last_account);

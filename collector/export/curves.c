@@ -29,7 +29,7 @@ const struct capture_slice *heap_replay_next(struct heap_replay *replay)
 	while (capture_rows_next(&rows, &row)) {
 		struct capture_account account = capture->accounts[row.account];
 		struct image_level *level = &replay->images[capture->threads[account.thread].image];
-		int64_t net = cost_difference((int64_t)row.alloc_bytes, row.freed_bytes);
+		int64_t net = row_net_bytes(&row);
 
 		if (!selection_has_account(replay->selection, account))
 			continue;

@@ -14,7 +14,7 @@ static void add_rows(struct dataset *set, const struct capture_slice *slice,
 	struct capture_heap_row row;
 
 	while (capture_rows_next(&cursor, &row)) {
-		int64_t net = cost_difference((int64_t)row.alloc_bytes, row.freed_bytes);
+		int64_t net = row_net_bytes(&row);
 
 		if (!is_selected(set, row.account))
 			continue;
