@@ -16,6 +16,12 @@ void clock_start(struct clock *clock, struct tree_layout *layout);
 /* The ticks now. No later load is made before them. Each call refines the rate. */
 uint64_t clock_read(struct clock *clock);
 
+/* For a time that no event is ordered by. */
+static inline uint64_t clock_now_ns(const struct clock *clock)
+{
+	return monotonic_ns() - clock->start_ns;
+}
+
 static inline uint64_t clock_to_ns(const struct clock *clock, uint64_t ticks)
 {
 	return (uint64_t)((double)ticks * clock->ns_per_tick);

@@ -80,7 +80,7 @@ static const struct map *fresh_map(struct lock_keys *keys, const struct image *i
 	}
 	if ((!map->read_ns || time_ns > map->read_ns + age_max_ns) &&
 	    image->process->image == image) {
-		map->read_ns = monotonic_ns() - keys->processes->ledger->clock.start_ns;
+		map->read_ns = clock_now_ns(&keys->processes->ledger->clock);
 		read_map(map, image->process);
 	}
 	return map;

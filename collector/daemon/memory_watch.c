@@ -294,7 +294,7 @@ static void let_go(struct memory_watch *watch)
 
 bool memory_watch_poll(struct memory_watch *watch)
 {
-	uint64_t now_ns = monotonic_ns() - watch->census.ledger->clock.start_ns;
+	uint64_t now_ns = clock_now_ns(&watch->census.ledger->clock);
 
 	if (!drain_take_wishes(watch->drain) && now_ns < watch->next_poll_ns)
 		return false;

@@ -139,7 +139,7 @@ static bool turn_for_user(struct control_call *call, bool is_paused)
 {
 	struct processes *processes = call->subject.processes;
 	struct turn turn = { .number = tree_set_paused(processes->header, is_paused),
-			     .time_ns = monotonic_ns() - processes->ledger->clock.start_ns };
+			     .time_ns = clock_now_ns(&processes->ledger->clock) };
 
 	if (turn.number) {
 		apply(processes, &turn);

@@ -14,7 +14,7 @@ bool process_books_have_cpu(const struct processes *processes)
 
 void process_books_read_cpu(const struct processes *processes, struct process *process)
 {
-	uint64_t time_ns = monotonic_ns() - processes->ledger->clock.start_ns;
+	uint64_t time_ns = clock_now_ns(&processes->ledger->clock);
 
 	if (process_books_have_cpu(processes) && process->outer_pid && process->pidfd != -ESRCH)
 		cpu_books_note(&process->cpu,

@@ -33,7 +33,7 @@ uint64_t ring_read_losses(const struct ring_setting *setting, _Atomic uint64_t *
 {
 	uint64_t count = atomic_load(counter);
 
-	return !count || count < monotonic_ns() - setting->ledger->clock.start_ns ? count : 1;
+	return !count || count < clock_now_ns(&setting->ledger->clock) ? count : 1;
 }
 
 /* Makes the slot ready for another image. Its first pages stay, which spares that one their cost.

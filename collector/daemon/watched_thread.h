@@ -34,7 +34,7 @@ struct watched_thread {
 
 static inline uint64_t watch_now_ns(const struct watch *watch)
 {
-	return monotonic_ns() - watch->ledger->clock.start_ns;
+	return clock_now_ns(&watch->ledger->clock);
 }
 
 /* For a thread whose agent has told of its end. */
