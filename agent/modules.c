@@ -151,12 +151,6 @@ static void read_build_id(const struct module *module, const Elf64_Phdr *notes,
 	}
 }
 
-static void add_hex(struct line *line, uintptr_t number)
-{
-	for (int shift = (63 - __builtin_clzll(number | 1)) / 4 * 4; shift >= 0; shift -= 4)
-		line_add_bytes(line, &"0123456789abcdef"[number >> shift & 15], 1);
-}
-
 /* The host may have changed its folder since it loaded the module by a relative name. */
 static void correct_path(const struct module *module, struct line *path)
 {
@@ -168,9 +162,9 @@ static void correct_path(const struct module *module, struct line *path)
 	if (!first || sys(faccessat, AT_FDCWD, path->text, F_OK) == 0)
 		return;
 	line_add(&link, "/proc/self/map_files/");
-	add_hex(&link, module->start & page_mask);
+	line_add_digits(&link, module->start & page_mask, 16);
 	line_add(&link, "-");
-	add_hex(&link, (module->start + first->p_filesz + ~page_mask) & page_mask);
+	line_add_digits(&link, (module->start + first->p_filesz + ~page_mask) & page_mask, 16);
 
 	long length = sys(readlinkat, AT_FDCWD, link_text, path->text, path->capacity - 1);
 

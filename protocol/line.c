@@ -23,13 +23,13 @@ void line_add_bytes(struct line *line, const char *bytes, size_t size)
 	line->text[line->length] = 0;
 }
 
-void line_add_number(struct line *line, uint64_t number)
+void line_add_digits(struct line *line, uint64_t number, unsigned base)
 {
 	char digits[20], *end = digits + sizeof(digits), *first = end;
 
 	do
-		*--first = (char)('0' + number % 10);
-	while (number /= 10);
+		*--first = "0123456789abcdef"[number % base];
+	while (number /= base);
 	line_add_bytes(line, first, (size_t)(end - first));
 }
 

@@ -15,7 +15,9 @@ struct line line_over(char *buffer, size_t capacity);
 #define LINE_OVER(array) line_over(array, sizeof(array))
 
 void line_add_bytes(struct line *line, const char *bytes, size_t size);
-void line_add_number(struct line *line, uint64_t number);
+/* `base` is 10 or 16. */
+void line_add_digits(struct line *line, uint64_t number, unsigned base);
+#define line_add_number(line, number) line_add_digits(line, number, 10)
 
 /* Adds each of its string arguments. */
 #define line_add(line, ...) line_add_all(line, (const char *const[]){ __VA_ARGS__, NULL })
