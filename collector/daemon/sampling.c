@@ -117,7 +117,7 @@ static void end_event(struct sampling_run *run, enum event_kind kind, uint64_t t
 	uint64_t periods = count.running_ns / (1000000000 / event->entry.frequency);
 	uint64_t paused = run->paused_weights[kind];
 
-	event->entry.lost_samples = sampler_lost(run->sampler, kind);
+	event->entry.lost_samples = count.lost + sampler_lost(run->sampler, kind);
 	if (kind != EVENT_CPU && !count.value && !event->count) {
 		event->entry.sampler = CAPTURE_SAMPLER_NONE;
 		set_problem(event, g_strdup("its counter opened, but counted nothing"));
@@ -150,7 +150,8 @@ void sampling_catch_up(struct sampling_run *run)
 
 		if (!run->events.grants[kind].is_open)
 			continue;
-		event->entry.lost_samples = sampler_lost(run->sampler, kind);
+		event->entry.lost_samples = perf_events_read(&run->events, kind).lost +
+					    sampler_lost(run->sampler, kind);
 		capture_update_event(run->ledger->writer, event->index, &event->entry);
 	}
 }

@@ -17,6 +17,8 @@
 #define CPUS_MAX 8192
 /* Each takes a descriptor. */
 #define EXTRAS_MAX 16384
+/* PERF_FORMAT_LOST, which older headers lack. */
+#define READS_LOSSES (1u << 4)
 
 static const struct {
 	const char *name;
@@ -135,7 +137,8 @@ static struct perf_event_attr describe(const struct perf_events *events,
 		.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
 			       PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
 			       PERF_SAMPLE_STACK_USER,
-		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
+			       READS_LOSSES,
 		.sample_id_all = 1,
 		.sample_regs_user = MACHINE_PERF_REGISTER_MASK,
 		.sample_stack_user = events->stack_bytes,
@@ -174,8 +177,10 @@ static bool concede(struct perf_event_attr *attributes, int error)
 	}
 	if (error != EINVAL && error != EOPNOTSUPP)
 		return false;
-	/* Linux knows the first since 5.12, and some counters cannot do the second. */
-	if (attributes->build_id)
+	/* Linux knows these since 6.0 and 5.12, and some counters cannot do the third. */
+	if (attributes->read_format & READS_LOSSES)
+		attributes->read_format &= ~READS_LOSSES;
+	else if (attributes->build_id)
 		attributes->build_id = 0;
 	else if (attributes->exclude_hv)
 		attributes->exclude_hv = 0;
@@ -250,6 +255,7 @@ static struct perf_grant try_kind(struct perf_events *events, const struct perf_
 		close_kind(events, kind);
 	grant.is_open = !grant.refusal;
 	grant.sees_kernel = grant.is_open && !attributes.exclude_kernel;
+	grant.counts_losses = grant.is_open && attributes.read_format & READS_LOSSES;
 	return grant;
 }
 
@@ -271,8 +277,14 @@ static struct perf_grant open_kind(struct perf_events *events, const struct perf
 
 static void control(const struct perf_events *events, enum event_kind kind, unsigned long command)
 {
-	for (unsigned i = 0; i < events->buffer_count; i++)
-		ioctl(events->buffers[i].fds[kind], command, 0);
+	for (unsigned i = 0; i < events->buffer_count; i++) {
+		const struct perf_buffer *buffer = &events->buffers[i];
+
+		ioctl(buffer->fds[kind], command, 0);
+		for (unsigned j = 0; j < buffer->extra_count; j++)
+			if (buffer->extras[j].kind == kind)
+				ioctl(buffer->extras[j].fd, command, 0);
+	}
 }
 
 /* A thread that cannot be had goes unsampled. */
@@ -356,42 +368,61 @@ void perf_events_close(struct perf_events *events)
 	g_clear_pointer(&events->buffers, g_free);
 }
 
-static uint64_t stop_extras(const struct perf_events *events, enum event_kind kind)
+/* What a kernel does not know of, or a read that fails, stays 0. */
+static struct perf_count read_count(int fd)
 {
-	struct perf_count reading;
-	uint64_t sum = 0;
+	struct perf_count count = { 0 };
+
+	sys(read, fd, &count, sizeof(count));
+	return count;
+}
+
+static struct perf_count read_extras(const struct perf_events *events, enum event_kind kind)
+{
+	struct perf_count total = { 0 };
 
 	for (unsigned i = 0; i < events->buffer_count; i++) {
 		for (unsigned j = 0; j < events->buffers[i].extra_count; j++) {
 			const struct perf_extra *extra = &events->buffers[i].extras[j];
 
-			if (extra->kind == kind && !ioctl(extra->fd, PERF_EVENT_IOC_DISABLE, 0) &&
-			    read(extra->fd, &reading, sizeof(reading)) == sizeof(reading))
-				sum += reading.value;
+			if (extra->kind != kind)
+				continue;
+
+			struct perf_count count = read_count(extra->fd);
+
+			total.value += count.value;
+			total.lost += count.lost;
 		}
 	}
-	return sum;
+	return total;
+}
+
+struct perf_count perf_events_read(const struct perf_events *events, enum event_kind kind)
+{
+	struct perf_count total = read_extras(events, kind);
+	uint64_t value = 0;
+
+	for (unsigned i = 0; i < events->buffer_count; i++) {
+		struct perf_count count = read_count(events->buffers[i].fds[kind]);
+
+		value += count.value;
+		total.lost += count.lost;
+		/* Each is enabled wherever the tree runs, and running only on its own CPU. */
+		total.enabled_ns = MAX(total.enabled_ns, count.enabled_ns);
+		total.running_ns += count.running_ns;
+	}
+	if (kind == EVENT_PAGE_FAULTS && events->fault_counter_fd >= 0) {
+		value = read_count(events->fault_counter_fd).value;
+		total.running_ns = total.enabled_ns;
+	}
+	total.value += value;
+	return total;
 }
 
 struct perf_count perf_events_stop(const struct perf_events *events, enum event_kind kind)
 {
-	struct perf_count total = { 0 }, reading;
-
 	control(events, kind, PERF_EVENT_IOC_DISABLE);
-	for (unsigned i = 0; i < events->buffer_count; i++) {
-		if (read(events->buffers[i].fds[kind], &reading, sizeof(reading)) !=
-		    sizeof(reading))
-			continue;
-		total.value += reading.value;
-		/* Each is enabled wherever the tree runs, and running only on its own CPU. */
-		total.enabled_ns = MAX(total.enabled_ns, reading.enabled_ns);
-		total.running_ns += reading.running_ns;
-	}
-	if (kind == EVENT_PAGE_FAULTS &&
-	    read(events->fault_counter_fd, &reading.value, sizeof(reading.value)) > 0)
-		total = (struct perf_count){ reading.value, total.enabled_ns, total.enabled_ns };
-	total.value += stop_extras(events, kind);
-	return total;
+	return perf_events_read(events, kind);
 }
 
 int perf_events_pin(uint32_t tid)

@@ -44,6 +44,8 @@ struct perf_request {
 
 struct perf_grant {
 	bool is_open, sees_kernel;
+	/* Otherwise a loss shows only if another record follows on the same CPU. */
+	bool counts_losses;
 	enum perf_refusal refusal;
 	int error;
 };
@@ -78,12 +80,15 @@ struct perf_events {
 bool perf_events_open(struct perf_events *events, const struct perf_request *request);
 void perf_events_close(struct perf_events *events);
 
+/* As the kernel gives it. */
 struct perf_count {
 	uint64_t value;
 	uint64_t enabled_ns, running_ns; /* the second is less if it had to share a counter */
+	uint64_t lost;			 /* records that found no room, if it counts those */
 };
 
-/* Stops an open kind, and gives its total over the whole tree. */
+/* An open kind's total over the whole tree. The second stops it first. */
+struct perf_count perf_events_read(const struct perf_events *events, enum event_kind kind);
 struct perf_count perf_events_stop(const struct perf_events *events, enum event_kind kind);
 
 /*

@@ -2,10 +2,13 @@
 
 #include "collector/base/cursor.h"
 
+/* What a sample takes beside its copy of the stack: mostly the kernel's frames. */
+#define SAMPLE_REST_MAX 2048
+
 /* One buffer's records that are in hand. Positions only grow. */
 struct reader {
 	const struct perf_buffer *buffer;
-	uint64_t size, position, head;
+	uint64_t size, start, position, head;
 	struct perf_event_header header; /* of the record at `position` */
 	uint64_t time_ns;
 };
@@ -182,6 +185,16 @@ static void handle_next(struct reader *reader, record_handler *handle, void *con
 	__atomic_store_n(&reader->buffer->page->data_tail, reader->position, __ATOMIC_RELEASE);
 }
 
+/* The kernel tells of a loss with its next record there, and by then a task may run elsewhere. */
+static void handle_overflow(const struct reader *reader, uint32_t stack_bytes,
+			    record_handler *handle, void *context)
+{
+	uint64_t head = __atomic_load_n(&reader->buffer->page->data_head, __ATOMIC_RELAXED);
+
+	if (head - reader->start + stack_bytes + SAMPLE_REST_MAX > reader->size)
+		handle(context, &(struct perf_record){ .kind = RECORD_LOST });
+}
+
 void perf_records_drain(const struct perf_events *events, uint64_t until_ns, record_handler *handle,
 			void *context)
 {
@@ -194,6 +207,7 @@ void perf_records_drain(const struct perf_events *events, uint64_t until_ns, rec
 		readers[count] = (struct reader){
 			.buffer = buffer,
 			.size = events->buffer_bytes,
+			.start = buffer->page->data_tail,
 			.position = buffer->page->data_tail,
 			/* Pairs with the barrier before the kernel's store to it. */
 			.head = __atomic_load_n(&buffer->page->data_head, __ATOMIC_ACQUIRE),
@@ -207,7 +221,9 @@ void perf_records_drain(const struct perf_events *events, uint64_t until_ns, rec
 			if (other->time_ns < earliest->time_ns)
 				earliest = other;
 		handle_next(earliest, handle, context);
-		if (!peek(earliest, until_ns))
-			*earliest = readers[--count];
+		if (peek(earliest, until_ns))
+			continue;
+		handle_overflow(earliest, events->stack_bytes, handle, context);
+		*earliest = readers[--count];
 	}
 }

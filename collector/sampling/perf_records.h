@@ -11,7 +11,7 @@ enum record_kind {
 	RECORD_EXEC,
 	RECORD_RENAME,
 	RECORD_MAP,
-	RECORD_LOST,
+	RECORD_LOST, /* with a count of 0 where a buffer was so full that some may be */
 };
 
 /* Its pointers last only while it is being handled. */

@@ -230,7 +230,8 @@ static void on_record(void *context, const struct perf_record *record)
 		on_map(sampler, record);
 		break;
 	case RECORD_LOST:
-		sampler->lost[record->event] += record->lost_count;
+		if (!sampler->events->grants[record->event].counts_losses)
+			sampler->lost[record->event] += record->lost_count;
 		sampler->losses++;
 		break;
 	}

@@ -47,4 +47,5 @@ void sampler_collect(struct sampler *sampler);
 const struct sighting *sampler_peek(const struct sampler *sampler);
 void sampler_pop(struct sampler *sampler);
 
+/* The lost samples that perf_events_read() does not count. */
 uint64_t sampler_lost(const struct sampler *sampler, enum event_kind event);

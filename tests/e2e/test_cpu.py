@@ -212,19 +212,40 @@ class Perf(EitherSource, Cpu):
             self.assertGreater(self.capture.figure("instructions", "main;spin"), 10_000_000)
         self.assert_spent("main;spin", 200)
 
-    def test_samples_that_a_stopped_collector_loses_become_unsampled_time(self):
-        process = self.start(*self.profiled, *burn("pause spin=500 pause child=spin=200"))
+    def overflow_and_move(self, script):
+        """Stops the collector between two pauses, and then moves the program to another CPU."""
+        cpus = sorted(os.sched_getaffinity(0))
+        process = self.start(*self.profiled, "taskset", "-c", cpus[0], *burn(script))
         process.read_line()
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-        collector = next(int(pid) for pid in children if "profd" in os.readlink(f"/proc/{pid}/exe"))
-        stop_process(collector)
+        pids = {Path(f"/proc/{pid}/exe").readlink().name: int(pid) for pid in children}
+        stop_process(pids["profd"])
         process.resume()
         process.read_line()
-        os.kill(collector, signal.SIGCONT)
-        self.assert_ended(process.finish(), 0, "ok\nok\n")
-        self.assertGreater(self.coverage()["lost_samples"], 100)
+        os.sched_setaffinity(pids["burn"], cpus[-1:])
+        os.kill(pids["profd"], signal.SIGCONT)
+        return process.finish()
+
+    def test_samples_that_a_stopped_collector_loses_become_unsampled_time(self):
+        outcome = self.overflow_and_move("pause spin=500 pause child=spin=200")
+        self.assert_ended(outcome, 0, "ok\nok\n")
         self.assertAlmostEqual(self.assert_adds_up() / MS, 700, delta=70)
         self.assertTrue(self.capture.json()["complete"])
+        if int(os.uname().release.split(".")[0]) < 6:
+            self.skipTest("this kernel tells of a loss only with the next record on its CPU")
+        self.assertGreater(self.coverage()["lost_samples"], 400)
+        self.assertLess(self.coverage()["lost_samples"], 800)
+
+    def test_a_library_that_is_loaded_while_samples_are_lost_has_its_own_names(self):
+        folder = build("programs/burn.c").folder
+        # Samples leave a few hundred bytes of the buffer, and its record must not fit there.
+        second = shutil.copy(folder / "second.so", self.folder / ("second" * 40))
+        self.overflow_and_move(
+            f"in_first_plugin={folder}/first.so sleep=100 pause spin=200 load={second} pause "
+            f"in_second_plugin={second}"
+        )
+        self.assert_spent("main;...;in_first_plugin", 150)
+        self.assert_spent("main;...;in_second_plugin", 150)
 
     def test_sixteen_runs_at_once_all_get_their_samples(self):
         captures = [Capture(self.folder / f"{number}.prof") for number in range(16)]

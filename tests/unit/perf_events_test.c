@@ -65,6 +65,19 @@ static void test_an_attribute_that_the_kernel_rejects_is_left_out(G_GNUC_UNUSED 
 	assert_true(accepted.mmap2 && accepted.exclude_hv && !accepted.build_id);
 }
 
+static int before_counts_of_losses(const struct perf_event_attr *attributes)
+{
+	return attributes->read_format > (PERF_FORMAT_GROUP << 1) - 1 ? EINVAL : 0;
+}
+
+static void test_a_kernel_that_counts_no_losses_keeps_its_build_ids(G_GNUC_UNUSED void **state)
+{
+	struct perf_grant grant =
+		open_with(before_counts_of_losses, 1 << EVENT_CPU).grants[EVENT_CPU];
+
+	assert_true(grant.is_open && !grant.counts_losses && accepted.build_id);
+}
+
 static int hides_the_kernel(const struct perf_event_attr *attributes)
 {
 	return attributes->exclude_kernel && attributes->exclude_callchain_kernel ? 0 : EACCES;
@@ -109,6 +122,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_an_attribute_that_the_kernel_rejects_is_left_out),
+		cmocka_unit_test(test_a_kernel_that_counts_no_losses_keeps_its_build_ids),
 		cmocka_unit_test(test_a_user_who_may_not_see_the_kernel_gets_the_rest),
 		cmocka_unit_test(test_the_first_event_that_opens_reports_the_mappings),
 		cmocka_unit_test(test_a_kernel_that_rejects_every_form_is_given_up),

@@ -172,6 +172,10 @@ int main(int argc, char **argv)
 			touch_pages(number);
 		else if (IS("in_first_plugin") || IS("in_second_plugin"))
 			use_plugin(equals + 1, strndupa(step, (size_t)(equals - step)));
+#ifndef WITHOUT_LOADER
+		else if (IS("load"))
+			CHECK(dlopen(equals + 1, RTLD_NOW));
+#endif
 		else if (IS("sleep"))
 			usleep((useconds_t)number * 1000);
 		else if (IS("unlink"))
