@@ -89,8 +89,8 @@ static uint32_t match_node(struct builder *builder, uint32_t parent, uint32_t fu
 static void add_side(struct builder *builder, enum diff_side side, enum tree_key key)
 {
 	const struct profile *profile = builder->diff->profiles[side];
-	g_autoptr(function_tree) tree = function_tree_new(profile, builder->diff->metric, key,
-							  !profile->query->keep_wrappers);
+	g_autoptr(function_tree) tree = function_tree_of_waiters(
+		profile, builder->diff->metric, key, !profile->query->keep_wrappers);
 	g_autofree uint32_t *nodes = g_new0(uint32_t, tree->node_count);
 	g_autofree bool *same_builds =
 		diff_find_same_builds(profile->capture, builder->diff->profiles[!side]->capture);

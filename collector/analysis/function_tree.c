@@ -187,16 +187,22 @@ static uint32_t merge_leaf(struct tree_builder *builder, uint32_t stack)
 	return child_at(builder, node, end.place);
 }
 
-static bool is_of_locks(const struct profile *profile, uint32_t account)
+static bool has_cost(const struct profile *profile, enum metric metric, uint32_t account)
 {
-	const int64_t *waits = profile_by_account(profile, METRIC_LOCK_WAIT);
-	const int64_t *holds = profile_by_account(profile, METRIC_LOCK_HOLD);
+	const int64_t *costs = profile_by_account(profile, metric);
 
-	return (waits && waits[account]) || (holds && holds[account]);
+	return costs && costs[account];
+}
+
+static bool ends_in_program(const struct profile *profile, uint32_t account, bool of_waiters)
+{
+	return has_cost(profile, METRIC_LOCK_WAIT, account) ||
+	       has_cost(profile, METRIC_LOCK_HOLD, account) ||
+	       (of_waiters && has_cost(profile, METRIC_WAIT, account));
 }
 
 /* Every std::mutex is taken in the same function of the runtime, so that would own all the time. */
-static uint32_t merge_lock_user(struct tree_builder *builder, uint32_t stack)
+static uint32_t merge_up_to_program(struct tree_builder *builder, uint32_t stack)
 {
 	struct stack_end end = blame_sample_end(builder->blame, stack, true);
 
@@ -266,8 +272,8 @@ void function_tree_sum(struct function_tree *tree, const uint32_t *leaves, const
 		cost_add(&tree->nodes[tree->nodes[i].parent].total, tree->nodes[i].total);
 }
 
-struct function_tree *function_tree_of_costs(const struct profile *profile, const int64_t *costs,
-					     bool of_samples, enum tree_key key, bool fold)
+static struct function_tree *build(const struct profile *profile, const int64_t *costs,
+				   bool of_samples, enum tree_key key, bool fold, bool of_waiters)
 {
 	const struct capture *capture = profile->capture;
 	struct tree_builder *builder = tree_builder_new(profile, key, fold);
@@ -278,8 +284,9 @@ struct function_tree *function_tree_of_costs(const struct profile *profile, cons
 
 		if (costs[i] &&
 		    (goes_by_name(key) || stack_kind(capture, stack) == CAPTURE_FRAME_CODE))
-			leaves[i] = fold && of_samples && stack && is_of_locks(profile, i) ?
-					    merge_lock_user(builder, stack) :
+			leaves[i] = fold && of_samples && stack &&
+						    ends_in_program(profile, i, of_waiters) ?
+					    merge_up_to_program(builder, stack) :
 					    tree_builder_add(builder, stack, of_samples);
 	}
 
@@ -288,6 +295,19 @@ struct function_tree *function_tree_of_costs(const struct profile *profile, cons
 	tree->leaves = leaves;
 	function_tree_sum(tree, leaves, costs);
 	return tree;
+}
+
+struct function_tree *function_tree_of_costs(const struct profile *profile, const int64_t *costs,
+					     bool of_samples, enum tree_key key, bool fold)
+{
+	return build(profile, costs, of_samples, key, fold, false);
+}
+
+struct function_tree *function_tree_of_waiters(const struct profile *profile, enum metric metric,
+					       enum tree_key key, bool fold)
+{
+	return build(profile, profile_by_account(profile, metric), metric_is_sampled(metric), key,
+		     fold, !metric_is_of_cpu(metric));
 }
 
 void function_tree_free(struct function_tree *tree)

@@ -41,6 +41,9 @@ struct function_tree *function_tree_new(const struct profile *profile, enum metr
 /* The same for any costs by account. */
 struct function_tree *function_tree_of_costs(const struct profile *profile, const int64_t *costs,
 					     bool of_samples, enum tree_key key, bool fold);
+/* As function_tree_new(), but the stack of every wait ends at the program's last line. */
+struct function_tree *function_tree_of_waiters(const struct profile *profile, enum metric metric,
+					       enum tree_key key, bool fold);
 void function_tree_free(struct function_tree *tree);
 
 typedef struct function_tree function_tree;

@@ -19,8 +19,9 @@ static const char examples[] = "  prof diff before.prof after.prof\n"
 
 /* The others mostly repeat what one of these says. */
 static const enum metric glanced_metrics[] = {
-	METRIC_LEAKED_BYTES, METRIC_ALLOCS,	  METRIC_ALLOC_BYTES, METRIC_PEAK_BYTES,
-	METRIC_LIVE_BYTES,   METRIC_MAPPED_BYTES, METRIC_CPU,	      METRIC_LOCK_WAIT,
+	METRIC_LEAKED_BYTES, METRIC_ALLOCS,	METRIC_ALLOC_BYTES,
+	METRIC_PEAK_BYTES,   METRIC_LIVE_BYTES, METRIC_MAPPED_BYTES,
+	METRIC_CPU,	     METRIC_WAIT,	METRIC_LOCK_WAIT,
 };
 
 struct diff_options {

@@ -18,6 +18,9 @@ enum {
 	CALLER_LINES = 2,
 	CALLER_INDENT = 6,
 	GLANCE_MIN_PERCENT = 1, /* of the largest change */
+	/* Waits have no error that is known, and no two runs have the same. */
+	GLANCE_WAIT_MIN_NS = 50 * 1000 * 1000,
+	GLANCE_WAIT_MIN_PERCENT = 10,
 };
 
 static const char *const side_names[DIFF_SIDES] = { "old", "new" };
@@ -200,6 +203,13 @@ static bool put_row(struct page *page, const struct diff *diff, uint32_t functio
 	return is_noise;
 }
 
+static bool is_usual_wait(const struct diff *diff, const struct diff_costs *costs, int64_t size)
+{
+	return diff->metric == METRIC_WAIT &&
+	       (size < GLANCE_WAIT_MIN_NS ||
+		!cost_reaches(size, costs->self[DIFF_OLD], GLANCE_WAIT_MIN_PERCENT));
+}
+
 bool diff_text_put_glance(struct page *page, const struct diff *diff, unsigned limit)
 {
 	g_autoptr(GArray) ranked = diff_rank_functions(diff, false);
@@ -213,7 +223,7 @@ bool diff_text_put_glance(struct page *page, const struct diff *diff, unsigned l
 		int64_t change = diff_change(costs->self),
 			size = change < 0 ? cost_difference(0, change) : change;
 
-		if (diff_is_noise(diff, costs, false) ||
+		if (diff_is_noise(diff, costs, false) || is_usual_wait(diff, costs, size) ||
 		    !cost_reaches(size, largest, GLANCE_MIN_PERCENT))
 			continue;
 		if (!rows++) {

@@ -76,6 +76,16 @@ class Diff(Comparing):
         self.assertRegex(text, r"allocs +\+95 +\+89% +107 +202\n")
         self.assertRegex(text, r"PEAK-BYTES\n +-4.88 KiB +-71% .* load app.c:13\n")
 
+    def test_a_longer_wait_is_that_of_the_programs_function(self):
+        self.version("old")
+        self.version("new", "-include", "unistd.h", extra="usleep(4000);")
+        ranked = self.diff("--metric=wait")
+        slept = next(row for row in ranked["stacks"] if row["frames"][0][0] != "[")
+        self.assertEqual(slept["frames"], ["main", "look_up"])
+        self.assertRegex(self.prof("diff", "old", "new").stdout, r"\nWAIT\n(.+\n)*.* look_up")
+        self.assertIn("nanosleep", str(self.diff("--metric=wait", "--keep-wrappers")["functions"]))
+        self.assertNotIn("WAIT", self.prof("diff", "new", "new").stdout)
+
     def test_a_function_may_be_in_one_capture_only(self):
         self.version("old")
         self.version("new", "-Dload=reload")
