@@ -1,22 +1,19 @@
 #include "agent/lifecycle.h"
 
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/complaint.h"
 #include "agent/dynamic.h"
+#include "agent/ending.h"
 #include "agent/leaks.h"
 #include "agent/libc.h"
 #include "agent/locks.h"
 #include "agent/memory.h"
 #include "agent/modules.h"
 #include "agent/resident.h"
-#include "agent/sample.h"
 #include "agent/sampled_heap.h"
 #include "agent/threads.h"
 #include "protocol/client.h"
@@ -26,45 +23,17 @@
 extern void *__libc_stack_end __attribute__((weak));
 extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
 			     void *module) __attribute__((weak));
-/* NOLINTNEXTLINE(cert-fio38-c,misc-non-copyable-objects): only its address is used. */
-extern FILE _IO_2_1_stdout_ __attribute__((weak));
-#pragma weak on_exit
 
 /* For a program that raises its limit. */
 #define MAIN_STACK_MIN ((rlim_t)120 << 20)
 /* The kernel maps the loader first, and all else below it or in what its alignment leaves. */
 #define ABOVE_LOADER_MAX ((rlim_t)4 << 20)
 #define MAIN_STACK_MAX ((rlim_t)4 << 30)
-#define PROBLEM_MAX (PATH_MAX + 256)
 
 struct agent agent;
 struct image_state image;
 
-static struct stat first_stderr;
 static _Atomic int late_starter; /* the process that has last tried to start after being dormant */
-
-/* A path, or what a far profd has said, must not steer the terminal. */
-static void blank_controls(char *text)
-{
-	for (unsigned char *at = (unsigned char *)text; *at; at++) {
-		if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
-			at[0] = at[1] = '?';
-		else if (*at < ' ' || *at == 0x7f)
-			*at = '?';
-	}
-}
-
-/* Says nothing if the host has put a file of its own in stderr's place. */
-static void complain(const struct line *problem)
-{
-	struct stat now;
-	struct iovec parts[] = { { "prof: ", 6 }, { problem->text, problem->length }, { "\n", 1 } };
-
-	blank_controls(problem->text);
-	if (!sys(fstat, STDERR_FILENO, &now) && now.st_dev == first_stderr.st_dev &&
-	    now.st_ino == first_stderr.st_ino)
-		sys(writev, STDERR_FILENO, parts, LENGTH(parts));
-}
 
 static enum wire_obstacle find_obstacle(void)
 {
@@ -125,7 +94,7 @@ static bool begin_image(struct wire_image *wire, char *const argv[], uint64_t st
 static bool reach_collector(struct client *client, char *const argv[], char *const envp[],
 			    uint32_t *origin)
 {
-	static char text[PROBLEM_MAX];
+	static char text[COMPLAINT_MAX];
 	struct line problem = LINE_OVER(text);
 	const char *tree = environment_find(envp, TREE_VARIABLE);
 	struct tree_address address = { 0 };
@@ -261,7 +230,7 @@ static void first_start(void)
 		atomic_store(&agent.status, AGENT_OFF);
 		return;
 	}
-	sys(fstat, STDERR_FILENO, &first_stderr);
+	complaint_init();
 	line_add_absolute(&library, dynamic_own_module()->l_name);
 	if (sys(gettid) == sys(getpid))
 		agent.main_thread = (uintptr_t)&thread_writer;
@@ -330,61 +299,6 @@ void lifecycle_withdraw(enum wire_obstacle obstacle)
 	atomic_store(&image.epoch, atomic_fetch_add(&agent.latest_epoch, 1) + 1);
 }
 
-void lifecycle_exiting(int code, bool may_be_vfork_child)
-{
-	static char text[PROBLEM_MAX];
-
-	/* A filter may kill for asking which process this is. Its parent will tell how it ended. */
-	if (!lifecycle_ensure_image() || atomic_load(&image.exiting) ||
-	    (may_be_vfork_child && agent.confined))
-		return;
-
-	struct wire_exit wire = { .pid = (uint32_t)(may_be_vfork_child ? sys(getpid) : image.pid),
-				  .code = (uint32_t)code & 0xff };
-	bool is_vfork_child = (int)wire.pid != image.pid;
-	struct rusage usage;
-
-	if (is_vfork_child && writer_is_borrowed()) {
-		atomic_store(&image.exited_twins[wire.pid % LENGTH(image.exited_twins)],
-			     (int)wire.pid);
-		return;
-	}
-	if (!is_vfork_child && atomic_exchange(&image.has_started, false))
-		atomic_fetch_sub(&agent.header->starters, 1);
-	timer_change_holds(0, HOLD_ENDED);
-	sample_flush();
-	wire.peak_rss_bytes = is_vfork_child ? 0 : resident_peak();
-	resident_before_end(wire.peak_rss_bytes);
-	if (agent.seeks_leaks && !is_vfork_child)
-		leaks_await_scan(!may_be_vfork_child);
-	if (!agent.confined && sys(getrusage, RUSAGE_SELF, &usage) == 0)
-		wire.own = cpu_time_of(&usage);
-	message_post(MESSAGE_EXIT, &wire, sizeof(wire));
-	if (is_vfork_child || !image.is_command || agent.tree.flags & OPEN_SUPERVISED)
-		return;
-	tree_report_end(agent.header, W_EXITCODE((int)wire.code, 0));
-	/* The descendants may be waiting for this very process to end. */
-	if (agent.tree.flags & OPEN_UNTIL_ALL || atomic_exchange(&image.exiting, true))
-		return;
-
-	struct line problem = LINE_OVER(text);
-
-	if (!tree_wait_finished(agent.header, &problem))
-		complain(&problem);
-}
-
-static void handle_exit(int code, void *unused)
-{
-	(void)unused;
-	/* exit() does this next, which would put the program's last words after the summary. */
-	if (image.is_command && !(agent.tree.flags & OPEN_SUPERVISED) &&
-	    agent.tree.flags & OPEN_HAS_SUMMARY && !ftrylockfile(&_IO_2_1_stdout_)) {
-		(void)fflush(&_IO_2_1_stdout_);
-		funlockfile(&_IO_2_1_stdout_);
-	}
-	lifecycle_exiting(code, false);
-}
-
 static void before_fork(void)
 {
 	if (lifecycle_ensure_image())
@@ -440,10 +354,7 @@ __attribute__((constructor)) static void construct(void)
 		hide_from_environment();
 	if (!is_connected && !is_dormant)
 		return;
-	if (agent.seeks_leaks)
-		leaks_expect_exits();
-	/* Registered before the loader's own handler, so it runs after every destructor. */
-	on_exit(handle_exit, NULL);
+	ending_init();
 	if (is_connected)
 		threads_init();
 	__register_atfork(before_fork, NULL, in_fork_child, NULL);

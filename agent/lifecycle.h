@@ -1,4 +1,4 @@
-/* The agent's start, its new start in a fork child, and its end. */
+/* The agent's start, its new start in a fork child, and its withdrawal. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,9 +13,6 @@ bool lifecycle_ensure_image(void);
 
 /* Starts a tree if the agent is dormant, or waits for the thread that is doing so. */
 void lifecycle_start_late(void);
-
-/* The process is about to end by exit() or _exit(). */
-void lifecycle_exiting(int code, bool may_be_vfork_child);
 
 /* Whether the caller has another process's memory, as after vfork(). False if it may not ask. */
 bool lifecycle_is_sharing_child(void);

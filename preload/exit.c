@@ -1,11 +1,11 @@
 /* The end of a process: its own _exit(), and its parent's wait, which sees a kill too. */
-#include "agent/lifecycle.h"
+#include "agent/ending.h"
 #include "agent/spawn.h"
 #include "preload/next.h"
 
 HOOK void _exit(int code)
 {
-	lifecycle_exiting(code, true);
+	ending_report(code, true);
 	NEXT(_exit)(code);
 	__builtin_unreachable();
 }
