@@ -3,8 +3,6 @@
 #include <glib.h>
 #include <sched.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "collector/sampling/task.h"
@@ -36,70 +34,6 @@ static const struct {
 const char *perf_event_name(enum event_kind kind)
 {
 	return kinds[kind].name;
-}
-
-static int64_t read_setting(const char *name, int64_t otherwise)
-{
-	g_autofree char *path = g_strconcat("/proc/sys/kernel/perf_event_", name, NULL);
-	g_autofree char *text = NULL;
-
-	return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtoll(text, NULL, 10) :
-							      otherwise;
-}
-
-/* A filter may kill for the call, so a child makes it. Any kernel answers this one with EFAULT. */
-static void *try_under_filter(G_GNUC_UNUSED void *unused)
-{
-	int status = 0;
-	long child = prctl(PR_GET_SECCOMP) > 0 ? sys(clone, 0) : -1;
-
-	if (child == 0) {
-		sys(prctl, PR_SET_DUMPABLE, 0);
-
-		long result = sys(perf_event_open, NULL, 0, -1, -1, 0);
-
-		sys(exit_group, result != -EFAULT && result != -EACCES);
-	}
-	if (child > 0)
-		sys_retry(wait4, child, &status, __WCLONE, NULL);
-	return GINT_TO_POINTER(status != 0);
-}
-
-static bool is_filtered_out(void)
-{
-	static GOnce once = G_ONCE_INIT;
-
-	return g_once(&once, try_under_filter, NULL);
-}
-
-static enum perf_refusal judge(int error, enum event_kind kind)
-{
-	if (error == EACCES || error == EPERM)
-		return read_setting("paranoid", 2) > 2 ? PERF_PARANOID : PERF_DENIED;
-	if (error == ENOSYS)
-		return PERF_NO_SYSCALL;
-	if (kinds[kind].type == PERF_TYPE_HARDWARE &&
-	    (error == ENOENT || error == EOPNOTSUPP || error == ENODEV))
-		return PERF_NO_COUNTER;
-	return PERF_FAILED;
-}
-
-char *perf_grant_explain(const struct perf_grant *grant)
-{
-	static const char *const reasons[] = {
-		[PERF_GRANTED] = "",
-		[PERF_PARANOID] = "kernel.perf_event_paranoid denies this user perf events",
-		[PERF_SECCOMP] = "a seccomp filter denies perf events, as in most containers",
-		[PERF_DENIED] = "perf events on this process are denied",
-		[PERF_NO_SYSCALL] = "this kernel has no perf events",
-		[PERF_NO_COUNTER] = "this processor or virtual machine has no such counter",
-		[PERF_LOCKED_MEMORY] = "ulimit -l leaves no room for perf's buffers",
-	};
-
-	return grant->refusal == PERF_FAILED ?
-		       g_strconcat("perf events cannot be opened: ", g_strerror(grant->error),
-				   NULL) :
-		       g_strdup(reasons[grant->refusal]);
 }
 
 /* Those of the cpuset: the host may widen its affinity that far, and each more slows its forks. */
@@ -160,7 +94,7 @@ static struct perf_event_attr describe(const struct perf_events *events,
 	};
 
 	if (kind != EVENT_CPU) {
-		int64_t most = read_setting("max_sample_rate", request->frequency);
+		int64_t most = perf_setting("max_sample_rate", request->frequency);
 
 		attributes.freq = 1;
 		attributes.sample_freq = (uint64_t)MIN(request->frequency, most);
@@ -248,7 +182,7 @@ static struct perf_grant try_kind(struct perf_events *events, const struct perf_
 	for (unsigned i = 0; i < events->buffer_count && !grant.error; i++)
 		grant.error = open_on(&events->buffers[i], &attributes, request->pid, kind);
 	if (grant.error)
-		grant.refusal = judge(grant.error, kind);
+		grant.refusal = perf_judge(grant.error, kinds[kind].type == PERF_TYPE_HARDWARE);
 	else if (is_owner && !map_buffers(events, kind))
 		grant.refusal = PERF_LOCKED_MEMORY;
 	if (grant.refusal)
@@ -262,7 +196,7 @@ static struct perf_grant try_kind(struct perf_events *events, const struct perf_
 static struct perf_grant open_kind(struct perf_events *events, const struct perf_request *request,
 				   enum event_kind kind)
 {
-	if (is_filtered_out())
+	if (perf_is_filtered_out())
 		return (struct perf_grant){ .refusal = PERF_SECCOMP };
 	for (;; events->buffer_bytes /= 2) {
 		events->stack_bytes =

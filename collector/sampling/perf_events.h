@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "collector/sampling/perf_grant.h"
+
 /* CPU time, and then EVENT_NAMES in their order. */
 enum event_kind {
 	EVENT_CPU,
@@ -23,31 +25,12 @@ enum event_kind {
 #define PERF_BUFFER_DEFAULT (2u << 20)
 #define PERF_BUFFER_MIN (128u << 10)
 
-enum perf_refusal {
-	PERF_GRANTED,
-	PERF_PARANOID,	    /* kernel.perf_event_paranoid is above 2 */
-	PERF_SECCOMP,	    /* a filter fails the call, or would kill for it */
-	PERF_DENIED,	    /* by a security module, or the process may not be traced */
-	PERF_NO_SYSCALL,    /* the kernel was built without perf */
-	PERF_NO_COUNTER,    /* the processor or the hypervisor has no such event */
-	PERF_LOCKED_MEMORY, /* not even the smallest buffers are allowed */
-	PERF_FAILED,	    /* for some other reason, which `error` gives */
-};
-
 struct perf_request {
 	uint32_t pid;
 	uint32_t kinds; /* a bit for each */
 	uint32_t frequency;
 	uint32_t buffer_bytes; /* for each CPU, a power of two. It is halved until it is allowed. */
 	bool starts_at_exec;
-};
-
-struct perf_grant {
-	bool is_open, sees_kernel;
-	/* Otherwise a loss shows only if another record follows on the same CPU. */
-	bool counts_losses;
-	enum perf_refusal refusal;
-	int error;
 };
 
 /* An event on a thread that was there before the recording, and so inherited none. */
@@ -100,5 +83,3 @@ struct perf_count perf_events_stop(const struct perf_events *events, enum event_
 int perf_events_pin(uint32_t tid);
 
 const char *perf_event_name(enum event_kind kind);
-/* Why a kind is not open, as a clause. Free with g_free(). */
-char *perf_grant_explain(const struct perf_grant *grant);
