@@ -26,9 +26,10 @@ struct process {
 	GBytes *awaited_command;
 	uint32_t awaited_obstacle;
 	bool has_started_awaited;
-	bool is_guessed;   /* no agent has announced that program */
-	bool is_unclaimed; /* no agent has spoken of the process at all */
-	bool is_followed;  /* its parent had an agent, so it should get one */
+	bool lacks_arguments; /* so `awaited_command` is only the kernel's name for it */
+	bool is_guessed;      /* no agent has announced that program */
+	bool is_unclaimed;    /* no agent has spoken of the process at all */
+	bool is_followed;     /* its parent had an agent, so it should get one */
 	struct cpu_books cpu;
 	GQueue ended_threads;	     /* whose waits are yet to be made up to their lives */
 	struct process_waits *waits; /* NULL until its threads are looked at */

@@ -207,6 +207,8 @@ static void follow_up_poll(struct processes *processes)
 		struct process *process = link->data;
 		uint64_t known_bytes = process->entry.peak_rss_bytes;
 
+		if (!process->is_dead)
+			programs_read_arguments(process);
 		resident_note(process, process->polled_rss_bytes);
 		process->polled_rss_bytes = 0;
 		if (process->entry.peak_rss_bytes != known_bytes)

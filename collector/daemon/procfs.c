@@ -148,7 +148,7 @@ GBytes *procfs_read_command(uint32_t pid, const char *name)
 
 	g_file_get_contents(path, &arguments, &size, NULL);
 	if (!size || !procfs_has_name(pid, name))
-		return g_bytes_new(name, strlen(name) + 1);
+		return NULL;
 	size = MIN(size, WIRE_COMMAND_MAX);
 	arguments[size - 1] = 0;
 	return g_bytes_new(arguments, size);

@@ -46,7 +46,7 @@ uint64_t procfs_read_age_ns(uint32_t pid);
 /* What the kernel has charged it so far. `pidfd`, unless negative, guards against a reused id. */
 struct cpu_time procfs_read_cpu_time(uint32_t pid, int pidfd);
 
-/* Its arguments, if it still runs a program that the kernel calls `name`; otherwise that name. */
+/* Its arguments, if it still runs a program that the kernel calls `name`; otherwise NULL. */
 GBytes *procfs_read_command(uint32_t pid, const char *name);
 
 /* The id by which a process or thread knows itself, or 0. */

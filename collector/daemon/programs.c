@@ -11,7 +11,7 @@
 static void stop_awaiting(struct process *process)
 {
 	g_clear_pointer(&process->awaited_command, g_bytes_unref);
-	process->has_started_awaited = process->is_guessed = false;
+	process->has_started_awaited = process->is_guessed = process->lacks_arguments = false;
 	process->polled_rss_bytes = 0;
 }
 
@@ -262,9 +262,27 @@ void programs_saw_exec(struct processes *processes, struct process *process, con
 		give_up_awaiting(processes, process, true);
 	if (!process->roster || !process->roster->is_provisional)
 		leave_roster(process);
-	if (!process->awaited_command || process->has_started_awaited)
-		guess_program(process, procfs_read_command(process->outer_pid, name), ticks);
+	if (!process->awaited_command || process->has_started_awaited) {
+		guess_program(process, g_bytes_new(name, strlen(name) + 1), ticks);
+		process->lacks_arguments = true;
+		programs_read_arguments(process);
+	}
 	process->has_started_awaited = true;
+}
+
+void programs_read_arguments(struct process *process)
+{
+	if (!process->lacks_arguments)
+		return;
+
+	GBytes *command = procfs_read_command(process->outer_pid,
+					      g_bytes_get_data(process->awaited_command, NULL));
+
+	if (!command)
+		return;
+	g_bytes_unref(process->awaited_command);
+	process->awaited_command = command;
+	process->lacks_arguments = false;
 }
 
 void programs_settle(struct processes *processes, struct process *process)

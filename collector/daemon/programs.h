@@ -24,6 +24,8 @@ struct process *programs_saw_fork(struct processes *processes, uint32_t pid, uin
 struct process *programs_saw_running(struct processes *processes, uint32_t pid, uint64_t ticks);
 void programs_saw_exec(struct processes *processes, struct process *process, const char *name,
 		       uint64_t ticks);
+/* Tries again, if need be: perf tells of an exec before /proc has its arguments. */
+void programs_read_arguments(struct process *process);
 
 /* That of the program which it runs now, listed provisionally if need be. */
 struct roster *programs_roster(struct processes *processes, struct process *process);

@@ -176,6 +176,11 @@ class Perf(EitherSource, Cpu):
             self.assertIsNone(report["processes"][-1]["totals"]["allocs"])
             self.assertEqual(self.capture.gaps(), ["static"])
 
+    def test_a_static_child_has_its_arguments_though_the_first_look_finds_none(self):
+        self.record(burn("child=incognito " * 3, "static"))
+        children = self.capture.json()["processes"][1:]
+        self.assertEqual([child["command"][1:] for child in children], [["incognito"]] * 3)
+
     def test_a_parent_that_works_briefly_between_forks_keeps_its_samples(self):
         self.record(["taskset", "-c", min(os.sched_getaffinity(0)), *burn("between-forks=500")])
         self.assertGreater(self.capture.figure("cpu", "main;between_forks"), 200 * MS)

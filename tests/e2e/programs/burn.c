@@ -104,6 +104,17 @@ NOINLINE void between_forks(long count)
 	}
 }
 
+/* For a while /proc does not show the program that perf has told of, as in the middle of exec. */
+static void go_incognito(void)
+{
+	char name[16];
+
+	CHECK(prctl(PR_GET_NAME, name) == 0 && prctl(PR_SET_NAME, "other") == 0);
+	usleep(20000);
+	CHECK(prctl(PR_SET_NAME, name) == 0);
+	usleep(300000);
+}
+
 /* system() waits inside libc, where no hook sees it. */
 static void run_by_system(const char *command, int count)
 {
@@ -178,6 +189,8 @@ int main(int argc, char **argv)
 #endif
 		else if (IS("sleep"))
 			usleep((useconds_t)number * 1000);
+		else if (IS("incognito"))
+			go_incognito();
 		else if (IS("unlink"))
 			CHECK(unlink(argv[0]) == 0);
 		else if (IS("pause"))
