@@ -76,9 +76,13 @@ class Nginx(EndToEnd):
         processes = {process["pid"]: process for process in report["processes"]}
         self.assertEqual(len(processes), 2 + 2 * WORKERS)
         for pid in workers:
-            totals = processes[pid]["totals"]
-            self.assertEqual(processes[pid]["ppid"], master)
-            self.assertGreater(totals["cpu"], 0)
+            worker = processes[pid]
+            self.assertEqual(worker["ppid"], master)
+            # A worker runs for about one sample, which may fall to the profiler.
+            own = self.capture.json("--process", pid)["coverage"]["cpu"]["profiler"]
+            charged = worker["user_ns"] + worker["system_ns"]
+            self.assertGreater(charged, 0)
+            self.assertEqual(worker["totals"]["cpu"] + own, charged)
             # Each connection gets one pool, from the function that accepts it.
             pools = self.capture.figure(
                 "allocs", "ngx_event_accept;ngx_create_pool", "--process", pid
