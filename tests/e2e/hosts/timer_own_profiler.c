@@ -13,6 +13,7 @@
 extern const char __executable_start[], __etext[];
 static volatile sig_atomic_t ticks, ticks_in_program;
 static int wake[2];
+static _Atomic bool has_started;
 
 static void on_tick(int number, siginfo_t *info, void *context)
 {
@@ -25,6 +26,7 @@ static void on_tick(int number, siginfo_t *info, void *context)
 
 static void *sleeper(void *unused)
 {
+	has_started = true;
 	CHECK(poll(&(struct pollfd){ .fd = wake[0], .events = POLLIN }, 1, -1) == 1);
 	return unused;
 }
@@ -43,7 +45,8 @@ DEFINE_WORK(under_thread_timer)
 
 int main(void)
 {
-	struct sigaction action = { .sa_sigaction = on_tick, .sa_flags = SA_SIGINFO };
+	/* The kernel gives a signal to another thread while this one blocks it. */
+	struct sigaction action = { .sa_sigaction = on_tick, .sa_flags = SA_SIGINFO | SA_NODEFER };
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM };
 	struct itimerspec often = { { 0, 1000000 }, { 0, 1000000 } };
 	timer_t timer;
@@ -52,6 +55,9 @@ int main(void)
 
 	pthread_t thread = start(sleeper, NULL, 0);
 
+	/* Until it sleeps, it has its own share of the signals. */
+	while (!has_started)
+		usleep(1000);
 	BURN(20);
 	CHECK(sigaction(SIGPROF, &action, NULL) == 0 && sigaction(SIGALRM, &action, NULL) == 0);
 	CHECK(setitimer(ITIMER_PROF, &(struct itimerval){ { 0, 1000 }, { 0, 1000 } }, NULL) == 0);
