@@ -129,6 +129,8 @@ FORWARDS void relay_signal(int number, siginfo_t *info, void *argument, unsigned
 	/* Blocked until the tick ends, so that the handler interrupts the host's own code. */
 	if (signals_is_in_tick(number, context)) {
 		*(uint64_t *)&context->uc_sigmask |= SIGNAL_BIT(number);
+		/* With SA_NODEFER it would come back at once, for ever. */
+		signal_mask_change(SIG_BLOCK, SIGNAL_BIT(number));
 		return resend(number, relay.wants_info ? info : NULL);
 	}
 

@@ -1,17 +1,19 @@
 // Profiles itself, by the process's timer and then by a thread's. Both run out on the same clock
-// interrupt as any other CPU timer. Each signal must reach the busy thread, not the sleeping one.
+// interrupt as any other CPU timer. The signals must reach the busy thread, not the sleeping one.
 //
 // expect: cpu main;under_process_timer >= 250000000
+// expect: cpu main;without_deferring >= 250000000
 // expect: cpu main;under_thread_timer >= 250000000
 #include "tests/e2e/host.h"
 
 #include "tests/e2e/burn.h"
 #include "tests/e2e/processor.h"
 #include <poll.h>
+#include <stdatomic.h>
 #include <sys/time.h>
 
 extern const char __executable_start[], __etext[];
-static volatile sig_atomic_t ticks, ticks_in_program;
+static _Atomic int ticks, ticks_in_program, strays;
 static int wake[2];
 static _Atomic bool has_started;
 
@@ -19,15 +21,17 @@ static void on_tick(int number, siginfo_t *info, void *context)
 {
 	const char *address = (const char *)INTERRUPTED_AT(context);
 
-	CHECK(gettid() == getpid() && info->si_code == (number == SIGPROF ? SI_KERNEL : SI_TIMER));
+	CHECK(info->si_code == (number == SIGPROF ? SI_KERNEL : SI_TIMER));
 	ticks++;
+	strays += gettid() != getpid();
 	ticks_in_program += address >= __executable_start && address < __etext;
 }
 
 static void *sleeper(void *unused)
 {
 	has_started = true;
-	CHECK(poll(&(struct pollfd){ .fd = wake[0], .events = POLLIN }, 1, -1) == 1);
+	while (poll(&(struct pollfd){ .fd = wake[0], .events = POLLIN }, 1, -1) != 1)
+		CHECK(errno == EINTR);
 	return unused;
 }
 
@@ -41,12 +45,12 @@ static void *sleeper(void *unused)
 		CHECK(ticks >= 5 && ticks_in_program >= ticks * 3 / 4); \
 	}
 DEFINE_WORK(under_process_timer)
+DEFINE_WORK(without_deferring)
 DEFINE_WORK(under_thread_timer)
 
 int main(void)
 {
-	/* The kernel gives a signal to another thread while this one blocks it. */
-	struct sigaction action = { .sa_sigaction = on_tick, .sa_flags = SA_SIGINFO | SA_NODEFER };
+	struct sigaction action = { .sa_sigaction = on_tick, .sa_flags = SA_SIGINFO };
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM };
 	struct itimerspec often = { { 0, 1000000 }, { 0, 1000000 } };
 	timer_t timer;
@@ -62,12 +66,18 @@ int main(void)
 	CHECK(sigaction(SIGPROF, &action, NULL) == 0 && sigaction(SIGALRM, &action, NULL) == 0);
 	CHECK(setitimer(ITIMER_PROF, &(struct itimerval){ { 0, 1000 }, { 0, 1000 } }, NULL) == 0);
 	under_process_timer();
+	/* The kernel picks the other thread if this one is still in its handler, which is rare. */
+	CHECK(atomic_exchange(&strays, 0) <= 2);
+	action.sa_flags |= SA_NODEFER;
+	CHECK(sigaction(SIGPROF, &action, NULL) == 0);
+	without_deferring();
 	CHECK(setitimer(ITIMER_PROF, &(struct itimerval){ 0 }, NULL) == 0);
 
 	event._sigev_un._tid = gettid();
 	CHECK(timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0);
 	CHECK(timer_settime(timer, 0, &often, NULL) == 0);
 	under_thread_timer();
+	CHECK(!strays);
 	CHECK(timer_delete(timer) == 0 && write(wake[1], "", 1) == 1);
 	join(thread);
 	return ok();
