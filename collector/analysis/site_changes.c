@@ -1,5 +1,7 @@
 #include "collector/analysis/site_changes.h"
 
+#include <math.h>
+
 #include "collector/base/pairs.h"
 
 /* The ways in which a site may be one of the baseline's, surest first. */
@@ -7,12 +9,14 @@ enum likeness {
 	SAME_IN_ALL,
 	SAME_NAME_AND_COUNT,
 	SAME_FIGURES, /* it has been renamed, or inlined without a trace */
+	SAME_TURN,    /* its function has as many lines with the metric as before */
 	SAME_NAME,
 	LIKENESSES
 };
 
 /* Of sites that are alike, so many are tried. No function allocates on more lines. */
 enum { CANDIDATES_MAX = 4096 };
+enum { SAMPLED_MIN_PERCENT = 1 };
 
 struct pairing {
 	const struct baseline_test *before;
@@ -48,7 +52,7 @@ static bool is_alike(const struct pairing *pairing, const struct test_site *old,
 {
 	if (likeness != SAME_FIGURES && old->name != site->name)
 		return false;
-	if (likeness == SAME_NAME)
+	if (likeness >= SAME_TURN)
 		return true;
 	if (!site->costs.of[METRIC_ALLOCS] || !has_same(pairing, old, site, METRIC_ALLOCS))
 		return false;
@@ -57,13 +61,14 @@ static bool is_alike(const struct pairing *pairing, const struct test_site *old,
 		has_same(pairing, old, site, pairing->metric));
 }
 
-static uint64_t distance(const struct pairing *pairing, const struct test_site *old,
-			 const struct test_site *site)
+/* By ratio, since a line that has tripled is nearer to nothing than to what it had. */
+static double distance(const struct pairing *pairing, const struct test_site *old,
+		       const struct test_site *site)
 {
-	uint64_t a = (uint64_t)scaled(pairing, &old->costs, pairing->metric),
-		 b = (uint64_t)site->costs.of[pairing->metric];
+	double a = (double)MAX(scaled(pairing, &old->costs, pairing->metric), 0),
+	       b = (double)MAX(site->costs.of[pairing->metric], 0);
 
-	return MAX(a, b) - MIN(a, b);
+	return a == b ? 0 : 1 - MIN(a, b) / MAX(a, b);
 }
 
 /* Equal for sites that are alike. `costs` are scaled to the present. */
@@ -73,7 +78,7 @@ static uint64_t key_of(const struct pairing *pairing, const char *name, const st
 	bool has_figures = likeness == SAME_IN_ALL || likeness == SAME_FIGURES;
 
 	return (uint64_t)HASH_OF(likeness == SAME_FIGURES ? 0 : g_direct_hash(name),
-				 likeness == SAME_NAME ? 0 : costs->of[METRIC_ALLOCS],
+				 likeness >= SAME_TURN ? 0 : costs->of[METRIC_ALLOCS],
 				 has_figures ? costs->of[METRIC_ALLOC_BYTES] : 0,
 				 has_figures ? costs->of[pairing->metric] : 0)
 	       << 32;
@@ -84,7 +89,7 @@ static bool find_partner(struct pairing *pairing, GTree *unpaired, const struct 
 			 enum likeness likeness, guint *next)
 {
 	struct costs costs;
-	uint64_t least = UINT64_MAX;
+	double least = INFINITY;
 	guint best = 0, tried = 0;
 
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
@@ -95,20 +100,20 @@ static bool find_partner(struct pairing *pairing, GTree *unpaired, const struct 
 
 	for (size_t i = 0; i < G_N_ELEMENTS(ranges); i++) {
 		for (GTreeNode *node = g_tree_lower_bound(unpaired, GSIZE_TO_POINTER(ranges[i][0]));
-		     node && (uintptr_t)g_tree_node_key(node) < ranges[i][1] && least &&
+		     node && (uintptr_t)g_tree_node_key(node) < ranges[i][1] && least > 0 &&
 		     tried++ < CANDIDATES_MAX;
 		     node = g_tree_node_next(node)) {
 			guint index = (guint)(uintptr_t)g_tree_node_key(node);
 			const struct test_site *site = site_at(pairing->now->sites, index);
+			double gap = likeness == SAME_TURN ? 0 : distance(pairing, old, site);
 
-			if (is_alike(pairing, old, site, likeness) &&
-			    distance(pairing, old, site) < least) {
-				least = distance(pairing, old, site);
+			if (is_alike(pairing, old, site, likeness) && gap < least) {
+				least = gap;
 				best = index;
 			}
 		}
 	}
-	if (least == UINT64_MAX)
+	if (isinf(least))
 		return false;
 	g_tree_remove(unpaired, GSIZE_TO_POINTER(key | best));
 	pairing->partners[best] = old;
@@ -116,26 +121,86 @@ static bool find_partner(struct pairing *pairing, GTree *unpaired, const struct 
 	return true;
 }
 
+/* Samples hit small lines by chance, so the number of those says nothing. */
+static bool has_metric(const struct pairing *pairing, const struct test_site *site)
+{
+	int64_t figure = site->costs.of[pairing->metric];
+
+	return figure && (!metric_is_sampled(pairing->metric) ||
+			  cost_reaches(figure, pairing->before->high.of[pairing->metric],
+				       SAMPLED_MIN_PERCENT));
+}
+
+static void count_line(const struct pairing *pairing, GHashTable *surplus,
+		       const struct test_site *site, int step)
+{
+	int count = GPOINTER_TO_INT(g_hash_table_lookup(surplus, site->name));
+
+	if (has_metric(pairing, site))
+		g_hash_table_insert(surplus, (void *)site->name, GINT_TO_POINTER(count + step));
+}
+
+/* By name: how many more unpaired lines have the metric than before. */
+static GHashTable *count_surplus(const struct pairing *pairing, const GPtrArray *old_sites)
+{
+	GHashTable *surplus = g_hash_table_new(NULL, NULL);
+
+	for (guint i = 0; i < old_sites->len; i++)
+		count_line(pairing, surplus, old_sites->pdata[i], -1);
+	for (guint i = 0; i < pairing->now->sites->len; i++)
+		if (!pairing->partners[i])
+			count_line(pairing, surplus, site_at(pairing->now->sites, i), 1);
+	return surplus;
+}
+
+static bool takes_part(const struct pairing *pairing, GHashTable *surplus,
+		       const struct test_site *site)
+{
+	return !surplus || (has_metric(pairing, site) && !g_hash_table_lookup(surplus, site->name));
+}
+
+/* Leaves in `old_sites` those that have found no partner. */
+static void pair_alike(struct pairing *pairing, GPtrArray *old_sites, enum likeness likeness)
+{
+	const GArray *sites = pairing->now->sites;
+	g_autoptr(GHashTable) surplus =
+		likeness == SAME_TURN ? count_surplus(pairing, old_sites) : NULL;
+	g_autoptr(GTree) unpaired = g_tree_new(pairs_compare); /* each key with an index */
+	guint left = 0;
+
+	for (guint i = 0; i < sites->len; i++) {
+		const struct test_site *site = site_at(sites, i);
+		uint64_t key = key_of(pairing, site->name, &site->costs, likeness);
+
+		if (!pairing->partners[i] && takes_part(pairing, surplus, site))
+			g_tree_insert(unpaired, GSIZE_TO_POINTER(key | i), NULL);
+	}
+	for (guint i = 0, next = 0; i < old_sites->len; i++)
+		if (!takes_part(pairing, surplus, old_sites->pdata[i]) ||
+		    !find_partner(pairing, unpaired, old_sites->pdata[i], likeness, &next))
+			old_sites->pdata[left++] = old_sites->pdata[i];
+	g_ptr_array_set_size(old_sites, (int)left);
+}
+
+static int compare_figures(const void *left, const void *right, void *data)
+{
+	const struct test_site *const *a = left, *const *b = right;
+	const enum metric *metric = data;
+
+	return cost_order((*a)->costs.of[*metric], (*b)->costs.of[*metric]);
+}
+
 static void pair_sites(struct pairing *pairing)
 {
-	const GArray *old_sites = pairing->before->sites, *sites = pairing->now->sites;
-	g_autofree bool *is_paired = g_new0(bool, old_sites->len);
+	g_autoptr(GPtrArray) old_sites = g_ptr_array_new();
 
+	for (guint i = 0; i < pairing->before->sites->len; i++)
+		g_ptr_array_add(old_sites, (void *)site_at(pairing->before->sites, i));
 	for (enum likeness likeness = 0; likeness < LIKENESSES; likeness++) {
-		g_autoptr(GTree) unpaired = g_tree_new(pairs_compare); /* each key with an index */
-
-		for (guint i = 0; i < sites->len; i++)
-			if (!pairing->partners[i])
-				g_tree_insert(unpaired,
-					      GSIZE_TO_POINTER(
-						      key_of(pairing, site_at(sites, i)->name,
-							     &site_at(sites, i)->costs, likeness) |
-						      i),
-					      NULL);
-		for (guint i = 0, next = 0; i < old_sites->len; i++)
-			is_paired[i] = is_paired[i] ||
-				       find_partner(pairing, unpaired, site_at(old_sites, i),
-						    likeness, &next);
+		/* The largest choose first, or a line that had nothing would take their partner. */
+		if (likeness == SAME_NAME)
+			g_ptr_array_sort_with_data(old_sites, compare_figures, &pairing->metric);
+		pair_alike(pairing, old_sites, likeness);
 	}
 }
 

@@ -65,6 +65,14 @@ class GateRules(Gating):
         found = self.regressions("-b", "base", new, keys=("metric", "function"))
         self.assertEqual(found, [("alloc-bytes", "hold")])
 
+    def test_each_line_of_a_function_is_held_against_its_own_past(self):
+        self.baseline("--metric", "mapped-bytes", self.budget("old.prof", "spread=10"))
+        found = self.verdict(1, "-b", "base", self.budget("new.prof", "spread=30"))["regressions"]
+        growth = {each["metric"]: [site["growth"] for site in each["sites"]] for each in found}
+        self.assertEqual(growth["allocs"], [100, 40, 20])
+        self.assertEqual(growth["leaked-allocs"], [20])
+        self.assertEqual(growth["mapped-bytes"], [20 << 20])
+
     def test_the_caller_of_a_system_library_is_blamed(self):
         self.baseline(self.budget("old.prof", "greet=1"))
         new = self.budget("new.prof", "greet=5")

@@ -3,6 +3,7 @@
 #include "tests/e2e/host.h"
 
 #include <glib.h>
+#include <sys/mman.h>
 
 #include "agent/prof.h"
 
@@ -25,6 +26,16 @@ NOINLINE void lose(long count)
 NOINLINE void hold(long size)
 {
 	CHURN(1, (size_t)size);
+}
+
+/* Its lines have different shares of each metric. */
+NOINLINE void spread(long count)
+{
+	CHURN(2 * count, 10);
+	CHURN(5 * count, 20);
+	LEAK(count, 30);
+	CHECK(mmap(NULL, (size_t)count << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
+	      MAP_FAILED);
 }
 
 NOINLINE void greet(long count)
@@ -65,7 +76,8 @@ int main(int argc, char **argv)
 		void (*take)(long);
 	} steps[] = { { "mix=", mix },		 { "draw=", draw },   { "lose=", lose },
 		      { "hold=", hold },	 { "greet=", greet }, { "carve=", carve },
-		      { "unseen=", mix_unseen }, { "raise=", crash }, { "exit=", quit } };
+		      { "unseen=", mix_unseen }, { "raise=", crash }, { "exit=", quit },
+		      { "spread=", spread } };
 
 	for (int i = 1; i < argc; i++)
 		for (size_t j = 0; j < G_N_ELEMENTS(steps); j++)
