@@ -85,14 +85,20 @@ void locks_free(struct locks *locks)
 	g_free(locks);
 }
 
+/* Waits are followed in a pause too, since they may outlast it, but nobody is charged. */
+static bool is_paused(const struct locks *locks)
+{
+	return pause_is_on(&locks->ledger->pause);
+}
+
 /* Adds the waiting up to `time_ns` to the debt. Returns that time, but never turns it back. */
-static uint64_t advance(struct lock *lock, uint64_t time_ns)
+static uint64_t advance(const struct locks *locks, struct lock *lock, uint64_t time_ns)
 {
 	struct capture_stretch *debt = &lock->debt;
 
 	if (time_ns <= lock->counted_ns)
 		return lock->counted_ns;
-	if (lock->waits.length) {
+	if (lock->waits.length && !is_paused(locks)) {
 		const struct wait *oldest = lock->waits.head->data;
 
 		debt->start_ns = debt->weight ? debt->start_ns : lock->counted_ns;
@@ -153,6 +159,8 @@ static void charge_wait(struct locks *locks, struct wait *wait, uint64_t until_n
 {
 	uint64_t length_ns = until_ns - wait->charged_ns;
 
+	if (is_paused(locks))
+		return;
 	lock_books_add(
 		&locks->waiting, thread_account(wait->thread, wait->node, wait->lock->name.cause),
 		(struct capture_stretch){ wait->charged_ns, length_ns, length_ns, !wait->is_counted,
@@ -167,8 +175,8 @@ static void end_wait(struct locks *locks, struct wait *wait, enum wire_lock_outc
 	struct lock *lock = wait->lock;
 	struct thread *thread = wait->thread;
 
-	time_ns = advance(lock, time_ns);
-	if (outcome == LOCK_REFUSED) {
+	time_ns = advance(locks, lock, time_ns);
+	if (outcome == LOCK_REFUSED && !is_paused(locks)) {
 		/* What either side has been charged stays, so that their totals agree. */
 		uint64_t void_ns = time_ns - MAX(wait->charged_ns, lock->settled_ns);
 
@@ -232,8 +240,6 @@ bool locks_on_wait(struct locks *locks, struct source *source, const struct wire
 {
 	if (!locks || !source->thread)
 		return false;
-	if (pause_is_on(&locks->ledger->pause))
-		return true;
 
 	struct lock_key key = lock_keys_find(&locks->keys, source->image, &wire->lock, time_ns);
 	struct lock *lock = g_hash_table_lookup(locks->by_key, &key);
@@ -248,7 +254,7 @@ bool locks_on_wait(struct locks *locks, struct source *source, const struct wire
 		lock->key = key;
 		g_hash_table_insert(locks->by_key, &lock->key, lock);
 	}
-	time_ns = advance(lock, time_ns);
+	time_ns = advance(locks, lock, time_ns);
 	if (!lock->waits.length) {
 		struct lock_name name = lock->name;
 
@@ -300,11 +306,11 @@ bool locks_on_release(struct locks *locks, struct source *source,
 
 	if (!lock || !(lock->waits.length || lock->debt.weight))
 		return true;
-	time_ns = advance(lock, time_ns);
+	time_ns = advance(locks, lock, time_ns);
 	set_holder(lock, 0);
 	lock->releaser = thread_account(source->thread, node_of(locks, source, time_ns), 0);
 	/* Of several readers, the one that kept the writer out is the last to leave. */
-	if (wire->others)
+	if (wire->others || (is_paused(locks) && !lock->debt.weight))
 		return true;
 	if (!lock->debt.weight)
 		lock->debt = (struct capture_stretch){ .start_ns = time_ns };
@@ -378,7 +384,8 @@ static void end_stretch(struct locks *locks, uint64_t now_ns)
 
 	g_hash_table_iter_init(&iterator, locks->waits);
 	for (struct wait *wait; g_hash_table_iter_next(&iterator, NULL, (void **)&wait);)
-		charge_wait(locks, wait, advance(wait->lock, alive_until(locks, wait->image)));
+		charge_wait(locks, wait,
+			    advance(locks, wait->lock, alive_until(locks, wait->image)));
 	write_books(locks);
 	g_hash_table_foreach_remove(locks->by_key, is_idle, NULL);
 	locks->next_write_ns = now_ns + samples_stretch_ns(now_ns);
@@ -393,12 +400,17 @@ void locks_poll(struct locks *locks, uint64_t ticks)
 		end_stretch(locks, locks->drained_ns);
 }
 
-void locks_pause(struct locks *locks, uint64_t time_ns)
+void locks_turn(struct locks *locks, uint64_t time_ns)
 {
-	g_autoptr(GList) waits = g_hash_table_get_values(locks->waits);
+	GHashTableIter iterator;
 
-	for (const GList *link = waits; link; link = link->next)
-		end_wait(locks, link->data, LOCK_GIVEN_UP, time_ns);
+	g_hash_table_iter_init(&iterator, locks->waits);
+	for (struct wait *wait; g_hash_table_iter_next(&iterator, NULL, (void **)&wait);) {
+		uint64_t turn_ns = advance(locks, wait->lock, time_ns);
+
+		charge_wait(locks, wait, turn_ns);
+		wait->start_ns = wait->charged_ns = turn_ns;
+	}
 	write_books(locks);
 }
 

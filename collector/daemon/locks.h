@@ -25,8 +25,8 @@ void locks_poll(struct locks *locks, uint64_t ticks);
 /* Ends the image's waits, and writes all that they add up to. */
 void locks_end_image(struct locks *locks, const struct image *image);
 
-/* Ends the waits that are under way. */
-void locks_pause(struct locks *locks, uint64_t time_ns);
+/* Before a pause begins or ends. Waits that are under way are charged only outside it. */
+void locks_turn(struct locks *locks, uint64_t time_ns);
 /* Writes all that the waits have come to. */
 void locks_catch_up(struct locks *locks);
 /* Writes the sums in hand, whose accounts are then not needed. */

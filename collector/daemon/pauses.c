@@ -37,7 +37,7 @@ static void pause_books(struct processes *processes, const struct turn *turn)
 		(struct capture_pause){ time_ns, time_ns, turn->sender ? turn->sender->index : 0 };
 	state->index = capture_add_pause(ledger->writer, &state->latest);
 	if (ledger->locks)
-		locks_pause(ledger->locks, time_ns);
+		locks_turn(ledger->locks, time_ns);
 	for (const GList *link = processes->unsettled.head; link; link = link->next) {
 		struct process *process = link->data;
 
@@ -54,6 +54,8 @@ static void pause_books(struct processes *processes, const struct turn *turn)
 static void resume_books(struct processes *processes, const struct turn *turn)
 {
 	pauses_save(processes->ledger, turn->time_ns);
+	if (processes->ledger->locks)
+		locks_turn(processes->ledger->locks, turn->time_ns);
 	for (const GList *link = processes->unsettled.head; link; link = link->next) {
 		struct process *process = link->data;
 

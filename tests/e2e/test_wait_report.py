@@ -1,10 +1,12 @@
 """The summary names what held a program up, with the times that the program measured itself."""
 
+import os
 import re
 import signal
+import time
 
 from hanging import Hanging
-from harness import PROF, PROF_RUN, PROFD, EndToEnd, require, wait_for
+from harness import PROF, PROF_RUN, PROFD, EndToEnd, process_state, require, wait_for
 from program import HERE, build
 
 CROWD = HERE / "programs/crowd.c"
@@ -126,6 +128,24 @@ class Hangs(Hanging):
         self.assertEqual(
             {stall["function"] for stall in report["stalls"]}, {"pay", "audit", "main"}
         )
+
+    def test_a_wait_for_a_lock_outlasts_a_pause(self):
+        host = build("programs/hang.c").path, "self"
+        process = self.start(PROF_RUN, "--paused", "-o", "run.prof", *host)
+        pid = int(process.read_line())
+        wait_for(lambda: process_state(pid) == "S", "the program to hang")
+        for turn in "resume", "pause", "resume":
+            time.sleep(0.3)
+            self.assertEqual(self.execute(PROF, turn, "--pid", pid).status, 0)
+        time.sleep(0.3)
+        self.wait_until_stuck(self.capture, 1)
+        os.kill(pid, signal.SIGKILL)
+        self.assertIn("Deadlock: a thread waits for the lock accounts_mu", process.finish().stderr)
+        report = self.capture.json()
+        totals, recorded = report["totals"], report["duration_ns"] - report["coverage"]["paused_ns"]
+        self.assertTrue(0.55e9 < totals["lock-wait"] <= recorded, (totals, recorded))
+        self.assertEqual(totals["lock-hold"], totals["lock-wait"])
+        self.assertEqual([lock["waits"] for lock in report["locks"]], [1])
 
     def test_a_thread_that_waits_for_itself(self):
         summary = self.interrupt("self", signal.SIGKILL)
