@@ -111,9 +111,9 @@ class EitherSource:
             self.assert_adds_up()
 
     def test_the_profilers_time_is_not_the_hosts(self):
-        self.record(burn("churn=8000000"), "--heap=off")
+        self.record(burn("churn=600"), "--heap=off")
         without = self.coverage()["profiler"]
-        self.record(burn("churn=8000000"))
+        self.record(burn("churn=600"))
         self.assertGreater(self.coverage()["profiler"], without)
         self.assertGreater(self.capture.figure("cpu", "main;churn;..."), 0)
         self.assertGreater(self.capture.figure("cpu", "churn;malloc"), 0)

@@ -68,14 +68,14 @@ class Fallback(TimerTest):
 
 class Weights(TimerTest):
     def test_short_threads_get_their_share_and_leave_no_timers(self):
-        timers = self.spend("short_threads", "count_timers").split()[0]
+        ticked, timers, _ = self.spend("short_threads", "count_timers").split()
         self.assertLess(int(timers), 100)
-        self.assert_near(self.capture.figure("cpu", "briefly"), 1350 * MS, 0.4)
+        self.assert_near(self.capture.figure("cpu", "briefly"), int(ticked))
 
     def test_short_stretches_between_blocks_get_their_share_and_no_more(self):
-        self.spend("blocks_often")
-        self.assert_near(self.capture.figure("cpu", "blocks_often;briefly"), 900 * MS, 0.4)
-        self.assert_near(self.cpu()["unsampled"], 900 * MS, 0.4)
+        ticked = int(self.spend("blocks_often").split()[0])
+        self.assert_near(self.capture.figure("cpu", "blocks_often;briefly"), ticked)
+        self.assert_near(self.cpu()["unsampled"], 1800 * MS - ticked)
 
     def test_blocked_time_is_unsampled_and_not_the_unblocking_calls(self):
         self.spend("blocks_long")

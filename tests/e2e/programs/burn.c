@@ -67,9 +67,9 @@ NOINLINE void read_zeroes(long ms)
 	FOR_CPU_US(ms * 1000) CHECK(read(fd, buffer, sizeof(buffer)) > 0);
 }
 
-NOINLINE void churn(long count)
+NOINLINE void churn(long ms)
 {
-	CHURN(count, 2000);
+	FOR_CPU_US(ms * 1000) CHURN(10000, 2000);
 }
 
 NOINLINE void touch_pages(long count)

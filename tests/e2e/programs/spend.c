@@ -25,29 +25,50 @@ NOINLINE void split(void)
 	shorter();
 }
 
-/* Each part is shorter than the kernel's clock interrupts are apart, and of a length that varies.
- */
-NOINLINE void *briefly(void *unused)
+/* The thread's CPU time as the kernel's clock interrupts count it. */
+static int64_t ticked_ns(void)
 {
+	enum { OWN_TICKS_CLOCK = -4 };
+	struct timespec now;
+
+	CHECK(clock_gettime(OWN_TICKS_CLOCK, &now) == 0);
+	return now.tv_sec * (int64_t)1000000000 + now.tv_nsec;
+}
+
+/*
+ * Each part is shorter than those interrupts are apart, and of a length that varies. A busy machine
+ * starts tasks just after one, so it adds what they have met to a sum.
+ */
+NOINLINE void *briefly(void *sum_ns)
+{
+	int64_t before_ns = ticked_ns();
+
 	FOR_CPU_US(400 + rand() % 1000) /* NOLINT */
 	SPIN(20000);
-	return unused;
+	*(int64_t *)sum_ns += ticked_ns() - before_ns;
+	return NULL;
 }
 
 NOINLINE void short_threads(void)
 {
+	int64_t ns = 0;
+
 	for (int i = 0; i < 1500; i++)
-		join(start(briefly, NULL, 0));
+		join(start(briefly, &ns, 0));
+	say("%ld", ns);
 }
 
 NOINLINE void blocks_often(void)
 {
+	int64_t blocked_ns = 0, open_ns = 0;
+
 	for (int i = 0; i < 1000; i++) {
 		CHECK(sigprocmask(SIG_BLOCK, &all, NULL) == 0);
-		briefly(NULL);
+		briefly(&blocked_ns);
 		CHECK(sigprocmask(SIG_UNBLOCK, &all, NULL) == 0);
-		briefly(NULL);
+		briefly(&open_ns);
 	}
+	say("%ld", open_ns);
 }
 
 static void on_signal(int number)
