@@ -1,6 +1,7 @@
 #include "collector/analysis/paused_time.h"
 
 #include "collector/analysis/metric.h"
+#include "collector/base/bisect.h"
 
 struct paused_time paused_time_of(const struct selection *selection)
 {
@@ -17,4 +18,15 @@ struct paused_time paused_time_of(const struct selection *selection)
 	}
 	paused.is_all = paused.count && paused.ns >= selection_span_ns(selection);
 	return paused;
+}
+
+bool paused_time_covers(const struct capture *capture, uint32_t process)
+{
+	uint64_t start_ns = capture->processes[process].start_ns;
+	uint32_t last =
+		BISECT(capture->pause_count - 1, i, capture->pauses[i + 1].start_ns <= start_ns);
+
+	return last && start_ns < capture->pauses[last].end_ns &&
+	       process_life_ns(capture, process) <=
+		       length_between(start_ns, capture->pauses[last].end_ns);
 }

@@ -10,3 +10,6 @@ struct paused_time {
 };
 
 struct paused_time paused_time_of(const struct selection *selection);
+
+/* Whether the whole life of a process lies in one pause. */
+bool paused_time_covers(const struct capture *capture, uint32_t process);

@@ -207,6 +207,7 @@ void sample_costs_add(struct profile *profile)
 	for (uint32_t i = 1; i < capture->process_count; i++)
 		profile->timed_processes[i] = capture->processes[i].user_ns ||
 					      capture->processes[i].system_ns ||
+					      paused_time_covers(capture, i) ||
 					      /* It may well have slept through its period, or begun
 						 just before the end. */
 					      capture->run->period;

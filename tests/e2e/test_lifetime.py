@@ -56,6 +56,8 @@ class Lifetime(EndToEnd):
             self.assertEqual(pause["to_ns"] - pause["from_ns"], report["coverage"]["paused_ns"])
             self.assertGreater(report["coverage"]["paused_ns"], 2 * BURN_NS)
             self.assertRegex(self.capture.ask("report"), r"PAUSED for .*; the figures are of")
+            self.assertEqual(report["processes"][1]["totals"]["cpu"], 0)
+            self.assertNotIn("cpu >", self.capture.ask("report"))
         zones = self.capture.json()["zones"]
         self.assertEqual([(zone["name"], zone["count"]) for zone in zones], [("seen", 2)])
 
