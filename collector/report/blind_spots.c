@@ -18,29 +18,30 @@ enum {
 static void put_process_counts(struct page *page, const struct profile *profile)
 {
 	bool has_heap = profile->heap != MEASURED_NOT, has_cpu = profile_has(profile, METRIC_CPU);
+	enum metric time = has_cpu ? METRIC_CPU : METRIC_WAIT;
+	bool has_only_time = !has_heap && profile_has(profile, time);
 	struct figure all = units_counted(profile->selection->process_count +
 						  profile->selection->folded_processes,
 					  "process", "processes");
-	uint32_t with_heap = 0, with_cpu = 0;
+	uint32_t with_heap = 0, with_time = 0;
 
 	for (uint32_t i = 1; i < profile->capture->process_count; i++) {
 		uint32_t count = MAX(profile->capture->processes[i].folded, 1);
 
 		if (profile->process_heaps[i] == MEASURED_FULLY)
 			with_heap += count;
-		if (profile->selection->last_images[i] &&
-		    profile_process_has(profile, i, METRIC_CPU))
-			with_cpu += count;
+		if (profile->selection->last_images[i] && profile_process_has(profile, i, time))
+			with_time += count;
 	}
 
-	bool differ = has_heap && has_cpu && with_heap != with_cpu;
+	bool differ = has_heap && has_cpu && with_heap != with_time;
 
 	page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s%s of %s", differ ? "the heap of " : "",
-		  units_count(has_cpu && !has_heap ? with_cpu : with_heap).text, all.text);
+		  units_count(has_only_time ? with_time : with_heap).text, all.text);
 	if (differ)
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, ", the CPU time of %s",
-			  profile->time == MEASURED_FULLY ? "all" : units_count(with_cpu).text);
-	else if (has_cpu && !has_heap)
+			  profile->time == MEASURED_FULLY ? "all" : units_count(with_time).text);
+	else if (has_only_time)
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, ", without the heap");
 }
 

@@ -103,6 +103,10 @@ class Findings(EndToEnd):
         self.assertEqual(rows[0], ("sleep", "cause"))
         self.assertIn(("child", "following"), rows)
 
+    def test_waits_alone_cover_a_process(self):
+        summary = self.record("sleep", "0.1", options=["--heap=off", "--cpu=off"]).stderr
+        self.assertIn("COVERAGE  1 of 1 process, without the heap", summary)
+
     def test_without_a_record_of_waits_nothing_is_shown_as_zero(self):
         summary = self.record("sleep", "0.1", options=["--waits=off"]).stderr
         report = self.capture.json()
