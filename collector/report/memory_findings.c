@@ -221,6 +221,8 @@ static char *describe(const struct profile *profile, const struct memory_split *
 		g_string_append(text, ", with the whole heap, which was only sampled");
 	else if (row->kind == CAPTURE_HOLDING_UNEXPLAINED && profile->heap != MEASURED_FULLY)
 		g_string_append(text, ", with any heap that was not measured");
+	else if (row->kind == CAPTURE_HOLDING_UNEXPLAINED && profile->capture->pause_count > 1)
+		g_string_append(text, ", with whatever was allocated or mapped in a pause");
 	return g_string_free(text, FALSE);
 }
 

@@ -267,6 +267,13 @@ class Reading(Memory):
         self.assertEqual(own, sorted(own, key=lambda each: each["time_ns"]))
         self.assertAlmostEqual(own[-1]["bytes"], 62 * MIB, delta=2 * MIB)
 
+    def test_memory_from_a_pause_is_named_as_such(self):
+        program = build("programs/resident.c").path
+        process = self.start(PROF_RUN, "--paused", "-o", "run.prof", program, "keep=40", "pause")
+        process.read_line()
+        self.assertEqual(self.execute(PROF, "resume", "--pid", process.pid).status, 0)
+        self.assertRegex(process.finish("\n").stderr, r"MiB +\d+%  unexplained, with .* in a pause")
+
     def test_what_was_not_measured_is_not_zero(self):
         self.record(*resident("keep=40"))
         early = self.capture.json("--to", "1us")
