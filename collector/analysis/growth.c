@@ -1,9 +1,16 @@
 #include "collector/analysis/growth.h"
 
+#include "collector/base/bisect.h"
+
 /* An image's time in the window. */
 struct life {
 	uint64_t from_ns, to_ns;
 	bool has_ended;
+	/* The heap is known only between slices, so periods that begin in one slice count as one.
+	 */
+	unsigned joined_count; /* without one that the program's end has a part in */
+	unsigned last_periods[GROWTH_PERIODS];
+	int64_t span_ns; /* from the start of the second to that of the last */
 };
 
 /* One site in one image. */
@@ -22,6 +29,42 @@ struct pass {
 	GHashTable *track_of_site;
 };
 
+static uint64_t period_ns(const struct life *life)
+{
+	return (life->to_ns - life->from_ns) / GROWTH_PERIODS;
+}
+
+/* The time of the level with which a period opens. */
+static uint64_t opening_ns(const struct capture *capture, const struct life *life, unsigned period)
+{
+	uint64_t ns = life->from_ns + period * period_ns(life);
+	uint32_t slice = BISECT(capture->slice_count, i, capture->slices[i].end_ns < ns);
+
+	return slice < capture->slice_count ?
+		       CLAMP(capture->slices[slice].start_ns, life->from_ns, ns) :
+		       ns;
+}
+
+static void join_periods(const struct capture *capture, struct life *life)
+{
+	uint64_t openings_ns[GROWTH_PERIODS];
+	unsigned count = 0;
+
+	for (unsigned i = 0; i < GROWTH_PERIODS; i++) {
+		uint64_t ns = opening_ns(capture, life, i);
+
+		if (!count || ns > openings_ns[count - 1])
+			openings_ns[count++] = ns;
+		life->last_periods[count - 1] = i;
+	}
+	/* A program may free everything on its way out. */
+	count -= life->has_ended;
+	if (count < GROWTH_MIN_PERIODS)
+		return;
+	life->joined_count = count;
+	life->span_ns = length_between(openings_ns[1], openings_ns[count - 1]);
+}
+
 static struct life *find_lives(const struct profile *profile)
 {
 	const struct capture *capture = profile->capture;
@@ -38,24 +81,18 @@ static struct life *find_lives(const struct profile *profile)
 								     capture, image->process);
 
 		successors[image->process] = i;
-		if (selection->images[i] && image->heap_measured)
-			lives[i] = (struct life){ MAX(MAX(image->start_ns, selection->from.ns),
-						      capture->run->history_from_ns),
-						  MIN(end_ns, selection->to.ns),
-						  (next || process->ended) &&
-							  end_ns <= selection->to.ns };
+		if (!selection->images[i] || !image->heap_measured)
+			continue;
+		lives[i] = (struct life){
+			.from_ns = MAX(MAX(image->start_ns, selection->from.ns),
+				       capture->run->history_from_ns),
+			.to_ns = MIN(end_ns, selection->to.ns),
+			.has_ended = (next || process->ended) && end_ns <= selection->to.ns,
+		};
+		if (length_between(lives[i].from_ns, lives[i].to_ns) >= GROWTH_MIN_NS)
+			join_periods(capture, &lives[i]);
 	}
 	return lives;
-}
-
-static bool is_long(struct life life)
-{
-	return length_between(life.from_ns, life.to_ns) >= GROWTH_MIN_NS;
-}
-
-static uint64_t period_ns(struct life life)
-{
-	return (life.to_ns - life.from_ns) / GROWTH_PERIODS;
 }
 
 bool growth_is_knowable(const struct profile *profile)
@@ -63,7 +100,7 @@ bool growth_is_knowable(const struct profile *profile)
 	g_autofree struct life *lives = find_lives(profile);
 
 	for (uint32_t i = 1; i < profile->capture->image_count; i++)
-		if (is_long(lives[i]))
+		if (lives[i].joined_count)
 			return true;
 	return false;
 }
@@ -93,11 +130,11 @@ static uint32_t find_track(struct pass *pass, uint32_t image, uint32_t node)
 }
 
 /* The periods that have begun by then. */
-static unsigned periods_until(struct life life, uint64_t ns)
+static unsigned periods_until(const struct life *life, uint64_t ns)
 {
-	return ns <= life.from_ns ?
+	return ns <= life->from_ns ?
 		       0 :
-		       (unsigned)MIN((ns - life.from_ns) / period_ns(life) + 1, GROWTH_PERIODS);
+		       (unsigned)MIN((ns - life->from_ns) / period_ns(life) + 1, GROWTH_PERIODS);
 }
 
 static void open_periods(struct track *track, unsigned count)
@@ -113,7 +150,7 @@ static void add_row(struct pass *pass, uint32_t slice, const struct capture_heap
 	uint32_t image = capture->threads[account.thread].image;
 	uint32_t *index = &pass->track_of_account[row->account];
 
-	if (!is_long(pass->lives[image]) ||
+	if (!pass->lives[image].joined_count ||
 	    !selection_has_account(pass->profile->selection, account) ||
 	    (int64_t)row->alloc_bytes == row->freed_bytes)
 		return;
@@ -125,7 +162,7 @@ static void add_row(struct pass *pass, uint32_t slice, const struct capture_heap
 		track->changed_in = slice + 1;
 		g_array_append_val(pass->changed, *index);
 		open_periods(track,
-			     periods_until(pass->lives[image], capture->slices[slice].end_ns));
+			     periods_until(&pass->lives[image], capture->slices[slice].end_ns));
 	}
 	cost_add(&track->level.bytes, row_net_bytes(row));
 	cost_add(&track->level.blocks, cost_difference((int64_t)row->allocs, row->frees));
@@ -182,18 +219,19 @@ static GArray *rank_steady(const struct pass *pass)
 	for (uint32_t i = 1; i < pass->tracks->len; i++) {
 		struct track *track = track_at(pass, i);
 		struct growth *growth = &track->growth;
-		struct life life = pass->lives[growth->image];
+		const struct life *life = &pass->lives[growth->image];
 
 		open_periods(track, GROWTH_PERIODS);
-		/* A program may free everything on its way out. */
-		growth->period_count = GROWTH_PERIODS - life.has_ended;
+		growth->period_count = life->joined_count;
+		for (unsigned j = 0; j < life->joined_count; j++)
+			growth->floors[j] = growth->floors[life->last_periods[j]];
 
 		struct heap_amount first = growth->floors[1];
 		struct heap_amount last = growth->floors[growth->period_count - 1];
 
 		growth->gain = (struct heap_amount){ cost_difference(last.bytes, first.bytes),
 						     cost_difference(last.blocks, first.blocks) };
-		growth->span_ns = (int64_t)(period_ns(life) * (growth->period_count - 2));
+		growth->span_ns = life->span_ns;
 		if (is_steady(growth))
 			g_array_append_val(ranked, *growth);
 	}

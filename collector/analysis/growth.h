@@ -10,6 +10,8 @@
 #define GROWTH_PERIODS 12
 /* Less time than this tells nothing of a trend. */
 #define GROWTH_MIN_NS INT64_C(2000000000)
+/* Nor do fewer periods, once those in one slice of the heap have been joined. */
+#define GROWTH_MIN_PERIODS 6
 
 struct heap_amount {
 	int64_t bytes, blocks;

@@ -117,8 +117,10 @@ void growth_findings_put_table(struct page *page, const struct profile *profile,
 	page_gap(page);
 	page_title(page, STYLE_HEADING, "GROWTH");
 	if (!growth_is_knowable(profile))
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "unknown: no program was followed for %s",
-			  units_time(GROWTH_MIN_NS).text);
+		page_wrap(
+			page, STYLE_PLAIN, PAGE_MARGIN,
+			"unknown: no program was followed for %s and through %d slices of the heap",
+			units_time(GROWTH_MIN_NS).text, GROWTH_MIN_PERIODS);
 	else if (!ranked->len)
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "no call site's live heap rose steadily");
 	else

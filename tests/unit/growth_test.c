@@ -77,11 +77,36 @@ static void test_a_window_is_judged_by_itself(void **state)
 	assert_string_equal(brief, "unknown");
 }
 
+/* Late in a run, a slice is longer than a period of a short window. */
+static void test_long_slices_hide_no_growth_and_leave_its_rate(void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t server = stage_start(stage, 10, "server");
+
+	for (uint64_t i = 0; i < 30; i++) {
+		stage_alloc(stage, server, "main|drip", 100, 8);
+		stage_slice(stage, i * 1000, (i + 1) * 1000);
+	}
+	capture_update_process(stage->writer, 1, &(struct capture_process){ .pid = 10 });
+
+	g_autoptr(capture) capture = stage_finish(stage);
+
+	(void)state;
+	for (uint64_t seconds = 2; seconds <= 20; seconds++) {
+		struct filter window = { .from = { .given = true, .ns = 5000 * (uint64_t)MS },
+					 .to = { .given = true, .ns = (5 + seconds) * 1000 * MS } };
+		g_autofree char *found = growing_functions(capture, window);
+
+		assert_string_equal(found, seconds < 6 ? "unknown" : "drip 800;");
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_only_what_keeps_rising_is_ranked_with_its_rate),
 		cmocka_unit_test(test_a_window_is_judged_by_itself),
+		cmocka_unit_test(test_long_slices_hide_no_growth_and_leave_its_rate),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
