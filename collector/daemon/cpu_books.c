@@ -174,6 +174,19 @@ static void write_rest(struct cpu_books *books, struct ledger *ledger, struct ro
 	books->written_ns += rest_ns;
 }
 
+/* One that has ended has no sample to come. */
+static uint64_t count_reserved_threads(const struct roster *roster)
+{
+	uint64_t count = 0;
+
+	for (guint i = 0; i < roster->threads->len && count < RESERVE_THREADS_MAX; i++) {
+		const struct thread *thread = roster->threads->pdata[i];
+
+		count += !thread->end_ns && !thread->missed_ns;
+	}
+	return count;
+}
+
 void cpu_books_write(struct cpu_books *books, struct ledger *ledger, struct roster *roster,
 		     uint32_t pid)
 {
@@ -183,8 +196,7 @@ void cpu_books_write(struct cpu_books *books, struct ledger *ledger, struct rost
 
 	write_samples(books, ledger->writer, less(books->charged_at_ns, TICK_MAX_NS));
 	write_rest(books, ledger, roster, pid,
-		   pending_after(books, 0) + lag_ns +
-			   (uint64_t)MIN(roster->threads->len, RESERVE_THREADS_MAX) * TICK_MAX_NS);
+		   pending_after(books, 0) + lag_ns + count_reserved_threads(roster) * TICK_MAX_NS);
 }
 
 struct cpu_time cpu_books_write_all(struct cpu_books *books, struct ledger *ledger,

@@ -252,6 +252,12 @@ class Perf(EitherSource, Cpu):
         self.assert_spent("main;...;in_first_plugin", 150)
         self.assert_spent("main;...;in_second_plugin", 150)
 
+    def test_the_time_of_brief_threads_is_not_put_off_until_the_exit(self):
+        self.record(burn("thread=0 " * 5000 + "sleep=3000"), "--heap=off")
+        late = self.capture.json("--from", f"{self.capture.json()['duration_ns'] // MS - 1100}ms")
+        # What is held back for late samples: 16 periods, and a tick for the one thread.
+        self.assertLess(late["totals"]["cpu"] / MS, 26 + 20)
+
     def test_sixteen_runs_at_once_all_get_their_samples(self):
         captures = [Capture(self.folder / f"{number}.prof") for number in range(16)]
         for limit in {}, {resource.RLIMIT_MEMLOCK: 64 << 10}:
