@@ -17,7 +17,7 @@ static const char examples[] = "  prof diff before.prof after.prof\n"
 			       "  prof diff --metric live-bytes --stacks monday.prof friday.prof\n"
 			       "  prof diff --json before.prof after.prof | jq .totals.allocs\n";
 
-/* The others mostly repeat what one of these says. */
+/* The others mostly repeat what one of these says, and get a turn only if these say nothing. */
 static const enum metric glanced_metrics[] = {
 	METRIC_LEAKED_BYTES, METRIC_ALLOCS,	METRIC_ALLOC_BYTES,
 	METRIC_PEAK_BYTES,   METRIC_LIVE_BYTES, METRIC_MAPPED_BYTES,
@@ -74,23 +74,32 @@ static struct diff *compare(const struct comparison *comparison)
 			comparison->profiles[DIFF_NEW]->query->metric, TREE_BY_NAME);
 }
 
+/* Returns whether it has listed any function. */
+static bool put_glance(struct page *page, const struct comparison *comparison, enum metric metric,
+		       unsigned limit)
+{
+	if (!comparison_has(comparison, metric) ||
+	    !(comparison->profiles[DIFF_OLD]->total.of[metric] ||
+	      comparison->profiles[DIFF_NEW]->total.of[metric]))
+		return false;
+
+	g_autoptr(diff) diff = diff_new(comparison_profiles(comparison), metric, TREE_OF_ENDS);
+
+	return diff_text_put_glance(page, diff, limit);
+}
+
 static void put_glances(struct page *page, const struct comparison *comparison, unsigned limit)
 {
+	/* Wall time is nothing but two of those. */
+	bool is_done[METRIC_COUNT] = { [METRIC_WALL] = true };
 	bool has_changes = false;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(glanced_metrics); i++) {
-		enum metric metric = glanced_metrics[i];
-
-		if (!comparison_has(comparison, metric) ||
-		    !(comparison->profiles[DIFF_OLD]->total.of[metric] ||
-		      comparison->profiles[DIFF_NEW]->total.of[metric]))
-			continue;
-
-		g_autoptr(diff) diff =
-			diff_new(comparison_profiles(comparison), metric, TREE_OF_ENDS);
-
-		has_changes |= diff_text_put_glance(page, diff, limit);
+		has_changes |= put_glance(page, comparison, glanced_metrics[i], limit);
+		is_done[glanced_metrics[i]] = true;
 	}
+	for (enum metric metric = 0; metric < METRIC_COUNT && !has_changes; metric++)
+		has_changes = !is_done[metric] && put_glance(page, comparison, metric, limit);
 	page_gap(page);
 	page_wrap(page, STYLE_DIM, 0, "%sMore: --metric METRIC, --stacks, --sort total, --help",
 		  has_changes ? "" : "No function changed beyond the error of sampling. ");

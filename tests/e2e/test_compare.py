@@ -86,6 +86,14 @@ class Diff(Comparing):
         self.assertIn("nanosleep", str(self.diff("--metric=wait", "--keep-wrappers")["functions"]))
         self.assertNotIn("WAIT", self.prof("diff", "new", "new").stdout)
 
+    def test_a_change_in_a_lesser_metric_is_not_denied(self):
+        two = "void *volatile a = malloc(8), *volatile b;"
+        self.version("old", extra=two + "b = malloc(8); free(a); free(b);")
+        self.version("new", extra=two + "free(a); b = malloc(8); free(b);")
+        text = self.prof("diff", "old", "new").stdout
+        self.assertRegex(text, r"\nTEMP-ALLOCS\n +\+\d+ .* look_up")
+        self.assertNotIn("No function changed", text)
+
     def test_a_function_may_be_in_one_capture_only(self):
         self.version("old")
         self.version("new", "-Dload=reload")
