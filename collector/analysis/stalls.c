@@ -1,5 +1,7 @@
 #include "collector/analysis/stalls.h"
 
+#include <signal.h>
+
 /* Threads are looked at one after another, so over less time busy locks may seem to form a cycle.
  */
 enum { MIN_STUCK_NS = 100 * 1000 * 1000 };
@@ -70,6 +72,12 @@ static void find_exited_holders(const struct profile *profile, const uint32_t *b
 	}
 }
 
+/* A fault comes of running, so nobody has given up on that process. */
+static bool is_sent_from_outside(uint32_t signal)
+{
+	return signal != SIGSEGV && signal != SIGBUS && signal != SIGFPE && signal != SIGILL;
+}
+
 /* Shells, and programs that catch the signal, exit with 128 more than its number. */
 static bool was_cut_short(const struct capture *capture, uint32_t index)
 {
@@ -81,7 +89,9 @@ static bool was_cut_short(const struct capture *capture, uint32_t index)
 	if (process->ending == CAPTURE_ENDING_UNKNOWN)
 		return !process->parent ? capture->run->ending != CAPTURE_ENDING_EXIT :
 					  capture->run->ending_code != 0;
-	return process->ending == CAPTURE_ENDING_SIGNAL || process->ending_code > 128;
+	if (process->ending == CAPTURE_ENDING_SIGNAL)
+		return is_sent_from_outside(process->ending_code);
+	return process->ending_code > 128 && is_sent_from_outside(process->ending_code - 128);
 }
 
 static void find_stuck(const struct capture *capture, struct stalled_thread *all)

@@ -165,6 +165,9 @@ class Hangs(Hanging):
         self.assertRegex(summary, rf"\nSTUCK .*\n{LENGTH}main thread: read of a pipe +listen_in")
         self.assertNotIn("Deadlock", summary)
 
+    def test_a_crash_is_no_hang(self):
+        self.assertNotIn("STUCK", self.interrupt("read", signal.SIGSEGV))
+
     def test_a_stopped_collector_leaves_the_cycle(self):
         socket = self.folder / "socket"
         daemon = self.start(PROFD, "--socket", socket, "--dir", self.folder)
