@@ -61,7 +61,9 @@ class Findings(Memory):
         self.assertAlmostEqual(float(rows[1]), 200, delta=20, msg=summary)
         self.assertAlmostEqual(float(rows[2]), 100, delta=10, msg=summary)
         self.assertIn("Most resident memory is not live data.", " ".join(summary.split()))
-        self.assertLessEqual(len(summary.splitlines()), 28, summary)
+        # A busy machine adds a section of its own making.
+        unqueued = re.sub(r"(?m)^WAITING .*\n( .*\n)*", "", summary)
+        self.assertLessEqual(len(unqueued.splitlines()), 27, summary)
         self.assertEqual(self.capture.json()["totals"]["mapped-bytes"], 1024 * MIB)
 
     def assert_with_allocator(self, name):
