@@ -9,6 +9,9 @@
 #define AGE_MIN_NS 10000000
 /* Copies matter if they may have taken the tree above its highest scan by this share. */
 #define COPIED_SHARE 32
+/* The agent's memory counts as steady if it grows by less, and gets so many chances to be. */
+#define STEADY_BYTES (256 << 10)
+#define READ_ATTEMPTS 3
 
 static void member_free(void *data)
 {
@@ -18,9 +21,10 @@ static void member_free(void *data)
 	g_free(member);
 }
 
-void census_init(struct census *census, struct processes *processes)
+void census_init(struct census *census, struct processes *processes, struct drain *drain)
 {
 	*census = (struct census){
+		.drain = drain,
 		.processes = processes,
 		.ledger = processes->ledger,
 		.members = g_hash_table_new_full(NULL, NULL, NULL, member_free),
@@ -106,10 +110,15 @@ static struct member *find_member(struct census *census, struct process *process
 	return member;
 }
 
-int64_t member_booked_profiler_bytes(const struct member *member)
+static int64_t booked_profiler_bytes(const struct member *member)
 {
 	return member->image ? (int64_t)(member->image->ring_bytes + member->image->scratch_bytes) :
 			       0;
+}
+
+bool member_has_steady_agent(const struct member *member)
+{
+	return booked_profiler_bytes(member) < member->booked_profiler_bytes + STEADY_BYTES;
 }
 
 static void write_reading(struct census *census, uint32_t process, uint64_t *written_bytes,
@@ -134,6 +143,21 @@ static void read_resident(struct member *member)
 		member->resident = procfs_read_resident(member->reader = thread);
 }
 
+/* Rings may have filled since the drain, by many megabytes if the collector was kept waiting. */
+static void read_with_agent(struct census *census, struct member *member)
+{
+	uint64_t steady_bytes = member->resident.bytes + STEADY_BYTES;
+
+	for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+		member->booked_profiler_bytes = booked_profiler_bytes(member);
+		read_resident(member);
+		if (member->resident.bytes < steady_bytes || !drain_load_rings(census->drain) ||
+		    member_has_steady_agent(member))
+			break;
+	}
+	member->booked_profiler_bytes = booked_profiler_bytes(member);
+}
+
 bool member_is_fork(const struct member *member)
 {
 	return member->family != member->process->index;
@@ -145,9 +169,9 @@ static bool read_member(struct census *census, struct member *member)
 	const struct image *image = member->image;
 	bool is_first = !member->resident.bytes;
 
-	read_resident(member);
+	read_with_agent(census, member);
 
-	int64_t bytes = (int64_t)member->resident.bytes - member_booked_profiler_bytes(member) -
+	int64_t bytes = (int64_t)member->resident.bytes - member->booked_profiler_bytes -
 			member->unbooked_profiler_bytes;
 
 	if (!member->resident.bytes || bytes <= 0)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "collector/daemon/drain.h"
 #include "collector/daemon/peak_gauge.h"
 #include "collector/daemon/procfs.h"
 
@@ -24,13 +25,15 @@ struct member {
 	/* Followed only while it has kin by fork. */
 	uint64_t kin_poll, faults, counted_faults, counted_bytes;
 	uint64_t forked_bytes, written_bytes;
-	int64_t unbooked_profiler_bytes; /* what a scan found beyond the image's own count */
+	int64_t booked_profiler_bytes;	 /* the image's own count, at the latest reading */
+	int64_t unbooked_profiler_bytes; /* what a scan found beyond it */
 	uint64_t shared_bytes;		 /* which the tree counts for another */
 	struct peak_gauge gauge;
 	enum scan_urge urge;
 };
 
 struct census {
+	struct drain *drain;
 	struct processes *processes;
 	struct ledger *ledger;
 	GHashTable *members; /* by process */
@@ -49,7 +52,7 @@ struct census {
 	uint64_t missed_bytes; /* the highest such that no count can make up for */
 };
 
-void census_init(struct census *census, struct processes *processes);
+void census_init(struct census *census, struct processes *processes, struct drain *drain);
 void census_deinit(struct census *census);
 
 /* Reads each member's size, and sets its urge for a scan and the tree's. */
@@ -65,5 +68,5 @@ void census_note_needs(const struct census *census, struct needs *needs);
 /* NULL if the process has no agent, or is on its way to another program. */
 struct image *census_image_of(const struct process *process);
 bool member_is_fork(const struct member *member);
-/* What its agent has told of its own memory. */
-int64_t member_booked_profiler_bytes(const struct member *member);
+/* Its agent's memory, as of the latest drain_load_rings(), is about what it was at the reading. */
+bool member_has_steady_agent(const struct member *member);

@@ -111,25 +111,32 @@ static void merge(struct drain *drain, uint64_t until_ticks)
 	gearbox_release(&drain->gearbox);
 }
 
-struct drain_result drain_rings(struct drain *drain)
+bool drain_load_rings(struct drain *drain)
 {
-	struct tree_header *header = drain->setting.shared->header;
-
-	/* Writers that take no stamps note the time once more. */
-	tree_pulse(header);
-
-	struct drain_result result = { .ticks = clock_read(&drain->setting.ledger->clock) };
-	uint32_t used = atomic_load(&header->rings_used);
+	uint32_t used = atomic_load(&drain->setting.shared->header->rings_used);
 	uint32_t count = MIN(used, drain->setting.shared->layout.ring_count);
 
 	while (drain->rings->len < count)
 		g_ptr_array_add(drain->rings, ring_new(&drain->setting, drain->rings->len));
+	for (uint32_t i = 0; i < drain->rings->len; i++)
+		if (!ring_load(drain->rings->pdata[i]))
+			return false;
+	return true;
+}
+
+struct drain_result drain_rings(struct drain *drain)
+{
+	/* Writers that take no stamps note the time once more. */
+	tree_pulse(drain->setting.shared->header);
+
+	struct drain_result result = { .ticks = clock_read(&drain->setting.ledger->clock) };
+
+	if (!drain_load_rings(drain))
+		return (struct drain_result){ result.ticks, .is_out_of_memory = true };
 	g_ptr_array_set_size(drain->queue, 0);
 	for (uint32_t i = 0; i < drain->rings->len; i++) {
 		struct ring *ring = drain->rings->pdata[i];
 
-		if (!ring_load(ring))
-			return (struct drain_result){ result.ticks, .is_out_of_memory = true };
 		if (ring->unread_size)
 			g_ptr_array_add(drain->queue, ring);
 		result.fullest = MAX(result.fullest, ring->unread_size);

@@ -26,6 +26,8 @@ void drain_free(struct drain *drain);
 struct gearbox *drain_gearbox(struct drain *drain);
 
 struct drain_result drain_rings(struct drain *drain);
+/* Its first step, which also counts the memory of each image's rings. False if out of memory. */
+bool drain_load_rings(struct drain *drain);
 
 /*
  * A thread may wait for a scan of its process's pages. The first notes that in the image of each

@@ -22,7 +22,6 @@
 
 struct memory_watch {
 	struct census census;
-	struct drain *drain;
 	uint64_t next_poll_ns, next_save_ns;
 
 	/* Of the last count of the tree. */
@@ -44,12 +43,11 @@ struct memory_watch *memory_watch_new(struct processes *processes, struct drain 
 	struct memory_watch *watch = g_new(struct memory_watch, 1);
 
 	*watch = (struct memory_watch){
-		.drain = drain,
 		.scanned = g_ptr_array_new(),
 		.credit_ns = CREDIT_FIRST_NS,
 		.next_save_ns = SAVE_MIN_NS,
 	};
-	census_init(&watch->census, processes);
+	census_init(&watch->census, processes, drain);
 	atomic_store(&processes->header->scan_min_bytes, SCAN_MIN_BYTES);
 	return watch;
 }
@@ -105,7 +103,7 @@ static void prepare_scan(struct memory_watch *watch, bool is_of_tree)
 	g_autoptr(GHashTable) families = g_hash_table_new(NULL, NULL);
 	struct page_scan *scan = &watch->scan;
 
-	*scan = (struct page_scan){ watch->census.ledger, watch->drain,
+	*scan = (struct page_scan){ watch->census.ledger, watch->census.drain,
 				    watch->census.processes->header,
 				    .time_ns = watch->census.polled_ns };
 	scan->first = scan->end = g_new(struct scanned_process, watch->census.present->len);
@@ -222,6 +220,8 @@ static enum scan_urge begin_scan(struct memory_watch *watch)
 	if (watch->scanned->len == watch->census.present->len && !watch->scan.is_torn)
 		note_count(watch);
 	page_scan_find(&watch->scan);
+	/* To tell whether an agent has grown meanwhile. */
+	drain_load_rings(watch->census.drain);
 	watch->last_cost_ns = 0;
 	pay(watch, cpu_before_ns);
 	return urge;
@@ -252,10 +252,9 @@ static void finish_scan(struct memory_watch *watch)
 		if (process->has_shrunk || has_moved_on(member)) {
 			scan->wants_split &= process->bytes_in_tree < scan->bytes / 16;
 		} else if (process->wants_split || (process->runs && member->urge)) {
-			if (process->runs)
-				member->unbooked_profiler_bytes =
-					(int64_t)process->profiler_bytes -
-					member_booked_profiler_bytes(member);
+			if (process->runs && member_has_steady_agent(member))
+				member->unbooked_profiler_bytes = (int64_t)process->profiler_bytes -
+								  member->booked_profiler_bytes;
 			watch->largest_scanned_bytes =
 				MAX(watch->largest_scanned_bytes, process->split.bytes);
 			peak_gauge_offer(&member->gauge, &process->split);
@@ -289,14 +288,14 @@ static void let_go(struct memory_watch *watch)
 
 	atomic_store(&watch->census.processes->header->scan_min_bytes,
 		     MAX(least_bytes, SCAN_MIN_BYTES));
-	drain_grant_wishes(watch->drain);
+	drain_grant_wishes(watch->census.drain);
 }
 
 bool memory_watch_poll(struct memory_watch *watch)
 {
 	uint64_t now_ns = clock_now_ns(&watch->census.ledger->clock);
 
-	if (!drain_take_wishes(watch->drain) && now_ns < watch->next_poll_ns)
+	if (!drain_take_wishes(watch->census.drain) && now_ns < watch->next_poll_ns)
 		return false;
 	watch->credit_ns =
 		MIN(watch->credit_ns + (int64_t)(now_ns - watch->census.polled_ns) / COST_SHARE,
@@ -324,7 +323,7 @@ bool memory_watch_poll(struct memory_watch *watch)
 void memory_watch_resume(struct memory_watch *watch)
 {
 	/* The books stand still until the next drain, so nobody need wait for the split. */
-	drain_grant_wishes(watch->drain);
+	drain_grant_wishes(watch->census.drain);
 	finish_scan(watch);
 	let_go(watch);
 }

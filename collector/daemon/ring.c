@@ -121,7 +121,10 @@ bool ring_load(struct ring *ring)
 	}
 	/* Pairs with the release store in ring_commit(), which follows any store to the size. */
 	ring->head = atomic_load_explicit(&ring->control->head, memory_order_acquire) ?: RING_START;
-	if (!map(ring, atomic_load(&ring->control->size)))
+
+	uint32_t size = atomic_load(&ring->control->size);
+
+	if (!map(ring, size))
 		return false;
 
 	uint32_t end = ring->head < ring->tail ? ring->mapped_size : ring->head;
@@ -133,7 +136,7 @@ bool ring_load(struct ring *ring)
 		mark_damaged(ring);
 		return true;
 	}
-	note_touched(ring, MAX(ring->head, ring->tail));
+	note_touched(ring, ring->head < ring->tail ? MIN(size, ring->mapped_size) : ring->head);
 	if (source->image->process && source->image->process->image == source->image)
 		resident_note_early(source->image->process,
 				    atomic_load(&ring->control->early_peak_rss));
@@ -158,9 +161,6 @@ bool ring_apply(struct ring *ring, uint64_t limit_ticks)
 	bool expects_wrap = source->end != at(ring, ring->head);
 
 	if (stop == SOURCE_WRAPS && expects_wrap) {
-		uint32_t size = atomic_load(&ring->control->size);
-
-		note_touched(ring, MIN(size, ring->mapped_size));
 		source->next = at(ring, RING_START);
 		source->end = at(ring, ring->head);
 		return true;

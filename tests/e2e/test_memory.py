@@ -1,9 +1,12 @@
 """Resident memory is split as the program laid it out, and the summary names the large parts."""
 
 import ctypes.util
+import json
 import os
 import re
 import shutil
+import signal
+import time
 from pathlib import Path
 
 from harness import PROF, PROF_RUN, ROOT, Capture, EndToEnd, require, wait_for
@@ -162,6 +165,22 @@ class Scans(Memory):
         self.assertAlmostEqual(scan["bytes"] - scan["parts"]["files"], anonymous, delta=MIB / 4)
         self.assertLess(scan["parts"]["files"], 3 * MIB)
         self.assertLess(scan["parts"]["unexplained"], MIB / 8)
+
+    def test_rings_that_fill_while_the_collector_is_kept_waiting_are_left_out(self):
+        process = self.start(*self.profiled, *resident("pause churn-in-threads=100 pause"))
+        process.read_line()
+        status = self.execute(PROF, "status", "--json", "--pid", process.pid)
+        collector = json.loads(status.stdout)["pid"]
+        process.resume()
+        for turn in range(30):
+            os.kill(collector, signal.SIGSTOP)
+            time.sleep(0.015)
+            os.kill(collector, signal.SIGCONT)
+            time.sleep(turn % 5 / 2000)
+        self.assert_ended(process.finish(), 0, "paused\nok\n")
+        report = self.capture.json()
+        readings = [reading["bytes"] for reading in report["memory"]["rss"]]
+        self.assertLess(max(report["processes"][0]["max_rss_bytes"], *readings), 2 * BASE)
 
     def test_a_fork_child_counts_only_for_what_it_adds(self):
         self.record(*resident("keep=100 map=30 fork keep=50"))

@@ -244,6 +244,22 @@ static void outlive_main(size_t size)
 	pthread_exit(NULL);
 }
 
+static void *churn(void *size)
+{
+	CHURN((size_t)size / 16, 16);
+	return NULL;
+}
+
+static void churn_in_threads(size_t size)
+{
+	pthread_t threads[60];
+
+	for (int i = 0; i < 60; i++)
+		threads[i] = start(churn, (void *)(size / 60), 64 * KIB);
+	for (int i = 0; i < 60; i++)
+		join(threads[i]);
+}
+
 static void exec_true(size_t unused)
 {
 	(void)unused;
@@ -269,6 +285,7 @@ static const struct {
 	{ "pin", pin },
 	{ "pin-slabs", pin_slabs },
 	{ "pin-in-threads", pin_in_threads },
+	{ "churn-in-threads", churn_in_threads },
 	{ "map", map },
 	{ "map-shared", map_shared },
 	{ "map-huge", map_huge_pages },
