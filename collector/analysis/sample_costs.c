@@ -171,13 +171,42 @@ static void note_seen(struct profile *profile, enum metric metric, uint32_t thre
 		profile->watched_processes[thread_process(capture, thread)] = true;
 }
 
+/* A busy thread may have a moment of idleness, such as a wait for a lock whose stack was missed. */
+static void count_idle(struct profile *profile, const struct tally *tallies)
+{
+	enum { LEAST_PERCENT = 10 };
+	const struct capture *capture = profile->capture;
+	g_autofree struct {
+		int64_t ns, idle_ns;
+	} *threads = g_malloc0_n(capture->thread_count, sizeof(*threads));
+
+	for (uint32_t i = 1; i < capture->account_count; i++) {
+		struct capture_account account = capture->accounts[i];
+
+		if (!tallies[i].weight || !selection_has_account(profile->selection, account))
+			continue;
+		cost_add(&threads[account.thread].ns, tallies[i].weight);
+		if (profile->waits[i].role == WAIT_IS_IDLE) {
+			cost_add(&threads[account.thread].idle_ns, tallies[i].weight);
+			cost_add(&profile->idle_ns, tallies[i].weight);
+		}
+	}
+	for (uint32_t i = 0; i < capture->thread_count; i++)
+		profile->idle_thread_count +=
+			threads[i].idle_ns &&
+			cost_reaches(threads[i].idle_ns, threads[i].ns, LEAST_PERCENT);
+	/* What is hidden is always someone's. */
+	profile->idle_thread_count = MAX(profile->idle_thread_count, profile->idle_ns != 0);
+}
+
 static void add_metric(struct profile *profile, enum metric metric, const struct tally *tallies)
 {
 	const struct capture *capture = profile->capture;
 	bool is_part_of_wall = (metric == METRIC_CPU || metric == METRIC_WAIT) &&
 			       sampling_ran(&profile->samplings[METRIC_WALL]);
-	g_autofree bool *is_idle = g_new0(bool, capture->thread_count);
 
+	if (metric == METRIC_WAIT)
+		count_idle(profile, tallies);
 	for (uint32_t i = 1; i < capture->account_count; i++) {
 		struct capture_account account = capture->accounts[i];
 
@@ -186,11 +215,6 @@ static void add_metric(struct profile *profile, enum metric metric, const struct
 		if (!(tallies[i].weight || tallies[i].count) ||
 		    !selection_has_account(profile->selection, account))
 			continue;
-		if (metric == METRIC_WAIT && profile->waits[i].role == WAIT_IS_IDLE) {
-			cost_add(&profile->idle_ns, tallies[i].weight);
-			profile->idle_thread_count += !is_idle[account.thread];
-			is_idle[account.thread] = true;
-		}
 		add_account(profile, metric, i, tallies[i]);
 		if (is_part_of_wall)
 			add_account(profile, METRIC_WALL, i, tallies[i]);

@@ -538,6 +538,24 @@ static void test_a_thread_that_main_waits_for_is_not_idle(G_GNUC_UNUSED void **s
 	assert_null(strstr(busy, "WAITING"));
 }
 
+static void test_a_moment_in_a_bare_futex_makes_no_idle_thread(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t first = stage_start(stage, 10, "app");
+	uint32_t futex = stage_cause(stage, CAPTURE_CAUSE_FUTEX, "futex", "");
+	uint32_t idler = stage_thread(stage, (struct capture_thread){ 1, 11, .creator = first });
+	uint32_t worker = stage_thread(stage, (struct capture_thread){ 1, 12, .creator = first });
+
+	stage_wait(stage, "wait", idler, "rest#5|pthread_cond_wait@libc.so.6", futex, 0, 900);
+	stage_wait(stage, "wait", worker, "work#7|pthread_mutex_lock@libc.so.6", futex, 0, 800);
+	stage_wait(stage, "wait", worker, "[unknown]", futex, 800, 802);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *text = summary(capture);
+
+	assert_contains(text, "1 idle thread hidden (902 ms");
+}
+
 static void test_the_stack_tells_what_a_futex_is_for(G_GNUC_UNUSED void **state)
 {
 	static const char *const cases[][2] = {
@@ -902,6 +920,7 @@ int main(void)
 		cmocka_unit_test(test_folded_cpu_has_all_but_the_profilers_time),
 		cmocka_unit_test(test_the_summary_answers_first),
 		cmocka_unit_test(test_a_thread_that_main_waits_for_is_not_idle),
+		cmocka_unit_test(test_a_moment_in_a_bare_futex_makes_no_idle_thread),
 		cmocka_unit_test(test_the_stack_tells_what_a_futex_is_for),
 		cmocka_unit_test(test_a_release_by_a_tail_call_still_leads_to_the_sleep),
 		cmocka_unit_test(test_a_joined_sleeper_is_not_left_behind),
