@@ -155,6 +155,7 @@ static struct outcome *outcome_new(const struct profile *profile, const struct t
 					 why_unscanned(profile, test) :
 					 NULL,
 		.is_interpreted = test->is_interpreted,
+		.has_crashed_child = test->has_crashed_child,
 		.is_stripped = profile->query->filter.focus && !test->is_interpreted &&
 			       is_stripped(profile->capture, command),
 		.signal = process->ending == CAPTURE_ENDING_SIGNAL ? process->ending_code : 0,

@@ -108,6 +108,27 @@ static void add_image(struct test_start *start, const struct profile *profile, u
 	}
 }
 
+/* A program of the test may expect its child's crash. A shell around it only hides one. */
+static void note_crash(struct test *test, const struct profile *profile,
+		       const struct test_tree *tree, uint32_t image)
+{
+	const struct capture_process *processes = profile->capture->processes;
+	const uint32_t *last_images = profile->selection->last_images;
+	const struct test_head *head = tree->by_image[image];
+	uint32_t process = profile->capture->images[image].process;
+
+	if (last_images[process] != image || processes[process].ending != CAPTURE_ENDING_SIGNAL ||
+	    !signal_is_crash(processes[process].ending_code))
+		return;
+	for (uint32_t i = processes[process].parent; i >= head->process; i = processes[i].parent) {
+		if (tree->by_image[last_images[i]] == head) {
+			test->has_crashed_child = true;
+			return;
+		}
+	}
+	test->process = process;
+}
+
 static int compare_tests(const void *left, const void *right)
 {
 	return strcmp((*(struct test *const *)left)->name, (*(struct test *const *)right)->name);
@@ -138,6 +159,7 @@ struct test_list *test_list_new(const struct profile *profile, const struct test
 		/* A gap goes by its process's last program. */
 		add_image(list->by_image[i], profile, i,
 			  profile->selection->last_images[process] == i ? gaps[process] : 0);
+		note_crash(list->by_image[i]->test, profile, tree, i);
 	}
 	for (uint32_t i = 1; i < capture->thread_count; i++) {
 		const struct capture_thread *thread = &capture->threads[i];

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <signal.h>
+
 #include "collector/analysis/profile.h"
 
 /* Patterns for a test's name or its program's. Each list ends with NULL, and may be NULL. */
@@ -25,6 +27,7 @@ struct test {
 	uint32_t lacking[METRIC_COUNT]; /* for the others, an image in which it was not */
 	uint32_t gap;			/* one that makes its heap figures inexact, or 0 */
 	uint32_t process;		/* its first, or else one that failed */
+	bool has_crashed_child;		/* one that a program of the test started */
 	unsigned thread_count;		/* beyond the first of each program */
 	unsigned unscanned_count;	/* of processes with no full scan; `lacking` has one */
 	bool is_interpreted;
@@ -42,6 +45,13 @@ typedef struct test_list {
 	struct test_start **by_image; /* NULL for an image that is part of no test */
 	bool has_runner;	      /* or a label: the capture is evidently one of tests */
 } test_list;
+
+/* Other signals are how servers end. */
+static inline bool signal_is_crash(uint32_t number)
+{
+	return number == SIGSEGV || number == SIGBUS || number == SIGABRT || number == SIGILL ||
+	       number == SIGFPE || number == SIGSYS || number == SIGTRAP;
+}
 
 /* Those that the profile's filters leave something of. `choice` may be NULL. */
 struct test_list *test_list_new(const struct profile *profile, const struct test_choice *choice);

@@ -1,5 +1,3 @@
-#include <signal.h>
-
 #include "collector/analysis/test_names.h"
 #include "collector/analysis/verdict_book.h"
 
@@ -14,7 +12,7 @@ struct trial {
 	struct verdict *verdict;
 	const struct verdict_request *request;
 	GHashTable *matches; /* from a test's name to its struct baseline_test */
-	struct exemption peaks[UNSTEADINESSES], unscanned, failed, leaking;
+	struct exemption peaks[UNSTEADINESSES], unscanned, failed, crashing, leaking;
 };
 
 static void exempt(struct exemption *exemption, const char *test, const char *detail)
@@ -125,7 +123,7 @@ static void compare_figure(struct trial *trial, const struct baseline_test *befo
 	if (ruling.figure - ruling.allowance.high > allowance_amount(&ruling.allowance)) {
 		ruling.changes = site_changes_find(before, now, metric);
 		verdict_book_rule(trial->verdict, ruling);
-	} else if (!now->exit_code && !now->signal &&
+	} else if (!now->exit_code && !now->signal && !now->has_crashed_child &&
 		   allowance_is_undercut(&ruling.allowance, before, now, metric)) {
 		ruling.kind = RULING_IMPROVEMENT;
 		verdict_book_rule(trial->verdict, ruling);
@@ -183,22 +181,21 @@ static void judge_metric(struct trial *trial, const struct baseline_test *before
 	}
 }
 
-/* A test that is cut short takes less than it would have. Other signals are how servers end. */
+/* A test that is cut short takes less than it would have. */
 static void judge_ending(struct trial *trial, const struct baseline_test *before,
 			 const struct outcome *now)
 {
-	static const uint32_t crashes[] = { SIGSEGV, SIGBUS, SIGABRT, SIGILL,
-					    SIGFPE,  SIGSYS, SIGTRAP, SIGKILL };
-	bool is_cut_short = before && now->signal;
+	bool is_cut_short =
+		(before && now->signal) || signal_is_crash(now->signal) || now->signal == SIGKILL;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(crashes); i++)
-		is_cut_short |= now->signal == crashes[i];
 	if (is_cut_short && !(before && before->signal == now->signal))
 		verdict_book_give_up(trial->verdict, now->name,
 				     "it was killed by SIG%s, so its figures are those of a part",
 				     sigabbrev_np((int)now->signal) ?: "NAL");
 	else if (now->exit_code)
 		exempt(&trial->failed, now->name, NULL);
+	else if (now->has_crashed_child)
+		exempt(&trial->crashing, now->name, NULL);
 }
 
 static void judge_outcome(struct trial *trial, const struct outcome *now)
@@ -356,6 +353,7 @@ static void add_notes(struct trial *trial)
 	note_exemption(trial, &trial->leaking, "Not gated: the leaks of",
 		       "add --max leaked-allocs=0, or a baseline");
 	note_exemption(trial, &trial->failed, "Exited with an error:", "it may have stopped early");
+	note_exemption(trial, &trial->crashing, "A child crashed in", "it may have done less");
 	if (trial->request->baseline && !outcomes->seeks_leaks &&
 	    !trial->verdict->counts[RULING_UNJUDGED] &&
 	    gate_settings_want(trial->request->settings, METRIC_LEAKED_ALLOCS))

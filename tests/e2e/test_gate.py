@@ -179,6 +179,21 @@ class GateRefusals(Gating):
         crashed = self.budget("crashed.prof", f"raise={signal.SIGSEGV:d}")
         self.assert_unjudged("SIGSEGV", "-b", "base", crashed)
 
+    def test_a_labelled_script_hides_no_crash(self):
+        script = "sh", "-c", '"$0" "$1"; true', build("programs/budget.c").path
+        self.baseline(self.record("old.prof", *script, "mix=10", options=["--label=unit"]))
+        self.record("new.prof", *script, f"raise={signal.SIGSEGV:d}", options=["--label=unit"])
+        self.assert_unjudged("SIGSEGV", "-b", "base", "new.prof")
+
+    def test_the_crash_of_a_child_is_no_improvement(self):
+        script = "sh", "-c", '"$0" "$1"; true', steps("")[0]
+        for name, step in ("old.prof", "churn=10"), ("new.prof", "crash"):
+            self.record(name, *script, step, options=["--label=unit"])
+        self.baseline("--include=sh", "old.prof")
+        verdict = self.verdict(0, "-b", "base", "new.prof")
+        self.assertEqual(verdict["improvements"], [])
+        self.assertRegex(verdict["notes"][0], 'child crashed in test "unit"')
+
     def test_a_limit_on_a_function_needs_symbols(self):
         self.execute("strip", "-o", "stripped", build("programs/budget.c").path)
         stripped = self.record("stripped.prof", "./stripped", "mix=10")
