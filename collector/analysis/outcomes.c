@@ -5,9 +5,6 @@
 #include "collector/analysis/test_names.h"
 #include "collector/base/text.h"
 
-/* By the convention of automake, meson and others. */
-enum { EXIT_SKIPPED = 77 };
-
 static void outcome_free(void *data)
 {
 	g_array_unref(((struct outcome *)data)->sites);
@@ -205,12 +202,8 @@ void outcomes_add(struct outcomes *outcomes, const struct capture *capture)
 		of_capture[metric] = why_capture_lacks(profile, metric);
 	for (guint i = 0; i < list->tests->len; i++) {
 		const struct test *test = list->tests->pdata[i];
-		struct outcome *outcome =
-			outcome_new(profile, test, of_capture, g_hash_table_lookup(sites, test));
 
-		if (outcome->exit_code == EXIT_SKIPPED && outcome->repeats == 1)
-			outcome_free(outcome);
-		else
-			g_ptr_array_add(outcomes->all, outcome);
+		g_ptr_array_add(outcomes->all, outcome_new(profile, test, of_capture,
+							   g_hash_table_lookup(sites, test)));
 	}
 }

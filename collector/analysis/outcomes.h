@@ -42,5 +42,4 @@ struct outcomes *outcomes_new(const struct query *query, const struct test_choic
 void outcomes_free(struct outcomes *outcomes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(outcomes, outcomes_free)
 
-/* Adds the tests of a capture, but for those that skipped themselves. */
 void outcomes_add(struct outcomes *outcomes, const struct capture *capture);

@@ -2,6 +2,9 @@
 
 #include "collector/analysis/test_tree.h"
 
+/* By the convention of automake, meson and others. */
+enum { EXIT_SKIPPED = 77 };
+
 static void test_free(void *data)
 {
 	g_free(((struct test *)data)->name);
@@ -54,6 +57,11 @@ static gboolean heads_are_one_test(const void *left, const void *right)
 	const struct test_head *a = left, *b = right;
 
 	return a->root == b->root && g_str_equal(a->name, b->name);
+}
+
+static bool has_skipped(const struct capture_process *process)
+{
+	return process->ending == CAPTURE_ENDING_EXIT && process->ending_code == EXIT_SKIPPED;
 }
 
 static struct test_start *add_start(struct test_list *list, GHashTable *tests,
@@ -151,7 +159,8 @@ struct test_list *test_list_new(const struct profile *profile, const struct test
 		struct test_head *head = tree->by_image[i];
 		uint32_t process = capture->images[i].process;
 
-		if (!head || !profile->selection->images[i])
+		if (!head || !profile->selection->images[i] ||
+		    has_skipped(&capture->processes[head->process]))
 			continue;
 		list->by_image[i] =
 			g_hash_table_lookup(starts, head) ?: add_start(list, tests, capture, head);

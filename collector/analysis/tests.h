@@ -53,7 +53,7 @@ static inline bool signal_is_crash(uint32_t number)
 	       number == SIGFPE || number == SIGSYS || number == SIGTRAP;
 }
 
-/* Those that the profile's filters leave something of. `choice` may be NULL. */
+/* Those that the profile's filters leave something of, unless skipped. `choice` may be NULL. */
 struct test_list *test_list_new(const struct profile *profile, const struct test_choice *choice);
 void test_list_free(struct test_list *list);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(test_list, test_list_free)

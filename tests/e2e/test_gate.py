@@ -55,6 +55,14 @@ class GateRules(Gating):
         self.assertEqual(self.regressions("-b", "base", far), [("unit", "allocs", low + 100)])
         self.check(0, "-b", "base", "--allow", "allocs=10%", "--no-metric", "alloc-bytes", far)
 
+    def test_a_repeat_that_skips_itself_lends_nothing_to_the_others(self):
+        script = "sh", "-c", 'for step in $1; do PROF_LABEL=unit "$0" $step; done'
+        script += (build("programs/budget.c").path,)
+        self.baseline(self.record("old.prof", *script, "mix=100 mix=100"))
+        self.check(1, "-b", "base", self.record("new.prof", *script, "mix=190 exit=77"))
+        skipped = self.record("skipped.prof", *script, "exit=77 exit=77")
+        self.assertIn("no test ran", self.check(2, "-b", "base", skipped).stderr)
+
     def test_sites_may_move_while_the_totals_hold(self):
         self.baseline(self.budget("old.prof", "mix=2 draw=1"))
         self.check(0, "-b", "base", self.budget("new.prof", "hold=100 hold=100 hold=200"))
