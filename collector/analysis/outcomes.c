@@ -130,6 +130,24 @@ static bool is_stripped(const struct capture *capture, struct capture_command co
 	return false;
 }
 
+/* The set of tests that run some program in which a function could be found by its name. */
+static GHashTable *find_tests_with_symbols(const struct profile *profile,
+					   const struct test_list *list)
+{
+	const struct capture *capture = profile->capture;
+	GHashTable *tests = g_hash_table_new(NULL, NULL);
+
+	for (uint32_t i = 1; i < capture->image_count; i++) {
+		struct test *test = list->by_image[i] ? list->by_image[i]->test : NULL;
+
+		if (test && !g_hash_table_contains(tests, test) &&
+		    (!profile->query->filter.focus || test->is_interpreted ||
+		     !is_stripped(capture, capture->images[i].command)))
+			g_hash_table_add(tests, test);
+	}
+	return tests;
+}
+
 static void bound_costs(struct costs *costs)
 {
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
@@ -153,8 +171,6 @@ static struct outcome *outcome_new(const struct profile *profile, const struct t
 					 NULL,
 		.is_interpreted = test->is_interpreted,
 		.has_crashed_child = test->has_crashed_child,
-		.is_stripped = profile->query->filter.focus && !test->is_interpreted &&
-			       is_stripped(profile->capture, command),
 		.signal = process->ending == CAPTURE_ENDING_SIGNAL ? process->ending_code : 0,
 		.exit_code = process->ending == CAPTURE_ENDING_EXIT ? process->ending_code : 0,
 		.total = test->total,
@@ -196,14 +212,17 @@ void outcomes_add(struct outcomes *outcomes, const struct capture *capture)
 
 	g_autoptr(test_list) list = test_list_new(profile, outcomes->choice);
 	g_autoptr(GHashTable) sites = test_sites_collect(profile, list, outcomes->wanted);
+	g_autoptr(GHashTable) with_symbols = find_tests_with_symbols(profile, list);
 	const char *of_capture[METRIC_COUNT];
 
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		of_capture[metric] = why_capture_lacks(profile, metric);
 	for (guint i = 0; i < list->tests->len; i++) {
 		const struct test *test = list->tests->pdata[i];
+		struct outcome *outcome =
+			outcome_new(profile, test, of_capture, g_hash_table_lookup(sites, test));
 
-		g_ptr_array_add(outcomes->all, outcome_new(profile, test, of_capture,
-							   g_hash_table_lookup(sites, test)));
+		outcome->is_stripped = !g_hash_table_contains(with_symbols, test);
+		g_ptr_array_add(outcomes->all, outcome);
 	}
 }

@@ -8,7 +8,7 @@ struct outcome {
 	const char *name;
 	unsigned repeats, thread_count, unscanned_count; /* as in struct test */
 	bool is_interpreted, has_crashed_child;
-	bool is_stripped; /* its program; looked for only where a function is focused on */
+	bool is_stripped; /* all its programs; looked for only where a function is focused on */
 	uint32_t signal, exit_code;  /* how it ended; both 0 for a success */
 	struct costs total, highest; /* over its repeats, and in any one of them */
 	/* Why a metric has no exact figure, as a clause. NULL where it has one. */

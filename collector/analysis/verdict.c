@@ -12,7 +12,7 @@ struct trial {
 	struct verdict *verdict;
 	const struct verdict_request *request;
 	GHashTable *matches; /* from a test's name to its struct baseline_test */
-	struct exemption peaks[UNSTEADINESSES], unscanned, failed, crashing, leaking;
+	struct exemption peaks[UNSTEADINESSES], unscanned, failed, crashing, leaking, stripped;
 };
 
 static void exempt(struct exemption *exemption, const char *test, const char *detail)
@@ -247,28 +247,37 @@ static void judge_missing(struct trial *trial)
 }
 
 /* A capture knows only the functions that cost something, so one that is absent has passed. */
-static void judge_absent_function(struct trial *trial, const struct limit *limit,
-				  const GPtrArray *outcomes)
+static void judge_function(struct trial *trial, const struct limit *limit,
+			   const struct outcomes *within)
 {
-	bool has_names = false;
+	const GPtrArray *outcomes = within->all;
+	bool has_names = false, has_nameless = false;
 
-	for (guint i = 0; i < outcomes->len && !has_names; i++) {
+	for (guint i = 0; i < outcomes->len; i++) {
 		const struct outcome *now = outcomes->pdata[i];
+		/* The function may be a library's. */
+		bool has_costs = memcmp(&now->total, &(struct costs){ 0 }, sizeof(now->total)) != 0;
 
-		has_names = !now->is_stripped &&
-			    limit_applies(limit, trial->request->limits, now->name);
+		if (!limit_applies(limit, trial->request->limits, now->name))
+			continue;
+		if (now->is_stripped && !has_costs) {
+			has_nameless = true;
+			exempt(&trial->stripped, now->name, NULL);
+		} else {
+			has_names = true;
+		}
 	}
-	if (has_names || !outcomes->len)
+	if (has_nameless && !has_names)
+		verdict_book_give_up(
+			trial->verdict, NULL,
+			"--max '%s': the tests' programs have no symbols to find the function by; do not strip them",
+			limit->text);
+	else if (!within->has_matched)
 		g_ptr_array_add(
 			trial->verdict->notes,
 			g_strdup_printf(
 				"No stack has a function '%s': it took nothing, or has another name",
 				*limit->function));
-	else
-		verdict_book_give_up(
-			trial->verdict, NULL,
-			"--max '%s': the tests' programs have no symbols to find the function by; do not strip them",
-			limit->text);
 }
 
 static void judge_limit(struct trial *trial, const struct limit *limit)
@@ -304,9 +313,9 @@ static void judge_limit(struct trial *trial, const struct limit *limit)
 		verdict_book_give_up(trial->verdict, NULL,
 				     "--max '%s' matches no test; `prof report --tests` lists them",
 				     limit->text);
-	else if (!within->has_matched && limit->function &&
-		 strstr(within->mismatch->message, "--focus"))
-		judge_absent_function(trial, limit, within->all);
+	else if (limit->function &&
+		 (within->has_matched || strstr(within->mismatch->message, "--focus")))
+		judge_function(trial, limit, within);
 	else if (!within->has_matched)
 		verdict_book_give_up(trial->verdict, NULL, "--max '%s': %s", limit->text,
 				     within->mismatch->message);
@@ -352,6 +361,7 @@ static void add_notes(struct trial *trial)
 	note_exemption(trial, &trial->unscanned, "Not gated: some leaks of", NULL);
 	note_exemption(trial, &trial->leaking, "Not gated: the leaks of",
 		       "add --max leaked-allocs=0, or a baseline");
+	note_exemption(trial, &trial->stripped, "Not gated: the functions of", "it is stripped");
 	note_exemption(trial, &trial->failed, "Exited with an error:", "it may have stopped early");
 	note_exemption(trial, &trial->crashing, "A child crashed in", "it may have done less");
 	if (trial->request->baseline && !outcomes->seeks_leaks &&

@@ -206,7 +206,15 @@ class GateRefusals(Gating):
         self.execute("strip", "-o", "stripped", build("programs/budget.c").path)
         stripped = self.record("stripped.prof", "./stripped", "mix=10")
         self.assert_unjudged("no symbols", "--max", "allocs=0,function=mix", stripped)
-        self.check(0, "--max", "allocs=0,function=draw", "good.prof")
+        both = stripped, "good.prof"
+        self.assert_unjudged("no symbols", "--max", "allocs=0,function=mix,test=strip*", *both)
+        notes = self.verdict(0, "--max", "allocs=10,function=mix", *both)["notes"]
+        self.assertEqual(
+            notes, ['Not gated: the functions of test "stripped mix=10" (it is stripped)']
+        )
+        script = "sh", "-c", '"$0"; true', build("programs/budget.c").path
+        for capture in "good.prof", self.record("sh.prof", *script, options=["--label=unit"]):
+            self.check(0, "--max", "allocs=0,function=draw", capture)
 
     def test_a_rule_that_holds_nothing_never_passes(self):
         self.assert_unjudged("matches no test", "--max", "allocs=1,test=typo", "good.prof")
