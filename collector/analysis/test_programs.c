@@ -29,6 +29,8 @@ static const char utilities[] =
 	" mkfifo mktemp mv nl nproc od paste patch printenv printf ps pwd readlink realpath rm rmdir"
 	" sed seq sha1sum sha256sum sleep sort split stat stty sync tac tail tar tee test touch tput"
 	" tr true truncate tty uname uniq unzip wc which whoami xxd xz yes zcat ";
+/* Runners and compilers whose names a project may well give to a test. */
+static const char namesakes[] = " ar as c89 c99 cpp flex go lit nm parallel prove strip ";
 static const char interpreters[] =
 	" python pypy node nodejs deno bun perl ruby java php lua luajit tclsh guile dotnet mono ";
 
@@ -102,6 +104,9 @@ enum program_kind test_program_kind(char *const *arguments)
 	}
 	/* `./make` is the project's own. */
 	if (*path != '/' && strchr(path, '/'))
+		return PROGRAM_NATIVE;
+	/* ctest and meson start a test by its whole path. A toolchain anywhere has a bin folder. */
+	if (is_listed(namesakes, name) && !is_installed(path) && !strstr(path, "/bin/"))
 		return PROGRAM_NATIVE;
 	if (is_listed(runners, name))
 		return PROGRAM_RUNNER;

@@ -26,6 +26,13 @@ class GateIdentity(Gating):
         allocs = [test["totals"]["allocs"] for test in listed]
         self.assertEqual(allocs, [allocs[0], allocs[0] + 1])
 
+    def test_a_test_may_have_the_name_of_a_tool(self):
+        script = (
+            'mkdir bin; for to in parallel cpp bin/cpp; do cp unit $to; "$PWD/$to" keep=1; done'
+        )
+        self.assertEqual(self.names(script), ["cpp keep=1", "parallel keep=1"])
+        self.assertNotIn("repeats", (self.folder / "base").read_text())
+
     def test_what_differs_between_runs_is_left_out_of_names(self):
         script = './unit "$PWD/in.txt" "$(mktemp -u)" --seed=$$ out-deadbeef0123456789.log'
         self.assertEqual(self.names(script), ["unit in.txt <tmp> --seed=<seed> out-<hash>.log"])
