@@ -3,6 +3,7 @@
 #include "collector/analysis/coverage.h"
 #include "collector/analysis/estimate.h"
 #include "collector/analysis/test_names.h"
+#include "collector/analysis/test_peaks.h"
 #include "collector/base/text.h"
 
 static void outcome_free(void *data)
@@ -164,6 +165,7 @@ static struct outcome *outcome_new(const struct profile *profile, const struct t
 	*outcome = (struct outcome){
 		.name = g_intern_string(test->name),
 		.repeats = test->repeats,
+		.program_count = test->program_count,
 		.thread_count = test->thread_count,
 		.unscanned_count = test->unscanned_count,
 		.why_unscanned = test->unscanned_count && profile->capture->run->seeks_leaks ?
@@ -175,6 +177,7 @@ static struct outcome *outcome_new(const struct profile *profile, const struct t
 		.exit_code = process->ending == CAPTURE_ENDING_EXIT ? process->ending_code : 0,
 		.total = test->total,
 		.highest = test->highest,
+		.highest_possible = test->highest_possible,
 		.sites = sites ? g_array_ref(sites) :
 				 g_array_new(FALSE, FALSE, sizeof(struct test_site)),
 	};
@@ -215,6 +218,7 @@ void outcomes_add(struct outcomes *outcomes, const struct capture *capture)
 	g_autoptr(GHashTable) with_symbols = find_tests_with_symbols(profile, list);
 	const char *of_capture[METRIC_COUNT];
 
+	test_peaks_join(profile, list);
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		of_capture[metric] = why_capture_lacks(profile, metric);
 	for (guint i = 0; i < list->tests->len; i++) {

@@ -6,11 +6,12 @@
 /* Its strings are interned. */
 struct outcome {
 	const char *name;
-	unsigned repeats, thread_count, unscanned_count; /* as in struct test */
+	unsigned repeats, program_count, thread_count, unscanned_count; /* as in struct test */
 	bool is_interpreted, has_crashed_child;
 	bool is_stripped; /* all its programs; looked for only where a function is focused on */
-	uint32_t signal, exit_code;  /* how it ended; both 0 for a success */
-	struct costs total, highest; /* over its repeats, and in any one of them */
+	uint32_t signal, exit_code;    /* how it ended; both 0 for a success */
+	struct costs total, highest;   /* over its repeats, and in any one of them */
+	struct costs highest_possible; /* as in struct test */
 	/* Why a metric has no exact figure, as a clause. NULL where it has one. */
 	const char *why_not[METRIC_COUNT];
 	const char *why_unscanned; /* of one such process */

@@ -98,6 +98,8 @@ static void add_image(struct test_start *start, const struct profile *profile, u
 	bool is_unscanned = is_scanned ? leaks_may_be_missed(profile, image) :
 					 profile->selection->last_images[process] == image;
 
+	start->program_count++;
+	test->program_count++;
 	test->unscanned_count += is_unscanned;
 	test_costs_add(&start->total, &profile->by_image[image]);
 	test_costs_add(&test->total, &profile->by_image[image]);

@@ -21,7 +21,9 @@ struct test {
 	unsigned repeats;
 	/* Sums over its programs and repeats. A peak is that of the highest program. */
 	struct costs total;
-	struct costs highest; /* in any one repeat */
+	struct costs highest;	       /* in any one repeat */
+	struct costs highest_possible; /* see test_peaks.h */
+	unsigned program_count;	       /* over its repeats */
 	/* The metrics that were measured in all of its programs, or for leaks in any. */
 	bool has[METRIC_COUNT];
 	uint32_t lacking[METRIC_COUNT]; /* for the others, an image in which it was not */
@@ -36,6 +38,7 @@ struct test {
 /* One of those times. */
 struct test_start {
 	struct test *test;
+	unsigned program_count;
 	struct costs total;
 };
 

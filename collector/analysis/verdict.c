@@ -280,6 +280,28 @@ static void judge_function(struct trial *trial, const struct limit *limit,
 				*limit->function));
 }
 
+static void hold_to_limit(struct trial *trial, const struct limit *limit, const struct outcome *now)
+{
+	enum metric metric = limit->metric;
+	int64_t known = now->highest.of[metric], possible = now->highest_possible.of[metric];
+
+	if (now->why_not[metric] || !limit_applies(limit, trial->request->limits, now->name))
+		return;
+	if (known > limit->most)
+		verdict_book_rule(trial->verdict, (struct ruling){ .test = now->name,
+								   .metric = metric,
+								   .figure = known,
+								   .outcome = now,
+								   .limit = limit,
+								   .changes = site_changes_find(
+									   NULL, now, metric) });
+	else if (possible > limit->most)
+		verdict_book_give_up(
+			trial->verdict, now->name,
+			"the %s of its processes together is between %s and %s, and only a capture of its own can tell",
+			metrics[metric].name, units_bytes(known).text, units_bytes(possible).text);
+}
+
 static void judge_limit(struct trial *trial, const struct limit *limit)
 {
 	const struct verdict_request *request = trial->request;
@@ -295,20 +317,8 @@ static void judge_limit(struct trial *trial, const struct limit *limit)
 		if (require_figure(trial, now, limit->metric) && metric_is_of_leaks(limit->metric))
 			require_scans(trial, now, "");
 	}
-	for (guint i = 0; i < within->all->len; i++) {
-		const struct outcome *now = within->all->pdata[i];
-
-		if (!now->why_not[limit->metric] && now->highest.of[limit->metric] > limit->most &&
-		    limit_applies(limit, request->limits, now->name))
-			verdict_book_rule(trial->verdict,
-					  (struct ruling){ .test = now->name,
-							   .metric = limit->metric,
-							   .figure = now->highest.of[limit->metric],
-							   .outcome = now,
-							   .limit = limit,
-							   .changes = site_changes_find(
-								   NULL, now, limit->metric) });
-	}
+	for (guint i = 0; i < within->all->len; i++)
+		hold_to_limit(trial, limit, within->all->pdata[i]);
 	if (limit->test && !has_test)
 		verdict_book_give_up(trial->verdict, NULL,
 				     "--max '%s' matches no test; `prof report --tests` lists them",

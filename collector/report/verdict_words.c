@@ -123,6 +123,13 @@ static void append_pair(GString *text, const struct ruling *ruling, int64_t firs
 				       figure_of(ruling, second).text);
 }
 
+/* The sites add up the peaks of all programs and repeats, which the test's figure does not. */
+static bool sites_are_summed(const struct ruling *ruling)
+{
+	return metrics[ruling->metric].moment == METRIC_AT_PEAK &&
+	       ruling->outcome->program_count > 1;
+}
+
 static void append_limit(GString *text, const struct ruling *ruling)
 {
 	const struct limit *limit = ruling->limit;
@@ -135,7 +142,7 @@ static void append_limit(GString *text, const struct ruling *ruling)
 		g_string_append_printf(text, " in zone %s", *limit->zone);
 	g_string_append(text, " is ");
 	append_pair(text, ruling, ruling->figure, ", over the limit of ", limit->most);
-	if (top && ruling->outcome->repeats == 1)
+	if (top && ruling->outcome->repeats == 1 && !sites_are_summed(ruling))
 		g_string_append_printf(text, "; %s has %s", top->site->calls[0].function,
 				       figure_of(ruling, top->now).text);
 	else if (top)
@@ -172,6 +179,9 @@ static void append_growth(GString *text, const struct ruling *ruling, const stru
 	else if (ruling->metric == METRIC_ALLOC_BYTES)
 		g_string_append_printf(text, "%s allocates %s more", function,
 				       units_bytes(growth).text);
+	else if (sites_are_summed(ruling))
+		g_string_append_printf(text, "%s adds most to %s", function,
+				       metrics[ruling->metric].name);
 	else if (ruling->metric == METRIC_PEAK_BYTES)
 		g_string_append_printf(text, "%s holds %s more at the peak", function,
 				       units_bytes(growth).text);
@@ -259,7 +269,11 @@ static char *describe_other(const struct ruling *ruling, const struct site_chang
 {
 	GString *text = g_string_new(NULL);
 
-	g_string_printf(text, "also %s%s in ", ruling->limit ? "" : "+",
+	if (sites_are_summed(ruling))
+		g_string_assign(text, "also in ");
+	else
+		g_string_printf(
+			text, "also %s%s in ", ruling->limit ? "" : "+",
 			figure_of(ruling, cost_difference(change->now, change->before)).text);
 	append_call(text, change->site->calls);
 	return g_string_free(text, FALSE);

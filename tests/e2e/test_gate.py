@@ -125,6 +125,35 @@ class GateRules(Gating):
                     [(r["test"], r["value"]) for r in verdict["regressions"]], expected
                 )
 
+    def test_a_limit_holds_for_the_processes_of_a_test_together(self):
+        run = self.budget("run.prof", f"pair={30 << 20}")
+        for metric, scope in (
+            ("peak-bytes", ""),
+            ("mapped-bytes", ""),
+            ("peak-bytes", ",function=pair"),
+        ):
+            with self.subTest(metric + scope):
+                ((value,),) = self.regressions(f"--max={metric}=40M{scope}", run, keys=["value"])
+                self.assertEqual(value >> 20, 60)
+                self.check(0, f"--max={metric}=61M{scope}", run)
+        own = re.search(r"^  peak-bytes (\d+)", self.baseline(run), flags=re.M)[1]
+        self.assertEqual(int(own) >> 20, 30)
+
+    def test_peaks_that_follow_each_other_are_not_added_up(self):
+        script = f'"$0" hold={30 << 20}; "$0" hold={30 << 20}; true'
+        program = build("programs/budget.c").path
+        run = self.record("run.prof", "sh", "-c", script, program, options=["--label=unit"])
+        self.check(0, "--max=peak-bytes=31M", run)
+        text = self.check(1, "--max=peak-bytes=20M", run).stdout
+        self.assertIn("is 30.0 MiB, over the limit of 20.0 MiB; hold has most", text)
+
+    def test_a_peak_that_a_larger_test_hides_does_not_pass(self):
+        script = f'PROF_LABEL=a "$0" pair={30 << 20}; PROF_LABEL=b "$0" spread=100'
+        run = self.record("run.prof", "sh", "-c", script, build("programs/budget.c").path)
+        refusal = self.check(2, "--max=mapped-bytes=40M,test=a", run).stderr
+        self.assertIn("between 30.0 MiB and 60.0 MiB", refusal)
+        self.check(0, "--max=mapped-bytes=60M,test=a", run)
+
     def test_a_baseline_keeps_its_filters(self):
         old = self.budget("old.prof", "mix=1 draw=5 carve=3")
         outside = self.budget("outside.prof", "mix=99 draw=5 carve=3")

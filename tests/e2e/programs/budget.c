@@ -52,6 +52,27 @@ NOINLINE void carve(long count)
 		prof_pool_alloc("arena", arena, arena + i, 1);
 }
 
+/* This process and a child hold so much each, at the same time. */
+NOINLINE void pair(long size)
+{
+	int ready[2], done[2];
+	char byte;
+
+	CHECK(pipe(ready) == 0 && pipe(done) == 0);
+
+	pid_t child = fork();
+	void *block = opaque(malloc((size_t)size));
+	void *mapping = mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	CHECK(write((child ? done : ready)[1], "", 1) == 1);
+	CHECK(read((child ? ready : done)[0], &byte, 1) == 1);
+	CHECK(munmap(mapping, (size_t)size) == 0);
+	free(block);
+	if (!child)
+		exit(0);
+	reap(child);
+}
+
 static void mix_unseen(long count)
 {
 	prof_pause();
@@ -77,7 +98,7 @@ int main(int argc, char **argv)
 	} steps[] = { { "mix=", mix },		 { "draw=", draw },   { "lose=", lose },
 		      { "hold=", hold },	 { "greet=", greet }, { "carve=", carve },
 		      { "unseen=", mix_unseen }, { "raise=", crash }, { "exit=", quit },
-		      { "spread=", spread } };
+		      { "spread=", spread },	 { "pair=", pair } };
 
 	for (int i = 1; i < argc; i++)
 		for (size_t j = 0; j < G_N_ELEMENTS(steps); j++)
