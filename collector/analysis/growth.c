@@ -5,7 +5,7 @@
 /* An image's time in the window. */
 struct life {
 	uint64_t from_ns, to_ns;
-	bool has_ended;
+	bool has_ended; /* or a pause begins, in which blocks are still freed */
 	/* The heap is known only between slices, so periods that begin in one slice count as one.
 	 */
 	unsigned joined_count; /* without one that the program's end has a part in */
@@ -62,7 +62,46 @@ static void join_periods(const struct capture *capture, struct life *life)
 	if (count < GROWTH_MIN_PERIODS)
 		return;
 	life->joined_count = count;
-	life->span_ns = length_between(openings_ns[1], openings_ns[count - 1]);
+
+	uint64_t from_ns = openings_ns[1], to_ns = openings_ns[count - 1];
+
+	life->span_ns = MAX(cost_difference(length_between(from_ns, to_ns),
+					    paused_time_between(capture, from_ns, to_ns).ns),
+			    1);
+}
+
+/* Nothing can rise in a pause, so one that fills a period cuts a life. Its longest piece is kept.
+ */
+static bool cut_at_long_pauses(const struct capture *capture, struct life *life)
+{
+	struct life longest = { 0 };
+	uint64_t from_ns = life->from_ns;
+
+	for (uint32_t i = 1; i < capture->pause_count; i++) {
+		uint64_t start_ns = MAX(capture->pauses[i].start_ns, life->from_ns);
+		uint64_t end_ns = MIN(capture->pauses[i].end_ns, life->to_ns);
+
+		if ((uint64_t)length_between(start_ns, end_ns) < period_ns(life))
+			continue;
+		if (length_between(from_ns, start_ns) >
+		    length_between(longest.from_ns, longest.to_ns))
+			longest = (struct life){ .from_ns = from_ns,
+						 .to_ns = start_ns,
+						 .has_ended = true };
+		from_ns = MAX(from_ns, end_ns);
+	}
+	if (from_ns == life->from_ns)
+		return false;
+	if (length_between(from_ns, life->to_ns) >= length_between(longest.from_ns, longest.to_ns))
+		life->from_ns = from_ns;
+	else
+		*life = longest;
+	return true;
+}
+
+static bool is_long_enough(const struct life *life)
+{
+	return length_between(life->from_ns, life->to_ns) >= GROWTH_MIN_NS;
 }
 
 static struct life *find_lives(const struct profile *profile)
@@ -89,7 +128,9 @@ static struct life *find_lives(const struct profile *profile)
 			.to_ns = MIN(end_ns, selection->to.ns),
 			.has_ended = (next || process->ended) && end_ns <= selection->to.ns,
 		};
-		if (length_between(lives[i].from_ns, lives[i].to_ns) >= GROWTH_MIN_NS)
+		while (is_long_enough(&lives[i]) && cut_at_long_pauses(capture, &lives[i]))
+			continue;
+		if (is_long_enough(&lives[i]))
 			join_periods(capture, &lives[i]);
 	}
 	return lives;

@@ -3,21 +3,27 @@
 #include "collector/analysis/metric.h"
 #include "collector/base/bisect.h"
 
-struct paused_time paused_time_of(const struct selection *selection)
+struct paused_time paused_time_between(const struct capture *capture, uint64_t from_ns,
+				       uint64_t to_ns)
 {
-	const struct capture *capture = selection->capture;
 	struct paused_time paused = { 0 };
 
 	for (uint32_t i = 1; i < capture->pause_count; i++) {
 		const struct capture_pause *pause = &capture->pauses[i];
-		uint64_t from_ns = MAX(pause->start_ns, selection->exact_from_ns);
-		uint64_t to_ns = MIN(pause->end_ns, selection->exact_to_ns);
+		int64_t ns =
+			length_between(MAX(pause->start_ns, from_ns), MIN(pause->end_ns, to_ns));
 
-		cost_add(&paused.ns, length_between(from_ns, to_ns));
-		paused.count += from_ns < to_ns;
+		cost_add(&paused.ns, ns);
+		paused.count += ns > 0;
 	}
-	paused.is_all = paused.count && paused.ns >= selection_span_ns(selection);
+	paused.is_all = paused.count && paused.ns >= length_between(from_ns, to_ns);
 	return paused;
+}
+
+struct paused_time paused_time_of(const struct selection *selection)
+{
+	return paused_time_between(selection->capture, selection->exact_from_ns,
+				   selection->exact_to_ns);
 }
 
 bool paused_time_covers(const struct capture *capture, uint32_t process)

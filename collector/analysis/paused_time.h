@@ -10,6 +10,8 @@ struct paused_time {
 };
 
 struct paused_time paused_time_of(const struct selection *selection);
+struct paused_time paused_time_between(const struct capture *capture, uint64_t from_ns,
+				       uint64_t to_ns);
 
 /* Whether the whole life of a process lies in one pause. */
 bool paused_time_covers(const struct capture *capture, uint32_t process);

@@ -122,7 +122,11 @@ void growth_findings_put_table(struct page *page, const struct profile *profile,
 			"unknown: no program was followed for %s and through %d slices of the heap",
 			units_time(GROWTH_MIN_NS).text, GROWTH_MIN_PERIODS);
 	else if (!ranked->len)
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "no call site's live heap rose steadily");
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
+			  "no call site's live heap rose steadily%s",
+			  profile->capture->run->sample_bytes && !profile->capture->viewed_pool ?
+				  " in the samples, which miss slow growth" :
+				  "");
 	else
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s whose live heap rose steadily",
 			  units_counted(ranked->len, "call site", "call sites").text);

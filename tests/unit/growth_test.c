@@ -101,12 +101,62 @@ static void test_long_slices_hide_no_growth_and_leave_its_rate(void **state)
 	}
 }
 
+/* 30 s of a program that drips whenever it is recorded, and frees it all at the end. */
+static char *growth_around(struct capture_pause pause)
+{
+	struct stage *stage = stage_new();
+	uint32_t server = stage_start(stage, 10, "server");
+	int64_t held = 0;
+
+	for (uint64_t i = 0; i < 300; i++) {
+		uint64_t ns = i * SLICE_MS * MS;
+		bool is_paused = ns >= pause.start_ns && ns < pause.end_ns;
+
+		held += is_paused ? 0 : 10;
+		stage_alloc(stage, server, "main|drip",
+			    i == 299  ? 10 - held :
+			    is_paused ? 0 :
+					10,
+			    8);
+		stage_slice(stage, i * SLICE_MS, (i + 1) * SLICE_MS);
+	}
+	capture_add_pause(stage->writer, &pause);
+	capture_update_process(stage->writer, 1,
+			       &(struct capture_process){
+				       .pid = 10, .ended = true, .end_ns = 30000 * (uint64_t)MS });
+
+	g_autoptr(capture) capture = stage_finish(stage);
+
+	return growing_functions(capture, (struct filter){ 0 });
+}
+
+static void test_a_pause_hides_no_growth_and_leaves_its_rate(void **state)
+{
+	static const struct {
+		uint64_t from_ms, to_ms;
+		const char *found;
+	} cases[] = { { 0, 18000, "drip 800;" },
+		      { 12000, 30000, "drip 800;" },
+		      { 3000, 18000, "drip 800;" },
+		      { 11000, 13000, "drip 800;" },
+		      { 1000, 29000, "unknown" } };
+
+	(void)state;
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		struct capture_pause pause = { cases[i].from_ms * MS, cases[i].to_ms * MS, 0 };
+		g_autofree char *found = growth_around(pause);
+
+		assert_string_equal(found, cases[i].found);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_only_what_keeps_rising_is_ranked_with_its_rate),
 		cmocka_unit_test(test_a_window_is_judged_by_itself),
 		cmocka_unit_test(test_long_slices_hide_no_growth_and_leave_its_rate),
+		cmocka_unit_test(test_a_pause_hides_no_growth_and_leaves_its_rate),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
