@@ -72,14 +72,29 @@ static void find_exited_holders(const struct profile *profile, const uint32_t *b
 	}
 }
 
-/* A fault comes of running, so nobody has given up on that process. */
-static bool is_sent_from_outside(uint32_t signal)
+/* Whether somebody has given up on the process. Some signals come of its own running. */
+static bool is_a_kill(uint32_t signal, bool has_threads)
 {
-	return signal != SIGSEGV && signal != SIGBUS && signal != SIGFPE && signal != SIGILL;
+	switch (signal) {
+	case SIGSEGV:
+	case SIGBUS:
+	case SIGFPE:
+	case SIGILL:
+	case SIGTRAP:
+	case SIGSYS:
+	case SIGPIPE:
+	case SIGXCPU:
+	case SIGXFSZ:
+		return false;
+	case SIGABRT: /* one of them may be a watchdog */
+		return has_threads;
+	default:
+		return signal < NSIG;
+	}
 }
 
 /* Shells, and programs that catch the signal, exit with 128 more than its number. */
-static bool was_cut_short(const struct capture *capture, uint32_t index)
+static bool was_cut_short(const struct capture *capture, uint32_t index, bool has_threads)
 {
 	const struct capture_process *process = &capture->processes[index];
 
@@ -90,20 +105,27 @@ static bool was_cut_short(const struct capture *capture, uint32_t index)
 		return !process->parent ? capture->run->ending != CAPTURE_ENDING_EXIT :
 					  capture->run->ending_code != 0;
 	if (process->ending == CAPTURE_ENDING_SIGNAL)
-		return is_sent_from_outside(process->ending_code);
-	return process->ending_code > 128 && is_sent_from_outside(process->ending_code - 128);
+		return is_a_kill(process->ending_code, has_threads);
+	return process->ending_code > 128 && is_a_kill(process->ending_code - 128, has_threads);
 }
 
 static void find_stuck(const struct capture *capture, struct stalled_thread *all)
 {
 	g_autofree bool *is_hung = g_new0(bool, capture->process_count);
+	g_autofree bool *has_threads = g_new0(bool, capture->process_count);
 
+	for (uint32_t i = 1; i < capture->thread_count; i++) {
+		const struct capture_thread *thread = &capture->threads[i];
+
+		has_threads[thread_process(capture, i)] |=
+			thread->tid && !thread->is_main && !thread->is_fiber;
+	}
 	for (uint32_t i = 1; i < capture->stall_count; i++) {
 		uint32_t process = thread_process(capture, all[i].stall->thread);
 
 		is_hung[process] |= all[i].cycle || all[i].holder_has_exited ||
 				    (is_long(all[i].stall) && all[i].row.role != WAIT_IS_IDLE &&
-				     was_cut_short(capture, process) &&
+				     was_cut_short(capture, process, has_threads[process]) &&
 				     (!capture->run->running ||
 				      stall_length_ns(all[i].stall) >= MIN_STUCK_RUNNING_NS));
 	}

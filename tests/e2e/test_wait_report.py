@@ -7,7 +7,7 @@ import time
 
 from hanging import Hanging
 from harness import PROF, PROF_RUN, PROFD, EndToEnd, process_state, require, wait_for
-from program import HERE, build
+from program import HERE, build, steps
 
 CROWD = HERE / "programs/crowd.c"
 NS_IN = {"s": 1e9, "ms": 1e6}
@@ -167,6 +167,14 @@ class Hangs(Hanging):
 
     def test_a_crash_is_no_hang(self):
         self.assertNotIn("STUCK", self.interrupt("read", signal.SIGSEGV))
+
+    def test_nor_is_any_other_end_that_a_program_brings_on_itself(self):
+        for number in signal.SIGABRT, signal.SIGPIPE, signal.SIGTRAP:
+            self.assertNotIn("STUCK", self.interrupt("read", number))
+            self.capture.path.unlink()
+        outcome = self.execute(PROF_RUN, "-o", "run.prof", *steps("sleep-ms=300 _exit=255"))
+        self.assertEqual(outcome.status, 255)
+        self.assertNotIn("STUCK", outcome.stderr)
 
     def test_a_stopped_collector_leaves_the_cycle(self):
         socket = self.folder / "socket"
