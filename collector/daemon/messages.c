@@ -187,7 +187,7 @@ static bool dispatch(struct source *source, struct ledger *ledger, struct proces
 		mappings_set_counted(&image->mappings, image->heap.is_counted, time_ns);
 		break;
 	case MESSAGE_EXIT:
-		processes_on_exit(processes, image, &body->exit, ticks);
+		processes_on_exit(processes, image, source->thread, &body->exit, ticks);
 		break;
 	case MESSAGE_REAPED:
 		processes_on_reaped(processes, image, &body->reaped, ticks);

@@ -33,6 +33,7 @@ struct process {
 	struct cpu_books cpu;
 	GQueue ended_threads;	     /* whose waits are yet to be made up to their lives */
 	struct process_waits *waits; /* NULL until its threads are looked at */
+	uint32_t exiting_thread;     /* the index of the one that called exit, or 0 */
 	uint64_t settled_ns;
 	bool is_dead, is_settled;
 	uint64_t polled_rss_bytes; /* before the drain in hand, and of the program that it still

@@ -108,11 +108,13 @@ void processes_set_ending(struct processes *processes, struct process *process, 
 }
 
 void processes_on_exit(struct processes *processes, struct image *image,
-		       const struct wire_exit *wire, uint64_t ticks)
+		       const struct thread *thread, const struct wire_exit *wire, uint64_t ticks)
 {
 	struct process *process = process_of_sender(processes, image, wire->pid, ticks);
 
 	process->is_unclaimed = false;
+	if (thread && process == image->process)
+		process->exiting_thread = thread->heap.index;
 	cpu_books_note(&process->cpu, wire->own, process_table_ns(processes, ticks));
 	resident_note(process, wire->peak_rss_bytes);
 	if (wire->peak_rss_bytes && process->entry.rss && !process->has_unread_rss)

@@ -18,7 +18,7 @@ struct image *processes_image(struct processes *processes, uint32_t id);
 
 /* The messages of `image`. */
 void processes_on_exit(struct processes *processes, struct image *image,
-		       const struct wire_exit *wire, uint64_t ticks);
+		       const struct thread *thread, const struct wire_exit *wire, uint64_t ticks);
 void processes_on_reaped(struct processes *processes, struct image *image,
 			 const struct wire_reaped *wire, uint64_t ticks);
 

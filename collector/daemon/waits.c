@@ -247,6 +247,16 @@ void waits_pause_process(struct process *process, uint64_t time_ns)
 	g_hash_table_remove_all(process->waits->threads);
 }
 
+/* After any other status, the wait may be what a handler or a timeout has given up on. */
+static bool has_woken_to_exit(const struct process *process, uint32_t thread)
+{
+	const struct roster *roster = process->roster;
+
+	return process->entry.ending == CAPTURE_ENDING_EXIT && !process->entry.ending_code &&
+	       (thread == process->exiting_thread ||
+		(roster && roster->threads->len == 1 && !roster->forgotten_threads));
+}
+
 void waits_end_process(struct waits *waits, struct process *process, uint64_t time_ns)
 {
 	g_autofree struct process_waits *own = g_steal_pointer(&process->waits);
@@ -258,9 +268,13 @@ void waits_end_process(struct waits *waits, struct process *process, uint64_t ti
 		watched_thread_end(watched, own->stalls,
 				   process->entry.ended ? process->entry.end_ns : time_ns);
 	book_ended_threads(waits, process);
-	for (guint i = 0; i < own->stalls->len; i++)
-		capture_add_stall(waits->watch.ledger->writer,
-				  &g_array_index(own->stalls, struct capture_stall, i));
+	for (guint i = 0; i < own->stalls->len; i++) {
+		const struct capture_stall *stall =
+			&g_array_index(own->stalls, struct capture_stall, i);
+
+		if (!has_woken_to_exit(process, stall->thread))
+			capture_add_stall(waits->watch.ledger->writer, stall);
+	}
 	g_array_unref(own->stalls);
 	g_array_unref(own->listed);
 	g_hash_table_unref(own->threads);

@@ -146,7 +146,7 @@ void watched_thread_end(struct watched_thread *watched, GArray *stalls, uint64_t
 					     MIN(thread_off_cpu_ns(thread), books->booked_ns));
 	wait_books_close(&watched->books, end_ns);
 	thread->booked_wait_ns += books->booked_ns;
-	if (stall.node && !thread->end_ns)
+	if (stall.node && !thread->end_ns && watched->roster == watched->process->roster)
 		g_array_append_val(stalls, stall);
 }
 

@@ -103,6 +103,15 @@ class Waits(EndToEnd):
         process.finish()
         self.assertRegex(self.capture.ask("report", "--json"), "stopped")
 
+    def test_a_wait_that_ends_before_a_normal_exit_is_no_stall(self):
+        for command, kinds in (
+            (sleeper("in_company"), ["signal"]),
+            (sleeper("in_sleep", "static"), []),
+            (steps("sleep-ms=200 exec"), []),
+        ):
+            self.assertEqual(self.execute(*self.profiled, *command).status, 0)
+            self.assertEqual([stall["kind"] for stall in self.capture.json()["stalls"]], kinds)
+
     def test_off_gives_null_and_not_zero(self):
         self.record(*self.profiled[:-1], "--waits=off", *sleeper("in_sleep"))
         totals = self.capture.json()["totals"]

@@ -217,6 +217,18 @@ NOINLINE void in_orphan(void)
 	pthread_exit(NULL);
 }
 
+static void *sleep_for_ever(void *unused)
+{
+	pause();
+	return unused;
+}
+
+NOINLINE void in_company(void)
+{
+	start(sleep_for_ever, NULL, 0);
+	usleep(WAIT_US);
+}
+
 NOINLINE void in_hiding(void)
 {
 	prctl(PR_SET_DUMPABLE, 0);
@@ -245,6 +257,7 @@ int main(int argc, char **argv)
 		WAY(in_queue);
 		WAY(in_brief_threads);
 		WAY(in_orphan);
+		WAY(in_company);
 		WAY(in_hiding);
 		say("%s %ld", argv[i], asleep_ns() - before_ns);
 	}
