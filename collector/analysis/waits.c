@@ -99,11 +99,10 @@ static bool is_same_program(const struct capture *capture, uint32_t a, uint32_t 
 }
 
 /* Of struct wait_row, which `ranking` owns. */
-static GPtrArray *merge_rows(const struct profile *profile, enum metric metric,
+static GPtrArray *merge_rows(const struct profile *profile, enum metric metric, const GArray *parts,
 			     struct wait_ranking *ranking)
 {
 	const struct capture *capture = profile->capture;
-	g_autoptr(GArray) parts = sorted_parts(profile, metric);
 	/* The number of the latest row that has counted each. */
 	g_autofree guint *threads = g_new0(guint, capture->thread_count);
 	g_autofree guint *causes = g_new0(guint, capture->cause_count);
@@ -115,11 +114,11 @@ static GPtrArray *merge_rows(const struct profile *profile, enum metric metric,
 
 		if (!row || compare_rows_of_parts(part - 1, part)) {
 			row = g_memdup2(&part->row, sizeof(*row));
+			row->thread_count = 0;
 			g_ptr_array_add(ranking->owned, row);
 			g_ptr_array_add(rows, row);
 		} else {
 			cost_add(&row->ns, part->row.ns);
-			row->thread_count += threads[part->thread] != rows->len;
 			row->cause_count += is_named_by_cause(row->kind) &&
 					    causes[part->row.cause] != rows->len;
 			row->caller = row->caller == part->row.caller ? row->caller : 0;
@@ -127,7 +126,11 @@ static GPtrArray *merge_rows(const struct profile *profile, enum metric metric,
 					     row->image :
 					     0;
 		}
-		threads[part->thread] = causes[part->row.cause] = rows->len;
+		if (part->row.ns && threads[part->thread] != rows->len) {
+			threads[part->thread] = rows->len;
+			row->thread_count++;
+		}
+		causes[part->row.cause] = rows->len;
 		g_array_append_vals(ranking->members,
 				    &(struct wait_member){ row, part->account, metric }, 1);
 	}
@@ -201,10 +204,11 @@ static void count_lock_waits(const struct profile *profile, struct lock_row **by
 }
 
 static void rank_locks(struct wait_ranking *ranking, const struct profile *profile,
-		       struct lock_row **by_lock)
+		       const GArray *waits, struct lock_row **by_lock)
 {
-	g_autoptr(GPtrArray) waiters = merge_rows(profile, METRIC_LOCK_WAIT, ranking);
-	g_autoptr(GPtrArray) holders = merge_rows(profile, METRIC_LOCK_HOLD, ranking);
+	g_autoptr(GArray) holds = sorted_parts(profile, METRIC_LOCK_HOLD);
+	g_autoptr(GPtrArray) waiters = merge_rows(profile, METRIC_LOCK_WAIT, waits, ranking);
+	g_autoptr(GPtrArray) holders = merge_rows(profile, METRIC_LOCK_HOLD, holds, ranking);
 
 	g_ptr_array_sort_with_data(waiters, compare_rows, profile->query);
 	g_ptr_array_sort_with_data(holders, compare_rows, profile->query);
@@ -252,20 +256,56 @@ static bool is_at_known_lock(GHashTable *lock_sites, const struct wait_row *row)
 	       g_hash_table_contains(lock_sites, &line);
 }
 
+/* A lock's exact figure takes the place of what the looks saw of it, and of what they missed. */
+static GArray *parts_beside_locks(const struct wait_ranking *ranking, const struct profile *profile,
+				  const GArray *lock_waits, struct lock_row *const *by_lock)
+{
+	g_autoptr(GHashTable) lock_sites = find_lock_sites(ranking);
+	g_autofree int64_t *unseen_ns = g_new0(int64_t, profile->capture->thread_count);
+	GArray *parts = sorted_parts(profile, METRIC_WAIT);
+
+	for (guint i = 0; i < lock_waits->len; i++) {
+		const struct part *part = &g_array_index(lock_waits, struct part, i);
+
+		cost_add(&unseen_ns[part->thread], part->row.ns);
+	}
+	for (guint i = 0; i < parts->len; i++) {
+		struct part *part = &g_array_index(parts, struct part, i);
+
+		if ((part->row.kind == WAIT_LOCK && by_lock[part->row.lock]) ||
+		    is_at_known_lock(lock_sites, &part->row)) {
+			part->row.overlap = OVERLAP_ALL;
+			unseen_ns[part->thread] -= MIN(unseen_ns[part->thread], part->row.ns);
+		}
+	}
+	for (guint i = 0; i < parts->len; i++) {
+		struct part *part = &g_array_index(parts, struct part, i);
+		int64_t shared_ns = MIN(unseen_ns[part->thread], part->row.ns);
+
+		if (part->row.kind == WAIT_UNKNOWN) {
+			part->row.overlap = OVERLAP_UNSEEN;
+			part->row.ns -= shared_ns;
+			unseen_ns[part->thread] -= shared_ns;
+		}
+	}
+	return parts;
+}
+
 struct wait_ranking *wait_ranking_new(const struct profile *profile)
 {
 	struct wait_ranking *ranking = g_new0(struct wait_ranking, 1);
 	g_autofree struct lock_row **by_lock =
 		g_new0(struct lock_row *, profile->capture->lock_count);
+	g_autoptr(GArray) lock_waits = sorted_parts(profile, METRIC_LOCK_WAIT);
 
 	ranking->rows = g_ptr_array_new();
 	ranking->locks = g_ptr_array_new_with_free_func(lock_row_free);
 	ranking->members = g_array_new(FALSE, FALSE, sizeof(struct wait_member));
 	ranking->owned = g_ptr_array_new_with_free_func(g_free);
-	rank_locks(ranking, profile, by_lock);
+	rank_locks(ranking, profile, lock_waits, by_lock);
 
-	g_autoptr(GHashTable) lock_sites = find_lock_sites(ranking);
-	g_autoptr(GPtrArray) rows = merge_rows(profile, METRIC_WAIT, ranking);
+	g_autoptr(GArray) parts = parts_beside_locks(ranking, profile, lock_waits, by_lock);
+	g_autoptr(GPtrArray) rows = merge_rows(profile, METRIC_WAIT, parts, ranking);
 
 	g_ptr_array_sort_with_data(rows, compare_rows, profile->query);
 	for (guint i = 0; i < rows->len; i++) {
@@ -274,10 +314,9 @@ struct wait_ranking *wait_ranking_new(const struct profile *profile)
 
 		if (lock && row->role == WAIT_IS_HOLDING)
 			g_ptr_array_add(lock->delays, row);
-		/* A lock's exact figure takes the place of what the looks saw of it. */
 		if (row->kind == WAIT_QUEUED)
 			cost_add(&ranking->queued_ns, row->ns);
-		else if (!(lock && row->kind == WAIT_LOCK) && !is_at_known_lock(lock_sites, row))
+		else if (row->ns && row->overlap != OVERLAP_ALL)
 			g_ptr_array_add(ranking->rows, row);
 	}
 	for (guint i = 0; i < ranking->locks->len; i++) {

@@ -3,9 +3,17 @@
 
 #include "collector/analysis/profile.h"
 
+/* How much of a row's `wait` the exact figures of the locks have too. */
+enum lock_overlap {
+	OVERLAP_NONE,
+	OVERLAP_ALL,	/* it is what the looks saw of them, and is not listed */
+	OVERLAP_UNSEEN, /* what the looks missed of each thread's; that is not in `ns` */
+};
+
 struct wait_row {
 	enum wait_kind kind;
 	enum wait_role role;
+	enum lock_overlap overlap;
 	struct site site; /* with the `via` of its longest account; all zero without a stack */
 	uint32_t lock;	  /* the one that it waits for, or else holds */
 	uint32_t caller;  /* of the site's function, if all its stacks agree on one */

@@ -18,7 +18,7 @@ static void add_row(struct rows *rows, const struct wait_row *row, enum part par
 	pack_text_take(rows->table, row->kind == WAIT_QUEUED ? g_strdup("queued for a CPU") :
 							       wait_label(set->profile, row));
 	set->used_functions[row->caller] = true;
-	PACK(rows->table, part, row->role, lock, row->caller);
+	PACK(rows->table, part, row->role, row->overlap, lock, row->caller);
 	dataset_pack_line(set, rows->table, row->site.function, row->site.source, row->site.line);
 	g_hash_table_insert(rows->numbers, (void *)row,
 			    GUINT_TO_POINTER(pack_row_count(rows->table)));
@@ -64,7 +64,7 @@ void dataset_add_waits(struct dataset *set)
 	g_autoptr(wait_ranking) ranking = wait_ranking_new(set->profile);
 	g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
 	g_autoptr(pack_table) table = pack_table_begin(
-		set->pack, "waits", "$label part role lock caller function source line");
+		set->pack, "waits", "$label part role overlap lock caller function source line");
 	g_autoptr(pack_table) members = pack_table_begin(set->pack, "waitMembers", "+wait account");
 	struct rows rows = { set, table, numbers };
 
@@ -76,7 +76,7 @@ void dataset_add_waits(struct dataset *set)
 	for (guint i = 0; i < ranking->members->len; i++) {
 		struct wait_member member = g_array_index(ranking->members, struct wait_member, i);
 
-		if (member.row->kind == WAIT_QUEUED && !g_hash_table_contains(numbers, member.row))
+		if (member.metric == METRIC_WAIT && !g_hash_table_contains(numbers, member.row))
 			add_row(&rows, member.row, PART_WAIT, 0);
 
 		guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, member.row));

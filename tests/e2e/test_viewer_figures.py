@@ -108,9 +108,20 @@ class Figures(Viewing, Hanging):
                 (lock["ns"], lock["waits"], lock["worst_ns"]),
             )
 
+        self.assert_waits(report, **state)
+
+    def assert_waits(self, report, **state):
         self.go(tab="waits", idle="true", **state)
         shown = [row["Time"] for row in self.rows("Waits") if "queued" not in row["Waiting for"]]
         self.assertEqual(sorted(shown), sorted(wait["ns"] for wait in report["waits"]))
+
+    def test_brief_waits_for_a_lock(self):
+        program = build("programs/sleeper.c").folder / "sleeper"
+        self.assertEqual(self.execute(*self.profiled, program, "in_brief_contention").status, 0)
+        self.view(self.capture)
+        self.assert_waits(report := self.capture.json())
+        half_ns = report["duration_ns"] // 2
+        self.assert_waits(self.capture.json(f"--to={half_ns}ns"), to=half_ns, **{"from": 0})
 
     def test_the_whole_run(self):
         self.view(capture := server("64"))

@@ -72,6 +72,14 @@ class Waits(EndToEnd):
         threads = self.capture.json()["processes"][0]["threads"][1:]
         self.assertAlmostEqual(sum(t["totals"]["wait"] for t in threads), truth, delta=truth / 4)
 
+    def test_a_wait_for_a_lock_that_no_look_found_is_in_one_row(self):
+        self.record(*self.profiled, *sleeper("in_brief_contention"))
+        report = self.capture.json()
+        rows = sum(row["ns"] for row in report["waits"] if row["kind"] in ("lock", "unknown"))
+        threads = (thread["totals"] for thread in report["processes"][0]["threads"])
+        self.assertLessEqual(rows, sum(max(each["wait"], each["lock-wait"]) for each in threads))
+        self.assertGreaterEqual(rows, report["coverage"]["wait"]["unknown"])
+
     def test_stacks_are_found_after_the_first_thread_has_ended(self):
         self.record(*self.profiled, *sleeper("in_orphan"))
         self.assertGreater(self.capture.figure("wait", "outlive_main;usleep"), 250 * MS)

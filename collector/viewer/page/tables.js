@@ -53,7 +53,7 @@
  * @property {Table<"repeats" | "process" | "known", "name">} tests
  * @property {Table<"test" | "image">} testImages
  * @property {Table<"cost">} testCosts for each test, one for each metric
- * @property {Table<"part" | "role" | "lock" | "caller" | Place, "label">} waits
+ * @property {Table<"part" | "role" | "overlap" | "lock" | "caller" | Place, "label">} waits
  * @property {Table<"wait" | "account">} waitMembers
  * @property {Table<never, "name">} locks
  * @property {Table<Place, "origin">} lines

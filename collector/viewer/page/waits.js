@@ -19,6 +19,32 @@ const [WAIT, WAITER] = [0, 1];
 /** As in collector/analysis/wait_roles.h, and the order in which they rank. */
 const ROLES = ["cause", "holding a lock", "while another reads", "while others work", "idle"];
 const TIERS = [0, 1, 1, 2, 3];
+/** As in collector/analysis/waits.h. */
+const [OVERLAP_ALL, OVERLAP_UNSEEN] = [1, 2];
+
+/**
+ * Takes out of the other rows what the exact figures of the locks have too.
+ * @param {Selection["profile"]} profile
+ * @param {{part: number, overlap: number, ns: number}[]} rows
+ * @param {ArrayLike<number>[]} costs
+ */
+function leaveOutLocks({ tables, threads }, rows, costs) {
+  const { waitMembers, accounts } = tables;
+  const unseen = new Float64Array(threads.length);
+  const threadOf = (/** @type {number} */ account) => threads[accounts.thread[account]].last;
+  waitMembers.wait.forEach((index, i) => {
+    const account = waitMembers.account[i];
+    if (rows[index].part === WAITER) unseen[threadOf(account)] += costs[WAITER][account];
+  });
+  for (const overlap of [OVERLAP_ALL, OVERLAP_UNSEEN])
+    waitMembers.wait.forEach((index, i) => {
+      const [row, account] = [rows[index], waitMembers.account[i]];
+      if (row.overlap !== overlap) return;
+      const shared = Math.min(unseen[threadOf(account)], costs[WAIT][account]);
+      unseen[threadOf(account)] -= shared;
+      row.ns = overlap === OVERLAP_ALL ? 0 : row.ns - shared;
+    });
+}
 
 /** Longest first. @param {Selection} selection */
 function measureWaits(selection) {
@@ -33,6 +59,7 @@ function measureWaits(selection) {
     row.ns += costs[row.part][account];
     if (row.part === WAITER && costs[WAITER][account] > 0) waiters.set(account, row);
   });
+  leaveOutLocks(profile, rows, costs);
   const lockWait = profile.metric("lock-wait").index;
   for (let i = 0; i < stretches.length; i++) {
     const row = stretches.metric[i] === lockWait && waiters.get(stretches.account[i]);

@@ -205,6 +205,30 @@ NOINLINE void in_brief_threads(void)
 	say("brief %ld", brief_threads_ns);
 }
 
+static void *hold_briefly(void *mutex)
+{
+	pthread_mutex_lock(mutex);
+	usleep(100);
+	pthread_mutex_unlock(mutex);
+	return NULL;
+}
+
+NOINLINE void in_brief_contention(void)
+{
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+	pthread_t threads[8];
+
+	for (int round = 0; round < 100; round++) {
+		pthread_mutex_lock(&mutex);
+		for (int i = 0; i < 8; i++)
+			threads[i] = start(hold_briefly, &mutex, 0);
+		usleep(500);
+		pthread_mutex_unlock(&mutex);
+		for (int i = 0; i < 8; i++)
+			join(threads[i]);
+	}
+}
+
 NOINLINE void *outlive_main(void *unused)
 {
 	usleep(WAIT_US);
@@ -256,6 +280,7 @@ int main(int argc, char **argv)
 		WAY(in_depth);
 		WAY(in_queue);
 		WAY(in_brief_threads);
+		WAY(in_brief_contention);
 		WAY(in_orphan);
 		WAY(in_company);
 		WAY(in_hiding);
