@@ -7,6 +7,7 @@
 #include "collector/analysis/selection.h"
 #include "collector/analysis/sites.h"
 #include "collector/analysis/wait_roles.h"
+#include "collector/capture/thread_count.h"
 
 /* What becomes of the waits of idle threads. */
 enum idle {
@@ -110,7 +111,7 @@ struct profile {
 
 	struct judged_wait *waits; /* by account */
 	int64_t idle_ns;	   /* of the selection, whatever becomes of it */
-	uint32_t idle_thread_count;
+	struct thread_tally idle_threads;
 
 	struct costs total;
 	GHashTable *sites;   /* of code only, so they may add up to less than a sampled total */

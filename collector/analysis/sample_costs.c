@@ -192,11 +192,11 @@ static void count_idle(struct profile *profile, const struct tally *tallies)
 		}
 	}
 	for (uint32_t i = 0; i < capture->thread_count; i++)
-		profile->idle_thread_count +=
-			threads[i].idle_ns &&
-			cost_reaches(threads[i].idle_ns, threads[i].ns, LEAST_PERCENT);
+		if (threads[i].idle_ns &&
+		    cost_reaches(threads[i].idle_ns, threads[i].ns, LEAST_PERCENT))
+			thread_tally_add(&profile->idle_threads, &capture->threads[i]);
 	/* What is hidden is always someone's. */
-	profile->idle_thread_count = MAX(profile->idle_thread_count, profile->idle_ns != 0);
+	profile->idle_threads.count = MAX(profile->idle_threads.count, profile->idle_ns != 0);
 }
 
 static void add_metric(struct profile *profile, enum metric metric, const struct tally *tallies)

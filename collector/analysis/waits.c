@@ -11,7 +11,6 @@ struct wait_row wait_row_of(const struct profile *profile, struct capture_accoun
 				.lock = capture->causes[account.cause].lock,
 				.cause = account.cause,
 				.cause_count = 1,
-				.thread_count = 1,
 				.image = capture->threads[account.thread].image };
 	bool fold = !profile->query->keep_wrappers;
 
@@ -114,7 +113,6 @@ static GPtrArray *merge_rows(const struct profile *profile, enum metric metric, 
 
 		if (!row || compare_rows_of_parts(part - 1, part)) {
 			row = g_memdup2(&part->row, sizeof(*row));
-			row->thread_count = 0;
 			g_ptr_array_add(ranking->owned, row);
 			g_ptr_array_add(rows, row);
 		} else {
@@ -128,7 +126,7 @@ static GPtrArray *merge_rows(const struct profile *profile, enum metric metric, 
 		}
 		if (part->row.ns && threads[part->thread] != rows->len) {
 			threads[part->thread] = rows->len;
-			row->thread_count++;
+			thread_tally_add(&row->threads, &capture->threads[part->thread]);
 		}
 		causes[part->row.cause] = rows->len;
 		g_array_append_vals(ranking->members,

@@ -18,7 +18,8 @@ struct wait_row {
 	uint32_t lock;	  /* the one that it waits for, or else holds */
 	uint32_t caller;  /* of the site's function, if all its stacks agree on one */
 	uint32_t cause;	  /* the longest. The files that one line waits for share a row */
-	uint32_t cause_count, thread_count;
+	uint32_t cause_count;
+	struct thread_tally threads;
 	uint32_t image; /* one of its images, if all run the same program */
 	int64_t ns;
 	const struct lock_row *contention; /* set if it stands for all waits for that lock */

@@ -4,6 +4,7 @@
 #include "collector/base/text.h"
 #include "collector/report/findings.h"
 #include "collector/report/labels.h"
+#include "collector/report/wait_labels.h"
 
 enum {
 	EVENT_ROWS = 3,
@@ -339,8 +340,9 @@ void sampled_findings_put_idle(struct page *page, const struct profile *profile,
 	if (metrics[metric].source != METRIC_SOURCE_WAITS ||
 	    profile->query->idle != IDLE_UNRANKED || !profile->idle_ns)
 		return;
-	page_line(page, STYLE_DIM, PAGE_MARGIN, "Hidden: %s (%s) in %s; --idle shows it",
+	page_line(page, STYLE_DIM, PAGE_MARGIN, "Hidden: %s (%s) in %s%s; --idle shows it",
 		  units_time(profile->idle_ns).text,
 		  units_share(profile->idle_ns, profile->total.of[metric]).text,
-		  units_counted(profile->idle_thread_count, "idle thread", "idle threads").text);
+		  wait_label_bound(profile->idle_threads),
+		  units_counted(profile->idle_threads.count, "idle thread", "idle threads").text);
 }

@@ -115,8 +115,9 @@ static char *describe(const struct profile *profile, const struct wait_row *row)
 	if (row->contention && row->contention->count > 1)
 		g_string_append_printf(text, ", worst %s",
 				       units_time(row->contention->worst_ns).text);
-	if (!row->contention && row->thread_count > 1)
-		g_string_append_printf(text, ", %s threads", units_count(row->thread_count).text);
+	if (!row->contention && row->threads.count > 1)
+		g_string_append_printf(text, ", %s%s threads", wait_label_bound(row->threads),
+				       units_count(row->threads.count).text);
 	if (remarks[row->role] && row->kind != WAIT_JOIN && row->kind != WAIT_CHILD)
 		g_string_append_printf(text, ", %s", remarks[row->role]);
 	return g_string_free(text, FALSE);
@@ -237,8 +238,9 @@ static int64_t put_total(struct page *page, const struct profile *profile, const
 	if (profile->selection->thread_count > 1)
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, " summed over threads");
 	if (idle_ns)
-		page_wrap(page, STYLE_DIM, PAGE_MARGIN, "; %s hidden (%s, see --idle)",
-			  units_counted(profile->idle_thread_count, "idle thread", "idle threads")
+		page_wrap(page, STYLE_DIM, PAGE_MARGIN, "; %s%s hidden (%s, see --idle)",
+			  wait_label_bound(profile->idle_threads),
+			  units_counted(profile->idle_threads.count, "idle thread", "idle threads")
 				  .text,
 			  units_time(idle_ns).text);
 	page_end_line(page);

@@ -23,7 +23,8 @@ void wait_json_write_coverage(yajl_gen json, const struct profile *profile)
 	json_optional(json, "unknown", is_known, sampling->by_kind[CAPTURE_FRAME_UNKNOWN]);
 	json_optional(json, "profiler", is_known, sampling->by_kind[CAPTURE_FRAME_PROFILER]);
 	json_optional(json, "idle", is_known, profile->idle_ns);
-	json_optional(json, "idle_threads", is_known, profile->idle_thread_count);
+	json_optional(json, "idle_threads", is_known && !profile->idle_threads.is_lower_bound,
+		      profile->idle_threads.count);
 	json_close_object(json);
 }
 
@@ -60,7 +61,8 @@ static void write_rows(yajl_gen json, const struct profile *profile, const GPtrA
 		write_wait(json, profile, row);
 		json_integer(json, "objects",
 			     *profile->capture->causes[row->cause].object ? row->cause_count : 0);
-		json_optional(json, "threads", !row->contention, row->thread_count);
+		json_optional(json, "threads", !row->contention && !row->threads.is_lower_bound,
+			      row->threads.count);
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -75,7 +77,7 @@ static void write_parties(yajl_gen json, const char *key, const struct capture *
 
 		json_open_object(json, NULL);
 		write_place(json, capture, row);
-		json_integer(json, "threads", row->thread_count);
+		json_optional(json, "threads", !row->threads.is_lower_bound, row->threads.count);
 		json_close_object(json);
 	}
 	json_close_array(json);

@@ -18,3 +18,9 @@ void wait_label_put_place(struct page *page, const struct profile *profile,
 /* Whether at least the function and its line fit in `width` columns. */
 bool wait_label_place_fits(const struct page *page, const struct profile *profile,
 			   const struct wait_row *row, unsigned width);
+
+/* What goes before a number of threads. */
+static inline const char *wait_label_bound(struct thread_tally threads)
+{
+	return threads.is_lower_bound ? "at least " : "";
+}

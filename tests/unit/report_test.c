@@ -670,6 +670,24 @@ static void test_a_joined_sleeper_is_not_left_behind(G_GNUC_UNUSED void **state)
 	assert_null(strstr(alike, "idle"));
 }
 
+static void test_a_folded_entry_gives_the_least_number_of_threads(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t futex = stage_cause(stage, CAPTURE_CAUSE_FUTEX, "futex", "");
+
+	stage_wait(stage, "wait", start_until(stage, 10, 500), "work#3", sleeping(stage), 0, 500);
+
+	uint32_t folded = stage_thread(stage, (struct capture_thread){ 1, 11, .folded = 40 });
+
+	stage_wait(stage, "wait", folded, "work#3", sleeping(stage), 0, 300);
+	stage_wait(stage, "wait", folded, "rest#4", futex, 300, 500);
+
+	g_autofree char *text = final_summary(stage);
+
+	assert_contains(text, "sleep, at least 2 threads");
+	assert_contains(text, "at least 1 idle thread hidden");
+}
+
 static void test_a_process_does_not_leave_its_main_thread_behind(G_GNUC_UNUSED void **state)
 {
 	struct stage *stage = stage_new();
@@ -924,6 +942,7 @@ int main(void)
 		cmocka_unit_test(test_the_stack_tells_what_a_futex_is_for),
 		cmocka_unit_test(test_a_release_by_a_tail_call_still_leads_to_the_sleep),
 		cmocka_unit_test(test_a_joined_sleeper_is_not_left_behind),
+		cmocka_unit_test(test_a_folded_entry_gives_the_least_number_of_threads),
 		cmocka_unit_test(test_a_process_does_not_leave_its_main_thread_behind),
 		cmocka_unit_test(test_a_pool_in_one_read_is_idle_beside_other_work),
 		cmocka_unit_test(test_naps_are_idle_only_beside_other_work),
