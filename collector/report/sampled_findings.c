@@ -13,6 +13,7 @@ enum {
 	FEW_SAMPLES = 100,	   /* below this, shares are rough */
 	MIN_HEADLINE_SAMPLES = 10, /* below this, even the leader is chance */
 	THIN_PERCENT = 5,
+	LAUNCHER_PERCENT = 10,
 	IDLE_PERCENT = 25,
 	MIN_IDLE_RUN_NS = 100 * 1000 * 1000,
 };
@@ -185,17 +186,17 @@ static int compare_programs(const void *left, const void *right)
 	return cost_order(a->cost, b->cost);
 }
 
-/* Of struct program: the processes taken together by the name of their last command. */
+/* Of struct program: the images taken together by the name of their command. */
 static GPtrArray *rank_programs(const struct profile *profile, enum metric metric)
 {
 	GPtrArray *programs = g_ptr_array_new_with_free_func(program_free);
 	g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
 
-	for (uint32_t i = 1; i < profile->capture->process_count; i++) {
-		if (!profile->by_process[i].of[metric])
+	for (uint32_t i = 1; i < profile->capture->image_count; i++) {
+		if (!profile->by_image[i].of[metric])
 			continue;
 
-		g_autofree char *name = label_program(selection_command(profile->selection, i));
+		g_autofree char *name = label_program(profile->capture->images[i].command);
 		struct program *program = g_hash_table_lookup(by_name, name);
 
 		if (!program) {
@@ -204,7 +205,7 @@ static GPtrArray *rank_programs(const struct profile *profile, enum metric metri
 			g_hash_table_insert(by_name, program->name, program);
 			g_ptr_array_add(programs, program);
 		}
-		cost_add(&program->cost, profile->by_process[i].of[metric]);
+		cost_add(&program->cost, profile->by_image[i].of[metric]);
 	}
 	g_ptr_array_sort(programs, compare_programs);
 	return programs;
@@ -216,7 +217,10 @@ static void put_programs(struct page *page, const struct profile *profile, enum 
 	g_autoptr(GPtrArray) programs = rank_programs(profile, metric);
 	int64_t total = profile->total.of[metric];
 
-	if (programs->len < 2)
+	/* One process may have begun as a launcher such as env. */
+	if (programs->len < 2 || (profile->selection->process_count < 2 &&
+				  !cost_reaches(((const struct program *)programs->pdata[1])->cost,
+						total, LAUNCHER_PERCENT)))
 		return;
 	page_pad(page, PAGE_MARGIN);
 	for (guint i = 0; i < MIN(programs->len, MAX_PROGRAMS); i++) {

@@ -99,6 +99,11 @@ class CpuReport(EndToEnd):
         self.assertEqual(rows[:3], ["main", "grind", "spin"])
         self.assertNotIn("__libc_start_main", text)
 
+    def test_time_before_an_exec_is_that_of_the_program_that_ran(self):
+        script = "i=0; while [ $i -lt 300000 ]; do i=$((i + 1)); done; /bin/true; exec /bin/true"
+        summary = self.record(self.sampler, command=("sh", "-c", script))
+        self.assertRegex(summary, r"\n +>?\d+% in sh\b")
+
     def test_with_no_heap_the_default_metric_is_cpu(self):
         summary = self.record(self.sampler, "--heap=off", command=self.program.command)
         report = self.capture.json()
