@@ -43,6 +43,8 @@ static bool unwind(struct address_space *space, struct sleeper sleeper, GArray *
 
 	copy.registers[ARCH_SP] = call->sp;
 	copy.registers[ARCH_PC] = call->pc;
+	/* vfork() keeps its return address there, since the child overwrites the stack. */
+	copy.registers[MACHINE_SYSCALL_ARGUMENT] = call->arguments[0];
 	for (size_t size = COPY_FIRST;; size *= COPY_GROWTH) {
 		copy.bytes = bytes = g_realloc(bytes, size);
 		copy.size = task_read_memory(sleeper.tid, call->sp, bytes, size);

@@ -33,6 +33,9 @@ class Waits(EndToEnd):
             self.capture.figure("wait", "in_depth;" + "descend;" * 1001 + "usleep"), 0
         )
 
+    def test_a_wait_in_vfork_has_its_callers(self):
+        self.assert_as_measured(self.record(*self.profiled, *sleeper("in_vfork")), tolerance=0.5)
+
     def test_causes_name_the_pipe_the_socket_and_the_file(self):
         self.record(*self.profiled, *sleeper("in_fread in_socket in_file_lock"))
         report = self.capture.ask("report", "--json")

@@ -39,6 +39,8 @@ enum { ARCH_FP = 29, ARCH_RETURN_ADDRESS, ARCH_SP, ARCH_PC, ARCH_REGISTERS };
 	}
 
 #define MACHINE_SYSCALL_SIZE 4
+/* The register with a system call's first argument. */
+#define MACHINE_SYSCALL_ARGUMENT 0
 
 /* No register tells a system call from a fault. Nor is that needed: clone() has whole tables. */
 static inline bool machine_shows_system_call(const uint64_t registers[ARCH_REGISTERS])

@@ -35,6 +35,8 @@ enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_RETURN_ADDRESS = 16, ARCH_PC = 16, ARCH_RE
 	}
 
 #define MACHINE_SYSCALL_SIZE 2
+/* The register with a system call's first argument. */
+#define MACHINE_SYSCALL_ARGUMENT 5
 
 /* A system call, unlike a fault, leaves the address that it returns to in rcx. */
 static inline bool machine_shows_system_call(const uint64_t registers[ARCH_REGISTERS])

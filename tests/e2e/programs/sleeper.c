@@ -150,6 +150,15 @@ NOINLINE void in_waitpid(void)
 	reap(child);
 }
 
+NOINLINE void in_vfork(void)
+{
+	pid_t child = vfork();
+
+	if (child == 0)
+		_exit(usleep(WAIT_US));
+	reap(child);
+}
+
 NOINLINE void descend(int depth)
 {
 	char pad[200];
@@ -277,6 +286,7 @@ int main(int argc, char **argv)
 		WAY(in_futex);
 		WAY(in_join);
 		WAY(in_waitpid);
+		WAY(in_vfork);
 		WAY(in_depth);
 		WAY(in_queue);
 		WAY(in_brief_threads);
