@@ -29,7 +29,6 @@ void stack_bind(struct stack *stack, uintptr_t top, uintptr_t size)
 	stack->size = size;
 	stack->size_is_final = size != 0;
 	stack->too_deep_sp = stack->too_deep_sample_sp = 0;
-	memset(stack->sound_steps, 0, sizeof(stack->sound_steps));
 	if (stack->capacity)
 		stack_forget(stack);
 	else
@@ -88,9 +87,12 @@ struct walker {
 	uint32_t first_frame_words;
 };
 
-static uint64_t *sound_step_slot(struct stack *stack, uint64_t step)
+/* Fibers move between threads, so all share these. */
+static _Atomic uint64_t *sound_step_slot(uint64_t step)
 {
-	return &stack->sound_steps[rule_hash(step) % LENGTH(stack->sound_steps)];
+	static _Atomic uint64_t sound_steps[8192];
+
+	return &sound_steps[rule_hash(step) % LENGTH(sound_steps)];
 }
 
 /*
@@ -98,18 +100,12 @@ static uint64_t *sound_step_slot(struct stack *stack, uint64_t step)
  * they lead past its top, into a neighbour that may since have gone. So the probe is spared only
  * for a step from the same code to the same page as one that has found a caller there.
  */
-static bool is_readable(struct walker *walker, uintptr_t address)
+static COLD bool enter_page(struct walker *walker, uintptr_t page)
 {
-	struct stack *stack = walker->stack;
-	uintptr_t page = address & -PAGE;
-
-	if ((address >= walker->own_floor && address < stack->top) ||
-	    (page && page == walker->probed_page))
-		return true;
-
 	uint64_t step = page + walker->address * 0x9e3779b97f4a7c15;
 
-	if (walker->has_guessed || walker->context || *sound_step_slot(stack, step) != step) {
+	if (walker->has_guessed || walker->context ||
+	    atomic_load_explicit(sound_step_slot(step), memory_order_relaxed) != step) {
 		if (!memory_is_readable(page))
 			return false;
 		walker->probing_step = step;
@@ -118,9 +114,13 @@ static bool is_readable(struct walker *walker, uintptr_t address)
 	return true;
 }
 
-static bool read_word(struct walker *walker, uintptr_t address, uintptr_t *value)
+static ALWAYS_INLINE bool read_word(struct walker *walker, uintptr_t address, uintptr_t *value)
 {
-	if (address % WORD || !is_readable(walker, address))
+	uintptr_t page = address & -PAGE;
+	bool is_known = (page && page == walker->probed_page) ||
+			(address >= walker->own_floor && address < walker->stack->top);
+
+	if (address % WORD || !(is_known || enter_page(walker, page)))
 		return false;
 	*value = *(const uintptr_t *)address;
 	return true;
@@ -324,42 +324,43 @@ static uint32_t mark_truncated(struct stack_frame *frames, uint32_t count, bool 
 	return count + 1;
 }
 
-static uint32_t walk(struct writer *writer, struct walker walker, uintptr_t *last_too_deep_sp)
+static uint32_t walk(struct writer *writer, struct walker *walker, uintptr_t *last_too_deep_sp)
 {
-	struct stack *stack = walker.stack = &writer->stack;
-	uintptr_t first_sp = walker.sp;
+	struct stack *stack = walker->stack = &writer->stack;
+	uintptr_t first_sp = walker->sp;
 	uintptr_t too_deep_sp = first_sp <= *last_too_deep_sp ? *last_too_deep_sp : 0;
 
 	*last_too_deep_sp = 0;
 	probe_down_to(stack, first_sp);
-	walker.own_floor = stack->top - first_sp <= stack->size ? first_sp : UINTPTR_MAX;
-	if (walker.own_floor == UINTPTR_MAX)
+	walker->own_floor = stack->top - first_sp <= stack->size ? first_sp : UINTPTR_MAX;
+	if (walker->own_floor == UINTPTR_MAX)
 		too_deep_sp = 0;
 	for (;;) {
-		union rule rule = find_rule(writer, walker.address);
+		union rule rule = find_rule(writer, walker->address);
 
 		if (rule.kind == RULE_NONE)
-			return mark_truncated(stack->frames, walker.count, true);
-		if (walker.probing_step && rule.kind != RULE_GUESSED && !walker.has_guessed &&
-		    !walker.context)
-			*sound_step_slot(stack, walker.probing_step) = walker.probing_step;
-		walker.probing_step = 0;
+			return mark_truncated(stack->frames, walker->count, true);
+		if (walker->probing_step && rule.kind != RULE_GUESSED && !walker->has_guessed &&
+		    !walker->context)
+			atomic_store_explicit(sound_step_slot(walker->probing_step),
+					      walker->probing_step, memory_order_relaxed);
+		walker->probing_step = 0;
 		/* One place stays free for the mark of truncation. */
-		if ((too_deep_sp && walker.count == TOO_DEEP_FRAMES) ||
-		    (walker.count + 1 == stack->capacity && !grow_buffers(stack))) {
+		if ((too_deep_sp && walker->count == TOO_DEEP_FRAMES) ||
+		    (walker->count + 1 == stack->capacity && !grow_buffers(stack))) {
 			*last_too_deep_sp = too_deep_sp ?: first_sp;
-			return mark_truncated(stack->frames, walker.count, false);
+			return mark_truncated(stack->frames, walker->count, false);
 		}
-		stack->frames[walker.count++] = (struct stack_frame){
-			.sp = walker.sp, .fp = walker.fp, .address = walker.address, .rule = rule
+		stack->frames[walker->count++] = (struct stack_frame){
+			.sp = walker->sp, .fp = walker->fp, .address = walker->address, .rule = rule
 		};
 		if (rule.kind == RULE_OUTERMOST)
-			return walker.count;
-		if (!step(&walker, rule))
-			return mark_truncated(stack->frames, walker.count, true);
+			return walker->count;
+		if (!step(walker, rule))
+			return mark_truncated(stack->frames, walker->count, true);
 		/* Fiber libraries end a stack with a null return address. */
-		if (!walker.address && !walker.has_guessed)
-			return walker.count;
+		if (!walker->address && !walker->has_guessed)
+			return walker->count;
 	}
 }
 
@@ -372,7 +373,7 @@ uint32_t stack_walk_carefully(struct writer *writer, struct caller caller)
 		.probed_page = (caller.sp - WORD) & -PAGE,
 	};
 
-	return walk(writer, walker, &writer->stack.too_deep_sp);
+	return walk(writer, &walker, &writer->stack.too_deep_sp);
 }
 
 static bool is_truncated(const struct stack *stack, uint32_t count)
@@ -380,24 +381,30 @@ static bool is_truncated(const struct stack *stack, uint32_t count)
 	return stack->frames[count - 1].rule.frame == WIRE_FRAME_TRUNCATED;
 }
 
-uint32_t stack_walk_interrupted(struct writer *writer, const ucontext_t *context)
+static uint32_t walk_from(struct writer *writer, const ucontext_t *context,
+			  uint32_t first_frame_words)
 {
 	struct walker walker = {
 		.address = arch_interrupted_address(context) + 1,
 		.sp = arch_interrupted_register(context, ARCH_SP),
 		.fp = arch_interrupted_register(context, ARCH_FP),
 		.context = context,
+		.first_frame_words = first_frame_words,
 	};
-	struct stack *stack = &writer->stack;
-	uint32_t count = walk(writer, walker, &stack->too_deep_sample_sp);
+
+	return walk(writer, &walker, &writer->stack.too_deep_sample_sp);
+}
+
+uint32_t stack_walk_interrupted(struct writer *writer, const ucontext_t *context)
+{
+	const struct stack *stack = &writer->stack;
+	uint32_t count = walk_from(writer, context, 0);
 
 	if (stack->frames[0].rule.kind != RULE_GUESSED || !is_truncated(stack, count))
 		return count;
 	/* Assembly often has neither tables nor a frame. Arriving at the entry bears it out. */
-	for (walker.first_frame_words = 1; walker.first_frame_words <= MACHINE_BARE_FRAME_WORDS_MAX;
-	     walker.first_frame_words++)
-		if (!is_truncated(stack, count = walk(writer, walker, &stack->too_deep_sample_sp)))
+	for (uint32_t words = 1; words <= MACHINE_BARE_FRAME_WORDS_MAX; words++)
+		if (!is_truncated(stack, count = walk_from(writer, context, words)))
 			return count;
-	walker.first_frame_words = 0;
-	return walk(writer, walker, &stack->too_deep_sample_sp);
+	return walk_from(writer, context, 0);
 }

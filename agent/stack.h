@@ -44,7 +44,6 @@ struct stack {
 	uintptr_t too_deep_sp; /* where the last stack was cut for its depth, or 0 */
 	uintptr_t
 		too_deep_sample_sp; /* kept apart, so that sampling changes no allocation's stack */
-	uint64_t sound_steps[128];  /* see is_readable() */
 	struct stack_frame first_frames[STACK_FIRST_CAPACITY];
 	struct stack_word first_words[STACK_WORDS_FOR(STACK_FIRST_CAPACITY)];
 };
