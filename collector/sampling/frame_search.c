@@ -7,6 +7,9 @@
 #define GUESSES_MAX 16
 #define INSTRUCTION_SIZE 4 /* where there is a link register */
 #define CALLER_SIZE_MAX 8192
+/* Of a function without tables: its code and its frame. */
+#define BARE_CODE_MAX 8192
+#define BARE_FRAME_MAX 4096
 
 struct code_bytes {
 	uint8_t around[MACHINE_CODE_BEFORE + MACHINE_CODE_AFTER];
@@ -136,6 +139,35 @@ uint64_t frame_search_next(struct frame_search *search)
 			search->guesses_left--;
 			return search->next - WORD;
 		}
+	}
+	return 0;
+}
+
+uint64_t frame_search_fitting(struct frame_search search, uint64_t instruction)
+{
+	const struct stack_copy *copy = search.copy;
+	uint64_t offset = search.next - copy->registers[ARCH_SP], address;
+	uint8_t prologue[MACHINE_PROLOGUE_MAX];
+	struct code_address unused;
+	struct code_bytes code;
+
+	for (uint64_t size = WORD;
+	     size < BARE_FRAME_MAX && offset < copy->size && offset + size + WORD <= copy->size;
+	     size += WORD) {
+		memcpy(&address, copy->bytes + offset + size, WORD);
+		address = machine_code_address(address);
+		if (!address_space_find(search.space, address - 1, &unused) ||
+		    !read_code(copy, address, &code))
+			continue;
+
+		uint64_t entry = machine_call_target(code.at, address);
+
+		/* The locals may include the saved frame pointer, as in Go before 1.21. */
+		if (entry && instruction - entry < BARE_CODE_MAX &&
+		    task_read_memory(copy->tid, entry, prologue, sizeof(prologue)) ==
+			    sizeof(prologue) &&
+		    size - machine_locals_size(prologue) <= WORD)
+			return search.next + size - WORD;
 	}
 	return 0;
 }

@@ -40,3 +40,8 @@ struct frame_search frame_search_begin(struct address_space *space, const struct
 uint64_t frame_search_expected(const struct frame_search *search, bool *is_certain);
 /* The next place where a call of this function returns, or any call if that is unknown; or 0. */
 uint64_t frame_search_next(struct frame_search *search);
+/*
+ * For code without tables at `instruction`: the place where a call returns whose target lies just
+ * before that, and makes a frame of just this size; or 0.
+ */
+uint64_t frame_search_fitting(struct frame_search search, uint64_t instruction);

@@ -20,6 +20,7 @@ struct walk {
 	unsigned leaf_words; /* if not 0, the size of an innermost frame that has no tables */
 	bool is_trial;	     /* it began at a frame that may be a stale one */
 	unsigned steps;
+	bool *is_borne_out; /* set if the code itself has shown a guessed frame to be right */
 };
 
 enum step { STEP_TAKEN, STEP_OUTERMOST, STEP_LOST };
@@ -232,11 +233,28 @@ static bool recurs(const GArray *frames, guint first, struct code_address code, 
 	return false;
 }
 
+/* Such a stack may be cut, as Go's are, where a stale frame would seem to lead to the entry. */
+static bool follow_fitting_frame(struct walk walk, const struct unwind_site *site,
+				 uint64_t frame_pointer, GArray *frames)
+{
+	*walk.is_borne_out = true;
+	walk.lacks_frame_pointer = false;
+	walk.registers[ARCH_FP] = frame_pointer;
+	return step(&walk, site) == STEP_TAKEN && walk_on(walk, frames) == STACK_WHOLE;
+}
+
 static bool search_for_frame(const struct walk *walk, const struct unwind_site *site,
 			     struct code_address code, uint64_t bias, GArray *frames)
 {
 	struct frame_search search = frame_search_begin(
 		walk->space, walk->copy, walk->registers[ARCH_SP], site, site->function + bias);
+	uint64_t fitting = site->kind == SITE_BARE && !site->is_generated ?
+				   frame_search_fitting(search, code.address + bias) :
+				   0;
+
+	if (fitting)
+		return follow_fitting_frame(*walk, site, fitting, frames);
+
 	guint first = frames->len;
 	bool is_certain;
 	bool is_found = try_frame(*walk, site, frame_search_expected(&search, &is_certain), frames);
@@ -296,7 +314,7 @@ static enum stack_outcome walk_on(struct walk walk, GArray *frames)
 }
 
 static enum stack_outcome walk_once(struct address_space *space, const struct stack_copy *copy,
-				    GArray *frames, unsigned leaf_words)
+				    GArray *frames, unsigned leaf_words, bool *is_borne_out)
 {
 	struct walk walk = { .space = space,
 			     .copy = copy,
@@ -304,6 +322,7 @@ static enum stack_outcome walk_once(struct address_space *space, const struct st
 			     .lacks_frame_pointer = copy->has_only_sp,
 			     .leaf_words = leaf_words };
 
+	walk.is_borne_out = is_borne_out;
 	memcpy(walk.registers, copy->registers, sizeof(walk.registers));
 	return walk_on(walk, frames);
 }
@@ -319,22 +338,25 @@ static bool starts_in_bare_code(struct address_space *space, const struct stack_
 enum stack_outcome unwinder_walk(struct address_space *space, const struct stack_copy *copy,
 				 GArray *frames)
 {
+	bool is_borne_out = false;
+
 	if (!starts_in_bare_code(space, copy))
-		return walk_once(space, copy, frames, 0);
+		return walk_once(space, copy, frames, 0, &is_borne_out);
 
 	/* A function that sleeps is most often a wrapper of the system call, with no frame. */
 	unsigned likeliest = copy->has_only_sp ? 1 : frame_search_leaf_words(space, copy);
 	guint first = frames->len;
-	enum stack_outcome outcome = walk_once(space, copy, frames, likeliest);
+	enum stack_outcome outcome = walk_once(space, copy, frames, likeliest, &is_borne_out);
 	guint end = frames->len;
 
 	/* Assembly often has neither tables nor a frame. Arriving at the entry tells which it is.
 	 */
-	for (unsigned words = 0; outcome == STACK_CUT && words <= MACHINE_BARE_FRAME_WORDS_MAX;
+	for (unsigned words = 0;
+	     outcome == STACK_CUT && !is_borne_out && words <= MACHINE_BARE_FRAME_WORDS_MAX;
 	     words++) {
 		if (words != likeliest)
-			outcome = walk_once(space, copy, frames, words);
-		if (outcome == STACK_WHOLE)
+			outcome = walk_once(space, copy, frames, words, &is_borne_out);
+		if (outcome == STACK_WHOLE || is_borne_out)
 			g_array_remove_range(frames, first, end - first);
 		else
 			g_array_set_size(frames, end);

@@ -4,11 +4,17 @@ import os
 import signal
 import time
 
-from harness import EndToEnd, stop_process
+from harness import EndToEnd, require, stop_process
 from program import build, steps
 
 MS = 1_000_000
 WAYS = "in_sleep in_fread in_alloca in_poll in_socket in_file_lock in_futex in_join in_waitpid"
+GO_NAP = """package main
+
+import "syscall"
+
+func main() { syscall.Nanosleep(&syscall.Timespec{Nsec: 300e6}, nil) }
+"""
 
 
 def sleeper(ways, variant="sleeper"):
@@ -59,6 +65,18 @@ class Waits(EndToEnd):
                 self.capture.figure("wait", "main;in_alloca;read_over_old_frames"),
                 self.capture.figure("wait", "read_over_old_frames"),
             )
+
+    def test_go_has_no_stale_frames(self):
+        require("go")
+        (self.folder / "nap.go").write_text(GO_NAP)
+        built = self.execute("go", "build", "nap.go", env={"HOME": self.folder})
+        self.assertEqual(built.status, 0, built.stderr)
+        self.record(*self.profiled, "./nap")
+        for frames in (
+            "main.main;syscall.Nanosleep;syscall.Syscall;syscall.RawSyscall6",
+            "runtime.stopm;...;runtime.notesleep;runtime.futexsleep",
+        ):
+            self.assertGreater(self.capture.figure("wait", frames), 0, frames)
 
     def test_sleeps_far_shorter_than_the_looks_add_up(self):
         if os.environ.get("PROF_TEST_EMULATED"):
