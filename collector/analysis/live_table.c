@@ -199,6 +199,8 @@ static void add_tree(struct live_table *table, const struct live_tree *tree,
 
 	if (!query->pid)
 		table->total.measured |= live_tree_measured(tree, 0);
+	table->tree_count++;
+	table->paused_count += live_tree_is_paused(tree);
 	table->is_estimated |= capture->run->sample_bytes != 0;
 	for (guint i = 0; i < costs->len; i++)
 		add_cost(&pass, &g_array_index(costs, struct live_cost, i));

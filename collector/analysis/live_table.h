@@ -36,6 +36,7 @@ struct live_table {
 	struct live_figures total; /* of the query's process or else of all, whatever is listed */
 	double idle_wait;	   /* that the query has left out */
 	bool is_estimated;	   /* some heap is sampled */
+	unsigned tree_count, paused_count;
 	uint64_t cost_count;
 };
 

@@ -1,12 +1,13 @@
 #include "collector/analysis/live_tree.h"
 
-#include "collector/analysis/selection.h"
+#include "collector/analysis/paused_time.h"
 
 /* A collector writes a sum once its slice of time has ended, and slices grow with the run. */
 #define LAG_MIN_NS UINT64_C(100000000)
 #define LAG_MAX_NS UINT64_C(1100000000)
 #define LAG_SHARE 20
 #define SECOND_NS 1e9
+#define RATES (~(1u << LIVE_HEAP))
 #define HEAP_METRICS (1u << LIVE_ALLOCS | 1u << LIVE_ALLOC_BYTES | 1u << LIVE_HEAP)
 
 /* An amount that built up evenly, and that no rate has counted yet. */
@@ -29,7 +30,7 @@ struct live_tree {
 	GArray *costs;	    /* the rates, and then the heap */
 	guint rate_count;
 	bool has_rates;
-	unsigned measured;
+	unsigned measured, paused; /* a bit for each metric; the second, if a pause hides it */
 };
 
 static void image_blocks_free(void *data)
@@ -253,14 +254,24 @@ static void list_heap(struct live_tree *tree)
 
 void live_tree_settle(struct live_tree *tree)
 {
+	const struct capture *capture = live_tree_capture(tree);
+
 	if (tree->to_ns > tree->from_ns) {
+		struct paused_time paused =
+			paused_time_between(capture, tree->from_ns, tree->to_ns);
+
 		g_array_set_size(tree->costs, 0);
-		take_pending(tree, tree->to_ns, tree->to_ns - tree->from_ns);
+		take_pending(tree, tree->to_ns,
+			     paused.is_all ? 0 : tree->to_ns - tree->from_ns - (uint64_t)paused.ns);
+		tree->paused = paused.is_all ? RATES : 0;
 		tree->rate_count = tree->costs->len;
 		tree->has_rates = true;
 	}
 	g_array_set_size(tree->costs, tree->rate_count);
 	list_heap(tree);
+	/* A period may have blocks from the one before. */
+	if (!tree->costs->len && paused_time_between(capture, 0, capture->run->duration_ns).is_all)
+		tree->paused = ~0u;
 }
 
 const GArray *live_tree_costs(const struct live_tree *tree)
@@ -273,9 +284,17 @@ bool live_tree_has_rates(const struct live_tree *tree)
 	return tree->has_rates;
 }
 
+bool live_tree_is_paused(const struct live_tree *tree)
+{
+	const struct capture *capture = live_tree_capture(tree);
+
+	return capture->pause_count > 1 &&
+	       capture->pauses[capture->pause_count - 1].end_ns >= capture->run->duration_ns;
+}
+
 unsigned live_tree_measured(const struct live_tree *tree, uint32_t image)
 {
-	unsigned measured = tree->measured & (tree->has_rates ? ~0u : 1u << LIVE_HEAP);
+	unsigned measured = tree->measured & ~tree->paused & (tree->has_rates ? ~0u : ~RATES);
 
 	return image && !live_tree_capture(tree)->images[image].heap_measured ?
 		       measured & ~HEAP_METRICS :

@@ -5,7 +5,7 @@
 
 enum live_metric { LIVE_CPU, LIVE_ALLOCS, LIVE_ALLOC_BYTES, LIVE_HEAP, LIVE_WAIT, LIVE_METRICS };
 
-/* Bytes for the heap, and otherwise an amount in each second. An account may have several. */
+/* Bytes for the heap, or else an amount in each recorded second. An account may have several. */
 struct live_cost {
 	uint32_t account;
 	enum live_metric metric;
@@ -28,6 +28,7 @@ const struct capture *live_tree_capture(const struct live_tree *tree);
 /* Of struct live_cost. */
 const GArray *live_tree_costs(const struct live_tree *tree);
 bool live_tree_has_rates(const struct live_tree *tree);
+bool live_tree_is_paused(const struct live_tree *tree);
 
 /* A bit for each metric that is known of the image, or of the tree for image 0. */
 unsigned live_tree_measured(const struct live_tree *tree, uint32_t image);

@@ -82,6 +82,11 @@ static void put_context(struct page *page, const struct top_frame *frame)
 
 	if (frame->problem)
 		g_string_append_printf(text, "%s. ", frame->problem);
+	if (frame->table->paused_count == 1 && frame->table->tree_count == 1)
+		g_string_append(text, "Recording is paused. ");
+	else if (frame->table->paused_count)
+		g_string_append_printf(text, "Recording is paused in %u of %u trees. ",
+				       frame->table->paused_count, frame->table->tree_count);
 	if (query->pid)
 		g_string_append_printf(text, "Only pid %u. ", query->pid);
 	if (*query->filter)

@@ -77,6 +77,20 @@ class PlainTop(Watching):
         read_until(program.stdout, "paused\n")
         self.frame("-p", program.pid, showing=lambda f: heaps_of(f).get("keep") == "100 KiB")
 
+    def test_a_pause_is_named_and_has_no_rates(self):
+        program = self.start(PROF_RUN, "-q", "--paused", *steps("pause keep=1024 pause"))
+        pid = f"--pid={program.pid}"
+        read_until(program.stdout, "paused\n")
+        frame = self.frame(pid, showing=bool)
+        self.assertIn("cpu -  allocs -  live heap -  wait -\nRecording is paused.", frame)
+        self.execute(PROF, "resume", pid)
+        program.resume()
+        frame = self.frame(pid, showing=lambda frame: heaps_of(frame).get("keep") == "100 KiB")
+        self.assertNotIn("Recording is paused", frame)
+        self.execute(PROF, "pause", pid)
+        unknown = "cpu -  allocs -  live heap 100 KiB  wait -\nRecording is paused."
+        self.frame(pid, "--interval=100ms", showing=lambda frame: unknown in frame)
+
     def test_it_ends_with_the_recording(self):
         server = self.start_server()
         top = self.start(PROF, "top", "--pid", server.pid, "--interval=100ms")
