@@ -1,6 +1,7 @@
 #include "collector/analysis/names.h"
 
 #include "collector/base/error.h"
+#include "collector/base/text.h"
 
 static bool is_identifier(char character)
 {
@@ -96,9 +97,29 @@ static const char *append_rust_owner(GString *result, const char *name)
 	return end;
 }
 
+/*
+ * A runtime adds where a function is from: `fib /src/a.js:1:13`, or `py::fib:/src/a.py`. Returns
+ * the character between the two parts, or NULL for other names.
+ */
+static const char *find_script(const char *name)
+{
+	const char *python = skip_prefix(name, "py::"), *colon = strrchr(name, ':');
+
+	if (python)
+		return strchr(python, ':');
+	if (!colon || !colon[1] || colon[1 + strspn(colon + 1, G_CSET_DIGITS)])
+		return NULL;
+	return strstr(name, " /") ?: strrchr(name, ' ');
+}
+
 char *name_shorten(const char *name)
 {
-	if (!strpbrk(name, "<("))
+	const char *script = find_script(name);
+
+	if (script)
+		return g_strdup_printf("%.*s%s", (int)(script + 1 - name), name,
+				       text_basename(script + 1));
+	if (!strpbrk(name, "<(") || skip_prefix(name, "RegExp:"))
 		return g_strdup(name);
 
 	GString *result = g_string_new(NULL);
@@ -117,6 +138,11 @@ char *name_shorten(const char *name)
 			at += *at != '\0';
 		} else if (skip_prefix(at, "::<")) {
 			at = skip_brackets(name, at + 2);
+		} else if (skip_prefix(at, ".(") || skip_prefix(at, ".<")) {
+			/* Go's `main.(*Tree).Add`, or Java's `Tree.<init>`. */
+			rest = skip_brackets(name, at + 1);
+			g_string_append_len(result, at, rest - at);
+			at = rest;
 		} else if (*at == '<' || *at == '(') {
 			at = skip_qualifiers(skip_brackets(name, at));
 		} else if (*at == ' ') {
@@ -132,48 +158,87 @@ char *name_shorten(const char *name)
 	return g_string_free(result, FALSE);
 }
 
-static bool text_matches(GPatternSpec *pattern, const char *text)
+struct pattern {
+	const char *text;
+	GPatternSpec *wildcards; /* NULL to take the text as it stands */
+};
+
+static bool text_matches(struct pattern pattern, const char *text)
 {
-	if (g_utf8_validate(text, -1, NULL))
-		return g_pattern_spec_match_string(pattern, text);
+	g_autofree char *valid =
+		g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
 
-	g_autofree char *valid = g_utf8_make_valid(text, -1);
-
-	return g_pattern_spec_match_string(pattern, valid);
+	return pattern.wildcards ? g_pattern_spec_match_string(pattern.wildcards, valid ?: text) :
+				   g_str_equal(pattern.text, valid ?: text);
 }
 
-static bool function_matches(GPatternSpec *pattern, const struct capture_function *function)
+/* Goes on by one character, one operator, or one pair of brackets with all that is in them. */
+static const char *step_over(const char *name, const char *at)
 {
-	if (text_matches(pattern, function->name) ||
+	return skip_operator(name, at) ?: strchr("<(", *at) ? skip_brackets(name, at) : at + 1;
+}
+
+static bool matches_without_scopes(struct pattern pattern, const char *name)
+{
+	for (const char *at = name; *at; at = step_over(name, at))
+		if (skip_prefix(at, "::") && text_matches(pattern, at + 2))
+			return true;
+	return text_matches(pattern, name);
+}
+
+/* The length of a name without its parameters. */
+static size_t find_parameters(const char *name)
+{
+	const char *at = name;
+
+	while (*at && (*at != '(' || *skip_qualifiers(skip_brackets(name, at))))
+		at = step_over(name, at);
+	return (size_t)(at - name);
+}
+
+static bool function_matches(struct pattern pattern, const struct capture_function *function)
+{
+	const char *name = function->name, *script = find_script(name);
+
+	if (text_matches(pattern, name) ||
 	    (*function->linkage_name && text_matches(pattern, function->linkage_name)))
 		return true;
 
-	g_autofree char *short_name = name_shorten(function->name);
-	/* A runtime adds where it is from: `fib /src/a.js:1:13`. */
-	char *location = strstr(short_name, " /") ?: strstr(short_name, " node:");
+	g_autofree char *short_name = name_shorten(name);
 
-	if (location)
-		*location = 0;
-	for (const char *tail = short_name;; tail += 2) {
-		if (text_matches(pattern, tail))
-			return true;
-		tail = strstr(tail, "::");
-		if (!tail)
-			return false;
-	}
+	if (matches_without_scopes(pattern, short_name))
+		return true;
+	/* The other forms of a compiled function's name differ only in their brackets. */
+	if (!script && !strpbrk(pattern.text, "<("))
+		return false;
+
+	g_autofree char *bare =
+		g_strndup(name, script ? (size_t)(script - name) : find_parameters(name));
+
+	return matches_without_scopes(pattern, bare) ||
+	       (!script && matches_without_scopes(pattern, name));
+}
+
+static bool mark_matches(const struct capture *capture, struct pattern pattern, bool *matched)
+{
+	bool found = false;
+
+	for (uint32_t i = 1; i < capture->function_count; i++)
+		if (function_matches(pattern, &capture->functions[i]))
+			found = matched[i] = true;
+	return found;
 }
 
 bool names_match(const struct capture *capture, const char *option, const char *pattern,
 		 bool *matched, GError **error)
 {
 	g_autofree char *valid = g_utf8_make_valid(pattern, -1);
-	g_autoptr(GPatternSpec) compiled = g_pattern_spec_new(valid);
-	bool found = false;
+	g_autoptr(GPatternSpec) wildcards = g_pattern_spec_new(valid);
 
-	for (uint32_t i = 1; i < capture->function_count; i++)
-		if (function_matches(compiled, &capture->functions[i]))
-			found = matched[i] = true;
-	if (found)
+	/* `put(char*)` must not bring in `put(char const*)`. */
+	if (mark_matches(capture, (struct pattern){ valid, NULL }, matched) ||
+	    (strpbrk(valid, "*?") &&
+	     mark_matches(capture, (struct pattern){ valid, wildcards }, matched)))
 		return true;
 	for (uint32_t i = 1; i < capture->function_count; i++) {
 		g_autofree char *similar = name_shorten(capture->functions[i].name);

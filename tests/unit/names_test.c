@@ -1,4 +1,4 @@
-/* Short names, and which functions count as wrappers. */
+/* Short names, patterns, and which functions count as wrappers. */
 #include "collector/analysis/names.h"
 #include "collector/analysis/wrappers.h"
 #include "tests/unit/unit.h"
@@ -27,12 +27,67 @@ static void test_names_lose_all_but_their_scopes(G_GNUC_UNUSED void **state)
 		{ "alloc::slice::<impl [T]>::to_vec", "alloc::slice::to_vec" },
 		{ "app::load::<fn() -> u8>::{closure#0}", "app::load::{closure#0}" },
 		{ "((<<", "((<<" },
+		{ "run<(lambda at /src/a.cc:3:4)>(int)", "run" },
+		{ "example.org/app/index.(*Tree).Add", "example.org/app/index.(*Tree).Add" },
+		{ "void app.Tree.<init>(int)", "app.Tree.<init>" },
+		{ "py::load.<locals>.<lambda>:/src/a.py", "py::load.<locals>.<lambda>:a.py" },
+		{ "py::<module>:<frozen os>", "py::<module>:<frozen os>" },
+		{ "get size /src/a (1).js:1:18", "get size a (1).js:1:18" },
+		{ "(anonymous) node:internal/main/run:1:1", "(anonymous) run:1:1" },
+		{ "RegExp:(a|b)<c d", "RegExp:(a|b)<c d" },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		g_autofree char *name = name_shorten(cases[i][0]);
 
 		assert_string_equal(name, cases[i][1]);
+	}
+}
+
+static void test_a_pattern_fits_each_form_of_a_name(G_GNUC_UNUSED void **state)
+{
+	static const char *const names[] = {
+		"",
+		"io::put(char*)",
+		"io::put(char const*)",
+		"Box<double>::get<int>() const",
+		"Box<ns::put>::get<long>() const",
+		"Box<double>::operator*()",
+		"Box<double>::operator()(int)",
+		"py::K.load:/src/a.py",
+		"load /src/a (1).js:1:18",
+	};
+	/* Each with the indexes of what it matches. */
+	static const char *const cases[][2] = {
+		{ "put", "12" },
+		{ "io::put(char*)", "1" },
+		{ "put(char*)", "1" },
+		{ "put(*)", "12" },
+		{ "Box::get", "34" },
+		{ "get<int>", "3" },
+		{ "Box<double>::get<int>", "3" },
+		{ "Box<*>::get<long>", "4" },
+		{ "put>::get<long>", "" },
+		{ "operator*", "5" },
+		{ "Box::op*", "56" },
+		{ "Box<double>::operator()", "6" },
+		{ "K.load", "7" },
+		{ "py::K.load:a.py", "7" },
+		{ "load", "8" },
+	};
+	struct capture_function functions[G_N_ELEMENTS(names)];
+	struct capture capture = { .functions = functions, .function_count = G_N_ELEMENTS(names) };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+		functions[i] = (struct capture_function){ .name = names[i], .linkage_name = "" };
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		bool matched[G_N_ELEMENTS(names)] = { 0 };
+
+		assert_int_equal(names_match(&capture, "", cases[i][0], matched, NULL),
+				 *cases[i][1] != 0);
+		for (int j = 1; j < (int)G_N_ELEMENTS(names); j++)
+			if (matched[j] != (strchr(cases[i][1], '0' + j) != NULL))
+				fail_msg("%s is wrong about %s", cases[i][0], names[j]);
 	}
 }
 
@@ -84,6 +139,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_names_lose_all_but_their_scopes),
+		cmocka_unit_test(test_a_pattern_fits_each_form_of_a_name),
 		cmocka_unit_test(test_wrappers_are_known_by_the_words_in_their_names),
 		cmocka_unit_test(test_functions_that_say_what_they_allocate_are_blamed),
 		cmocka_unit_test(test_the_runtime_is_known_by_scope_module_or_source),
