@@ -157,6 +157,11 @@ bool item_encoder_add(struct item_encoder *encoder, const struct capture_item *i
 	return bytes->len < BATCH_SIZE && encoder->shape_count < ITEM_SHAPES_MAX;
 }
 
+size_t item_encoder_size(const struct item_encoder *encoder)
+{
+	return encoder->bytes->len;
+}
+
 bool item_encoder_take(struct item_encoder *encoder, GString *body)
 {
 	if (!encoder->bytes->len)

@@ -40,6 +40,7 @@ struct item_encoder *item_encoder_new(void);
 void item_encoder_free(struct item_encoder *encoder);
 /* Returns false if the batch is now full, and must be taken. */
 bool item_encoder_add(struct item_encoder *encoder, const struct capture_item *item);
+size_t item_encoder_size(const struct item_encoder *encoder);
 /* Moves the batch to `body`. Returns false if it is empty. */
 bool item_encoder_take(struct item_encoder *encoder, GString *body);
 

@@ -114,15 +114,27 @@ uint32_t capture_writer_count(const struct capture_writer *writer, enum capture_
 				    writer->last_index[kind];
 }
 
+static const struct capture_writer *file_of(const struct capture_writer *writer)
+{
+	return writer->translator ? translator_file(writer->translator) : writer;
+}
+
 uint64_t capture_writer_size(const struct capture_writer *writer)
 {
-	return (writer->translator ? translator_file(writer->translator) : writer)->file_size;
+	return file_of(writer)->file_size;
+}
+
+uint64_t capture_writer_unflushed_size(const struct capture_writer *writer)
+{
+	const struct capture_writer *file = file_of(writer);
+
+	return file->chunk->len + file->samples.bytes->len + file->stretches.bytes->len +
+	       item_encoder_size(file->items);
 }
 
 uint64_t capture_writer_table_bytes(const struct capture_writer *writer)
 {
-	const struct capture_writer *file =
-		writer->translator ? translator_file(writer->translator) : writer;
+	const struct capture_writer *file = file_of(writer);
 	uint64_t bytes = 0;
 
 	for (enum capture_kind kind = 0; kind < CAPTURE_KINDS; kind++)

@@ -28,6 +28,8 @@ void capture_encode_entry(GString *body, enum capture_kind kind, const void *ent
 uint32_t capture_writer_count(const struct capture_writer *writer, enum capture_kind kind);
 /* The bytes that have been flushed. */
 uint64_t capture_writer_size(const struct capture_writer *writer);
+/* About what the next flush has to pack. */
+uint64_t capture_writer_unflushed_size(const struct capture_writer *writer);
 
 /*
  * For each table: capture_add_thread(writer, &thread) returns the new entry's index, and

@@ -1,11 +1,13 @@
 #include "collector/daemon/allowance.h"
 
+#include <sys/resource.h>
 #include <sys/statvfs.h>
 
 /* Little enough to be condensed quickly, as it will have to be again and again. */
 #define FALLBACK_SHARE 4
 #define FALLBACK_MIN_BYTES (256u << 10)
 #define MARKS_PER_FILE 1024
+#define FLUSHES_PER_FILE 16
 
 struct mark {
 	uint64_t time_ns, written;
@@ -19,7 +21,11 @@ static uint64_t first_due_bytes(const struct allowance *allowance)
 
 void allowance_init(struct allowance *allowance, uint64_t keep_bytes)
 {
+	struct rlimit limit = { .rlim_cur = RLIM_INFINITY };
+
+	getrlimit(RLIMIT_FSIZE, &limit);
 	*allowance = (struct allowance){ .keep_bytes = keep_bytes,
+					 .most_bytes = limit.rlim_cur,
 					 .marks = g_array_new(FALSE, FALSE, sizeof(struct mark)) };
 	allowance->due_bytes = first_due_bytes(allowance);
 }
@@ -38,17 +44,18 @@ static void add_mark(struct allowance *allowance, uint64_t time_ns)
 		g_array_append_vals(marks, &(struct mark){ time_ns, allowance->written }, 1);
 }
 
-static bool fall_back(struct allowance *allowance, enum capture_keep_cause cause)
+static bool fall_back(struct allowance *allowance, enum capture_keep_cause cause,
+		      const char *remark)
 {
-	uint64_t keep_bytes = allowance->size / FALLBACK_SHARE;
+	uint64_t keep_bytes = MAX(allowance->size / FALLBACK_SHARE, FALLBACK_MIN_BYTES);
 
 	/* A round figure, since people will read it. */
 	keep_bytes = (uint64_t)1 << (g_bit_storage(keep_bytes) - 1);
-	if (keep_bytes < FALLBACK_MIN_BYTES ||
-	    (allowance->keep_bytes && keep_bytes >= allowance->keep_bytes))
+	if (allowance->keep_bytes && keep_bytes >= allowance->keep_bytes)
 		return false;
 	allowance->keep_bytes = allowance->due_bytes = keep_bytes;
 	allowance->cause = cause;
+	allowance->remark = remark;
 	return true;
 }
 
@@ -64,11 +71,21 @@ bool allowance_note(struct allowance *allowance, int fd, uint64_t size, uint64_t
 	add_mark(allowance, time_ns);
 	if (!allowance->keep_bytes &&
 	    (size >= ALLOWANCE_LIMIT || table_bytes >= ALLOWANCE_TABLES_LIMIT))
-		return fall_back(allowance, CAPTURE_KEEP_LIMIT);
+		return fall_back(allowance, CAPTURE_KEEP_LIMIT, "");
+	/* The rest is room for what is written until the file is replaced. */
+	if (size >= allowance->most_bytes / 2)
+		return fall_back(allowance, CAPTURE_KEEP_LIMIT,
+				 ", which is half of what ulimit -f allows");
 	/* It takes no more than it leaves. Some file systems give no figures. */
 	return size >= (uint64_t)FALLBACK_MIN_BYTES * FALLBACK_SHARE && fstatvfs(fd, &disk) == 0 &&
 	       disk.f_blocks && (uint64_t)disk.f_bavail * disk.f_frsize < size &&
-	       fall_back(allowance, CAPTURE_KEEP_DISK);
+	       fall_back(allowance, CAPTURE_KEEP_DISK, " and its disk is nearly full");
+}
+
+bool allowance_wants_flush(const struct allowance *allowance, uint64_t unflushed_bytes)
+{
+	return unflushed_bytes >=
+	       MIN(allowance->keep_bytes ?: UINT64_MAX, allowance->most_bytes) / FLUSHES_PER_FILE;
 }
 
 uint64_t allowance_choose_border(struct allowance *allowance, uint64_t time_ns)

@@ -12,6 +12,8 @@
 struct allowance {
 	uint64_t keep_bytes; /* 0 until there is a reason to drop history */
 	enum capture_keep_cause cause;
+	const char *remark;	/* on the cause, to follow the size that was reached */
+	uint64_t most_bytes;	/* that any file may have */
 	uint64_t due_bytes;	/* the size at which the file is to be condensed */
 	uint64_t fixed_bytes;	/* the part of it that is no history, as last seen */
 	uint64_t size, written; /* the second counts through all of its replacements */
@@ -25,6 +27,9 @@ void allowance_deinit(struct allowance *allowance);
 /* The file `fd` has reached `size`. Returns whether that has lowered `keep_bytes`. */
 bool allowance_note(struct allowance *allowance, int fd, uint64_t size, uint64_t table_bytes,
 		    uint64_t time_ns);
+
+/* History is dropped by whole flushes, and a size is only known after one. So none may be large. */
+bool allowance_wants_flush(const struct allowance *allowance, uint64_t unflushed_bytes);
 
 static inline bool allowance_is_spent(const struct allowance *allowance)
 {

@@ -260,8 +260,7 @@ static void announce_fallback(struct archive *archive)
 	g_autofree char *text = g_strdup_printf(
 		"%s has reached %s%s, so from now on it keeps totals and the newest %s of history; "
 		"--keep SIZE chooses how much",
-		path, units_bytes((int64_t)allowance->size).text,
-		allowance->cause == CAPTURE_KEEP_DISK ? " and its disk is nearly full" : "",
+		path, units_bytes((int64_t)allowance->size).text, allowance->remark,
 		units_bytes((int64_t)allowance->keep_bytes).text);
 	g_autofree char *line = g_strdup_printf("prof: %s\n", text);
 	struct pollfd summary = { .fd = archive->output.summary_fd, .events = POLLOUT };
@@ -318,6 +317,10 @@ bool archive_poll(struct archive *archive, uint64_t ticks, GError **error)
 		return false;
 	if (archive->rewrite || !archive->is_regular)
 		return true;
+	if (allowance_wants_flush(&archive->allowance,
+				  capture_writer_unflushed_size(writer_of(archive))) &&
+	    !capture_writer_flush(writer_of(archive), error))
+		return explain(archive, error);
 	note_size(archive, now_ns);
 	if (archive->snapshots.orders.length && has_names(archive, now_ns))
 		snapshots_take(&archive->snapshots, &archive->books, archive->output.fd, ticks);

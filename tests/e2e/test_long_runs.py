@@ -210,6 +210,32 @@ class Keep(LongRun):
         self.assertGreater(report["history"]["from_ns"], 0)
         self.assertEqual(by_site(report, ["allocs", "peak-bytes"])["spike"], [500, 2000000])
 
+    def tick(self, count, due_bytes):
+        """Each adds some 10 KB of history, which the collector has read once it sets the marker."""
+        for _ in range(count):
+            self.tell("tick")
+            self.execute(PROF, "mark", "--pid", self.pid, "tick")
+            wait_for(lambda: self.capture.path.stat().st_size < due_bytes, "a replacement")
+
+    def test_a_busy_program_keeps_its_newest_history(self):
+        self.serve("-o", self.capture.path, f"--keep={KEEP_BYTES}")
+        self.tick(40, KEEP_BYTES * 7 // 8)
+        self.assert_ended(self.host.finish(), 0, "")
+        (kept,) = self.capture.json()["markers"]
+        self.assertTrue(2 <= kept["count"] < 20, kept)
+        self.assertLessEqual(self.capture.path.stat().st_size, KEEP_BYTES)
+
+    def test_a_limit_on_file_sizes_costs_only_history(self):
+        limited = in_shell('ulimit -f 2048; exec "$@"')
+        program = build("programs/evergreen.c").path
+        self.host = self.start(*limited, PROF_RUN, "-o", self.capture.path, program)
+        self.pid, self.rounds = int(self.host.read_line()), 0
+        self.tick(150, 512 << 10)
+        self.assertIn("half of what ulimit -f allows", self.host.finish().stderr)
+        report = self.capture.json()
+        self.assertEqual((report["complete"], report["history"]["cause"]), (True, "limit"))
+        self.assertEqual([each["count"] for each in report["counters"]], [1, 150000])
+
     def test_a_disk_that_fills_up_costs_only_history(self):
         os.mkdir(self.folder / "disk")
         script = 'mount -t tmpfs -o size=2m none disk && "$@" && cp disk/run.prof .'

@@ -21,6 +21,7 @@ static void check_limit(uint64_t asked, uint64_t table_share, uint64_t reached, 
 	unsigned fallbacks = 0;
 
 	allowance_init(&allowance, asked * MIB);
+	allowance.most_bytes = UINT64_MAX;
 	assert_int_equal(grow(&allowance, table_share, &fallbacks), reached);
 	assert_int_equal(fallbacks, !asked);
 	assert_int_equal(allowance.keep_bytes, kept * MIB);

@@ -128,6 +128,8 @@ int main(int argc, char **argv)
 			prof_flow_end("slow", 1), prof_span_end("slow", 1), prof_frame("slow");
 		if (!strcmp(line, "visit\n"))
 			visit();
+		for (unsigned i = 0; i < 1000 && !strcmp(line, "tick\n"); i++)
+			prof_counter("noise", (double)random() / 7);
 		for (long count = atol(line); count > 0; count--)
 			run_round(argv[0], ++round);
 	}
