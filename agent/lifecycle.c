@@ -8,6 +8,7 @@
 #include "agent/complaint.h"
 #include "agent/dynamic.h"
 #include "agent/ending.h"
+#include "agent/filters.h"
 #include "agent/leaks.h"
 #include "agent/libc.h"
 #include "agent/locks.h"
@@ -201,6 +202,12 @@ static bool start_in_child(uint64_t start_ns)
 	return begin_image(&wire, NULL, start_ns);
 }
 
+static void turn_off(void)
+{
+	atomic_store(&agent.status, AGENT_OFF);
+	agent.heap_muted = true;
+}
+
 /* With signals blocked, since a handler that allocates would find the work half done. */
 static void run_start(bool (*begin)(uint64_t start_ns))
 {
@@ -211,12 +218,20 @@ static void run_start(bool (*begin)(uint64_t start_ns))
 		atomic_store(&agent.status, AGENT_CONNECTED);
 		timers_init();
 	} else {
-		atomic_store(&agent.status, AGENT_OFF);
-		agent.heap_muted = true;
+		turn_off();
 	}
 	timer_expect_mask(SIG_SETMASK, mask);
 	signal_mask_change(SIG_SETMASK, mask);
 	errno = saved_errno;
+}
+
+static void start_after_fork(void)
+{
+	if (!(agent.forbidden & FORBIDS_WRITERS))
+		return run_start(start_in_child);
+	writers_disown();
+	atomic_fetch_add(&agent.header->lost_events, 1);
+	turn_off();
 }
 
 static void first_start(void)
@@ -225,11 +240,8 @@ static void first_start(void)
 
 	/* Another C library: the exec hooks keep out of such programs, but a user may preload us.
 	 */
-	if (!&__libc_stack_end) {
-		agent.heap_muted = true;
-		atomic_store(&agent.status, AGENT_OFF);
-		return;
-	}
+	if (!&__libc_stack_end)
+		return turn_off();
 	complaint_init();
 	line_add_absolute(&library, dynamic_own_module()->l_name);
 	if (sys(gettid) == sys(getpid))
@@ -273,7 +285,7 @@ bool lifecycle_ensure_image(void)
 		first_start();
 	else if (status == AGENT_CONNECTED && !atomic_load(&image.claimed) &&
 		 !atomic_exchange(&image.claimed, 1))
-		run_start(start_in_child);
+		start_after_fork();
 	return atomic_load(&agent.status) == AGENT_CONNECTED && atomic_load(&image.epoch);
 }
 
@@ -293,8 +305,7 @@ void lifecycle_confine(void)
 void lifecycle_withdraw(enum wire_obstacle obstacle)
 {
 	message_post_gap(obstacle);
-	atomic_store(&agent.status, AGENT_OFF);
-	agent.heap_muted = true;
+	turn_off();
 	agent.watches_locks = false;
 	atomic_store(&image.epoch, atomic_fetch_add(&agent.latest_epoch, 1) + 1);
 }

@@ -1,5 +1,6 @@
 #include "agent/ring.h"
 
+#include "agent/filters.h"
 #include "agent/memory.h"
 #include "agent/resident.h"
 #include "agent/writer.h"
@@ -33,7 +34,8 @@ static void *map_slot(uint64_t offset, size_t size)
 	char *copy = sys_address(sys(mremap, agent.header, 0, size, MREMAP_MAYMOVE));
 
 	if (!copy ||
-	    !sys(remap_file_pages, copy, size, 0, offset / MACHINE_PAGE_SIZE, MAP_NONBLOCK))
+	    (!(agent.forbidden & FORBIDS_REMAPPING) &&
+	     !sys(remap_file_pages, copy, size, 0, offset / MACHINE_PAGE_SIZE, MAP_NONBLOCK)))
 		return copy;
 	sys(munmap, copy, size);
 	copy = sys_address(sys(mremap, agent.header, 0, offset + size, MREMAP_MAYMOVE));

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/filters.h"
 #include "agent/lifecycle.h"
 #include "agent/memory.h"
 #include "agent/resident.h"
@@ -189,9 +190,20 @@ static __attribute__((noinline)) bool inspect(const struct spawn *spawn,
 
 int spawn_follow(const struct spawn *spawn)
 {
-	enum wire_obstacle obstacle;
+	enum wire_obstacle obstacle = OBSTACLE_CONFINED;
 
-	if (!is_following() || !has_readable_arguments(spawn) || !inspect(spawn, &obstacle))
+	if (!is_following())
+		return spawn->call(spawn, spawn->envp);
+
+	unsigned forbidden = filters_forbidden();
+
+	/* Even the announcement takes calls that are then forbidden. */
+	if (forbidden & FORBIDS_WRITERS) {
+		message_post_gap(OBSTACLE_CONFINED);
+		return spawn->call(spawn, spawn->envp);
+	}
+	if (!has_readable_arguments(spawn) ||
+	    (!(forbidden & FORBIDS_PROGRAMS) && !inspect(spawn, &obstacle)))
 		return spawn->call(spawn, spawn->envp);
 	if (!obstacle) {
 		int error = call_injected(spawn);
@@ -238,8 +250,9 @@ struct shell_command spawn_wrap_command(const char *command)
 	if (!command || environment_find(environ, TREE_VARIABLE) || !is_following())
 		return (struct shell_command){ .text = command };
 
-	struct wire_gap gap = { program_inspect(AT_FDCWD, _PATH_BSHELL, environ, agent.library) };
-	char *buffer = gap.obstacle ? NULL : memory_allocate(ARGUMENT_MAX);
+	bool is_closed = filters_forbidden() & FORBIDS_PROGRAMS ||
+			 program_inspect(AT_FDCWD, _PATH_BSHELL, environ, agent.library);
+	char *buffer = is_closed ? NULL : memory_allocate(ARGUMENT_MAX);
 
 	if (buffer) {
 		struct line line = line_over(buffer, ARGUMENT_MAX);
@@ -249,8 +262,7 @@ struct shell_command spawn_wrap_command(const char *command)
 			return (struct shell_command){ buffer, ARGUMENT_MAX };
 		sys(munmap, buffer, ARGUMENT_MAX);
 	}
-	gap.obstacle = OBSTACLE_SHELL_UNREACHED;
-	message_post(MESSAGE_GAP, &gap, sizeof(gap));
+	message_post_gap(OBSTACLE_SHELL_UNREACHED);
 	return (struct shell_command){ .text = command };
 }
 

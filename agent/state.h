@@ -37,10 +37,11 @@ struct agent {
 	struct sampled_blocks *sampled_blocks;
 	/* The host has restricted its own system calls, so those that can be done without are. */
 	bool confined;
-	bool watches_locks;  /* otherwise their hooks only forward */
-	bool is_timed;	     /* threads are sampled by their CPU timers */
-	bool locks_memory;   /* the host has called mlockall() */
-	bool sees_collector; /* they share a PID namespace */
+	bool watches_locks;	   /* otherwise their hooks only forward */
+	bool is_timed;		   /* threads are sampled by their CPU timers */
+	bool locks_memory;	   /* the host has called mlockall() */
+	bool sees_collector;	   /* they share a PID namespace */
+	_Atomic uint8_t forbidden; /* see agent/filters.h */
 	_Atomic enum agent_status status;
 	struct tree_header *header;
 	uintptr_t loader_start, loader_size;

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 
+#include "agent/filters.h"
 #include "agent/lifecycle.h"
 #include "agent/memory.h"
 #include "agent/solo.h"
@@ -183,7 +184,9 @@ void writers_disown(void)
 
 struct writer *writer_claim(void)
 {
-	struct writer *writer = claim_abandoned() ?: create();
+	struct writer *writer = agent.forbidden & FORBIDS_WRITERS ? NULL :
+				claim_abandoned()		  ?:
+								    create();
 
 	if (writer)
 		writer->birth = writer->stack_size = 0;
@@ -248,7 +251,8 @@ struct writer *writer_find(void)
 	}
 	if (!writer) {
 		/* A vfork child runs on its parent's thread, whose writer it must not choose. */
-		if (!tree_is_recording(agent.header) || sys(getpid) != image.pid)
+		if (!tree_is_recording(agent.header) ||
+		    (!(agent.forbidden & FORBIDS_WRITERS) && sys(getpid) != image.pid))
 			return NULL;
 		if (!(writer = writer_claim())) {
 			atomic_fetch_add(&agent.header->lost_events, 1);

@@ -3,6 +3,7 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 
+#include "agent/filters.h"
 #include "agent/lifecycle.h"
 #include "agent/timer.h"
 #include "preload/next.h"
@@ -20,6 +21,8 @@ void confinement_before_prctl(int option, const unsigned long arguments[static 3
 {
 	bool diverts = option == PR_SET_SYSCALL_USER_DISPATCH && diverts_own_calls(arguments);
 
+	if (option == PR_SET_SECCOMP && arguments[0] == SECCOMP_MODE_FILTER)
+		filters_note(arguments[1]);
 	/* One of these comes before nearly every seccomp filter, which may kill on an open(). */
 	if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP || diverts)
 		lifecycle_confine();
@@ -37,5 +40,6 @@ void confinement_before_seccomp(unsigned operation, unsigned flags, unsigned lon
 		confinement_before_prctl(PR_SET_SECCOMP, (unsigned long[3]){ SECCOMP_MODE_STRICT });
 	/* Root needs no prctl() first. Without a program, it only asks what is supported. */
 	else if (operation == SECCOMP_SET_MODE_FILTER && program)
-		lifecycle_confine();
+		confinement_before_prctl(PR_SET_SECCOMP,
+					 (unsigned long[3]){ SECCOMP_MODE_FILTER, program });
 }

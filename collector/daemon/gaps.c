@@ -31,7 +31,7 @@ static const struct {
 	[OBSTACLE_DLMOPEN] = { "dlmopen",
 			       "a library opened with dlmopen() has a C library of its own, and so no hooks" },
 	[OBSTACLE_CONFINED] = { "confined",
-				"forbade itself the clock or nearly all system calls, so its hooks stopped there" },
+				"the clock or system calls that the profiler needs are forbidden to it, so its hooks stopped there" },
 	[OBSTACLE_HEADER_VERSION] = { "header-version",
 				      "has code built with a prof.h of another version, whose calls were ignored; rebuild it with this prof's" },
 	[OBSTACLE_LOADED_LATE] = { "loaded-late",

@@ -102,6 +102,18 @@ class Structure(unittest.TestCase):
         ]
         self.assertEqual(found, [])
 
+    def test_seccomp_filters_are_asked_about_every_call_of_the_library(self):
+        # Only the first process starts a collector and opens a capture; execveat is the host's.
+        made = {
+            name
+            for folder in ("agent", "preload", "protocol")
+            for source in (ROOT / folder).glob("*.[ch]")
+            if source.stem not in ("launch", "output")
+            for name in re.findall(r"\bsys(?:_retry)?\(([a-z]\w+)", source.read_text())
+        }
+        asked = set(re.findall(r"SYS_(\w+)", (ROOT / "agent/filters.c").read_text()))
+        self.assertEqual(made - {"execveat"}, asked)
+
     def test_the_library_needs_only_libc(self):
         needed = re.findall(r"\(NEEDED\).*\[(.+)\]", inspect_library("readelf", "--dynamic"))
         self.assertEqual(needed, ["libc.so.6"])

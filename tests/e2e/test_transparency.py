@@ -209,3 +209,27 @@ class Environment(EndToEnd):
 
     def test_an_empty_preload_is_kept(self):
         self.assert_as_given({"LD_PRELOAD": ""})
+
+
+class Sandboxes(EndToEnd):
+    def assert_recorded(self, arguments, allocs, gaps):
+        """The main thread allocates 1 block, a thread 10, a fork child 100 and a program 1,000."""
+        command = [*build("programs/sandbox.c").command, *arguments]
+        for wrapper in self.profiled, self.preloaded:
+            self.assert_ended(self.execute(*wrapper, *command))
+            self.assertEqual(self.capture.figure("allocs", "work"), allocs)
+            self.assertEqual(set(self.capture.gaps()) - {"no-timer", "unannounced"}, gaps)
+
+    def test_a_filter_that_spares_the_profiler_hides_nothing(self):
+        self.assert_recorded(["reboot"], 2111, set())
+
+    def test_programs_are_not_entered_where_that_would_kill_them(self):
+        for call in "socket", "remap_file_pages":
+            self.assert_recorded([call], 111, {"confined", "shell"})
+
+    def test_threads_and_forks_are_not_entered_where_that_would_kill_them(self):
+        for call in "tgkill", "mremap":
+            self.assert_recorded([call], 1, {"confined", "shell", "lost-events"})
+
+    def test_the_filter_of_a_vfork_child_is_its_own(self):
+        self.assert_recorded(["socket", "vfork"], 2111, {"confined"})
