@@ -100,6 +100,7 @@ static const struct format_field function_fields[] = {
 	NAME(function, linkage_name),
 	LINK(function, module, INDEX, MODULE),
 	VALUE(function, named, U32),
+	NAME(function, home),
 	{ 0 },
 };
 

@@ -100,6 +100,8 @@ struct capture_function {
 	const char *linkage_name; /* empty if the same as `name` */
 	uint32_t module;
 	uint32_t named; /* 0 where the name was made up as above */
+	/* For a function that is local to a source file, that file's name. It parts namesakes. */
+	const char *home;
 };
 
 /* A line in a function. An inlined function's place leads to the place that called it. */

@@ -123,14 +123,15 @@ static guint hash_function(const void *key)
 {
 	const struct capture_function *function = key;
 
-	return g_str_hash(function->name) + function->module;
+	return g_str_hash(function->name) + g_str_hash(function->home) + function->module;
 }
 
 static gboolean equal_functions(const void *left, const void *right)
 {
 	const struct capture_function *a = left, *b = right;
 
-	return a->module == b->module && g_str_equal(a->name, b->name);
+	return a->module == b->module && g_str_equal(a->name, b->name) &&
+	       g_str_equal(a->home, b->home);
 }
 
 static guint hash_place(const void *key)
@@ -209,12 +210,13 @@ static uint32_t remember(GHashTable *table, const void *key, uint32_t index)
 static uint32_t remember_function(struct namer *namer, const struct capture_function *function,
 				  uint32_t index)
 {
-	/* The key carries its own name. */
-	size_t name_size = strlen(function->name) + 1;
-	struct capture_function *key = g_malloc(sizeof(*key) + name_size);
+	/* The key carries its own strings. */
+	size_t name_size = strlen(function->name) + 1, home_size = strlen(function->home) + 1;
+	struct capture_function *key = g_malloc(sizeof(*key) + name_size + home_size);
 
 	*key = *function;
 	key->name = memcpy(key + 1, function->name, name_size);
+	key->home = memcpy((char *)(key + 1) + name_size, function->home, home_size);
 	return remember(namer->functions, key, index);
 }
 
@@ -252,7 +254,7 @@ static uint32_t intern_function(struct namer *namer, const struct named_file *fi
 	g_autofree char *made_up =
 		place->name ? NULL : nameless_function(file->entry.path, place->start);
 	struct capture_function function = { place->name ?: made_up, place->linkage_name,
-					     file->index, place->name != NULL };
+					     file->index, place->name != NULL, place->home ?: "" };
 	/* The names that namer_resume() knows have been through a reader. */
 	g_autofree char *abridged = capture_abridged_name(function.name);
 	struct capture_function key = function;

@@ -28,8 +28,10 @@ static void put_candidate(struct page *page, const struct capture *capture,
 {
 	const struct capture_function *function = &capture->functions[costs->function];
 	g_autofree char *module = tell_module(capture, &capture->modules[function->module]);
-	g_autofree char *where =
-		function->named && *module ? g_strdup_printf("  (%s)", module) : g_strdup("");
+	g_autofree char *where = function->named && *module ?
+					 g_strdup_printf("  (%s%s%s)", function->home,
+							 *function->home ? " in " : "", module) :
+					 g_strdup("");
 	unsigned reserved = MIN(strlen(where), page->terminal.width / 3);
 
 	page->terminal.width -= reserved;

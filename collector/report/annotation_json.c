@@ -1,6 +1,7 @@
 #include "collector/report/annotation_json.h"
 
 #include "collector/report/estimates.h"
+#include "collector/report/json_keys.h"
 #include "collector/report/json_writer.h"
 #include "collector/report/labels.h"
 
@@ -26,14 +27,6 @@ static void end(yajl_gen json)
 	yajl_gen_free(json);
 }
 
-static void put_function(yajl_gen json, const struct capture *capture, uint32_t function)
-{
-	uint32_t module = capture->functions[function].module;
-
-	json_string(json, "function", label_function(capture, function));
-	json_string(json, "module", module ? capture->modules[module].path : NULL);
-}
-
 static void put_costs(yajl_gen json, const struct capture *capture, const struct tally *tally)
 {
 	g_autoptr(GPtrArray) callees = tally_rank(tally->callees);
@@ -45,7 +38,7 @@ static void put_costs(yajl_gen json, const struct capture *capture, const struct
 		const struct tally *callee = callees->pdata[i];
 
 		json_open_object(json, NULL);
-		put_function(json, capture, callee_function(callee));
+		json_write_function(json, capture, callee_function(callee));
 		json_bool(json, "inlined", callee_is_inlined(callee));
 		json_integer(json, "total", callee->total);
 		json_close_object(json);
@@ -157,7 +150,7 @@ void annotation_write_json(FILE *out, const struct annotation *annotation)
 	const struct module_files *files = &annotation->files;
 	yajl_gen json = begin(out, annotation->profile);
 
-	put_function(json, capture, annotation->function);
+	json_write_function(json, capture, annotation->function);
 	put_costs(json, capture, &annotation->costs.whole);
 	estimates_write_error(json, annotation->profile, annotation->costs.whole.total);
 	put_copies(json, annotation);
@@ -195,7 +188,8 @@ void annotation_write_candidates(FILE *out, const struct profile *profile, const
 
 		json_open_object(json, NULL);
 		json_integer(json, "pick", i + 1);
-		put_function(json, profile->capture, costs->function);
+		json_write_function(json, profile->capture, costs->function);
+		json_string(json, "file", or_null(profile->capture->sources[costs->source].path));
 		json_integer(json, "self", costs->self);
 		json_integer(json, "total", costs->total);
 		json_close_object(json);

@@ -76,6 +76,7 @@ static void write_functions(yajl_gen json, const struct profile *profile, unsign
 
 		json_open_object(json, NULL);
 		json_write_function(json, profile->capture, entry->function);
+		json_string(json, "file", or_null(profile->capture->sources[entry->source].path));
 		json_integer(json, "self", entry->self);
 		json_integer(json, "total", entry->total);
 		json_close_object(json);

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "collector/base/text.h"
 #include "collector/symbols/line_table.h"
 #include "collector/symbols/symbols.h"
 
@@ -16,6 +17,7 @@ struct scope {
 	bool is_described;
 	struct source_line call;
 	struct function_name function;
+	const char *home; /* as in struct symbol_place */
 };
 
 /* Inlined calls are most of a unit, so a function's are read when an address first lies in it. */
@@ -253,6 +255,37 @@ static uint32_t read_number(Dwarf_Die *die, unsigned name, uint32_t otherwise)
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
 }
 
+/* With link-time optimisation or dwz, the number may be one of another unit's files. */
+static const char *find_path(const struct dwarf_unit *unit, Dwarf_Attribute *file)
+{
+	Dwarf_Word number;
+	Dwarf_Die root;
+	Dwarf_Files *files;
+
+	if (dwarf_formudata(file, &number) != 0)
+		return NULL;
+	if (file->cu == unit->handle)
+		return line_table_path(unit->lines, number);
+	return dwarf_cu_die(file->cu, &root, NULL, NULL, NULL, NULL, NULL, NULL) &&
+			       dwarf_getsrcfiles(&root, &files, NULL) == 0 ?
+		       dwarf_filesrc(files, number, NULL, NULL) :
+		       NULL;
+}
+
+/* Folders are left out, since each unit that includes a header may spell them differently. */
+static const char *find_home(const struct dwarf_unit *unit, Dwarf_Die *function)
+{
+	Dwarf_Attribute file;
+
+	/* Rust's names are unique, and it calls one function local in some units only. */
+	if (unit->language == DW_LANG_Rust || dwarf_hasattr_integrate(function, DW_AT_external))
+		return NULL;
+
+	const char *path = find_path(unit, dwarf_attr_integrate(function, DW_AT_decl_file, &file));
+
+	return path ? names_intern(unit->context->names, text_basename(path)) : NULL;
+}
+
 static const struct scope *describe_scope(struct dwarf_unit *unit, struct scope *scope)
 {
 	Dwarf_Die die = { .addr = scope->die, .cu = unit->handle }, origin;
@@ -269,6 +302,7 @@ static const struct scope *describe_scope(struct dwarf_unit *unit, struct scope 
 	const struct scope *namesake = g_hash_table_lookup(unit->described, origin.addr);
 
 	scope->function = namesake ? namesake->function : name_function(unit, &origin);
+	scope->home = namesake ? namesake->home : find_home(unit, &origin);
 	if (!namesake)
 		g_hash_table_insert(unit->described, origin.addr, scope);
 	return scope;
@@ -345,14 +379,16 @@ bool dwarf_unit_resolve(struct dwarf_unit *unit, uint64_t address, GArray *place
 			*place = (struct symbol_place){ 0 };
 		place->source = line_table_path(unit->lines, source.file);
 		place->line = source.line;
-		if (index == NO_SCOPE || (place->name && !names_is_mangled(place->linkage_name)))
+		if (index == NO_SCOPE)
 			break;
 
 		const struct scope *scope = describe_scope(unit, scope_at(function, index));
 
+		place->home = scope->home;
 		/* Of functions merged for having the same code, name the one whose lines these are.
 		 */
-		if (place->name && !names_is_mangled(scope->function.linkage_name))
+		if (place->name && !(names_is_mangled(place->linkage_name) &&
+				     names_is_mangled(scope->function.linkage_name)))
 			break;
 		place->name = scope->function.name;
 		place->linkage_name = scope->function.linkage_name;

@@ -26,8 +26,10 @@ struct symbol_place {
 	 */
 	const char *name;
 	const char *linkage_name; /* as in the file; NULL if that is the same as `name` */
-	const char *source;	  /* NULL if unknown */
-	uint32_t line;		  /* 0 if unknown */
+	/* For a function that is local to a source file, that file's name, without folders. */
+	const char *home;
+	const char *source; /* NULL if unknown */
+	uint32_t line;	    /* 0 if unknown */
 	/* For a nameless place: its function's start in .eh_frame, or else the address itself. */
 	uint64_t start;
 };

@@ -43,6 +43,35 @@ class Annotating(Workshop):
         self.record()
 
 
+class Namesakes(Annotating):
+    def test_local_functions_of_two_files_stay_apart(self):
+        (self.folder / "shared.h").write_text(
+            "#include <stdlib.h>\nextern void *volatile kept;\n"
+            "static inline void shared(void) { kept = malloc(1); }\n"
+        )
+        for name, count, path in ("a", 10, "shared.h"), ("b", 20, "./shared.h"):
+            (self.folder / f"{name}.c").write_text(
+                f'#include "{path}"\n'
+                f"static void init(void) {{ for (int i = 0; i < {count}; i++) shared(); }}\n"
+                f"void {name}(void) {{ init(); }}\n"
+            )
+        (self.folder / "main.c").write_text(
+            "void *volatile kept;\nvoid a(void), b(void);\nint main(void) { a(); b(); }\n"
+        )
+        for flags in "cc -O0", "cc -O2", "cc -O2 -flto", "c++ -O0", "c++ -O2":
+            with self.subTest(flags):
+                self.tool(*flags.split(), "-g", "a.c", "b.c", "main.c", "-o", self.binary)
+                self.record()
+                for rows in self.candidates("init"), self.capture.json()["functions"]:
+                    inits = [row for row in rows if row["function"].startswith("init")]
+                    self.assertCountEqual(
+                        [(os.path.basename(row["file"]), row["total"]) for row in inits],
+                        [("a.c", 10), ("b.c", 20)],
+                    )
+                self.assertEqual(self.json("shared")["total"], 30)
+                self.assertIn("(b.c in app)", self.prof("annotate", self.capture.path).stdout)
+
+
 class Figures(Annotating):
     MIXED = {
         line_of("direct"): (10, 10),

@@ -166,7 +166,7 @@ static struct capture *every_table(void)
 	    1ull << 50, .mtime_ns = 1ull << 51);
 	ADD(source, NULL);
 	ADD(source, "a.c", 1ull << 52, 1ull << 53, .hash = UINT64_MAX);
-	ADD(function, "f(int)", "_Z1fi", 1, 2);
+	ADD(function, "f(int)", "_Z1fi", 1, 2, "f.cc");
 	ADD(place, .function = 1);
 	ADD(place, .function = 1);
 	ADD(place, .function = 1);
@@ -262,6 +262,7 @@ static void test_code_is_read_as_written(G_GNUC_UNUSED void **state)
 	assert_string_equal(capture->sources[2].path, "a.c");
 	assert_string_equal(function->name, "f(int)");
 	assert_string_equal(function->linkage_name, "_Z1fi");
+	assert_string_equal(function->home, "f.cc");
 	assert_numbers(NUMBERS(1, 2), function->module, function->named);
 	assert_numbers(NUMBERS(1, 2, UINT32_MAX, 3), place->function, place->source, place->line,
 		       place->caller);

@@ -140,6 +140,9 @@ static void assert_full_debug_information(void)
 	assert_line(place_at(places, 0), "calls.c", "in outer");
 	assert_line(place_at(places, 1), "calls.c", "in middle");
 	assert_line(place_at(places, 2), "calls.c", "in inner");
+	assert_string_equal(place_at(places, 2)->home ?: "", "calls.c");
+	assert_string_equal(place_at(resolve(file, probed("hidden")), 0)->home ?: "", "calls.c");
+	assert_null(place_at(resolve(file, inlined), 0)->home);
 	assert_line(place_at(resolve(file, probed("hidden")), 0), "calls.c", "in hidden");
 	assert_names(file, probed("hidden"), "hidden");
 	assert_names(file, probed("cloned"), "cloned");
