@@ -183,7 +183,7 @@ static __attribute__((noinline)) bool inspect(const struct spawn *spawn,
 		*obstacle = OBSTACLE_OTHER_PROFILER;
 	else
 		*obstacle = program_inspect(spawn->dirfd, spawn->searches ? found_text : path,
-					    spawn->envp, agent.library);
+					    spawn->argv, spawn->envp, agent.library);
 	/* The actions of posix_spawn may change the folder that the path starts from. */
 	return exists || spawn->pid;
 }
@@ -251,7 +251,7 @@ struct shell_command spawn_wrap_command(const char *command)
 		return (struct shell_command){ .text = command };
 
 	bool is_closed = filters_forbidden() & FORBIDS_PROGRAMS ||
-			 program_inspect(AT_FDCWD, _PATH_BSHELL, environ, agent.library);
+			 program_inspect(AT_FDCWD, _PATH_BSHELL, NULL, environ, agent.library);
 	char *buffer = is_closed ? NULL : memory_allocate(ARGUMENT_MAX);
 
 	if (buffer) {

@@ -109,7 +109,23 @@ static void read_dynamic_name(int fd, const Elf64_Phdr *segments, int64_t tag, c
 		read_at(fd, name, NAME_READ - 1, strings + offset);
 }
 
-static enum wire_obstacle inspect_elf(int fd, const Elf64_Ehdr *header)
+/* Whether the loader, run with these arguments, only prints something. It would list the library.
+ */
+static bool asks_loader(char *const argv[])
+{
+	static const char *const questions[] = { "--list", "--verify", "--help", "--version" };
+	size_t count = environment_count(argv);
+
+	/* Of its other options, only that one takes no value. */
+	for (size_t at = 1; at < count && argv[at][0] == '-';
+	     at += strcmp(argv[at], "--inhibit-cache") ? 2 : 1)
+		for (size_t i = 0; i < LENGTH(questions); i++)
+			if (!strncmp(argv[at], questions[i], strlen(questions[i])))
+				return true;
+	return false;
+}
+
+static enum wire_obstacle inspect_elf(int fd, const Elf64_Ehdr *header, char *const argv[])
 {
 	Elf64_Phdr segments[SEGMENTS_READ] = { 0 };
 	size_t count = header->e_phnum < SEGMENTS_READ ? header->e_phnum : SEGMENTS_READ;
@@ -126,7 +142,9 @@ static enum wire_obstacle inspect_elf(int fd, const Elf64_Ehdr *header)
 	if (!loader) {
 		/* The loader itself can be run as a program. */
 		read_dynamic_name(fd, segments, DT_SONAME, name);
-		return strstr(name, "ld-linux") ? OBSTACLE_NONE : OBSTACLE_STATIC;
+		if (!strstr(name, "ld-linux"))
+			return OBSTACLE_STATIC;
+		return asks_loader(argv) ? OBSTACLE_NOT_RUN : OBSTACLE_NONE;
 	}
 	read_at(fd, name, sizeof(name) - 1, loader->p_offset);
 	if (*name && !name[sizeof(name) - 2] && sys(faccessat, AT_FDCWD, name, F_OK) == -ENOENT)
@@ -146,8 +164,8 @@ static bool changes_identity(const struct stat *status)
 	return uid != sys(getuid) || gid != sys(getgid);
 }
 
-enum wire_obstacle program_inspect(int dirfd, const char *path, char *const envp[],
-				   const char *library)
+enum wire_obstacle program_inspect(int dirfd, const char *path, char *const argv[],
+				   char *const envp[], const char *library)
 {
 	union {
 		Elf64_Ehdr elf;
@@ -175,13 +193,15 @@ enum wire_obstacle program_inspect(int dirfd, const char *path, char *const envp
 		read_at(fd, &start, SCRIPT_LINE_MAX, 0);
 		start.text[SCRIPT_LINE_MAX] = 0;
 		if (!memcmp(start.text, ELFMAG, SELFMAG))
-			obstacle = inspect_elf(fd, &start.elf);
+			obstacle = inspect_elf(fd, &start.elf, depth ? NULL : argv);
 		if (fd >= 0)
 			sys(close, fd);
+		if (obstacle)
+			return obstacle;
+		if (environment_find(envp, "LD_TRACE_LOADED_OBJECTS"))
+			return OBSTACLE_NOT_RUN;
 		if (memcmp(start.text, "#!", 2) != 0)
-			return obstacle				 ?:
-				       changes_identity(&status) ? OBSTACLE_SET_ID :
-								   OBSTACLE_NONE;
+			return changes_identity(&status) ? OBSTACLE_SET_ID : OBSTACLE_NONE;
 
 		char *interpreter = start.text + 2 + strspn(start.text + 2, " \t");
 

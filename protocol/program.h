@@ -13,7 +13,7 @@ int program_search(const char *name, char *const envp[], struct line *path);
 /*
  * What keeps `library` out of the program at `path`, relative to `dirfd`; an empty path means
  * `dirfd` itself. A program that cannot be read gets the benefit of the doubt. `library` is NULL
- * if it is known to be within reach.
+ * if it is known to be within reach, and `argv` if the arguments do not matter.
  */
-enum wire_obstacle program_inspect(int dirfd, const char *path, char *const envp[],
-				   const char *library);
+enum wire_obstacle program_inspect(int dirfd, const char *path, char *const argv[],
+				   char *const envp[], const char *library);

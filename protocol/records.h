@@ -102,6 +102,7 @@ enum wire_obstacle {
 	OBSTACLE_CONFINED,
 	OBSTACLE_HEADER_VERSION,
 	OBSTACLE_LOADED_LATE,
+	OBSTACLE_NOT_RUN,
 	/* The collector finds these out by itself. */
 	OBSTACLE_SILENT,
 	OBSTACLE_UNANNOUNCED,

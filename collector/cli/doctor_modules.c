@@ -120,7 +120,7 @@ static bool add_subject(struct subject_facts *facts, const char *subject, GError
 	facts->is_script = starts_with(path, "#!");
 	if (facts->is_script || starts_with(path, ELFMAG)) {
 		facts->program = g_strdup(path);
-		facts->obstacle = program_inspect(AT_FDCWD, path, environ, NULL);
+		facts->obstacle = program_inspect(AT_FDCWD, path, NULL, environ, NULL);
 		if (!facts->is_script) {
 			add_file(facts->modules, path);
 			add_libraries(facts->modules, path);

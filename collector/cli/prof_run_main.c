@@ -162,7 +162,8 @@ int main(int argc, char **argv)
 		int result = program_search(run.command[0], environ, &program);
 
 		if (!result)
-			run.obstacle = program_inspect(AT_FDCWD, run.program, environ, NULL);
+			run.obstacle =
+				program_inspect(AT_FDCWD, run.program, run.command, environ, NULL);
 		if (run.obstacle == OBSTACLE_NO_INTERPRETER)
 			return refuse_command(run.program, ENOENT);
 		if (result < 0)

@@ -36,6 +36,8 @@ static const struct {
 				      "has code built with a prof.h of another version, whose calls were ignored; rebuild it with this prof's" },
 	[OBSTACLE_LOADED_LATE] = { "loaded-late",
 				   "loaded libprof.so after its malloc, as dlopen() does; link with -lprof first, or use prof-run" },
+	[OBSTACLE_NOT_RUN] = { "not-run",
+			       "the loader only answered a question, as for ldd, and ran no program" },
 	[OBSTACLE_SILENT] = { "silent",
 			      "never reported: it ended while loading, has file capabilities, or could not reach the collector" },
 	[OBSTACLE_UNANNOUNCED] = { "unannounced",

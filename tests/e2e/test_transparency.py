@@ -1,6 +1,7 @@
 """The command has its own status, signals, terminal, pipes and environment."""
 
 import os
+import re
 import shlex
 import signal
 
@@ -206,6 +207,21 @@ class Environment(EndToEnd):
 
     def test_a_preload_of_the_user_is_kept(self):
         self.assert_as_given({"LD_PRELOAD": "libm.so.6 libdl.so.2"})
+
+    def test_the_loader_lists_only_the_libraries_of_the_program(self):
+        def listed(*command):
+            return re.sub(r"0x\w+", "", self.execute(*command).stdout)
+
+        program = steps("")[0]
+        loader = re.search(r"/\S+/ld-linux\S+", listed("ldd", program))[0]
+        asked = [loader, "--inhibit-cache", "--library-path", ".", "--list", program]
+        for command in ["ldd", program], asked, ["env", *asked]:
+            alone = listed(*command)
+            self.assertIn("libc.so.6", alone)
+            self.assertEqual(listed(*self.profiled, *command), alone)
+            self.assertEqual(set(self.capture.gaps()) - {"32-bit"}, {"not-run"})
+        self.assert_ended(self.execute(*self.profiled, loader, *steps("keep=3")))
+        self.assertEqual(self.capture.figure("allocs", "keep"), 3)
 
     def test_an_empty_preload_is_kept(self):
         self.assert_as_given({"LD_PRELOAD": ""})
