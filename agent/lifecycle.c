@@ -102,17 +102,19 @@ static bool reach_collector(struct client *client, char *const argv[], char *con
 	struct options options = { 0 };
 	struct client_request request = { &options, argv,	   envp,	agent.library,
 					  0,	    OBSTACLE_NONE, late_starter };
-	bool greeted = tree ? environment_parse_tree(tree, &address, origin) &&
-				       client_join(client, &address, &problem) :
-			      options_read_environment(&options, envp, &problem) &&
-				       client_open(client, &request, &problem);
+	bool is_child = tree && environment_parse_tree(tree, &address, origin);
+	bool greeted = is_child ? client_join(client, &address, &problem) :
+				  options_read_environment(&options, envp, &problem) &&
+					  client_open(client, &request, &problem);
 
+	if (!is_child)
+		*origin = 0;
 	if (greeted && !agent.obstacle)
 		modules_send_files(client->socket);
 	if (greeted && client_finish(client, &problem))
 		return true;
 	/* A child's stderr is part of its work. The collector knows that it did not report. */
-	if (!tree || !*origin) {
+	if (!*origin) {
 		line_add(&problem, "; running without the profiler");
 		complain(&problem);
 	}

@@ -136,6 +136,16 @@ static bool add_events(int *field, const char *value, const char *spelled, struc
 	return true;
 }
 
+/* Any way to say yes or no stands for "on" or "off". */
+static int find_setting(const char *words, const char *value)
+{
+	int answer = find_choice("0|1|off|on|no|yes|false|true", value, strlen(value));
+
+	if (answer >= 0)
+		value = answer % 2 ? "on" : "off";
+	return find_choice(words, value, strlen(value));
+}
+
 bool options_set(struct options *options, const struct option_info *info, const char *value,
 		 const char *spelled, struct line *problem)
 {
@@ -159,15 +169,14 @@ bool options_set(struct options *options, const struct option_info *info, const 
 	if (info->type == OPTION_EVENTS)
 		return add_events(field, value, spelled, problem);
 
-	int choice = find_choice(is_switch ? "0|1|off|on|no|yes|false|true" : info->argument, value,
-				 strlen(value));
+	int choice = find_setting(is_switch ? "off|on" : info->argument, value);
 
 	if (choice < 0) {
 		line_add(problem, spelled, " must be ", is_switch ? "0|1" : info->argument,
 			 ", not '", value, "'");
 		return false;
 	}
-	*(int *)field = is_switch ? choice % 2 : choice;
+	*(int *)field = choice;
 	return true;
 }
 

@@ -68,6 +68,12 @@ static int open_named(const char *path)
 
 int output_open(const char *pattern, int pid, struct line *path, struct line *problem)
 {
+	if (*pattern == '-') {
+		line_add(problem, "'", pattern,
+			 "' looks like an option, not a name for the capture; write ./", pattern,
+			 " for such a file, or /dev/stdout");
+		return -1;
+	}
 	for (; *pattern; pattern++) {
 		if (pattern[0] == '%' && pattern[1] == 'p')
 			line_add_number(path, (uint64_t)pid);

@@ -55,6 +55,9 @@ static bool run_command(char **arguments, GError **error)
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
 		if (g_str_equal(arguments[0], commands[i].name))
 			return commands[i].run(arguments, error);
+	if (g_str_equal(arguments[0], "run") || g_str_equal(arguments[0], "record"))
+		return error_set(error, "there is no command '%s'; record with `prof-run PROGRAM`",
+				 arguments[0]);
 	if (g_file_test(arguments[0], G_FILE_TEST_IS_REGULAR))
 		return error_set(
 			error,

@@ -24,14 +24,30 @@ struct run {
 	struct supervisor supervisor;
 };
 
+static bool is_script_with_crlf(const char *path)
+{
+	g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+	const char *text = file ? g_mapped_file_get_contents(file) : NULL;
+	const char *end = text ? memchr(text, '\n', g_mapped_file_get_length(file)) : NULL;
+
+	return end && text[0] == '#' && end[-1] == '\r';
+}
+
 static int refuse_command(const char *name, int error)
 {
 	if (error != ENOENT)
 		streams_note("cannot run %s: %s", name, g_strerror(error));
+	else if (g_regex_match_simple("^\\w+=", name, G_REGEX_RAW, 0))
+		streams_note("%s: command not found; put variables before prof-run, or after `env`",
+			     name);
 	else if (!g_file_test(name, G_FILE_TEST_EXISTS))
 		streams_note("%s: command not found", name);
 	else if (strchr(name, '/'))
-		streams_note("cannot run %s: its interpreter is missing", name);
+		streams_note(
+			"cannot run %s: %s", name,
+			is_script_with_crlf(name) ?
+				"its #! line ends in a carriage return; save it with Unix line ends" :
+				"its interpreter is missing");
 	else
 		streams_note("%s: command not found; for the file here, type ./%s", name, name);
 	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;

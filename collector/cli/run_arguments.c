@@ -43,7 +43,9 @@ static void describe_options(struct option *longs, GString *letters)
 	for (const struct option_info *info = option_infos; info->name; info++) {
 		bool has_value = info->type != OPTION_SWITCH;
 
-		*longs++ = (struct option){ info->name, has_value, NULL, key_of(info) };
+		*longs++ = (struct option){ info->name,
+					    has_value ? required_argument : optional_argument, NULL,
+					    key_of(info) };
 		if (info->letter)
 			g_string_append_printf(letters, "%c%s", info->letter, has_value ? ":" : "");
 	}
@@ -51,16 +53,41 @@ static void describe_options(struct option *longs, GString *letters)
 	*longs = (struct option){ "version", no_argument, NULL, KEY_VERSION };
 }
 
-static bool apply(int key, const char *typed, struct options *options, struct line *problem)
+static const struct option_info *find_by_key(int key)
 {
-	for (const struct option_info *info = option_infos; info->name; info++) {
-		if (key == key_of(info)) {
-			g_autofree char *flag = g_strconcat("--", info->name, NULL);
+	for (const struct option_info *info = option_infos; info->name; info++)
+		if (key == key_of(info))
+			return info;
+	return NULL;
+}
 
-			return options_set(options, info, optarg ?: "1", flag, problem);
-		}
-	}
-	if (key == 'h')
+/* getopt would read -output as -o utput, and -heap as -h. */
+static bool lacks_a_dash(const char *typed, struct line *problem)
+{
+	g_autofree char *name = g_strndup(typed + 1, strcspn(typed + 1, "="));
+
+	for (const struct option_info *info = option_infos; info->name; info++)
+		if (g_str_equal(name, info->name))
+			line_add(problem, "there is no option -", name, "; write --", name);
+	return problem->length;
+}
+
+static bool apply(const struct option_info *info, const char *typed, struct options *options,
+		  struct line *problem)
+{
+	g_autofree char *flag = g_strconcat("--", info->name, NULL);
+	const char *value = optarg ?: "1";
+
+	/* As in -o=app.prof. */
+	if (typed[1] != '-' && value == strchr(typed, '='))
+		value++;
+	return options_set(options, info, value, flag, problem);
+}
+
+/* Takes a key that sets nothing. Returns only if it was a mistake. */
+static void answer(int key, const char *typed, struct line *problem)
+{
+	if (key == 'h' && !strchr(typed, '='))
 		print_help();
 	else if (key == KEY_VERSION)
 		printf("prof-run %s\n", PROF_VERSION);
@@ -70,28 +97,32 @@ static bool apply(int key, const char *typed, struct options *options, struct li
 		line_add(problem, "there is no option ", typed, "; `prof-run --help` lists them");
 	if (!problem->length)
 		exit(EXIT_SUCCESS);
-	return false;
 }
 
 char **run_arguments_parse(int argc, char **argv, struct options *options, struct line *problem)
 {
+	/* Those that no flag has overruled. The options keep pointers into them. */
+	static char **variables;
 	struct option longs[OPTIONS_MAX] = { 0 };
 	/* Stops at the command, and leaves the messages to us. */
 	g_autoptr(GString) letters = g_string_new("+:h");
 
+	variables = g_get_environ();
 	describe_options(longs, letters);
-	if (!options_read_environment(options, environ, problem))
-		return NULL;
-
-	/* Flags add to each other, but not to the variable. */
-	int events_of_variable = options->sampling.events;
-
-	options->sampling.events = 0;
 	for (int key, first = 1; (key = getopt_long(argc, argv, letters->str, longs, NULL)) != -1;
-	     first = optind)
-		if (!apply(key, argv[first], options, problem))
+	     first = optind) {
+		const struct option_info *info = find_by_key(key);
+
+		if (lacks_a_dash(argv[first], problem))
 			return NULL;
-	options->sampling.events = options->sampling.events ?: events_of_variable;
+		if (!info)
+			answer(key, argv[first], problem);
+		if (!info || !apply(info, argv[first], options, problem))
+			return NULL;
+		variables = g_environ_unsetenv(variables, info->variable);
+	}
+	if (!options_read_environment(options, variables, problem))
+		return NULL;
 	if (optind >= argc)
 		line_add(problem,
 			 "no command was given; try `prof-run ./app` or `prof-run --help`");

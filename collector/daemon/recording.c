@@ -1,7 +1,10 @@
 #include "collector/daemon/recording.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "collector/base/error.h"
+#include "collector/capture/format.h"
 #include "collector/daemon/books.h"
 #include "collector/daemon/locks.h"
 #include "collector/daemon/pauses.h"
@@ -114,6 +117,22 @@ static struct capture_run describe_run(const struct recording_request *request)
 	};
 }
 
+/* With the name after -o forgotten, the program or one of its files takes its place. */
+static bool may_overwrite(int fd, const char *path, GError **error)
+{
+	char start[sizeof(FORMAT_MAGIC) - 1];
+	struct stat status;
+	bool is_regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+	ssize_t size = is_regular ? pread(fd, start, sizeof(start), 0) : 0;
+
+	return size <= 0 || g_str_has_suffix(path, ".prof") ||
+	       !memcmp(start, FORMAT_MAGIC, (size_t)size) ||
+	       error_set(
+		       error,
+		       "%s exists and is no capture; remove it, or choose another place with -o or PROF_OUTPUT",
+		       path);
+}
+
 struct recording *recording_start(const struct recording_request *request, GError **error)
 {
 	g_autoptr(recording) recording = g_atomic_rc_box_new0(struct recording);
@@ -128,7 +147,8 @@ struct recording *recording_start(const struct recording_request *request, GErro
 	recording->sender = request->sender;
 	recording->on_finished = request->on_finished;
 	recording->shared.fd = -1;
-	if (!archive_check(request->limits, request->output_fd, request->path, error))
+	if (!may_overwrite(request->output_fd, request->path, error) ||
+	    !archive_check(request->limits, request->output_fd, request->path, error))
 		return NULL;
 	recording->sampling =
 		sampling_open(request->sampling, request->pid, request->flags & OPEN_SUPERVISED,

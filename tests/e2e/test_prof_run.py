@@ -20,6 +20,27 @@ class Refusals(EndToEnd):
         self.assert_refused(self.execute(PROF_RUN, "./script"), 127, "script.*interpreter")
         self.assertEqual(self.files(), ["script"])
 
+    def test_a_script_with_windows_line_ends_is_told_so(self):
+        (self.folder / "script").write_bytes(b"#!/bin/sh\r\n")
+        (self.folder / "script").chmod(0o755)
+        self.assert_refused(self.execute(PROF_RUN, "./script"), 127, "script.*carriage return")
+
+    def test_the_habits_of_other_tools_get_a_hint(self):
+        self.assert_refused(self.execute(PROF_RUN, "A=1", "true"), 127, "A=1.*before prof-run")
+        self.assert_refused(self.execute(PROF, "record", "true"), 2, "`prof-run PROGRAM`")
+
+    def test_a_file_that_is_no_capture_is_not_overwritten(self):
+        script = self.folder / "job.sh"
+        script.write_text("echo ok\n")
+        outcome = self.execute(PROF_RUN, "-o", "job.sh", "sh", "job.sh")
+        self.assert_refused(outcome, 125, "job.sh exists and is no capture")
+        self.assert_ended(self.execute(*self.preloaded, "PROF_OUTPUT=job.sh", "sh", "job.sh"))
+        self.assertEqual(script.read_text(), "echo ok\n")
+        script.write_text("")
+        for count in 5, 6:
+            self.assert_ended(self.execute(PROF_RUN, "-o", "job.sh", *steps(f"keep={count}")))
+            self.assertEqual(Capture(script).figure("allocs", "keep"), count)
+
     def test_a_file_that_cannot_be_run_is_126(self):
         (self.folder / "plain").touch()
         (self.folder / "folder").mkdir()
@@ -38,6 +59,13 @@ class Refusals(EndToEnd):
             (["-F", "1.5"], "--frequency must be.*'1.5'"),
             (["--event", "cycles,flops"], "--event takes some of cycles.*'flops'"),
             (["-o", ""], "needs a value"),
+            (["-o", "-q"], "'-q' looks like an option"),
+            (["-o", "--"], "'--' looks like an option"),
+            (["-o", "-"], "/dev/stdout"),
+            (["-heap=off"], "write --heap"),
+            (["-heep=off"], "no option -heep"),
+            (["-output=a.prof"], "write --output"),
+            (["--quiet=very"], "--quiet must be"),
             (["--label", "x" * 2000], "label must be shorter"),
             (["--socket", "absent.sock"], "absent.sock.*profd --socket"),
         ):
@@ -155,6 +183,24 @@ class Options(EndToEnd):
     def test_an_option_beats_its_twin(self):
         self.execute(*self.profiled[:-1], "--label=option", *steps(""), env={"PROF_LABEL": "twin"})
         self.assertEqual(self.capture.json()["label"], "option")
+
+    def test_a_twin_that_is_overruled_or_not_needed_may_be_wrong(self):
+        for option in "--heap=off", "--help":
+            outcome = self.execute(*self.profiled[:-1], option, "true", env={"PROF_HEAP": "most"})
+            self.assertEqual((outcome.status, outcome.stderr), (0, ""))
+
+    def test_usual_spellings_are_understood(self):
+        env = {"PROF_QUIET": "1", "PROF_WAITS": "0", "PROF_HEAP": "No"}
+        outcome = self.execute(PROF_RUN, "-o=run.prof", "--quiet=0", *steps(""), env=env)
+        self.assertIn("Saved run.prof", outcome.stderr)
+        totals = self.capture.json()["totals"]
+        self.assertEqual((totals["wait"], totals["allocs"]), (None, None))
+
+    def test_a_stray_tree_variable_is_ignored(self):
+        for value in "", "1":
+            self.assert_ended(self.execute(*self.preloaded, f"PROF_TREE={value}", *steps("keep=4")))
+            self.assertEqual(self.capture.figure("allocs", "keep"), 4)
+            self.capture.path.unlink()
 
     def test_options_after_the_command_are_its_own(self):
         command = ["printf", "%s,", "-q", "--help", "--", "a b", ""]
