@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "collector/base/bisect.h"
+#include "collector/base/cost.h"
 
 /* Damaged DIEs may refer to each other in a circle. */
 enum { MAX_LINKS = 16, MAX_STEPS = 512 };
@@ -13,6 +14,7 @@ enum { MAX_LINKS = 16, MAX_STEPS = 512 };
 struct cxx_namer {
 	struct names *names;
 	GHashTable *children; /* a DIE's address to a GPtrArray of its children's, ascending */
+	GHashTable *lambda_numbers; /* by their DIEs' addresses */
 	GString *text;
 	int steps_left;
 };
@@ -24,6 +26,7 @@ struct cxx_namer *cxx_namer_new(struct names *names)
 	namer->names = names;
 	namer->children =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+	namer->lambda_numbers = g_hash_table_new(NULL, NULL);
 	namer->text = g_string_new(NULL);
 	return namer;
 }
@@ -31,6 +34,7 @@ struct cxx_namer *cxx_namer_new(struct names *names)
 void cxx_namer_free(struct cxx_namer *namer)
 {
 	g_hash_table_unref(namer->children);
+	g_hash_table_unref(namer->lambda_numbers);
 	g_string_free(namer->text, TRUE);
 	g_free(namer);
 }
@@ -98,6 +102,67 @@ static bool find_scope(struct cxx_namer *namer, Dwarf_Die *die, Dwarf_Die *ret)
 			found = true;
 		}
 	}
+}
+
+/* False unless `type` is a lambda's. */
+static bool find_call_operator(Dwarf_Die *type, Dwarf_Die *ret)
+{
+	if (dwarf_hasattr(type, DW_AT_name) || dwarf_tag(type) == DW_TAG_namespace)
+		return false;
+	for (int end = dwarf_child(type, ret); !end; end = dwarf_siblingof(ret, ret))
+		if (g_str_has_prefix(dwarf_diename(ret) ?: "", "operator()"))
+			return true;
+	return false;
+}
+
+struct lambda {
+	void *die;
+	int line, column;
+};
+
+static int compare_lambdas(const void *a, const void *b)
+{
+	const struct lambda *x = a, *y = b;
+
+	return cost_order(y->line, x->line) ?: cost_order(y->column, x->column);
+}
+
+/* In the order of the source, as gcc's symbols do. That of the DIEs differs. */
+static void number_lambdas(struct cxx_namer *namer, Dwarf_Die scope)
+{
+	g_autoptr(GArray) lambdas = g_array_new(FALSE, FALSE, sizeof(struct lambda));
+	g_autoptr(GArray) blocks = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
+	Dwarf_Die child, unused;
+
+	g_array_append_val(blocks, scope);
+	for (guint i = 0; i < blocks->len; i++)
+		for (int end = dwarf_child(&g_array_index(blocks, Dwarf_Die, i), &child); !end;
+		     end = dwarf_siblingof(&child, &child)) {
+			struct lambda lambda = { .die = child.addr };
+
+			if (dwarf_tag(&child) == DW_TAG_lexical_block) {
+				g_array_append_val(blocks, child);
+			} else if (find_call_operator(&child, &unused)) {
+				dwarf_decl_line(&child, &lambda.line);
+				dwarf_decl_column(&child, &lambda.column);
+				g_array_append_val(lambdas, lambda);
+			}
+		}
+	g_array_sort(lambdas, compare_lambdas);
+	for (guint i = 0; i < lambdas->len; i++)
+		g_hash_table_insert(namer->lambda_numbers,
+				    g_array_index(lambdas, struct lambda, i).die,
+				    GUINT_TO_POINTER(i + 1));
+}
+
+static unsigned number_of(struct cxx_namer *namer, Dwarf_Die *lambda)
+{
+	Dwarf_Die scope;
+
+	if (!g_hash_table_contains(namer->lambda_numbers, lambda->addr) &&
+	    (find_scope(namer, lambda, &scope) || dwarf_diecu(lambda, &scope, NULL, NULL)))
+		number_lambdas(namer, scope);
+	return GPOINTER_TO_UINT(g_hash_table_lookup(namer->lambda_numbers, lambda->addr));
 }
 
 static void append(struct cxx_namer *namer, const char *text)
@@ -246,24 +311,18 @@ static void append_type_of(struct cxx_namer *namer, Dwarf_Die *owner, bool drop_
 
 static void append_unnamed(struct cxx_namer *namer, Dwarf_Die *die)
 {
-	Dwarf_Die member;
+	Dwarf_Die call;
 
-	if (dwarf_hasattr(die, DW_AT_name)) {
+	if (find_call_operator(die, &call)) {
+		append(namer, "{lambda");
+		append_parameters(namer, &call);
+		g_string_append_printf(namer->text, "#%u}", number_of(namer, die));
+	} else if (dwarf_hasattr(die, DW_AT_name)) {
 		append(namer, "?");
-		return;
+	} else {
+		append(namer, dwarf_tag(die) == DW_TAG_namespace ? "(anonymous namespace)" :
+								   "{unnamed type}");
 	}
-	if (dwarf_tag(die) == DW_TAG_namespace) {
-		append(namer, "(anonymous namespace)");
-		return;
-	}
-	for (int end = dwarf_child(die, &member); !end; end = dwarf_siblingof(&member, &member))
-		if (g_str_has_prefix(dwarf_diename(&member) ?: "", "operator()")) {
-			append(namer, "{lambda");
-			append_parameters(namer, &member);
-			append(namer, "}");
-			return;
-		}
-	append(namer, "{unnamed type}");
 }
 
 /* Such as main() and what is declared extern "C". */

@@ -431,6 +431,20 @@ static void assert_cxx_names(const char *compiler, const char *how)
 	symbol_file_close(file);
 }
 
+static void test_inlined_lambdas_are_numbered_as_their_symbols_would_be(void **state)
+{
+	(void)state;
+	run("g++ -g -O1 -DHOW=INLINED $SRC/names.cpp -x c $SRC/probe.c -o app");
+
+	struct symbol_file *file = open_file("app");
+
+	assert_string_equal(place_at(resolve(file, probed("first_lambda")), 1)->name,
+			    "main::{lambda(int)#1}::operator()(int) const");
+	assert_string_equal(place_at(resolve(file, probed("second_lambda")), 1)->name,
+			    "main::{lambda(int)#2}::operator()(int) const");
+	symbol_file_close(file);
+}
+
 static void test_cxx_names_are_the_same_inlined_or_not(void **state)
 {
 	(void)state;
@@ -774,6 +788,7 @@ int main(void)
 		TEST(test_only_the_vdso_lends_names_to_what_it_jumps_to),
 		TEST(test_go_has_names_and_lines_even_when_stripped),
 		TEST(test_cxx_names_are_the_same_inlined_or_not),
+		TEST(test_inlined_lambdas_are_numbered_as_their_symbols_would_be),
 		TEST(test_merged_function_has_the_name_of_its_lines),
 		TEST(test_rust_has_inlined_calls),
 		TEST(test_linkage_names_become_readable),

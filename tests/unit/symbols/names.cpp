@@ -63,4 +63,19 @@ int main(int argc, char **)
 	shop::Till().open(nullptr);
 	shop::plain(argc);
 	shop::visit(argc);
+	for (int i = 0; i < argc; i++) {
+		auto in_block = [](int) __attribute__((always_inline))
+		{
+			probe("first_lambda");
+		};
+
+		in_block(i);
+	}
+
+	auto after_block = [](int) __attribute__((always_inline))
+	{
+		probe("second_lambda");
+	};
+
+	after_block(argc);
 }
