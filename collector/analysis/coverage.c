@@ -208,15 +208,3 @@ struct unnamed_samples coverage_unnamed_samples(const struct profile *profile)
 	return (struct unnamed_samples){ largest_share(profile, &in_kernel),
 					 largest_share(profile, &outside) };
 }
-
-bool coverage_omits_ownerless(const struct profile *profile)
-{
-	const struct capture *capture = profile->capture;
-	const struct selection *selection = profile->selection;
-
-	for (uint32_t i = 1; i < capture->thread_count; i++)
-		if (!capture->threads[i].tid && !selection->threads[i] &&
-		    selection->images[capture->threads[i].image])
-			return true;
-	return false;
-}

@@ -45,6 +45,3 @@ struct unnamed_samples {
 };
 
 struct unnamed_samples coverage_unnamed_samples(const struct profile *profile);
-
-/* Whether a selected image has costs of no known thread that are not selected. */
-bool coverage_omits_ownerless(const struct profile *profile);

@@ -52,7 +52,9 @@ struct sampling {
 	const struct capture_event *event; /* NULL if the run was not asked for it */
 	/* What the kernel counted. All but the profiler's part add up to the metric's total. */
 	int64_t by_kind[CAPTURE_FRAME_KINDS];
-	int64_t sampled_in_kernel;	    /* of the part that is code */
+	int64_t sampled_in_kernel; /* of the part that is code */
+	/* What has no stack to tell if the filters should take it. 0 if that is little. */
+	int64_t left_out;
 	int64_t samples, truncated_samples; /* of code; a stretch counts as one */
 	int64_t *by_account;		    /* NULL unless it ran */
 };

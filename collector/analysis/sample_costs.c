@@ -199,6 +199,32 @@ static void count_idle(struct profile *profile, const struct tally *tallies)
 	profile->idle_threads.count = MAX(profile->idle_threads.count, profile->idle_ns != 0);
 }
 
+/* A cost without a stack is in no zone or function, and often in no thread. */
+static int64_t count_left_out(const struct selection *selection, const struct tally *tallies)
+{
+	enum { LEAST_PERCENT = 5 };
+	const struct capture *capture = selection->capture;
+	int64_t all = 0, left_out = 0;
+
+	for (uint32_t i = 1; i < capture->account_count; i++) {
+		struct capture_account account = capture->accounts[i];
+		const struct capture_thread *thread = &capture->threads[account.thread];
+
+		if (!tallies[i].weight || !selection->images[thread->image])
+			continue;
+
+		enum capture_frame_kind kind = stack_kind(capture, account.node);
+
+		cost_add(&all, tallies[i].weight);
+		if ((kind == CAPTURE_FRAME_KERNEL || kind == CAPTURE_FRAME_UNSAMPLED) &&
+		    (selection->threads[account.thread] || !thread->tid) &&
+		    !(selection->stack_flags[account.node] & STACK_IGNORED) &&
+		    !selection_has_account(selection, account))
+			cost_add(&left_out, tallies[i].weight);
+	}
+	return cost_reaches(left_out, all, LEAST_PERCENT) ? left_out : 0;
+}
+
 static void add_metric(struct profile *profile, enum metric metric, const struct tally *tallies)
 {
 	const struct capture *capture = profile->capture;
@@ -207,6 +233,8 @@ static void add_metric(struct profile *profile, enum metric metric, const struct
 
 	if (metric == METRIC_WAIT)
 		count_idle(profile, tallies);
+	if (metric_is_of_cpu(metric) && filter_narrows(profile->selection->filter))
+		profile->samplings[metric].left_out = count_left_out(profile->selection, tallies);
 	for (uint32_t i = 1; i < capture->account_count; i++) {
 		struct capture_account account = capture->accounts[i];
 

@@ -365,7 +365,12 @@ enum dominant wait_ranking_dominant(const struct wait_ranking *ranking,
 		return DOMINANT_UNKNOWN;
 	if (!profile_has(profile, METRIC_CPU))
 		return cost_reaches(held_up_ns, span_ns, 50) ? DOMINANT_WAITING : DOMINANT_UNKNOWN;
-	if (held_up_ns > MAX(cpu_ns, ranking->queued_ns))
-		return DOMINANT_WAITING;
-	return ranking->queued_ns > cpu_ns ? DOMINANT_QUEUE : DOMINANT_CPU;
+
+	int64_t off_cpu_ns = MAX(held_up_ns, ranking->queued_ns);
+
+	if (off_cpu_ns <= cpu_ns)
+		return DOMINANT_CPU;
+	if (off_cpu_ns <= cost_sum(cpu_ns, profile->samplings[METRIC_CPU].left_out))
+		return DOMINANT_UNKNOWN;
+	return held_up_ns > ranking->queued_ns ? DOMINANT_WAITING : DOMINANT_QUEUE;
 }

@@ -203,9 +203,14 @@ static void put_sample_advice(struct page *page, const struct profile *profile, 
 	if (filter_has_window(&profile->query->filter) && has_rest(profile))
 		put_note(page, STYLE_HEADING, "WINDOW",
 			 "its share of the costs without a stack is an estimate");
-	if (profile->query->filter.threads && coverage_omits_ownerless(profile))
-		put_note(page, STYLE_HEADING, "THREADS",
-			 "--thread leaves out costs without a stack, which are in no known thread");
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		if (profile->samplings[metric].left_out)
+			put_note(page, STYLE_WARNING, "LEFT OUT",
+				 "%s: %s without a stack, of which any part may belong here",
+				 metrics[metric].name,
+				 units_format(metrics[metric].unit,
+					      profile->samplings[metric].left_out)
+					 .text);
 }
 
 static const char *symbol_trouble(uint32_t symbols, bool plural)

@@ -55,6 +55,7 @@ static void write_sampling(yajl_gen json, const struct profile *profile, enum me
 	for (enum capture_frame_kind kind = 0; kind < CAPTURE_FRAME_KINDS; kind++)
 		if (parts[kind])
 			json_optional(json, parts[kind], is_known, sampling->by_kind[kind]);
+	json_optional(json, "left_out", sampling->left_out, sampling->left_out);
 	json_optional(json, "sampled_in_kernel", is_known && event->sees_kernel,
 		      sampling->sampled_in_kernel);
 	json_close_object(json);

@@ -25,6 +25,8 @@ static char *run_facts(const struct profile *profile)
 	const struct capture_run *run = profile->capture->run;
 	const struct selection *selection = profile->selection;
 	uint32_t processes = 0, selected = selection->process_count + selection->folded_processes;
+	bool lacks_cpu =
+		profile->time == MEASURED_PARTLY || profile->samplings[METRIC_CPU].left_out;
 	GString *facts = g_string_new(run->running ? "   still running" : NULL);
 
 	for (uint32_t i = 1; i < profile->capture->process_count; i++)
@@ -38,8 +40,7 @@ static char *run_facts(const struct profile *profile)
 					       "recorded",
 				       units_time((int64_t)selection->duration_ns).text);
 	if (profile_has(profile, METRIC_CPU))
-		g_string_append_printf(facts, "   cpu %s%s",
-				       profile->time == MEASURED_PARTLY ? ">" : "",
+		g_string_append_printf(facts, "   cpu %s%s", lacks_cpu ? ">" : "",
 				       units_time(profile->total.of[METRIC_CPU]).text);
 	if (selected < processes)
 		g_string_append_printf(facts, "   %s of %s", units_count(selected).text,

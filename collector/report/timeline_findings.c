@@ -177,9 +177,11 @@ static void put_lengths(const struct table *table, bool has_details)
 
 static void put_unsampled(struct page *page, const struct profile *profile)
 {
-	const int64_t *by_kind = profile->samplings[METRIC_CPU].by_kind;
-	int64_t rest_ns = cost_sum(by_kind[CAPTURE_FRAME_UNSAMPLED], by_kind[CAPTURE_FRAME_KERNEL]);
+	const struct sampling *cpu = &profile->samplings[METRIC_CPU];
+	int64_t rest_ns =
+		cost_sum(cpu->by_kind[CAPTURE_FRAME_UNSAMPLED], cpu->by_kind[CAPTURE_FRAME_KERNEL]);
 
+	cost_add(&rest_ns, cpu->left_out);
 	if (!rest_ns || !cost_reaches(rest_ns, profile->total.of[METRIC_CPU], UNSAMPLED_PERCENT))
 		return;
 	page_line(page, STYLE_DIM, PAGE_MARGIN,

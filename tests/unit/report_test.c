@@ -356,6 +356,29 @@ static void test_the_summary_accounts_for_all_cpu_time(G_GNUC_UNUSED void **stat
 	assert_contains(text, "KERNEL    this user may not sample it");
 }
 
+static void test_a_filter_tells_of_the_time_that_it_cannot_place(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(capture) capture = run_on_two_threads();
+	char *checksum[] = { "checksum", NULL }, *worker[] = { "worker", NULL };
+	const struct filter filters[] = { { .focus = checksum },
+					  { .threads = worker },
+					  { .ignore = checksum } };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(filters); i++) {
+		g_autoptr(profile) profile =
+			profile_new(capture, &(struct query){ .filter = filters[i] }, NULL);
+		g_auto(page) page = page_new((struct terminal){ .width = 80 });
+		bool keeps_rest = filters[i].ignore;
+
+		overview_put(&page, profile);
+		assert_int_equal(profile->samplings[METRIC_CPU].left_out,
+				 keeps_rest ? 0 : 300 * MS);
+		assert_contains(page.text->str, keeps_rest ? "cpu 500 ms" : "cpu >500 ms");
+		assert_int_equal(!strstr(page.text->str, "LEFT OUT  cpu: 300 ms without a stack"),
+				 keeps_rest);
+	}
+}
+
 static void test_cpu_tables_add_up(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(capture) capture = run_on_two_threads();
@@ -959,6 +982,7 @@ int main(void)
 		cmocka_unit_test(test_a_tree_indents_at_forks_and_skips_the_runtime),
 		cmocka_unit_test(test_every_line_fits_and_stays_text),
 		cmocka_unit_test(test_the_summary_accounts_for_all_cpu_time),
+		cmocka_unit_test(test_a_filter_tells_of_the_time_that_it_cannot_place),
 		cmocka_unit_test(test_cpu_tables_add_up),
 		cmocka_unit_test(test_the_activity_chart_is_in_cpus),
 		cmocka_unit_test(test_the_summary_says_what_limits_the_samples),
