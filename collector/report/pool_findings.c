@@ -29,16 +29,23 @@ static GPtrArray *rank_sites(const struct pool_costs *pool)
 			  pool->total.of[METRIC_PEAK_BYTES] ? METRIC_PEAK_BYTES : METRIC_ALLOCS);
 }
 
-static void put_heading(struct page *page, const char *title, guint count)
+static const char *why_none(const struct capture *capture)
 {
-	page_title(page, STYLE_HEADING, title);
+	return capture->run->heap_off	? "not measured: --heap=off" :
+	       capture->pool_count > 1	? "none in this selection" :
+	       capture->pause_count > 1 ? "none was used outside the pauses" :
+					  "none; a program declares them with prof.h";
+}
+
+static void put_heading(struct page *page, const struct profile *profile, guint count)
+{
+	page_title(page, STYLE_HEADING, "POOLS");
 	if (count)
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
 			  "%s, by own peak and in no total above; --pool NAME reports on one",
 			  units_counted(count, "pool", "pools").text);
 	else
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN,
-			  "none; a program declares them with prof.h");
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s", why_none(profile->capture));
 	page_end_line(page);
 }
 
@@ -52,7 +59,7 @@ void pool_findings_put(struct page *page, const struct profile *profile, enum de
 	g_autoptr(GArray) pools = pools_rank(profile);
 
 	if (pools->len)
-		put_heading(page, "POOLS", pools->len);
+		put_heading(page, profile, pools->len);
 	for (guint i = 0; i < MIN(pools->len, rows[detail]); i++) {
 		const struct pool_costs *pool = &g_array_index(pools, struct pool_costs, i);
 		g_autoptr(GPtrArray) sites = rank_sites(pool);
@@ -87,7 +94,7 @@ void pool_findings_put_table(struct page *page, const struct profile *profile, u
 	g_autoptr(GArray) pools = pools_rank(profile);
 
 	page_gap(page);
-	put_heading(page, "POOLS", pools->len);
+	put_heading(page, profile, pools->len);
 	if (!pools->len)
 		return;
 

@@ -152,7 +152,10 @@ static bool require_split(const struct profile *profile, GError **error)
 {
 	const struct filter *filter = &profile->query->filter;
 
-	if (filter->pool || filter->threads || filter->focus || filter->ignore || filter->zones)
+	if (filter->pool)
+		return error_set(error,
+				 "--memory knows only the memory beneath a pool; leave --pool out");
+	if (filter->threads || filter->focus || filter->ignore || filter->zones)
 		return error_set(
 			error,
 			"--memory splits whole processes; for threads, zones or stacks, use --metric resident-bytes");

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "collector/analysis/estimate.h"
 #include "collector/analysis/markers.h"
 #include "collector/analysis/timeline.h"
 #include "collector/analysis/timeline_sums.h"
@@ -68,17 +69,27 @@ static void put_name(struct page *page, const struct item_sum *sum, const char *
 		page_wrap(page, STYLE_WARNING, PAGE_MARGIN, " (%s)", remark);
 }
 
+static bool has_seen_end(const struct capture *capture)
+{
+	return capture->run->closed && !capture->run->running && !capture->run->interrupted;
+}
+
 static char *remark_on(const struct table *table, const struct item_sum *sum)
 {
+	const struct capture *capture = table->profile->capture;
 	const struct filter *filter = &table->profile->query->filter;
-	bool is_whole = !filter_narrows(filter) && !filter_has_window(filter);
-	int64_t unfinished =
-		sum->kind == ITEM_FLOW && is_whole ? sum->begun - sum->count : sum->unfinished;
+	/* A flow leaves no word that it is unfinished, so that is told from those that were begun.
+	 */
+	bool is_inferred =
+		sum->kind == ITEM_FLOW && !filter_narrows(filter) && !filter_has_window(filter);
+	int64_t unfinished = is_inferred ? sum->begun - sum->count : sum->unfinished;
 
 	if (unfinished > 0)
-		return g_strdup_printf("%s %s", units_count(unfinished).text,
-				       table->profile->capture->run->running ? "still open" :
-									       "never ended");
+		return g_strdup_printf(
+			"%s%s %s%s", is_inferred && capture->run->period > 1 ? "at least " : "",
+			units_count(unfinished).text,
+			is_inferred && capture->pause_count > 1 ? "met a pause or " : "",
+			has_seen_end(capture) ? "never ended" : "still open");
 	if (sum->unaligned)
 		return g_strdup_printf("%s outside the run; see prof_track_align",
 				       units_count(sum->unaligned).text);
@@ -216,10 +227,12 @@ static void put_costs_inside(const struct table *table)
 	for (unsigned row = 0; row < table->count; row++) {
 		for (unsigned i = 0; i < count; i++) {
 			int64_t cost = table->rows[row]->inside->of[shown[i]];
+			bool is_sampled = metric_is_sampled(shown[i]) ||
+					  estimate_concerns(table->profile, shown[i]);
 
-			/* No sample is not the same as no time. */
+			/* No sample is not the same as no cost. */
 			page_right(page, STYLE_PLAIN, COST_WIDTH,
-				   !cost && metric_is_sampled(shown[i]) ?
+				   !cost && is_sampled ?
 					   "-" :
 					   units_format(metrics[shown[i]].unit, cost).text);
 		}
@@ -289,6 +302,23 @@ static bool lacks_history(const struct table *table)
 	return false;
 }
 
+static const char *why_none(const struct table *table)
+{
+	const struct capture *capture = table->profile->capture;
+
+	if (table->kind == ITEM_MARKER && lacks_history(table))
+		return "none in the kept history";
+	if (timeline_kinds(capture) & 1u << table->kind)
+		return "none in this selection";
+	if (capture->pause_count > 1)
+		return "none that lay outside the pauses";
+	if (has_seen_end(capture) && !capture->run->period)
+		return "none; a program adds them with prof.h";
+	return table->kind == ITEM_ZONE || table->kind == ITEM_SPAN ?
+		       "none has ended in this part of the run" :
+		       "none in this part of the run";
+}
+
 static void put_heading(const struct table *table)
 {
 	struct page *page = table->page;
@@ -308,10 +338,7 @@ static void put_heading(const struct table *table)
 			  table->kind == ITEM_MARKER ? "time" :
 						       "name");
 	else
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s",
-			  timeline_kinds(table->profile->capture) & 1u << table->kind ?
-				  "none in this selection" :
-				  "none; a program adds them with prof.h");
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s", why_none(table));
 	if (all && table->kind != ITEM_COUNTER && lacks_history(table))
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "; %s of the kept history",
 			  is_timed ? "median and p99 are" : "only those");

@@ -61,6 +61,18 @@ class Lifetime(EndToEnd):
         zones = self.capture.json()["zones"]
         self.assertEqual([(zone["name"], zone["count"]) for zone in zones], [("seen", 2)])
 
+    def test_what_a_pause_hides_is_not_said_to_be_missing(self):
+        self.assert_ended(self.execute(*self.supervised("begin send pause resume receive end")))
+        text = self.capture.ask("report", "--zones", "--flows", "--pools")
+        self.assertIn("ZONES     none that lay outside the pauses", text)
+        self.assertIn("POOLS     none was used outside the pauses", text)
+        self.assertRegex(text, r"letter\s+\(1\s+met\s+a\s+pause\s+or\s+never\s+ended\)")
+
+    def test_a_zone_without_heap_samples_has_no_zeros(self):
+        options = "--heap=sampled", "--sample-bytes=64M", "--sample-seed=1"
+        self.assert_ended(self.execute(*self.supervised("begin hold end", *options)))
+        self.assertRegex(self.capture.ask("report", "--zones"), r"- +-  across\n")
+
     def test_a_counter_leaves_a_pause_at_its_latest_value(self):
         self.assert_ended(
             self.execute(*self.supervised("count pause count count resume pause count"))

@@ -154,6 +154,7 @@ class Keep(LongRun):
         threads = [thread for thread in report["processes"][0]["threads"] if thread["name"]]
         self.assertEqual(sum(thread["count"] for thread in threads), 1 + self.rounds)
         self.assertEqual([counter["name"] for counter in report["counters"]], ["limit"])
+        self.assertIn("none in the kept history", self.capture.ask("report", "--markers"))
         zones = {zone["name"]: zone["count"] for zone in report["zones"]}
         self.assertEqual(zones, {"serve": 1, "round": self.rounds, "remember": self.rounds})
         self.assertTrue(report["complete"])

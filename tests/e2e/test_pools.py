@@ -75,6 +75,7 @@ class Pools(EndToEnd):
         self.assertEqual(pools(self.record("nest", "--heap=sampled"))["inner"], INNER)
         self.assertIsNone(self.capture.json("--pool", "inner")["estimate"])
         self.assertEqual(self.record("nest", "--heap=off")["pools"], [])
+        self.assertIn("not measured: --heap=off", self.capture.ask("report", "--pools"))
 
     def test_a_merge_adds_them_up(self):
         self.record("nest")
