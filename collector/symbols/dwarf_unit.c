@@ -216,13 +216,30 @@ static bool is_declared_in_cxx(const struct dwarf_unit *unit, Dwarf_Die *declara
 	return is_cxx(language > 0 ? language : unit->language);
 }
 
+/* Rust's legacy symbols tell a function's closures apart only by a hash. DWARF numbers them. */
+static struct function_name number_closure(struct names *names, struct function_name function,
+					   Dwarf_Die *die)
+{
+	if (!g_str_has_suffix(function.name, "{{closure}}"))
+		return function;
+
+	const char *sign = strchr(dwarf_diename(die) ?: "", '#');
+	unsigned long number = sign ? strtoul(sign + 1, NULL, 10) : 0;
+	g_autofree char *numbered = g_strdup_printf("%s#%lu", function.name, number);
+
+	if (number)
+		function.name = names_intern(names, numbered);
+	return function;
+}
+
 static struct function_name name_function(const struct dwarf_unit *unit, Dwarf_Die *die)
 {
 	const struct dwarf_context *context = unit->context;
 	const char *linkage_name = die_linkage_name(die);
 
 	if (linkage_name)
-		return *symbol_table_name(context->symbols, linkage_name);
+		return number_closure(context->names,
+				      *symbol_table_name(context->symbols, linkage_name), die);
 
 	const char *name = dwarf_diename(die);
 	Dwarf_Die declaration = die_declaration(die);

@@ -482,6 +482,20 @@ static void test_rust_has_inlined_calls(void **state)
 	assert_app("inlined", "names::visit > <names::Cart>::add", SYMBOLS_LINES);
 }
 
+static void test_rust_closures_have_names_of_their_own(void **state)
+{
+	(void)state;
+	need("rustc");
+	run("gcc -c $SRC/probe.c && rustc -g -C link-arg=probe.o -C link-arg=-lc $SRC/names.rs -o app");
+
+	struct symbol_file *file = open_file("app");
+	const char *first = place_at(resolve(file, probed("first")), 0)->name;
+
+	assert_true(g_str_has_prefix(first, "names::main::{"));
+	assert_string_not_equal(first, place_at(resolve(file, probed("second")), 0)->name);
+	symbol_file_close(file);
+}
+
 static void test_linkage_names_become_readable(void **state)
 {
 	static const char *const cases[][2] = {
@@ -791,6 +805,7 @@ int main(void)
 		TEST(test_inlined_lambdas_are_numbered_as_their_symbols_would_be),
 		TEST(test_merged_function_has_the_name_of_its_lines),
 		TEST(test_rust_has_inlined_calls),
+		TEST(test_rust_closures_have_names_of_their_own),
 		TEST(test_linkage_names_become_readable),
 		TEST(test_long_names_are_demangled_within_bounds),
 		TEST(test_every_instruction_agrees_with_addr2line),

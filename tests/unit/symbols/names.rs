@@ -18,5 +18,10 @@ fn visit() {
 }
 
 fn main() {
+    let first = || unsafe { probe(b"first\0".as_ptr()) };
+    let second = || unsafe { probe(b"second\0".as_ptr()) };
+
     visit();
+    first();
+    second();
 }
