@@ -9,8 +9,18 @@ struct point {
 	int64_t bytes;
 };
 
-/* A curve for each process where any was measured, and under 0 for all selected ones, if several.
- */
+/* For readers that join points by straight lines: until when a point's level holds. */
+static inline uint64_t curve_level_end(const GArray *curve, guint index,
+				       const struct selection *selection)
+{
+	const struct point *point = &g_array_index(curve, struct point, index);
+
+	return index + 1 < curve->len ? point[1].ns :
+	       point->bytes	      ? selection->exact_to_ns :
+					point->ns;
+}
+
+/* One for each process where any was measured, and under 0 for all selected ones, if several. */
 GHashTable *curves_of_rss(const struct profile *profile);
 
 /* Of struct point, in order and within the window. NULL rather than empty. */

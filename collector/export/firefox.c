@@ -137,7 +137,7 @@ static void put_metrics(const struct writer *writer)
 	}
 }
 
-/* The counts are differences, and the reader takes the first for zero. */
+/* The counts are differences, and the reader takes the first for zero. Each level has two. */
 static void put_heap(const struct writer *writer, guint thread, const char *name,
 		     const GArray *curve)
 {
@@ -150,14 +150,18 @@ static void put_heap(const struct writer *writer, guint thread, const char *name
 	put_json(out, ",\"description\":", description);
 	put_integer(out, ",\"mainThreadIndex\":", thread);
 	put_integer(out, ",\"pid\":\"", lane->pid);
-	put_integer(out, "\",\"samples\":{\"length\":", curve->len + 1);
+	put_integer(out, "\",\"samples\":{\"length\":", 2 * (int64_t)curve->len + 1);
 	put_ms(out, ",\"time\":[", (int64_t)points[0].ns);
-	for (guint i = 0; i < curve->len; i++)
+	for (guint i = 0; i < curve->len; i++) {
 		put_ms(out, ",", (int64_t)points[i].ns);
+		put_ms(out, ",", (int64_t)curve_level_end(curve, i, writer->profile->selection));
+	}
 	put(out, "],\"count\":[0");
-	for (guint i = 0; i < curve->len; i++)
+	for (guint i = 0; i < curve->len; i++) {
 		put_integer(out, ",",
 			    cost_difference(points[i].bytes, i ? points[i - 1].bytes : 0));
+		put(out, ",0");
+	}
 	put(out, "]}}");
 }
 

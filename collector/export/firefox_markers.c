@@ -149,9 +149,12 @@ static void put_wait(struct writer *writer, const struct charge *charge)
 	put(writer->out, "}}");
 }
 
-static void put_reading(struct writer *writer, struct point point)
+static void put_reading(struct writer *writer, const GArray *curve, guint index)
 {
-	if (!put_cell(writer, (struct marker){ "RSS", point.ns, point.ns, true, FIREFOX_OTHER, 0 }))
+	struct point point = g_array_index(curve, struct point, index);
+	uint64_t end_ns = curve_level_end(curve, index, writer->stacks->profile->selection);
+
+	if (!put_cell(writer, (struct marker){ "RSS", point.ns, end_ns, false, FIREFOX_OTHER, 0 }))
 		return;
 	put_integer(writer->out, "{\"type\":\"rss\",\"bytes\":", point.bytes);
 	put(writer->out, "}");
@@ -184,7 +187,7 @@ void firefox_put_markers(FILE *out, const struct stacks *stacks,
 		for (size_t i = 0; i < markers.waits.count; i++)
 			put_wait(&writer, &markers.waits.first[i]);
 		for (guint i = 0; markers.rss && i < markers.rss->len; i++)
-			put_reading(&writer, g_array_index(markers.rss, struct point, i));
+			put_reading(&writer, markers.rss, i);
 		put(out, "],");
 	}
 	put_integer(out, "\"length\":", (int64_t)writer.count);

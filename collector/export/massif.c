@@ -202,14 +202,14 @@ static void keep_last_image(const struct selection *selection, struct heap_repla
 
 /* The last slice in each equal part of the time. Slices lengthen, so counting them would leave the
  * later part of a run with few trees. */
-static bool is_detailed(const struct capture_slice *slices, uint32_t index, uint32_t first,
-			uint32_t end)
+static bool ends_part(const struct capture_slice *slice, uint64_t start_ns, uint64_t part_ns)
 {
-	uint64_t start_ns = slices[first].start_ns;
-	uint64_t part_ns = (slices[end - 1].end_ns - start_ns) / DETAILED_SNAPSHOTS + 1;
+	return (slice[0].end_ns - start_ns) / part_ns != (slice[1].end_ns - start_ns) / part_ns;
+}
 
-	return index + 1 == end || (slices[index].end_ns - start_ns) / part_ns !=
-					   (slices[index + 1].end_ns - start_ns) / part_ns;
+static int64_t level_before(const struct profile *profile, uint32_t slice)
+{
+	return slice ? profile->levels[slice - 1].end_bytes : 0;
 }
 
 static void put_snapshots(struct writer *writer)
@@ -226,11 +226,24 @@ static void put_snapshots(struct writer *writer)
 	find_slices(selection, &first, &end);
 	while (replay.next_slice < first)
 		heap_replay_next(&replay);
-	put_snapshot(writer, selection->from.ns, first ? profile->levels[first - 1].end_bytes : 0,
-		     "empty");
-	for (uint32_t i = first; i < end && !ferror(writer->out); i++) {
-		const struct capture_slice *slice = heap_replay_next(&replay);
+	put_snapshot(writer, selection->from.ns, level_before(profile, first), "empty");
 
+	const struct capture_slice *slices = profile->capture->slices;
+	uint64_t start_ns = first < end ? slices[first].start_ns : 0;
+	uint64_t part_ns =
+		first < end ? (slices[end - 1].end_ns - start_ns) / DETAILED_SNAPSHOTS + 1 : 1;
+
+	for (uint32_t i = first; i < end && !ferror(writer->out); i++) {
+		const struct capture_slice *slice = &slices[i];
+		/* Readers join snapshots by lines, so a time without slices needs one at its end.
+		 */
+		bool ends_long_lull = slice->start_ns >= writer->last_ns + part_ns;
+
+		if (ends_long_lull)
+			put_detailed(writer, slice->start_ns, "detailed", live, replay.images);
+		else if (slice->start_ns > writer->last_ns)
+			put_snapshot(writer, slice->start_ns, level_before(profile, i), "empty");
+		heap_replay_next(&replay);
 		if (!has_peak && peak_ns <= slice->end_ns) {
 			put_detailed(writer, peak_ns, "peak", at_peak, NULL);
 			has_peak = true;
@@ -241,7 +254,7 @@ static void put_snapshots(struct writer *writer)
 				     profile->levels[i].high_bytes, "empty");
 		if (i + 1 == end && !selection->has_live_border)
 			keep_last_image(selection, &replay);
-		if (is_detailed(profile->capture->slices, i, first, end) ||
+		if (i + 1 == end || ends_long_lull || ends_part(slice, start_ns, part_ns) ||
 		    (selection->filter->at.given && i + 1 == selection->live.slice))
 			put_detailed(writer, slice->end_ns, "detailed", live, replay.images);
 		else

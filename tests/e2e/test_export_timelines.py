@@ -86,6 +86,12 @@ class Firefox(Exporting):
         peaks = [part["totals"]["peak-bytes"] for part in (*report()["processes"], report())]
         self.assertEqual([(max(curve), curve[-1]) for curve in curves], [(p, 0) for p in peaks])
 
+    def test_each_reading_of_rss_lasts_until_the_next(self):
+        markers = self.load()["threads"][0]["markers"]
+        rows = [row for row, data in enumerate(markers["data"]) if data["type"] == "rss"]
+        starts, ends = ([markers[key][row] for row in rows] for key in ("startTime", "endTime"))
+        self.assertEqual((ends[:-1], {markers["phase"][row] for row in rows}), (starts[1:], {1}))
+
     def test_a_pause_is_a_marker_of_the_whole_run(self):
         profile = self.load()
         markers = next(each for each in profile["threads"] if each["name"] == "Whole run")[

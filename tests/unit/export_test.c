@@ -87,12 +87,35 @@ static void test_massif_spreads_its_trees_over_time(G_GNUC_UNUSED void **state)
 	assert_non_null(strstr(text, " in 1 place, all below massif's threshold"));
 }
 
+/* A reader that joins points by lines would show a jump after a quiet time as a steady leak. */
+static void test_a_level_holds_through_a_quiet_time(G_GNUC_UNUSED void **state)
+{
+	struct stage *stage = stage_new();
+	uint32_t thread = stage_start(stage, 10, "app");
+
+	stage_alloc(stage, thread, "main|early", 1, 1000);
+	stage_slice(stage, 0, 2);
+	stage_alloc(stage, stage_start(stage, 11, "tool"), "main|late", 1, 5000);
+	stage_slice(stage, 900, 902);
+
+	g_autoptr(capture) capture = stage_finish(stage);
+	g_autofree char *massif = exported_as(capture, "massif");
+	g_autofree char *firefox = exported_as(capture, "firefox");
+
+	assert_true(g_regex_match_simple("time=900\nmem_heap_B=1000\n(mem_.*\n)+heap_tree=detailed",
+					 massif, 0, 0));
+	assert_true(g_regex_match_simple(
+		"\"time\":\\[([01][.0]*,){4}901[.0]*,901[.0]*,.*\"count\":\\[0,0,0,1000,0,5000,0",
+		firefox, 0, 0));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_zones_come_back_in_the_order_of_their_starts),
 		cmocka_unit_test(test_callgrind_keeps_namesakes_of_two_modules_apart),
 		cmocka_unit_test(test_massif_spreads_its_trees_over_time),
+		cmocka_unit_test(test_a_level_holds_through_a_quiet_time),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
