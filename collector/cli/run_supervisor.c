@@ -9,10 +9,16 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "collector/daemon/procfs.h"
 #include "protocol/sys.h"
 
 #define NAP_MIN_NS 1000000
 #define NAP_MAX_NS 500000000
+
+static long longer(long nap_ns)
+{
+	return MIN(nap_ns * 2, NAP_MAX_NS);
+}
 
 static bool take_pending(const sigset_t *signals)
 {
@@ -68,11 +74,10 @@ static bool witness_saw(struct witness witness, int number)
 	       recv(witness.socket, &saw, 1, 0) == 1 && saw;
 }
 
-static void witness_end(struct witness witness)
+static void end_helper(pid_t pid)
 {
-	close(witness.socket);
-	if (witness.pid > 0 && kill(witness.pid, SIGKILL) == 0)
-		waitpid(witness.pid, NULL, 0);
+	if (pid > 0 && kill(pid, SIGKILL) == 0)
+		waitpid(pid, NULL, 0);
 }
 
 static bool is_pipe(int fd)
@@ -118,15 +123,10 @@ static bool pass_terminal(pid_t from, pid_t to)
 	int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	bool had_it = terminal >= 0 && tcgetpgrp(terminal) == from;
 
-	if (had_it && to != from)
+	if (had_it)
 		tcsetpgrp(terminal, to);
 	close(terminal);
 	return had_it;
-}
-
-static bool has_terminal(pid_t group)
-{
-	return pass_terminal(group, group);
 }
 
 /*
@@ -143,11 +143,6 @@ static bool lend_terminal(const struct supervisor *supervisor, pid_t command)
 	/* Some of it may have been stopped for using the terminal too early. */
 	return supervisor->may_lend_terminal && has_moved_out(command) &&
 	       pass_terminal(getpgrp(), command) && killpg(command, SIGCONT) == 0;
-}
-
-static bool is_job_control(int number)
-{
-	return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
 static void pass_on(const siginfo_t *info, pid_t command)
@@ -173,14 +168,17 @@ static void await_signal(const struct supervisor *supervisor, pid_t command, sig
 	     sigtimedwait(&all, info,
 			  supervisor->may_lend_terminal ? &(struct timespec){ .tv_nsec = nap_ns } :
 							  NULL) < 0;
-	     nap_ns = nap_ns < NAP_MAX_NS / 2 ? nap_ns * 2 : NAP_MAX_NS)
+	     nap_ns = longer(nap_ns))
 		lend_terminal(supervisor, command);
 }
 
-static void relay(const struct supervisor *supervisor, const siginfo_t *info, pid_t command)
+static void relay(const struct supervisor *supervisor, const siginfo_t *info, pid_t command,
+		  pid_t waker)
 {
 	bool was_for_group = witness_saw(supervisor->witness, info->si_signo);
 
+	if (info->si_signo == SIGCONT && info->si_pid == waker)
+		return;
 	/* What the command sends to its parent is not for itself. */
 	if (info->si_code <= 0 && info->si_pid == command)
 		return;
@@ -192,39 +190,67 @@ static void relay(const struct supervisor *supervisor, const siginfo_t *info, pi
 	}
 }
 
-/* A shell must see its job stop. Whoever stops only the command continues only that. */
-static bool stops_the_job(pid_t command, int number)
+/* Continues prof-run when the command alone has been continued, or killed. */
+static _Noreturn void be_waker(pid_t sleeper, pid_t command)
 {
-	return has_moved_out(command) ? has_terminal(command) || is_job_control(number) :
-					is_job_control(number) && has_terminal(getpgrp());
+	g_autofree char *self = g_file_read_link("/proc/self", NULL);
+	/* /proc may be that of an outer PID namespace. */
+	uint32_t parent =
+		procfs_read_identity((uint32_t)g_ascii_strtoull(self ?: "", NULL, 10)).ppid;
+	uint32_t watched = procfs_find_child(parent, (uint32_t)command) ?: (uint32_t)command;
+
+	for (long nap_ns = NAP_MIN_NS; getppid() == sleeper; nap_ns = longer(nap_ns)) {
+		if (procfs_is_past_stop(watched))
+			kill(sleeper, SIGCONT);
+		nanosleep(&(struct timespec){ .tv_nsec = nap_ns }, NULL);
+	}
+	_exit(0);
+}
+
+/* A shell must see its job stop. Returns the waker, whose signal is not for the command. */
+static pid_t stop_as(pid_t command, int number)
+{
+	pid_t self = getpid(), waker = fork();
+
+	if (waker == 0)
+		be_waker(self, command);
+	if (waker > 0)
+		suffer(number);
+	end_helper(waker);
+	return waker;
+}
+
+static bool is_pending(int number)
+{
+	sigset_t pending;
+
+	return sigpending(&pending) == 0 && sigismember(&pending, number);
 }
 
 int supervisor_wait(const struct supervisor *supervisor, pid_t command, struct rusage *usage)
 {
-	bool was_told_to_stop = false;
+	pid_t waker = -1;
 	sigset_t all;
 	int status;
 
 	for (siginfo_t info;;) {
 		await_signal(supervisor, command, &info);
-		if (info.si_signo != SIGCHLD || info.si_code <= 0) {
-			relay(supervisor, &info, command);
-			was_told_to_stop = is_job_control(info.si_signo);
-		}
-		if (wait4(command, &status, WNOHANG | WUNTRACED, usage) != command)
+		if (info.si_signo != SIGCHLD || info.si_code <= 0)
+			relay(supervisor, &info, command, waker);
+		/* Stopping would discard a SIGCONT that has yet to be passed on. */
+		if (wait4(command, &status, WNOHANG | (is_pending(SIGCONT) ? 0 : WUNTRACED),
+			  usage) != command)
 			continue;
 		if (!WIFSTOPPED(status))
 			break;
-		if ((WSTOPSIG(status) == SIGTTIN || WSTOPSIG(status) == SIGTTOU) &&
-		    lend_terminal(supervisor, command))
-			continue;
-		if (was_told_to_stop || stops_the_job(command, WSTOPSIG(status)))
-			suffer(WSTOPSIG(status));
-		was_told_to_stop = false;
+		if ((WSTOPSIG(status) != SIGTTIN && WSTOPSIG(status) != SIGTTOU) ||
+		    !lend_terminal(supervisor, command))
+			waker = stop_as(command, WSTOPSIG(status));
 	}
 	if (supervisor->may_lend_terminal)
 		pass_terminal(command, getpgrp());
-	witness_end(supervisor->witness);
+	close(supervisor->witness.socket);
+	end_helper(supervisor->witness.pid);
 	sigfillset(&all);
 	while (take_pending(&all))
 		;

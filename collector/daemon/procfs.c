@@ -197,6 +197,13 @@ bool procfs_is_fork(uint32_t pid)
 	       g_ascii_strtoull(fields[STAT_FLAGS], NULL, 10) & FLAG_FORKED;
 }
 
+bool procfs_is_past_stop(uint32_t pid)
+{
+	g_autofree char *status = read_file(procfs_find_live_thread(pid) ?: pid, "status");
+
+	return !strchr("Tt", *field(status, "\nState:\t"));
+}
+
 uint64_t procfs_read_faults(uint32_t pid)
 {
 	g_auto(GStrv) fields = read_stat_fields(pid);

@@ -40,6 +40,9 @@ uint64_t procfs_read_faults(uint32_t pid);
 /* Whether it has not called exec since it was forked. */
 bool procfs_is_fork(uint32_t pid);
 
+/* Whether it is seen to be running or to have ended, rather than stopped. */
+bool procfs_is_past_stop(uint32_t pid);
+
 /* UINT64_MAX if unknown. */
 uint64_t procfs_read_age_ns(uint32_t pid);
 

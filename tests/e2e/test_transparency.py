@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import signal
+from pathlib import Path
 
 from harness import (
     LIBRARY,
@@ -11,6 +12,7 @@ from harness import (
     EndToEnd,
     ending,
     in_shell,
+    process_state,
     read_until,
     require,
     stop_process,
@@ -144,6 +146,27 @@ class Signals(EndToEnd):
             ("Stopped", b"fg; echo status=$?\n"),
             ("status=7", b"exit\n"),
         )
+
+    def test_a_command_that_stops_itself_gives_the_shell_its_prompt_back(self):
+        self.type_into_a_shell(
+            steps(f"raise={signal.SIGSTOP.value} exit=7"),
+            ("Stopped", b"fg; echo status=$?\n"),
+            ("status=7", b"exit\n"),
+        )
+
+    def test_prof_run_stops_and_goes_on_with_the_command(self):
+        process = self.start_listener()
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        command = int(children[0])
+        for continued in command, process.pid, -process.pid:
+            stop_process(command)
+            wait_for(lambda: process_state(process.pid) == "T", "prof-run to stop")
+            os.kill(continued, signal.SIGCONT)
+            os.kill(process.pid, signal.SIGUSR1)
+            read_until(process.stdout, str(signal.SIGUSR1.value))
+        stop_process(command)
+        os.kill(command, signal.SIGKILL)
+        self.assertEqual(process.wait(TIMEOUT_S), -signal.SIGKILL)
 
     def test_signals_that_were_ignored_or_blocked_stay_so(self):
         altered = ["env", "--ignore-signal=HUP,CHLD", "--block-signal=USR1"]
