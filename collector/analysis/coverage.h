@@ -6,6 +6,17 @@
 /* Why the capture is incomplete, as a clause, or NULL if it is complete. Free with g_free(). */
 char *coverage_why_incomplete(const struct capture *capture);
 
+/* Whether the capture goes on to the end of its run, and also starts with it. */
+static inline bool coverage_has_end(const struct capture *capture)
+{
+	return capture->run->closed && !capture->run->running && !capture->run->interrupted;
+}
+
+static inline bool coverage_has_whole_run(const struct capture *capture)
+{
+	return coverage_has_end(capture) && !capture->run->period;
+}
+
 /* Why the profile lacks a metric that prof can record, as a clause. */
 const char *coverage_why_not_measured(const struct profile *profile, enum metric metric);
 

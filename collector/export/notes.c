@@ -83,7 +83,7 @@ static void note_limits(GStrvBuilder *notes, const struct profile *profile)
 {
 	g_auto(page) page = page_new((struct terminal){ .width = NOTE_WIDTH, .utf8 = true });
 
-	overview_put_notices(&page, profile);
+	overview_put_notices(&page, profile, 0);
 	blind_spots_put(&page, profile, false);
 
 	g_auto(GStrv) lines = g_strsplit(page.text->str, "\n", -1);

@@ -1,12 +1,10 @@
 #include "collector/report/diff_text.h"
 
-#include "collector/analysis/coverage.h"
 #include "collector/analysis/names.h"
 #include "collector/base/text.h"
-#include "collector/report/estimates.h"
 #include "collector/report/fitting.h"
 #include "collector/report/labels.h"
-#include "collector/report/pause_findings.h"
+#include "collector/report/overview.h"
 #include "collector/report/rows.h"
 
 enum {
@@ -30,10 +28,8 @@ static void put_run(struct page *page, const struct profile *profile, enum diff_
 {
 	const struct capture_run *run = profile->capture->run;
 	struct figure ending = label_ending(run->ending, run->ending_code);
-	g_autofree char *facts =
-		g_strdup_printf("%s%s   wall %s", *ending.text ? "   " : "", ending.text,
-				units_time((int64_t)profile->selection->duration_ns).text);
-	g_autofree char *why_incomplete = coverage_why_incomplete(profile->capture);
+	g_autofree char *facts = g_strdup_printf("%s%s   %s", *ending.text ? "   " : "",
+						 ending.text, overview_duration(profile).text);
 
 	page_printf(page, STYLE_PLAIN, "%s: ", side_names[side]);
 	page_printf(page, STYLE_BOLD, "%s   ", path);
@@ -45,14 +41,7 @@ static void put_run(struct page *page, const struct profile *profile, enum diff_
 
 	page_printf(page, STYLE_PLAIN, "%s%s", command, facts);
 	page_end_line(page);
-	pause_findings_put_notice(page, profile, SIDE_INDENT);
-	estimates_put_notice(page, profile, SIDE_INDENT);
-	if (why_incomplete) {
-		page_pad(page, SIDE_INDENT);
-		page_wrap(page, STYLE_WARNING, SIDE_INDENT, "INCOMPLETE capture: %s.",
-			  why_incomplete);
-		page_end_line(page);
-	}
+	overview_put_notices(page, profile, SIDE_INDENT);
 }
 
 void diff_text_put_header(struct page *page, const struct profile *const profiles[DIFF_SIDES],

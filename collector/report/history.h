@@ -7,5 +7,5 @@
 #include "collector/report/page.h"
 
 /* A line under the header, if there is anything to say. */
-void history_put_notice(struct page *page, const struct profile *profile);
+void history_put_notice(struct page *page, const struct profile *profile, unsigned indent);
 void history_write(yajl_gen json, const struct profile *profile);

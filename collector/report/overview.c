@@ -20,6 +20,16 @@
 
 enum { MIN_COMMAND_WIDTH = 24, WAIT_LINES = 6, FEW_WAIT_LINES = 2, STUCK_ROWS = 6 };
 
+struct figure overview_duration(const struct profile *profile)
+{
+	struct figure figure;
+
+	g_snprintf(figure.text, sizeof(figure.text), "%s %s",
+		   coverage_has_whole_run(profile->capture) ? "wall" : "recorded",
+		   units_time((int64_t)profile->selection->duration_ns).text);
+	return figure;
+}
+
 static char *run_facts(const struct profile *profile)
 {
 	const struct capture_run *run = profile->capture->run;
@@ -31,14 +41,8 @@ static char *run_facts(const struct profile *profile)
 
 	for (uint32_t i = 1; i < profile->capture->process_count; i++)
 		processes += MAX(profile->capture->processes[i].folded, 1);
-	/* Where recording stopped early, nobody knows how long the command ran. */
 	if (selection->duration_ns)
-		g_string_append_printf(facts, "   %s %s",
-				       run->closed && !run->interrupted && !run->running &&
-						       !run->period ?
-					       "wall" :
-					       "recorded",
-				       units_time((int64_t)selection->duration_ns).text);
+		g_string_append_printf(facts, "   %s", overview_duration(profile).text);
 	if (profile_has(profile, METRIC_CPU))
 		g_string_append_printf(facts, "   cpu %s%s", lacks_cpu ? ">" : "",
 				       units_time(profile->total.of[METRIC_CPU]).text);
@@ -92,7 +96,7 @@ static void append_filter(GString *text, const char *option, char **values)
 	}
 }
 
-static void put_filters(struct page *page, const struct profile *profile)
+static void put_filters(struct page *page, const struct profile *profile, unsigned indent)
 {
 	const struct filter *filter = &profile->query->filter;
 	const struct selection *selection = profile->selection;
@@ -116,13 +120,14 @@ static void put_filters(struct page *page, const struct profile *profile)
 		g_string_append_printf(text, " %s (the heap %s, in whole time slices)", exact,
 				       widened);
 	if (text->len) {
-		page_wrap(page, STYLE_PLAIN, 6, "Only:%s", text->str);
+		page_pad(page, indent);
+		page_wrap(page, STYLE_PLAIN, indent + 6, "Only:%s", text->str);
 		page_end_line(page);
 	}
 }
 
 /* With the time of day, to hold against a log. */
-static void put_last_moment(struct page *page, const struct capture *capture)
+static void put_last_moment(struct page *page, const struct capture *capture, unsigned indent)
 {
 	const struct capture_run *run = capture->run;
 	g_autoptr(GDateTime) end = g_date_time_new_from_unix_utc(
@@ -131,21 +136,22 @@ static void put_last_moment(struct page *page, const struct capture *capture)
 
 	if ((capture->cut_reason || run->interrupted) && run->start_unix_ns && date &&
 	    capture->part_count <= 1)
-		page_wrap(page, STYLE_WARNING, 0, " It ends at %s, on %s.",
+		page_wrap(page, STYLE_WARNING, indent, " It ends at %s, on %s.",
 			  units_time((int64_t)run->duration_ns).text, date);
 }
 
-void overview_put_notices(struct page *page, const struct profile *profile)
+void overview_put_notices(struct page *page, const struct profile *profile, unsigned indent)
 {
 	g_autofree char *why_incomplete = coverage_why_incomplete(profile->capture);
 
-	put_filters(page, profile);
-	pause_findings_put_notice(page, profile, 0);
-	history_put_notice(page, profile);
-	estimates_put_notice(page, profile, 0);
+	put_filters(page, profile, indent);
+	pause_findings_put_notice(page, profile, indent);
+	history_put_notice(page, profile, indent);
+	estimates_put_notice(page, profile, indent);
 	if (why_incomplete) {
-		page_wrap(page, STYLE_WARNING, 0, "INCOMPLETE capture: %s.", why_incomplete);
-		put_last_moment(page, profile->capture);
+		page_pad(page, indent);
+		page_wrap(page, STYLE_WARNING, indent, "INCOMPLETE capture: %s.", why_incomplete);
+		put_last_moment(page, profile->capture, indent);
 		page_end_line(page);
 	}
 }
@@ -153,7 +159,7 @@ void overview_put_notices(struct page *page, const struct profile *profile)
 void overview_put_header(struct page *page, const struct profile *profile)
 {
 	put_run(page, profile);
-	overview_put_notices(page, profile);
+	overview_put_notices(page, profile, 0);
 }
 
 static void end_sentence(struct page *page)

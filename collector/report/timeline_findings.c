@@ -8,6 +8,7 @@
 #include "collector/analysis/timeline_sums.h"
 #include "collector/report/fitting.h"
 #include "collector/report/rows.h"
+#include "collector/report/timeline_remarks.h"
 
 enum { TIME_WIDTH = 9, COST_WIDTH = 13, LEVEL_WIDTH = 16, NAME_WIDTH = 16, SUMMARY_ROWS = 4 };
 /* Less CPU time than this outside the samples is not worth a remark. */
@@ -67,33 +68,6 @@ static void put_name(struct page *page, const struct item_sum *sum, const char *
 	fitting_put_text(page, STYLE_BOLD, name);
 	if (remark)
 		page_wrap(page, STYLE_WARNING, PAGE_MARGIN, " (%s)", remark);
-}
-
-static bool has_seen_end(const struct capture *capture)
-{
-	return capture->run->closed && !capture->run->running && !capture->run->interrupted;
-}
-
-static char *remark_on(const struct table *table, const struct item_sum *sum)
-{
-	const struct capture *capture = table->profile->capture;
-	const struct filter *filter = &table->profile->query->filter;
-	/* A flow leaves no word that it is unfinished, so that is told from those that were begun.
-	 */
-	bool is_inferred =
-		sum->kind == ITEM_FLOW && !filter_narrows(filter) && !filter_has_window(filter);
-	int64_t unfinished = is_inferred ? sum->begun - sum->count : sum->unfinished;
-
-	if (unfinished > 0)
-		return g_strdup_printf(
-			"%s%s %s%s", is_inferred && capture->run->period > 1 ? "at least " : "",
-			units_count(unfinished).text,
-			is_inferred && capture->pause_count > 1 ? "met a pause or " : "",
-			has_seen_end(capture) ? "never ended" : "still open");
-	if (sum->unaligned)
-		return g_strdup_printf("%s outside the run; see prof_track_align",
-				       units_count(sum->unaligned).text);
-	return NULL;
 }
 
 static void put_time(struct page *page, const struct item_sum *sum, int64_t ns)
@@ -164,7 +138,7 @@ static void put_lengths(const struct table *table, bool has_details)
 				     is_zone ? "" : "worst at", "name", NULL });
 	for (unsigned i = 0; i < table->count; i++) {
 		const struct item_sum *sum = table->rows[i];
-		g_autofree char *remark = remark_on(table, sum);
+		g_autofree char *remark = timeline_remark_on(table->profile, sum);
 
 		put_count(table, sum);
 		put_time(page, sum, sum->total_ns);
@@ -294,29 +268,11 @@ static void put_counters(const struct table *table)
 static bool lacks_history(const struct table *table)
 {
 	if (table->kind == ITEM_MARKER)
-		return table->profile->selection->exact_from_ns <
-		       table->profile->capture->run->history_from_ns;
+		return timeline_lacks_markers(table->profile);
 	for (unsigned i = 0; i < table->count; i++)
 		if (table->rows[i]->tallied > 0)
 			return true;
 	return false;
-}
-
-static const char *why_none(const struct table *table)
-{
-	const struct capture *capture = table->profile->capture;
-
-	if (table->kind == ITEM_MARKER && lacks_history(table))
-		return "none in the kept history";
-	if (timeline_kinds(capture) & 1u << table->kind)
-		return "none in this selection";
-	if (capture->pause_count > 1)
-		return "none that lay outside the pauses";
-	if (has_seen_end(capture) && !capture->run->period)
-		return "none; a program adds them with prof.h";
-	return table->kind == ITEM_ZONE || table->kind == ITEM_SPAN ?
-		       "none has ended in this part of the run" :
-		       "none in this part of the run";
 }
 
 static void put_heading(const struct table *table)
@@ -338,7 +294,8 @@ static void put_heading(const struct table *table)
 			  table->kind == ITEM_MARKER ? "time" :
 						       "name");
 	else
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s", why_none(table));
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s",
+			  timeline_why_none(table->profile, table->kind));
 	if (all && table->kind != ITEM_COUNTER && lacks_history(table))
 		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "; %s of the kept history",
 			  is_timed ? "median and p99 are" : "only those");

@@ -79,6 +79,7 @@ class Snapshots(LongRun):
         self.assertEqual(first.path.stat().st_mode & 0o777, 0o600)
         diff = self.execute(PROF, "diff", "--metric", "live-allocs", first.path, second.path)
         self.assertRegex(diff.stdout, r"\+30 .* remember ")
+        self.assertEqual(diff.stdout.count("   recorded "), 2)
         self.assertFalse(self.capture.json()["complete"])
         self.assert_ended(self.host.finish(), 0, "")
         report, metrics = self.capture.json(), COUNTS + LEVELS
@@ -346,5 +347,7 @@ class Rotation(LongRun):
         for each in reports:
             if each["totals"]["cpu"] is not None:  # as in a period that was all paused
                 self.assert_cpu_adds_up(each)
+        diff = self.execute(PROF, "diff", "--pool", "slab", periods[0].path, periods[-1].path)
+        self.assertRegex(diff.stdout, r"\n +Only: --pool slab\n +Period 1 of the run")
         merge = self.execute(PROF, "merge", "-o", "all.prof", periods[0].path, periods[1].path)
         self.assert_refused(merge, 2, "periods of one run")
