@@ -4,8 +4,8 @@
 #include "collector/daemon/locks.h"
 #include "collector/daemon/pauses.h"
 #include "collector/daemon/process_books.h"
+#include "collector/daemon/timeline_books.h"
 #include "collector/daemon/waits.h"
-#include "collector/daemon/zones.h"
 
 uint64_t books_catch_up(const struct books *books, uint64_t ticks)
 {
@@ -22,20 +22,6 @@ uint64_t books_catch_up(const struct books *books, uint64_t ticks)
 	return books->run->duration_ns;
 }
 
-static void write_open_zones(struct ledger *ledger, const struct process *process, bool ends_period,
-			     uint64_t time_ns)
-{
-	if (!process->image || process->image->phase != IMAGE_RUNNING)
-		return;
-
-	const GPtrArray *lists[] = { process->image->roster->threads,
-				     process->image->roster->fibers };
-
-	for (size_t list = 0; list < G_N_ELEMENTS(lists); list++)
-		for (guint i = 0; i < lists[list]->len; i++)
-			zones_write_open(lists[list]->pdata[i], ledger, time_ns, ends_period);
-}
-
 bool books_write_ending(const struct books *books, int fd, GError **error)
 {
 	struct capture_writer *writer = books->ledger->writer;
@@ -49,8 +35,12 @@ bool books_write_ending(const struct books *books, int fd, GError **error)
 	for (const GList *link = processes->unclosed.head; link; link = link->next)
 		process_books_write_interim(processes, link->data, fd < 0, run.duration_ns);
 	for (const GList *link = processes->unsettled.head; link; link = link->next) {
-		process_books_write_interim(processes, link->data, fd < 0, run.duration_ns);
-		write_open_zones(books->ledger, link->data, fd < 0, run.duration_ns);
+		struct process *process = link->data;
+
+		process_books_write_interim(processes, process, fd < 0, run.duration_ns);
+		if (process->image && process->image->phase == IMAGE_RUNNING)
+			timeline_books_write_open(books->ledger->timeline, process->image,
+						  run.duration_ns, fd < 0);
 	}
 	run.closed = run.running = true;
 	capture_update_run(writer, 1, &run);

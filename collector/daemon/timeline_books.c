@@ -252,6 +252,20 @@ void timeline_books_end_image(struct timeline_books *books, struct image *image,
 	g_hash_table_unref(own->levels);
 }
 
+void timeline_books_write_open(struct timeline_books *books, const struct image *image,
+			       uint64_t time_ns, bool ends_period)
+{
+	const GPtrArray *lists[] = { image->roster->threads, image->roster->fibers };
+
+	for (size_t list = 0; list < G_N_ELEMENTS(lists); list++)
+		for (guint i = 0; i < lists[list]->len; i++)
+			zones_write_open(lists[list]->pdata[i], books->ledger, time_ns,
+					 ends_period);
+	/* A span counts only in the period in which it ends. */
+	if (image->timeline && !ends_period)
+		passages_end_spans(books, image->timeline->spans, time_ns);
+}
+
 void timeline_books_note_needs(const struct timeline_books *books, struct needs *needs)
 {
 	passages_note_needs(books->flows, needs);

@@ -33,6 +33,10 @@ void timeline_books_resume(struct timeline_books *books, const struct image *ima
 /* Ends what the image has left open. */
 void timeline_books_end_image(struct timeline_books *books, struct image *image, uint64_t time_ns);
 
+/* Writes that for a capture's ending, while it stays open. */
+void timeline_books_write_open(struct timeline_books *books, const struct image *image,
+			       uint64_t time_ns, bool ends_period);
+
 /* An event has met a limit. */
 void timeline_books_lose(struct timeline_books *books, const struct image *image);
 /* An event ends what has not begun. */

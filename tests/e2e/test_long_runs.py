@@ -88,6 +88,16 @@ class Snapshots(LongRun):
         self.assertEqual([z["count"] for z in report["zones"] if z["name"] == "serve"], [1])
         self.assert_cpu_adds_up(report)
 
+    def test_an_open_span_is_in_a_snapshot_and_goes_on(self):
+        self.serve("-o", self.capture.path)
+        self.tell("begin")
+        (early,) = self.snapshot().json()["spans"]
+        self.tell("end")
+        self.assert_ended(self.host.finish(), 0, "")
+        (late,) = self.capture.json()["spans"]
+        self.assertEqual([(s["count"], s["unfinished"]) for s in (early, late)], [(1, 1), (1, 0)])
+        self.assertLess(early["total_ns"], late["total_ns"])
+
     def test_a_merge_does_not_get_a_snapshot_past_the_gate(self):
         self.serve()
         self.execute(PROF, "merge", "-o", "merged.prof", self.snapshot().path)
