@@ -67,8 +67,7 @@ static void note_limits(const struct profile *profile)
 				     ", going by whole time slices");
 }
 
-static void write_export(FILE *out, bool gzipped, const struct export_format *format,
-			 const struct profile *profile, const struct export_options *options)
+static void write_export(FILE *out, bool gzipped, const struct export_job *job)
 {
 	static char buffer[1 << 16]; /* the stream outlives this call */
 	G_GNUC_UNUSED g_autoptr(progress) progress =
@@ -76,7 +75,7 @@ static void write_export(FILE *out, bool gzipped, const struct export_format *fo
 	FILE *stream = gzipped ? gzip_open(out) : out;
 
 	setvbuf(stream, buffer, _IOFBF, sizeof(buffer));
-	format->write(stream, profile, options);
+	job->format->write(stream, job);
 	if (gzipped)
 		fclose(stream);
 }
@@ -151,8 +150,12 @@ bool command_export(char **arguments, GError **error)
 		return error_set(error,
 				 "%s is a binary format; give -o FILE, or redirect the output",
 				 format->name);
-	if (!load(&reading, format, error) ||
-	    !export_check(format, reading.profile, &options, error))
+	if (!load(&reading, format, error))
+		return false;
+
+	g_auto(export_job) job = { format, reading.profile, .options = &options };
+
+	if (!export_begin(&job, error))
 		return false;
 
 	FILE *out = path ? streams_create(path, reading.path, error) : stdout;
@@ -162,6 +165,6 @@ bool command_export(char **arguments, GError **error)
 	options.capture_path = reading.path;
 	if (!(format->traits & EXPORT_PAGE))
 		note_limits(reading.profile);
-	write_export(out, gzipped, format, reading.profile, &options);
+	write_export(out, gzipped, &job);
 	return out == stdout || streams_close(out, path, error);
 }

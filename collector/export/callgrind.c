@@ -193,11 +193,11 @@ static void put_rows(FILE *out, const struct capture *capture, GArray *rows, uns
 	}
 }
 
-void callgrind_write(FILE *out, const struct profile *profile,
-		     G_GNUC_UNUSED const struct export_options *options)
+void callgrind_write(FILE *out, const struct export_job *job)
 {
+	const struct profile *profile = job->profile;
 	const struct capture *capture = profile->capture;
-	g_autoptr(stacks) stacks = stacks_new(profile, metric_list_of(profile), TREE_BY_LINE);
+	struct stacks *stacks = job->stacks;
 	unsigned width = stacks->metrics.count;
 	g_autofree uint32_t *routines = routines_find(capture);
 	g_autofree uint32_t *lines = g_new(uint32_t, capture->place_count);

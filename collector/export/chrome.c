@@ -321,7 +321,7 @@ static void put_lanes(struct writer *writer)
 	}
 }
 
-struct metric_list chrome_metrics(const struct profile *profile)
+struct stacks *chrome_find_stacks(const struct profile *profile, enum tree_key key)
 {
 	struct metric_list shown = { 0 };
 
@@ -329,18 +329,17 @@ struct metric_list chrome_metrics(const struct profile *profile)
 		shown.of[shown.count++] = METRIC_CPU;
 	if (profile_has(profile, METRIC_WAIT))
 		shown.of[shown.count++] = METRIC_WAIT;
-	return shown;
+	return stacks_new_of_metrics(profile, shown, key);
 }
 
-void chrome_write(FILE *out, const struct profile *profile,
-		  G_GNUC_UNUSED const struct export_options *options)
+void chrome_write(FILE *out, const struct export_job *job)
 {
-	struct metric_list shown = chrome_metrics(profile);
-	g_autoptr(stacks) stacks = stacks_new(profile, shown, TREE_BY_FUNCTION);
+	const struct profile *profile = job->profile;
+	const struct stacks *stacks = job->stacks;
 	g_auto(stack_walk) walk = stack_walk_begin(stacks);
 	g_autofree uint32_t *node_lanes = g_new0(uint32_t, stacks->tree->node_count);
 	g_autofree char *command = title_of_run(profile->capture);
-	g_auto(GStrv) notes = notes_new(profile, shown);
+	g_auto(GStrv) notes = notes_new(profile, stacks->metrics);
 	g_autofree char *note = g_strjoinv("\n", notes);
 	struct writer writer = { out, profile, .walk = &walk, .node_lanes = node_lanes };
 

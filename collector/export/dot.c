@@ -192,17 +192,18 @@ static void put_arrows(const struct drawing *drawing, const struct call_graph *g
 	}
 }
 
-void dot_write(FILE *out, const struct profile *profile, const struct export_options *options)
+void dot_write(FILE *out, const struct export_job *job)
 {
+	const struct profile *profile = job->profile;
 	enum metric metric = profile->query->metric;
-	g_autoptr(stacks) stacks = stacks_new(profile, metric_list_of(profile), TREE_BY_FUNCTION);
+	struct stacks *stacks = job->stacks;
 	struct drawing drawing = { out, profile->capture, metrics[metric].unit,
 				   .total = profile->total.of[metric] };
 
 	stacks_sum(stacks, metric);
 
 	g_autoptr(GArray) ranked = function_tree_rank(stacks->tree, false);
-	g_autoptr(GArray) boxes = choose_boxes(ranked, drawing.total, options->min_percent);
+	g_autoptr(GArray) boxes = choose_boxes(ranked, drawing.total, job->options->min_percent);
 	g_autofree uint32_t *ends = find_ends(profile->capture, boxes);
 	g_auto(call_graph) graph = call_graph_new(stacks, ends, ends, ONCE_PER_CALL);
 
@@ -216,6 +217,6 @@ void dot_write(FILE *out, const struct profile *profile, const struct export_opt
 	put_legend(&drawing, profile, boxes->len, ranked->len);
 	for (guint i = 0; i < boxes->len; i++)
 		put_box(&drawing, &g_array_index(boxes, struct function_costs, i));
-	put_arrows(&drawing, &graph, options->min_percent);
+	put_arrows(&drawing, &graph, job->options->min_percent);
 	fputs("}\n", out);
 }

@@ -264,10 +264,10 @@ static void put_meta(const struct writer *writer)
 	put(out, "}");
 }
 
-void firefox_write(FILE *out, const struct profile *profile,
-		   G_GNUC_UNUSED const struct export_options *options)
+void firefox_write(FILE *out, const struct export_job *job)
 {
-	g_autoptr(stacks) stacks = stacks_new(profile, metric_list_of(profile), TREE_BY_PLACE);
+	const struct profile *profile = job->profile;
+	const struct stacks *stacks = job->stacks;
 	g_auto(firefox_strings) strings = firefox_strings_new();
 	g_autoptr(GPtrArray) lanes = lanes_new(profile, TIMELINE_ALL);
 	struct writer writer = { out,	   profile, stacks,

@@ -27,12 +27,12 @@ static char *spell_frame(uint32_t frame, void *profile)
 	return g_string_free(name, FALSE);
 }
 
-void folded_write(FILE *out, const struct profile *profile, const struct export_options *options)
+void folded_write(FILE *out, const struct export_job *job)
 {
+	const struct profile *profile = job->profile;
 	enum metric metric = profile->query->metric;
-	g_autoptr(stacks) stacks =
-		stacks_new(profile, (struct metric_list){ { metric }, 1 }, TREE_BY_NAME);
-	g_autoptr(GArray) shares = shares_of_metric(stacks, metric, options, NULL);
+	const struct stacks *stacks = job->stacks;
+	g_autoptr(GArray) shares = shares_of_metric(stacks, metric, job->options, NULL);
 	g_auto(stack_walk) walk = stack_walk_begin(stacks);
 
 	for (guint i = 0; i < shares->len && !ferror(out); i++) {

@@ -21,11 +21,10 @@ static bool speedscope_check(const struct profile *profile, GError **error)
 	       check_any_metric(profile, error);
 }
 
-static void page_write(FILE *out, const struct profile *profile,
-		       const struct export_options *options)
+static void page_write(FILE *out, const struct export_job *job)
 {
-	html_write(out, (struct html_subject){ profile, options->capture_path },
-		   &(struct html_options){ .embeds_source = options->embeds_source });
+	html_write(out, (struct html_subject){ job->profile, job->options->capture_path },
+		   &(struct html_options){ .embeds_source = job->options->embeds_source });
 }
 
 const struct export_format export_formats[] = {
@@ -33,6 +32,8 @@ const struct export_format export_formats[] = {
 	  .help = "one line for each stack, for flamegraph.pl",
 	  .endings = ".folded .collapsed",
 	  .traits = EXPORT_OWNER_FRAMES,
+	  .find_stacks = stacks_new,
+	  .key = TREE_BY_NAME,
 	  .weigh = folded_weigh,
 	  .write = folded_write },
 	{ .name = "pprof",
@@ -46,12 +47,16 @@ const struct export_format export_formats[] = {
 	  .help = "every metric and the timeline, for the Firefox Profiler",
 	  .endings = ".firefox.json",
 	  .traits = EXPORT_ALL_METRICS,
+	  .find_stacks = stacks_new,
+	  .key = TREE_BY_PLACE,
 	  .write = firefox_write },
 	{ .name = "chrome",
 	  .help = "the timeline, for Perfetto and DevTools",
 	  .endings = ".chrome.json .trace.json",
 	  .traits = EXPORT_ALL_METRICS,
 	  .check = chrome_check,
+	  .find_stacks = chrome_find_stacks,
+	  .key = TREE_BY_FUNCTION,
 	  .weigh = chrome_weigh,
 	  .write = chrome_write },
 	{ .name = "speedscope",
@@ -59,6 +64,8 @@ const struct export_format export_formats[] = {
 	  .endings = ".speedscope.json",
 	  .traits = EXPORT_ALL_METRICS | EXPORT_OWNER_FRAMES,
 	  .check = speedscope_check,
+	  .find_stacks = stacks_new,
+	  .key = TREE_BY_FUNCTION,
 	  .weigh = speedscope_weigh,
 	  .write = speedscope_write },
 	{ .name = "callgrind",
@@ -66,6 +73,8 @@ const struct export_format export_formats[] = {
 	  .endings = ".callgrind callgrind.out",
 	  .traits = EXPORT_ALL_METRICS,
 	  .check = check_any_metric,
+	  .find_stacks = stacks_new,
+	  .key = TREE_BY_LINE,
 	  .write = callgrind_write },
 	{ .name = "massif",
 	  .help = "the heap over time, for ms_print",
@@ -73,17 +82,23 @@ const struct export_format export_formats[] = {
 	  .traits = EXPORT_ALL_METRICS,
 	  .min_percent = 1,
 	  .check = massif_check,
+	  .find_stacks = stacks_new_of_heap,
+	  .key = TREE_BY_LINE,
 	  .write = massif_write },
 	{ .name = "dot",
 	  .help = "a call graph, for Graphviz",
 	  .endings = ".dot .gv",
 	  .min_percent = 0.5,
+	  .find_stacks = stacks_new,
+	  .key = TREE_BY_FUNCTION,
 	  .write = dot_write },
 	{ .name = "svg",
 	  .help = "a flame graph with zoom and search, for a browser",
 	  .endings = ".svg",
 	  .traits = EXPORT_OWNER_FRAMES,
 	  .min_percent = 0.02,
+	  .find_stacks = stacks_new,
+	  .key = TREE_BY_NAME,
 	  .weigh = svg_weigh,
 	  .write = svg_write },
 	{ .name = "html",
@@ -145,15 +160,24 @@ const struct export_format *export_format_find(const char *name, const char *pat
 	return NULL;
 }
 
-bool export_check(const struct export_format *format, const struct profile *profile,
-		  const struct export_options *options, GError **error)
+bool export_begin(struct export_job *job, GError **error)
 {
-	return (!format->check || format->check(profile, error)) &&
-	       (!format->weigh ||
-		bulk_check(
-			format->weigh(profile, options), profile->capture->file_size,
-			"select less with a filter, or choose firefox, callgrind or html, which repeat neither",
-			error));
+	const struct export_format *format = job->format;
+
+	if (format->check && !format->check(job->profile, error))
+		return false;
+	if (format->find_stacks)
+		job->stacks = format->find_stacks(job->profile, format->key);
+	return !format->weigh ||
+	       bulk_check(
+		       format->weigh(job), job->profile->capture->file_size,
+		       "select less with a filter, or choose firefox, callgrind or html, which repeat neither",
+		       error);
+}
+
+void export_job_clear(struct export_job *job)
+{
+	g_clear_pointer(&job->stacks, stacks_free);
 }
 
 bool export_is_gzipped(const struct export_format *format, const char *path)

@@ -290,14 +290,15 @@ bool massif_check(const struct profile *profile, GError **error)
 	return profile_require(profile, METRIC_PEAK_BYTES, error);
 }
 
-void massif_write(FILE *out, const struct profile *profile, const struct export_options *options)
+void massif_write(FILE *out, const struct export_job *job)
 {
+	const struct profile *profile = job->profile;
 	const struct capture *capture = profile->capture;
-	g_autoptr(stacks) stacks = stacks_new_of_heap(profile, TREE_BY_LINE);
+	const struct stacks *stacks = job->stacks;
 	g_autofree uint64_t *addresses = g_new0(uint64_t, capture->place_count);
 	g_autofree uint32_t *numbers = g_new0(uint32_t, capture->place_count);
 	struct writer writer = { out,	    profile,
-				 stacks,    options->min_percent,
+				 stacks,    job->options->min_percent,
 				 addresses, .branch_numbers = numbers };
 
 	for (uint32_t i = 1; i < capture->frame_count; i++)

@@ -223,9 +223,9 @@ static void put_header(const struct writer *writer)
 	pprof_mapping(writer->file, main_module(profile));
 }
 
-void pprof_write(FILE *out, const struct profile *profile,
-		 G_GNUC_UNUSED const struct export_options *options)
+void pprof_write(FILE *out, const struct export_job *job)
 {
+	const struct profile *profile = job->profile;
 	const struct capture *capture = profile->capture;
 	g_autoptr(pprof_file) file = pprof_file_new(out, capture);
 	struct writer writer = {

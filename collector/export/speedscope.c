@@ -215,10 +215,10 @@ static char *name_file(const struct profile *profile)
 	return g_string_free(name, FALSE);
 }
 
-void speedscope_write(FILE *out, const struct profile *profile,
-		      const struct export_options *options)
+void speedscope_write(FILE *out, const struct export_job *job)
 {
-	g_autoptr(stacks) stacks = stacks_new(profile, metric_list_of(profile), TREE_BY_FUNCTION);
+	const struct profile *profile = job->profile;
+	const struct stacks *stacks = job->stacks;
 	g_auto(stack_walk) walk = stack_walk_begin(stacks);
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	g_autofree uint32_t *tags = g_new0(uint32_t, profile->capture->tag_count);
@@ -231,7 +231,7 @@ void speedscope_write(FILE *out, const struct profile *profile,
 		 name);
 	put(out, ",\"activeProfileIndex\":0,\"profiles\":[");
 	for (unsigned i = 0; i < stacks->metrics.count; i++)
-		put_metric(&writer, stacks->metrics.of[i], options);
+		put_metric(&writer, stacks->metrics.of[i], job->options);
 	put_lanes(&writer);
 	put(out, "],\n\"shared\":{\"frames\":[");
 	put_frames(&writer);

@@ -30,8 +30,8 @@ static struct stacks *stacks_alloc(const struct profile *profile)
 	return stacks;
 }
 
-struct stacks *stacks_new(const struct profile *profile, struct metric_list metrics,
-			  enum tree_key key)
+struct stacks *stacks_new_of_metrics(const struct profile *profile, struct metric_list metrics,
+				     enum tree_key key)
 {
 	const struct capture *capture = profile->capture;
 	struct stacks *stacks = stacks_alloc(profile);
@@ -50,6 +50,11 @@ struct stacks *stacks_new(const struct profile *profile, struct metric_list metr
 	}
 	stacks->tree = tree_builder_finish(builder);
 	return stacks;
+}
+
+struct stacks *stacks_new(const struct profile *profile, enum tree_key key)
+{
+	return stacks_new_of_metrics(profile, metric_list_of(profile), key);
 }
 
 struct stacks *stacks_new_of_heap(const struct profile *profile, enum tree_key key)

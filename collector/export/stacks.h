@@ -20,14 +20,13 @@ struct stacks {
 };
 
 /* Has the stacks with a cost in any of the metrics. */
-struct stacks *stacks_new(const struct profile *profile, struct metric_list metrics,
-			  enum tree_key key);
+struct stacks *stacks_new_of_metrics(const struct profile *profile, struct metric_list metrics,
+				     enum tree_key key);
+/* The same for metric_list_of(). */
+struct stacks *stacks_new(const struct profile *profile, enum tree_key key);
 /* The same for the heap stacks of all selected accounts, whatever their costs. */
 struct stacks *stacks_new_of_heap(const struct profile *profile, enum tree_key key);
 void stacks_free(struct stacks *stacks);
-
-typedef struct stacks stacks;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(stacks, stacks_free)
 
 static inline const uint32_t *stacks_leaves(const struct stacks *stacks, enum metric metric)
 {

@@ -56,14 +56,13 @@ static void close_boxes(struct drawing *drawing, GArray *open, guint kept, int64
 	g_array_set_size(open, kept);
 }
 
-static void find_boxes(struct drawing *drawing, const struct export_options *options)
+static void find_boxes(struct drawing *drawing, const struct export_job *job)
 {
 	enum metric metric = drawing->profile->query->metric;
 	int64_t whole = drawing->profile->total.of[metric];
-	g_autoptr(stacks) stacks =
-		stacks_new(drawing->profile, metric_list_of(drawing->profile), TREE_BY_NAME);
+	const struct stacks *stacks = job->stacks;
 	g_autofree uint32_t *orders = orders_by_name(stacks->tree);
-	g_autoptr(GArray) shares = shares_of_metric(stacks, metric, options, orders);
+	g_autoptr(GArray) shares = shares_of_metric(stacks, metric, job->options, orders);
 	g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(struct box));
 	g_auto(stack_walk) walk = stack_walk_begin(stacks);
 
@@ -190,13 +189,14 @@ static void put_header(const struct drawing *drawing, unsigned height)
 	put_line(out, "id=\"details\"", 66, "", NOTE_COLUMNS);
 }
 
-void svg_write(FILE *out, const struct profile *profile, const struct export_options *options)
+void svg_write(FILE *out, const struct export_job *job)
 {
+	const struct profile *profile = job->profile;
 	g_autoptr(GArray) boxes = g_array_new(FALSE, FALSE, sizeof(struct box));
 	g_auto(GStrv) notes = notes_new(profile, (struct metric_list){ 0 });
-	struct drawing drawing = { out, profile, options->min_percent, .boxes = boxes };
+	struct drawing drawing = { out, profile, job->options->min_percent, .boxes = boxes };
 
-	find_boxes(&drawing, options);
+	find_boxes(&drawing, job);
 
 	unsigned graph_height = (drawing.depth + 1) * ROW_HEIGHT;
 	unsigned y = HEADER_HEIGHT + graph_height + MARGIN;

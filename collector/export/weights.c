@@ -35,30 +35,21 @@ static double *weigh_stacks(const struct function_tree *tree, unsigned call_byte
 	return weights;
 }
 
-/* Whether even so many of the heaviest stack are within the limit, which saves building a tree. */
-static bool surely_fit(const struct capture *capture, unsigned call_bytes, double count)
+static double weigh_shares(const struct export_job *job, const double *weights)
 {
-	g_autofree double *places = weigh_places(capture, call_bytes);
-	g_autofree float *nodes = g_new0(float, capture->node_count);
-	double heaviest = 0;
+	const struct stacks *stacks = job->stacks;
+	const struct capture *capture = job->profile->capture;
+	double most = 0, bytes = 0;
 
-	for (uint32_t i = 1; i < capture->place_count; i++)
-		places[i] += capture->places[i].caller ? places[capture->places[i].caller] : 0;
-	for (uint32_t i = 1; i < capture->node_count; i++) {
-		nodes[i] = nodes[capture->nodes[i].parent] + (float)places[node_place(capture, i)];
-		heaviest = MAX(heaviest, nodes[i]);
-	}
-	return heaviest * count <= bulk_limit(capture->file_size);
-}
-
-static double weigh_shares(const struct stacks *stacks, const double *weights,
-			   const struct export_options *options)
-{
-	double bytes = 0;
-
+	for (uint32_t i = 1; i < capture->account_count; i++)
+		most += stacks->metrics.count *
+			MAX(weights[stacks->heap_leaves[i]], weights[stacks->sample_leaves[i]]);
+	/* The exact weight takes a sort for each metric. */
+	if (most <= bulk_limit(capture->file_size))
+		return 0;
 	for (unsigned i = 0; i < stacks->metrics.count; i++) {
 		g_autoptr(GArray) shares =
-			shares_of_metric(stacks, stacks->metrics.of[i], options, NULL);
+			shares_of_metric(stacks, stacks->metrics.of[i], job->options, NULL);
 
 		for (guint j = 0; j < shares->len; j++)
 			bytes += weights[g_array_index(shares, struct share, j).leaf];
@@ -66,47 +57,32 @@ static double weigh_shares(const struct stacks *stacks, const double *weights,
 	return bytes;
 }
 
-static double weigh_one_metric(const struct profile *profile, const struct export_options *options,
-			       unsigned call_bytes)
+double folded_weigh(const struct export_job *job)
 {
-	if (surely_fit(profile->capture, call_bytes, profile->capture->account_count))
-		return 0;
+	g_autofree double *weights = weigh_stacks(job->stacks->tree, BY_NAME);
 
-	g_autoptr(stacks) stacks = stacks_new(profile, metric_list_of(profile), TREE_BY_NAME);
-	g_autofree double *weights = weigh_stacks(stacks->tree, call_bytes);
-
-	return weigh_shares(stacks, weights, options);
-}
-
-double folded_weigh(const struct profile *profile, const struct export_options *options)
-{
-	return weigh_one_metric(profile, options, BY_NAME);
+	return weigh_shares(job, weights);
 }
 
 /* Its boxes are few, but it goes through the callers again for each thread or process. */
-double svg_weigh(const struct profile *profile, const struct export_options *options)
+double svg_weigh(const struct export_job *job)
 {
-	return options->process_frames || options->thread_frames ?
-		       weigh_one_metric(profile, options, BOX_BYTES) :
-		       0;
-}
-
-double speedscope_weigh(const struct profile *profile, const struct export_options *options)
-{
-	const struct capture *capture = profile->capture;
-	struct metric_list list = metric_list_of(profile);
-
-	if (surely_fit(capture, JSON_INDEX_BYTES,
-		       (double)capture->account_count * list.count + capture->sample_count +
-			       capture->stretch_count))
+	if (!job->options->process_frames && !job->options->thread_frames)
 		return 0;
 
-	g_autoptr(stacks) stacks = stacks_new(profile, list, TREE_BY_FUNCTION);
-	g_autofree double *weights = weigh_stacks(stacks->tree, JSON_INDEX_BYTES);
-	g_auto(charges) samples = charges_new(profile, activity_metric(profile), true);
-	double bytes = weigh_shares(stacks, weights, options);
+	g_autofree double *weights = weigh_stacks(job->stacks->tree, BOX_BYTES);
 
-	for (uint32_t thread = 1; thread < capture->thread_count; thread++) {
+	return weigh_shares(job, weights);
+}
+
+double speedscope_weigh(const struct export_job *job)
+{
+	const struct stacks *stacks = job->stacks;
+	g_autofree double *weights = weigh_stacks(stacks->tree, JSON_INDEX_BYTES);
+	g_auto(charges) samples = charges_new(job->profile, activity_metric(job->profile), true);
+	double bytes = weigh_shares(job, weights);
+
+	for (uint32_t thread = 1; thread < job->profile->capture->thread_count; thread++) {
 		struct charge_run run = charges_of_thread(&samples, thread);
 
 		/* A thread's samples in a row at one stack become one. */
@@ -161,22 +137,21 @@ static double weigh_profile_nodes(const struct stacks *stacks)
 	return bytes;
 }
 
-double chrome_weigh(const struct profile *profile,
-		    G_GNUC_UNUSED const struct export_options *options)
+double chrome_weigh(const struct export_job *job)
 {
-	double bytes = weigh_item_names(profile);
-	g_autoptr(stacks) stacks = stacks_new(profile, chrome_metrics(profile), TREE_BY_FUNCTION);
+	const struct stacks *stacks = job->stacks;
+	double bytes = weigh_item_names(job->profile);
 	g_autofree double *weights = weigh_stacks(stacks->tree, BY_NAME);
-	g_auto(charges) waits = charges_of_waits(profile);
+	g_auto(charges) waits = charges_of_waits(job->profile);
 
 	for (size_t i = 0; i < waits.count; i++)
 		bytes += weights[stacks->sample_leaves[waits.all[i].account]];
 	return bytes + weigh_profile_nodes(stacks);
 }
 
-double pprof_weigh(const struct profile *profile,
-		   G_GNUC_UNUSED const struct export_options *options)
+double pprof_weigh(const struct export_job *job)
 {
+	const struct profile *profile = job->profile;
 	const struct capture *capture = profile->capture;
 	struct metric_list list = metric_list_of(profile);
 	g_autofree uint32_t *depths = g_new0(uint32_t, capture->node_count);

@@ -2,20 +2,18 @@
 #pragma once
 
 #include "collector/export/formats.h"
-#include "collector/export/stacks.h"
 
-typedef void export_writer(FILE *out, const struct profile *profile,
-			   const struct export_options *options);
+typedef void export_writer(FILE *out, const struct export_job *job);
 
 export_writer folded_write, pprof_write, firefox_write, chrome_write, speedscope_write;
 export_writer callgrind_write, massif_write, dot_write, svg_write;
 
-typedef double export_weigher(const struct profile *profile, const struct export_options *options);
+typedef double export_weigher(const struct export_job *job);
 
 export_weigher folded_weigh, pprof_weigh, chrome_weigh, speedscope_weigh, svg_weigh;
 
-/* Those whose stacks it holds. */
-struct metric_list chrome_metrics(const struct profile *profile);
+/* Those of cpu and wait. */
+struct stacks *chrome_find_stacks(const struct profile *profile, enum tree_key key);
 
 bool chrome_check(const struct profile *profile, GError **error);
 bool massif_check(const struct profile *profile, GError **error);

@@ -9,7 +9,6 @@
 #include "collector/base/io.h"
 #include "collector/capture/condense.h"
 #include "collector/capture/format.h"
-#include "collector/export/writers.h"
 #include "collector/report/charts.h"
 #include "collector/report/json_report.h"
 #include "collector/report/memory_findings.h"
@@ -500,8 +499,9 @@ static void print_everything(const struct capture *capture, const struct query *
 		charts_put_activity(&page, profile);
 	assert_true(g_str_is_ascii(page.text->str));
 	json_report_write(out, profile, 0, false, outlines);
-	folded_write(out, profile,
-		     &(struct export_options){ .process_frames = true, .thread_frames = true });
+	free(exported_with(
+		profile, export_format_find("folded", NULL, NULL),
+		(struct export_options){ .process_frames = true, .thread_frames = true }));
 }
 
 static void export_everything(const struct capture *capture, const struct query *query)

@@ -76,9 +76,10 @@ static void test_a_chrome_trace_weighs_the_name_of_each_zone(G_GNUC_UNUSED void 
 	g_autoptr(profile) profile = profile_new(
 		capture, &(struct query){ .cpu_may_stand_in = true, .all_metrics = true }, NULL);
 	g_autoptr(GError) error = NULL;
+	g_auto(export_job) job = { export_format_find("chrome", NULL, NULL), profile,
+				   .options = &(struct export_options){ 0 } };
 
-	assert_false(export_check(export_format_find("chrome", NULL, NULL), profile,
-				  &(struct export_options){ 0 }, &error));
+	assert_false(export_begin(&job, &error));
 	assert_contains(error->message, "more than the limit of 2.");
 }
 

@@ -1,6 +1,5 @@
 /* What the summary, the tables and the folded export print. */
 #include "collector/base/text.h"
-#include "collector/export/writers.h"
 #include "collector/report/charts.h"
 #include "collector/report/labels.h"
 #include "collector/report/memory_findings.h"
@@ -8,6 +7,7 @@
 #include "collector/report/tables.h"
 #include "collector/report/task_tables.h"
 #include "collector/report/trees.h"
+#include "tests/unit/exported.h"
 #include "tests/unit/staged_run.h"
 #include "tests/unit/unit.h"
 
@@ -18,13 +18,8 @@ static char *folded(const struct capture *capture, enum metric metric,
 {
 	struct query query = { .metric = metric };
 	g_autoptr(profile) profile = profile_new(capture, &query, NULL);
-	char *text;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
 
-	folded_write(out, profile, &options);
-	fclose(out);
-	return text;
+	return exported_with(profile, export_format_find("folded", NULL, NULL), options);
 }
 
 static char *summary(const struct capture *capture)
