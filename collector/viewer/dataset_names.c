@@ -7,7 +7,55 @@
 #include "collector/report/labels.h"
 #include "collector/viewer/dataset.h"
 
-enum { TAB_WIDTH = 8 };
+enum { TAB_WIDTH = 8, MAX_WHOLE_NAME = 60 };
+
+/* By function: its short name, or NULL if it is not used or has no symbol. */
+static GPtrArray *shorten_names(const struct dataset *set)
+{
+	const struct capture_function *functions = set->capture->functions;
+	GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+
+	for (uint32_t i = 0; i < set->capture->function_count; i++)
+		g_ptr_array_add(names, set->used_functions[i] && functions[i].named ?
+					       name_shorten(functions[i].name) :
+					       NULL);
+	return names;
+}
+
+/* Overloads and a template's instances keep their whole names, and local namesakes get their files.
+ */
+static void tell_apart(const struct capture *capture, GPtrArray *names, bool by_home)
+{
+	g_autoptr(GHashTable) firsts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autofree bool *are_overloads = g_new0(bool, names->len),
+			*are_namesakes = g_new0(bool, names->len);
+
+	for (guint i = 0; i < names->len; i++) {
+		const struct capture_function *function = &capture->functions[i];
+
+		if (!names->pdata[i])
+			continue;
+
+		const struct capture_function *first = g_hash_table_lookup(firsts, names->pdata[i]);
+
+		if (!first)
+			g_hash_table_insert(firsts, g_strdup(names->pdata[i]), (void *)function);
+		else if (!g_str_equal(first->name, function->name))
+			are_overloads[i] = are_overloads[first - capture->functions] = true;
+		else if (by_home && !g_str_equal(first->home, function->home))
+			are_namesakes[i] = are_namesakes[first - capture->functions] = true;
+	}
+	for (guint i = 0; i < names->len; i++) {
+		const struct capture_function *function = &capture->functions[i];
+		g_autofree char *name = names->pdata[i];
+
+		names->pdata[i] = are_namesakes[i] && *function->home ?
+					  g_strdup_printf("%s (%s)", name, function->home) :
+				  are_overloads[i] && strlen(function->name) <= MAX_WHOLE_NAME ?
+					  g_strdup(function->name) :
+					  g_steal_pointer(&name);
+	}
+}
 
 static void add_functions(struct dataset *set, const struct profile *other)
 {
@@ -16,12 +64,15 @@ static void add_functions(struct dataset *set, const struct profile *other)
 		other ? diff_find_same_builds(capture, other->capture) : NULL;
 	g_autoptr(pack_table) table =
 		pack_table_begin(set->pack, "functions", "$name $short $module $comparable");
+	g_autoptr(GPtrArray) short_names = shorten_names(set);
 
+	/* A comparison goes by names alone. */
+	tell_apart(capture, short_names, !other);
 	for (uint32_t i = 0; i < capture->function_count; i++) {
 		const struct capture_function *function = &capture->functions[i];
 		bool is_used = set->used_functions[i];
 		const char *name = is_used ? label_function(capture, i) : "";
-		g_autofree char *shortened = function->named ? name_shorten(name) : NULL;
+		const char *shortened = short_names->pdata[i];
 
 		pack_text(table, name);
 		pack_text(table, g_strcmp0(shortened, name) ? shortened : NULL);

@@ -14,6 +14,28 @@ MARKUP = "<img src=x onerror=alert(1)></script><!--&amp;'"
 MARKERS_Y, PROCESS_Y, FRAMES_Y = 123, 142, 189
 
 
+class Names(Viewing):
+    def test_functions_of_one_short_name_are_told_apart(self):
+        for name, count in ("a", 1), ("b", 2):
+            (self.folder / f"{name}.cc").write_text(
+                f"static void init() {{ for (int i = 0; i < {count}; i++) new int; }}\n"
+                f"void {name}() {{ init(); }}\n"
+            )
+        (self.folder / "main.cc").write_text(
+            "void a(), b();\ntemplate <int N> void fill() { for (int i = N; i--;) new int; }\n"
+            "int main() { a(); b(); fill<3>(); fill<4>(); }\n"
+        )
+        self.assert_ended(
+            self.execute("c++", "-g", "a.cc", "b.cc", "main.cc", "-o", "app"), stdout=""
+        )
+        self.assert_ended(self.execute(PROF_RUN, "-q", "-o", self.capture.path, "./app"), stdout="")
+        self.view(self.capture, "--focus=main", tab="functions", metric="allocs")
+        self.assertEqual(
+            self.texts(".window .row > :nth-child(5)"),
+            ["fill<4>()", "fill<3>()", "init (b.cc)", "init (a.cc)", "main", "b", "a"],
+        )
+
+
 class Command(EndToEnd):
     def setUp(self):
         super().setUp()
