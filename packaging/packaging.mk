@@ -2,7 +2,12 @@
 
 .PHONY: install uninstall deb
 
-ROOT = $(DESTDIR)$(PREFIX)
+# Of the shells, only bash expands the ~ of PREFIX=~/.local. The unit needs an absolute path.
+with_home = $(patsubst ~,$(HOME),$(patsubst ~/%,$(HOME)/%,$(1)))
+absolute = $(if $(filter-out /%,$(firstword $(1))),$(CURDIR)/)$(1)
+override PREFIX := $(call absolute,$(call with_home,$(PREFIX)))
+
+ROOT = $(call with_home,$(DESTDIR))$(PREFIX)
 DOCS := README.md $(wildcard CHANGELOG.md docs/*)
 UNIT := share/systemd/user/profd.service
 PKG_CONFIG_FILE := lib/pkgconfig/prof.pc

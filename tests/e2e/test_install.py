@@ -1,5 +1,7 @@
 """An installed prof works from wherever it is put."""
 
+import os
+
 from harness import BUILD, ROOT, EndToEnd, require
 from program import steps
 
@@ -40,6 +42,15 @@ class Install(EndToEnd):
         (prefix / "bin/other").touch()
         self.make("uninstall", *variables)
         self.assertEqual(files_below(prefix), ["bin/other"])
+
+    def test_a_prefix_may_be_relative_or_start_with_a_tilde(self):
+        for prefix in "~/local", os.path.relpath(self.folder / "local", ROOT):
+            variables = f"HOME={self.folder}", f"PREFIX={prefix}"
+            self.make("install", *variables)
+            unit = (self.folder / "local/share/systemd/user/profd.service").read_text()
+            self.assertRegex(unit, 'ExecStart="/.*/local/bin/profd"')
+            self.make("uninstall", *variables)
+            self.assertEqual(files_below(self.folder), [])
 
     def test_it_works_after_being_moved(self):
         prefix = self.install("first").rename(self.folder / "second")
