@@ -227,7 +227,23 @@ static bool is_pending(int number)
 	return sigpending(&pending) == 0 && sigismember(&pending, number);
 }
 
-int supervisor_wait(const struct supervisor *supervisor, pid_t command, struct rusage *usage)
+/*
+ * Returns whether the command has ended or stopped. Other children are reaped on the way: as the
+ * first process of a container, prof-run gets the orphans that the command would get.
+ */
+static bool reap(struct supervisor *supervisor, pid_t command, int *status, struct rusage *usage)
+{
+	/* Stopping would discard a SIGCONT that has yet to be passed on. */
+	int options = WNOHANG | (is_pending(SIGCONT) ? 0 : WUNTRACED);
+	pid_t pid;
+
+	while ((pid = wait4(-1, status, options, usage)) > 0 && pid != command)
+		if (pid == supervisor->witness.pid && !WIFSTOPPED(*status))
+			supervisor->witness.pid = -1;
+	return pid == command;
+}
+
+int supervisor_wait(struct supervisor *supervisor, pid_t command, struct rusage *usage)
 {
 	pid_t waker = -1;
 	sigset_t all;
@@ -237,9 +253,7 @@ int supervisor_wait(const struct supervisor *supervisor, pid_t command, struct r
 		await_signal(supervisor, command, &info);
 		if (info.si_signo != SIGCHLD || info.si_code <= 0)
 			relay(supervisor, &info, command, waker);
-		/* Stopping would discard a SIGCONT that has yet to be passed on. */
-		if (wait4(command, &status, WNOHANG | (is_pending(SIGCONT) ? 0 : WUNTRACED),
-			  usage) != command)
+		if (!reap(supervisor, command, &status, usage))
 			continue;
 		if (!WIFSTOPPED(status))
 			break;

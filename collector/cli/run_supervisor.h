@@ -30,6 +30,6 @@ void supervisor_restore(const struct supervisor *supervisor);
 /* Before the command starts its program. */
 void supervisor_watch_group(struct supervisor *supervisor);
 /* Passes signals on until the command ends. Returns its wait status. `usage` may be NULL. */
-int supervisor_wait(const struct supervisor *supervisor, pid_t command, struct rusage *usage);
+int supervisor_wait(struct supervisor *supervisor, pid_t command, struct rusage *usage);
 
 _Noreturn void supervisor_end_as(int wait_status);

@@ -51,6 +51,14 @@ class Containers(EndToEnd):
             self.assertEqual(self.capture.figure("allocs", "main;keep"), 43)
             self.assertEqual((self.capture.json()["exit"], self.capture.gaps()), (ending(5), []))
 
+    def test_prof_run_reaps_the_orphans_of_its_container(self):
+        # A zombie still takes signals.
+        script = (
+            "orphan=$(sleep 0.05 & echo $!); while kill -0 $orphan; do sleep 0.01; done; echo ok"
+        )
+        container = self.unshared("--pid", "--fork", "--kill-child")
+        self.assert_ended(self.execute(*container, *self.profiled, "sh", "-c", script))
+
 
 class Signals(EndToEnd):
     def assert_next_signals(self, process, screen, expected):
