@@ -164,6 +164,35 @@ static bool changes_identity(const struct stat *status)
 	return uid != sys(getuid) || gid != sys(getgid);
 }
 
+/* access() forgets the capabilities that exec will drop, and only open() heeds Landlock or
+ * AppArmor. */
+static bool can_be_loaded(const char *library)
+{
+	if (sys(faccessat, AT_FDCWD, library, R_OK) < 0)
+		return false;
+
+	int fd = sys_open(library, O_RDONLY);
+
+	if (fd >= 0)
+		sys(close, fd);
+	return fd != -EACCES && fd != -EPERM;
+}
+
+static int open_program(int dirfd, const char *path)
+{
+	if (*path)
+		return (int)sys_retry(openat, dirfd, path, O_RDONLY | O_CLOEXEC);
+	if (!(sys(fcntl, dirfd, F_GETFL) & O_PATH))
+		return (int)sys(fcntl, dirfd, F_DUPFD_CLOEXEC, 0);
+
+	char link_text[48];
+	struct line link = LINE_OVER(link_text);
+
+	line_add(&link, "/proc/thread-self/fd/");
+	line_add_number(&link, (uint64_t)dirfd);
+	return sys_open(link_text, O_RDONLY);
+}
+
 enum wire_obstacle program_inspect(int dirfd, const char *path, char *const argv[],
 				   char *const envp[], const char *library)
 {
@@ -174,8 +203,7 @@ enum wire_obstacle program_inspect(int dirfd, const char *path, char *const argv
 
 	if (names_sanitizer(environment_find(envp, PRELOAD_VARIABLE) ?: ""))
 		return OBSTACLE_SANITIZER;
-	if (library && (sys(faccessat, AT_FDCWD, library, R_OK) < 0 ||
-			!environment_library_name(envp, library)))
+	if (library && (!can_be_loaded(library) || !environment_library_name(envp, library)))
 		return OBSTACLE_LIBRARY_UNREACHABLE;
 	for (int depth = 0; depth <= SCRIPT_DEPTH_MAX; depth++, dirfd = AT_FDCWD) {
 		enum wire_obstacle obstacle = OBSTACLE_NONE;
@@ -187,8 +215,7 @@ enum wire_obstacle program_inspect(int dirfd, const char *path, char *const argv
 		if (result < 0 || !S_ISREG(status.st_mode))
 			break;
 
-		int fd = (int)(*path ? sys_retry(openat, dirfd, path, O_RDONLY | O_CLOEXEC) :
-				       sys(fcntl, dirfd, F_DUPFD_CLOEXEC, 0));
+		int fd = open_program(dirfd, path);
 
 		read_at(fd, &start, SCRIPT_LINE_MAX, 0);
 		start.text[SCRIPT_LINE_MAX] = 0;

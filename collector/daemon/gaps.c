@@ -17,7 +17,7 @@ static const struct {
 	[OBSTACLE_PRELOAD_ORDER] = { "preload-order",
 				     "an allocator comes before libprof.so in LD_PRELOAD; put libprof.so first" },
 	[OBSTACLE_LIBRARY_UNREACHABLE] = { "library-unreachable",
-					   "cannot load libprof.so: its user or root folder hides it, or its path has a space or colon" },
+					   "cannot load libprof.so: its user, root folder or sandbox hides it, or its path has a space or colon" },
 	[OBSTACLE_OTHER_PROFILER] = { "other-profiler", "is recorded by another run of prof" },
 	[OBSTACLE_NO_INTERPRETER] = { "no-interpreter", "its interpreter could not be found" },
 	[OBSTACLE_TOO_LARGE] = { "too-large",
