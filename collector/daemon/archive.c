@@ -342,18 +342,15 @@ static void await_copies(struct archive *archive)
 
 bool archive_close(struct archive *archive, GError **error)
 {
-	struct allowance *allowance = &archive->allowance;
-	uint64_t end_ns = archive->books.run->duration_ns;
+	uint64_t keep_bytes = archive->allowance.keep_bytes;
 	g_autoptr(GError) failure = NULL;
 	bool is_sound = capture_writer_flush(writer_of(archive), &failure);
 
-	if (is_sound && allowance->keep_bytes) {
-		note_size(archive, end_ns);
-		if (allowance->size > allowance->keep_bytes) {
-			await_copies(archive);
-			is_sound = drop_history(archive, end_ns, &failure) &&
-				   archive_settle(archive, &failure);
-		}
+	/* The allowance is not told of the closing records, which would push out all history. */
+	if (is_sound && keep_bytes && capture_writer_size(writer_of(archive)) > keep_bytes) {
+		await_copies(archive);
+		is_sound = drop_history(archive, archive->books.run->duration_ns, &failure) &&
+			   archive_settle(archive, &failure);
 	}
 	/* The run has ended before their turn, so they get all of it. */
 	snapshots_give_all(&archive->snapshots, writer_of(archive), archive->output.fd, failure);
