@@ -213,7 +213,7 @@ void writer_adopt(struct writer *writer)
 	writer->pause_turns = 0;
 	writer->is_taken = true;
 	writer->epoch = atomic_load(&image.epoch);
-	writer->pulse = atomic_load(&agent.header->pulse) - 1;
+	writer->zone_pulse = writer->pulse = atomic_load(&agent.header->pulse) - 1;
 	writer->sibling = other ? other->sibling : writer;
 	atomic_store(&writer->tid, tid);
 	if (other)

@@ -61,6 +61,11 @@ class Lifetime(EndToEnd):
         zones = self.capture.json()["zones"]
         self.assertEqual([(zone["name"], zone["count"]) for zone in zones], [("seen", 2)])
 
+    def test_the_zones_of_new_threads_know_of_pauses(self):
+        self.assert_ended(self.execute(*self.supervised("pause peekers resume visitors")))
+        zones = self.capture.json()["zones"]
+        self.assertEqual([(zone["name"], zone["count"]) for zone in zones], [("visit", 300)])
+
     def test_what_a_pause_hides_is_not_said_to_be_missing(self):
         self.assert_ended(self.execute(*self.supervised("begin send pause resume receive end")))
         text = self.capture.ask("report", "--zones", "--flows", "--pools")

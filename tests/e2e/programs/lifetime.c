@@ -104,6 +104,32 @@ SITE void *chatter(void *turns)
 	return NULL;
 }
 
+static void *visit(void *name)
+{
+	PROF_ZONE(name);
+	prof_zone_value(1);
+	return NULL;
+}
+
+static void *peek(void *name)
+{
+	for (int i = 0; i < 3; i++) {
+		PROF_ZONE(name);
+	}
+	return NULL;
+}
+
+/* Each thread takes over the ring of the one before. */
+static void relay(void *(*work)(void *), char *name)
+{
+	for (int i = 0; i < 300; i++) {
+		pthread_t id;
+
+		pthread_create(&id, NULL, work, name);
+		pthread_join(id, NULL);
+	}
+}
+
 static void in_child(void (*work)(void))
 {
 	if (!fork()) {
@@ -167,6 +193,8 @@ static void follow(const char *step)
 	STEP("child-unseen", in_child(unseen))
 	STEP("child-stop", in_child(stop))
 	STEP("child-bracket", in_child(bracket))
+	STEP("visitors", relay(visit, "visit"))
+	STEP("peekers", relay(peek, "peek"))
 	STEP("hire", thread(obey, NULL))
 	STEP("order", for (orders++; orders_done < orders;) usleep(1000))
 	STEP("chatter", thread(chatter, NULL); thread(chatter, held))
