@@ -7,7 +7,7 @@
 
 #include "collector/capture/format.h"
 
-static bool has_file_header(int fd)
+bool soundness_has_header(int fd)
 {
 	struct format_header header;
 
@@ -36,7 +36,7 @@ bool soundness_advance(int fd, uint64_t size, uint64_t *sound_bytes)
 	uint64_t offset = *sound_bytes ?: sizeof(struct format_header);
 	struct format_chunk header;
 
-	if (!*sound_bytes && size >= offset && !has_file_header(fd))
+	if (!*sound_bytes && size >= offset && !soundness_has_header(fd))
 		return false;
 	for (; offset + sizeof(header) <= size; *sound_bytes = offset) {
 		if (pread(fd, &header, sizeof(header), (off_t)offset) != sizeof(header) ||

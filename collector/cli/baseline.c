@@ -26,12 +26,14 @@ static const char examples[] =
 static bool save(const char *path, const char *text, GError **error)
 {
 	if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
-		FILE *out = streams_create(path, "", error);
+		FILE *out = streams_create(path, error);
 
 		if (out)
 			fputs(text, out);
 		return out && streams_close(out, path, error);
 	}
+	if (!streams_spare(path, error))
+		return false;
 
 	g_autofree char *target = realpath(path, NULL);
 

@@ -207,6 +207,8 @@ static bool write_file(const char *path, void (*write)(FILE *, const struct verd
 {
 	if (!path)
 		return true;
+	if (!is_stdout(path) && !streams_spare(path, error))
+		return false;
 
 	/* Other commands of the same step may have written to GitHub's summary. */
 	FILE *out =

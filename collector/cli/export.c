@@ -158,7 +158,7 @@ bool command_export(char **arguments, GError **error)
 	if (!export_begin(&job, error))
 		return false;
 
-	FILE *out = path ? streams_create(path, reading.path, error) : stdout;
+	FILE *out = path ? streams_create(path, error) : stdout;
 
 	if (!out)
 		return false;

@@ -4,6 +4,7 @@
 #include "collector/base/error.h"
 #include "collector/base/progress.h"
 #include "collector/base/units.h"
+#include "collector/capture/reader.h"
 #include "collector/capture/replacement.h"
 #include "collector/cli/command_line.h"
 #include "collector/cli/commands.h"
@@ -36,6 +37,25 @@ static bool cannot_write(const char *path, GError **error)
 	return false;
 }
 
+/* The output may replace an input or an earlier result, but not a run that it leaves out. */
+static bool may_replace(const char *output, char **paths, GError **error)
+{
+	g_autofree char *target = realpath(output, NULL);
+
+	for (char **path = paths; target && *path; path++) {
+		g_autofree char *input = realpath(*path, NULL);
+
+		if (g_strcmp0(input, target) == 0)
+			return true;
+	}
+	if (streams_spare(output, NULL))
+		return true;
+
+	g_autoptr(capture) old = capture_open(output, NULL);
+
+	return !old || old->part_count > 1 || streams_spare(output, error);
+}
+
 static bool write_merged(const char *output, char **paths, GError **error)
 {
 	g_auto(replacement) replacement = { 0 };
@@ -66,7 +86,7 @@ bool command_merge(char **arguments, GError **error)
 	if (!output || !paths)
 		return error_set(error, "%s; use `prof merge -o OUT CAPTURE...`",
 				 output ? "no capture was named" : "no output was named");
-	if (!write_merged(output, paths, error))
+	if (!may_replace(output, paths, error) || !write_merged(output, paths, error))
 		return false;
 	streams_note("merged %s into %s",
 		     units_counted(g_strv_length(paths), "capture", "captures").text, output);

@@ -2,10 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include "collector/base/error.h"
 #include "collector/base/text.h"
+#include "collector/capture/soundness.h"
 
 void streams_note(const char *format, ...)
 {
@@ -20,23 +21,20 @@ void streams_note(const char *format, ...)
 	fprintf(stderr, "prof: %s\n", line);
 }
 
-static bool is_same_file(const char *first_path, const char *second_path)
+bool streams_spare(const char *path, GError **error)
 {
-	struct stat first, second;
+	int fd = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	bool is_capture = fd >= 0 && soundness_has_header(fd);
 
-	return stat(first_path, &first) == 0 && stat(second_path, &second) == 0 &&
-	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+	if (fd >= 0)
+		close(fd);
+	return !is_capture ||
+	       error_set(error, "%s is a capture, which would be lost; name another output", path);
 }
 
-bool streams_spare(const char *path, const char *input_path, GError **error)
+FILE *streams_create(const char *path, GError **error)
 {
-	return !is_same_file(path, input_path) ||
-	       error_set(error, "%s is the capture itself; give -o another name", path);
-}
-
-FILE *streams_create(const char *path, const char *input_path, GError **error)
-{
-	if (!streams_spare(path, input_path, error))
+	if (!streams_spare(path, error))
 		return NULL;
 
 	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);

@@ -170,8 +170,7 @@ bool command_view(char **arguments, GError **error)
 					.source_folders = folders };
 
 	reading.query.keep_wrappers = keep_wrappers;
-	if (!load(&reading, &comparison, &subject, &options, error) ||
-	    (path && options.old.path && !streams_spare(path, options.old.path, error)))
+	if (!load(&reading, &comparison, &subject, &options, error))
 		return false;
 
 	if (g_strcmp0(path, "-") == 0) {
@@ -180,8 +179,7 @@ bool command_view(char **arguments, GError **error)
 	}
 
 	bool gzipped = export_is_gzipped(export_format_find("html", NULL, NULL), path);
-	FILE *out = path ? streams_create(path, subject.path, error) :
-			   create_private(subject.path, &path, error);
+	FILE *out = path ? streams_create(path, error) : create_private(subject.path, &path, error);
 
 	if (!out)
 		return false;

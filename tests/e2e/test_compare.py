@@ -157,6 +157,17 @@ class Merge(Comparing):
         self.assertFalse(self.merge("a", "b")["complete"])
         self.assertIn("incomplete-part", self.capture.gaps())
 
+    def test_a_forgotten_name_for_the_output_costs_no_capture(self):
+        first = self.record("a", *steps("keep=1")).path
+        self.record("b", *steps("keep=2"))
+        before = first.read_bytes()
+        for command in "merge -o", "view -o", "export -f svg -o", "baseline -o", "check --junit":
+            outcome = self.prof(*command.split(), "a", "b")
+            self.assertEqual((outcome.status, first.read_bytes()), (2, before), command)
+            self.assertIn("a is a capture", outcome.stderr)
+        for inputs in ["./a", "b"], ["b"]:
+            self.assertEqual(self.prof("merge", "-o", "a", *inputs).status, 0)
+
     def test_a_refusal_leaves_the_output_as_it_was(self):
         self.record("a", *steps("keep=1"))
         self.record("b", *steps("keep=1"), options=["--cpu=off"])
