@@ -164,7 +164,8 @@ static void add_other(struct pass *pass, struct capture_item *item)
 
 	switch (item->kind) {
 	case ITEM_COUNTER:
-		if (!sum->count++ || item_outdoes(ITEM_COUNTER, item, &sum->worst))
+		sum->count += !item_is_carried_over(item);
+		if (item_outdoes(ITEM_COUNTER, item, &sum->worst))
 			sum->worst = *item;
 		sum->lowest = fmin(sum->lowest, item->level);
 		sum->highest = fmax(sum->highest, item->level);

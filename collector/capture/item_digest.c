@@ -122,7 +122,7 @@ void item_digest_add(struct item_digest *digest, const struct capture_item *item
 	};
 
 	if (item->kind != ITEM_FLOW || item_stretch_flow(&tally.worst)) {
-		tally.count = 1;
+		tally.count = !item_is_carried_over(item);
 		tally.total_ns = tally.worst.end_ns - tally.worst.start_ns;
 		tally.whole_ns = (uint64_t)item_whole_ns(&tally.worst);
 	}

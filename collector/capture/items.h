@@ -62,6 +62,12 @@ static inline bool item_stretch_flow(struct capture_item *point)
 	return true;
 }
 
+/* The level at which a counter enters a period. The program did not set it there. */
+static inline bool item_is_carried_over(const struct capture_item *item)
+{
+	return item->kind == ITEM_COUNTER && !item->end_ns;
+}
+
 /* Whether `item` is the longer one, or for counters, the later. */
 static inline bool item_outdoes(enum item_kind kind, const struct capture_item *item,
 				const struct capture_item *other)

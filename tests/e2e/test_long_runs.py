@@ -350,6 +350,8 @@ class Rotation(LongRun):
         # A round that is open at a border counts in both periods.
         zones = [zone for each in reports for zone in each["zones"] if zone["name"] == "round"]
         self.assertEqual(sum(zone["count"] - zone["unfinished"] for zone in zones), 81)
+        levels = [(each["counters"][0]["count"], each["counters"][0]["last"]) for each in reports]
+        self.assertEqual(levels, [(1, 7)] + [(0, 7)] * (len(reports) - 1))
         paused = [each["coverage"]["paused_ns"] / each["duration_ns"] for each in reports]
         self.assertEqual((paused[0], round(max(paused), 2), paused[-1]), (0, 1, 0))
         self.assertEqual(reports[-1]["coverage"]["pauses"], [])
