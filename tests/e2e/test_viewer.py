@@ -112,6 +112,18 @@ class Page(Viewing):
         self.browser.click(*self.timeline_point(-0.1, PROCESS_Y))
         self.assertIn(f"server (pid {report['processes'][0]['pid']})", self.text(".chip"))
 
+    def test_a_click_on_a_row_outlasts_a_change_of_the_tables_width(self):
+        self.view(server("64"), tab="functions", metric="allocs")
+        box = self.bounds(".row", "checksum")
+        press = {"x": box["x"] + 20, "y": box["y"] + 9, "button": "left", "clickCount": 1}
+        self.browser.mouse("Pressed", **press)
+        self.browser.run("() => document.querySelector('.table').style.maxWidth = '900px'")
+        self.browser.run(
+            "async () => { for (const _ of 'ab') await new Promise(requestAnimationFrame); }"
+        )
+        self.browser.mouse("Released", **press)
+        self.assertEqual(self.text(".details h2"), "checksum")
+
     def test_source_text_is_there_only_when_asked_for(self):
         self.view(server("64"), tab="source", metric="allocs")
         self.assertIn("no source text", self.text(".file"))

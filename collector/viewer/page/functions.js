@@ -35,7 +35,7 @@ function changeColumns(session, name, rows, pair) {
     },
     {
       title: "",
-      width: "72px",
+      width: "84px",
       className: "figure dim",
       value: change,
       show: (row) => growth(pair(row)[0], pair(row)[1]),

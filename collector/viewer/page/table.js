@@ -77,7 +77,11 @@ export class Table {
     });
     this.element.onscroll = () => this.draw();
     this.element.onkeydown = (event) => this.press(event);
-    new ResizeObserver(() => this.draw()).observe(this.element);
+    // A row that is replaced while the mouse is down on it loses the click.
+    this.drawnHeight = 0;
+    new ResizeObserver(() => this.element.clientHeight > this.drawnHeight && this.draw()).observe(
+      this.element,
+    );
     this.sorted = remember((/** @type {R[]} */ rows, /** @type {string} */ sort) => {
       const column = this.columns.find(({ title }) => title && title === sort.replace(/^-/, ""));
       if (!column || behaviour.isFixed) return rows;
@@ -140,6 +144,7 @@ export class Table {
   }
 
   draw() {
+    this.drawnHeight = this.element.clientHeight;
     const top = this.element.scrollTop / this.pace;
     const first = Math.floor(top);
     const shown = this.rows.slice(first, first + Math.ceil(this.visibleRows) + 2);
