@@ -119,7 +119,8 @@ char *name_shorten(const char *name)
 	if (script)
 		return g_strdup_printf("%.*s%s", (int)(script + 1 - name), name,
 				       text_basename(script + 1));
-	if (!strpbrk(name, "<(") || skip_prefix(name, "RegExp:"))
+	/* Brackets mean nothing in V8's patterns, or in the file's name of `app (1)+0x10a0`. */
+	if (!strpbrk(name, "<(") || skip_prefix(name, "RegExp:") || strstr(name, "+0x"))
 		return g_strdup(name);
 
 	GString *result = g_string_new(NULL);

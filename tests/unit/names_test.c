@@ -27,6 +27,7 @@ static void test_names_lose_all_but_their_scopes(G_GNUC_UNUSED void **state)
 		{ "alloc::slice::<impl [T]>::to_vec", "alloc::slice::to_vec" },
 		{ "app::load::<fn() -> u8>::{closure#0}", "app::load::{closure#0}" },
 		{ "((<<", "((<<" },
+		{ "app (1)+0x10a0", "app (1)+0x10a0" },
 		{ "run<(lambda at /src/a.cc:3:4)>(int)", "run" },
 		{ "example.org/app/index.(*Tree).Add", "example.org/app/index.(*Tree).Add" },
 		{ "void app.Tree.<init>(int)", "app.Tree.<init>" },
