@@ -22,7 +22,7 @@ objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
 PROTOCOL_OBJS := $(call objects,protocol/*.c)
 GUEST_OBJS := $(call objects,preload/*.c agent/*.c agent/arch/$(ARCH)/*.[cS]) $(PROTOCOL_OBJS)
 MAIN_OBJS := $(call objects,collector/cli/*_main.c)
-COLLECTOR_OBJS := $(filter-out $(MAIN_OBJS),$(call objects,collector/*/*.[cS]))
+COLLECTOR_OBJS := $(filter-out $(MAIN_OBJS),$(call objects,collector/*/*.[cS] collector/*/*/*.c))
 COLLECTOR := $(BUILD)/obj/libcollector.a
 
 PROGRAMS := $(addprefix $(BUILD)/bin/,prof prof-run profd)

@@ -1,9 +1,9 @@
 /* prof baseline: writes what each test takes, for `prof check` to compare with. */
-#include "collector/analysis/baseline.h"
+#include "collector/analysis/gate/baseline.h"
 
 #include <errno.h>
 
-#include "collector/analysis/allowance.h"
+#include "collector/analysis/gate/allowance.h"
 #include "collector/base/error.h"
 #include "collector/cli/commands.h"
 #include "collector/cli/gating.h"

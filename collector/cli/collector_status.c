@@ -1,6 +1,6 @@
 #include "collector/cli/collector_status.h"
 
-#include "collector/daemon/board_requests.h"
+#include "collector/daemon/serving/board_requests.h"
 
 char *collector_status_identify(struct control_target *target, GError **error)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/cli/control_client.h"
-#include "collector/daemon/board.h"
+#include "collector/daemon/serving/board.h"
 
 struct collector_status {
 	uint32_t pid;

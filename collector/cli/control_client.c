@@ -5,7 +5,7 @@
 
 #include "collector/base/error.h"
 #include "collector/cli/control_finder.h"
-#include "collector/daemon/procfs.h"
+#include "collector/daemon/processes/procfs.h"
 
 #define SECOND_NS UINT64_C(1000000000)
 enum { START_POLL_US = 20000 };

@@ -27,8 +27,9 @@ typedef struct control_target control_target;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(control_target, control_target_clear)
 
 /*
- * Runs a request of collector/daemon/control_requests.c, and returns its answer or NULL. `text` may
- * be NULL and `fd` -1; the collector gets a copy of that. A zero byte follows the answer's data.
+ * Runs a request of collector/daemon/serving/control_requests.c, and returns its answer or NULL.
+ * `text` may be NULL and `fd` -1; the collector gets a copy of that. A zero byte follows the
+ * answer's data.
  */
 GBytes *control_ask(struct control_target *target, const char *request, const char *text, int fd,
 		    GError **error);

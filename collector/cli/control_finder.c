@@ -1,6 +1,6 @@
 #include "collector/cli/control_finder.h"
 
-#include "collector/daemon/procfs.h"
+#include "collector/daemon/processes/procfs.h"
 #include "collector/sampling/maps.h"
 
 #define MEMORY_START "/memfd:" CONTROL_MEMORY_PREFIX

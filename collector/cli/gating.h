@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "collector/analysis/gate_settings.h"
-#include "collector/analysis/outcomes.h"
+#include "collector/analysis/gate/gate_settings.h"
+#include "collector/analysis/gate/outcomes.h"
 #include "collector/cli/command_line.h"
 
 typedef struct gating {

@@ -6,7 +6,7 @@
 #include "collector/base/units.h"
 #include "collector/cli/command_line.h"
 #include "collector/cli/streams.h"
-#include "collector/daemon/server.h"
+#include "collector/daemon/serving/server.h"
 #include "collector/report/summary.h"
 #include "collector/symbols/symbols.h"
 #include "protocol/launch.h"

@@ -9,7 +9,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "collector/daemon/procfs.h"
+#include "collector/daemon/processes/procfs.h"
 #include "protocol/sys.h"
 
 #define NAP_MIN_NS 1000000

@@ -10,7 +10,7 @@
 #include "collector/capture/amendment.h"
 #include "collector/cli/command_line.h"
 #include "collector/cli/commands.h"
-#include "collector/daemon/namer.h"
+#include "collector/daemon/code/namer.h"
 #include "collector/report/page.h"
 
 enum { MAX_NAME_WIDTH = 32 };

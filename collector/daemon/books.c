@@ -1,11 +1,11 @@
 #include "collector/daemon/books.h"
 
 #include "collector/capture/translator.h"
-#include "collector/daemon/locks.h"
 #include "collector/daemon/pauses.h"
-#include "collector/daemon/process_books.h"
-#include "collector/daemon/timeline_books.h"
-#include "collector/daemon/waits.h"
+#include "collector/daemon/processes/process_books.h"
+#include "collector/daemon/time/locks.h"
+#include "collector/daemon/time/waits.h"
+#include "collector/daemon/timeline/timeline_books.h"
 
 uint64_t books_catch_up(const struct books *books, uint64_t ticks)
 {

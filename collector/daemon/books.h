@@ -1,7 +1,7 @@
 /* All the books of one recording, for what has to go through every one of them. */
 #pragma once
 
-#include "collector/daemon/memory_watch.h"
+#include "collector/daemon/memory/memory_watch.h"
 
 struct books {
 	struct ledger *ledger;

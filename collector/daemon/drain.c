@@ -2,7 +2,7 @@
 
 #include "collector/base/crew.h"
 #include "collector/daemon/ring.h"
-#include "collector/daemon/timeline_books.h"
+#include "collector/daemon/timeline/timeline_books.h"
 
 #define RUNS_PER_HEARTBEAT 1024
 

@@ -6,11 +6,11 @@
  */
 #pragma once
 
-#include "collector/daemon/gearbox.h"
-#include "collector/daemon/needs.h"
-#include "collector/daemon/sampling.h"
+#include "collector/daemon/heap/gearbox.h"
+#include "collector/daemon/history/needs.h"
 #include "collector/daemon/shared.h"
 #include "collector/daemon/source.h"
+#include "collector/daemon/time/sampling.h"
 
 struct drain;
 

@@ -1,10 +1,10 @@
 /* What all the processes of a tree add to. */
 #pragma once
 
-#include "collector/daemon/mappings.h"
-#include "collector/daemon/modules.h"
+#include "collector/daemon/code/modules.h"
+#include "collector/daemon/memory/mappings.h"
 #include "collector/daemon/pause_state.h"
-#include "collector/daemon/samples.h"
+#include "collector/daemon/time/samples.h"
 
 struct ledger {
 	struct heap heap;

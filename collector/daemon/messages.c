@@ -1,13 +1,13 @@
 #include "collector/daemon/messages.h"
 
-#include "collector/daemon/backlog.h"
-#include "collector/daemon/leak_books.h"
-#include "collector/daemon/locks.h"
+#include "collector/daemon/heap/backlog.h"
+#include "collector/daemon/heap/pools.h"
+#include "collector/daemon/heap/sampled_heap.h"
+#include "collector/daemon/leaks/leak_books.h"
 #include "collector/daemon/pauses.h"
-#include "collector/daemon/pools.h"
-#include "collector/daemon/programs.h"
-#include "collector/daemon/sampled_heap.h"
-#include "collector/daemon/timeline_books.h"
+#include "collector/daemon/processes/programs.h"
+#include "collector/daemon/time/locks.h"
+#include "collector/daemon/timeline/timeline_books.h"
 
 /* Three days, which no one sample stands for. */
 #define SAMPLE_BITS_MAX 48

@@ -1,12 +1,12 @@
 #include "collector/daemon/pauses.h"
 
-#include "collector/daemon/locks.h"
-#include "collector/daemon/process_books.h"
-#include "collector/daemon/processes.h"
-#include "collector/daemon/procfs.h"
-#include "collector/daemon/programs.h"
-#include "collector/daemon/timeline_books.h"
-#include "collector/daemon/waits.h"
+#include "collector/daemon/processes/process_books.h"
+#include "collector/daemon/processes/processes.h"
+#include "collector/daemon/processes/procfs.h"
+#include "collector/daemon/processes/programs.h"
+#include "collector/daemon/time/locks.h"
+#include "collector/daemon/time/waits.h"
+#include "collector/daemon/timeline/timeline_books.h"
 #include "protocol/handshake.h"
 
 /* Who has turned the flag, and when. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collector/daemon/control.h"
+#include "collector/daemon/serving/control.h"
 
 /* Before the first process is welcomed. `flags` are those of OPEN. */
 void pauses_begin(struct processes *processes, uint32_t flags);

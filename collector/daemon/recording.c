@@ -6,12 +6,12 @@
 #include "collector/base/error.h"
 #include "collector/capture/format.h"
 #include "collector/daemon/books.h"
-#include "collector/daemon/locks.h"
+#include "collector/daemon/heap/pools.h"
 #include "collector/daemon/pauses.h"
-#include "collector/daemon/pools.h"
 #include "collector/daemon/recording_state.h"
-#include "collector/daemon/timeline_books.h"
-#include "collector/daemon/waits.h"
+#include "collector/daemon/time/locks.h"
+#include "collector/daemon/time/waits.h"
+#include "collector/daemon/timeline/timeline_books.h"
 #include "protocol/output.h"
 
 #define FLUSH_INTERVAL_NS (500 * MS)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "collector/capture/reader.h"
-#include "collector/daemon/archive.h"
-#include "collector/daemon/stream_sender.h"
+#include "collector/daemon/history/archive.h"
+#include "collector/daemon/serving/stream_sender.h"
 #include "protocol/handshake.h"
 
 typedef void summary_printer(const struct capture *capture, const char *path, int fd,

@@ -6,8 +6,8 @@
 
 #include "collector/base/error.h"
 #include "collector/daemon/gaps.h"
-#include "collector/daemon/log.h"
 #include "collector/daemon/recording_state.h"
+#include "collector/daemon/serving/log.h"
 
 static void close_capture(struct recording *recording, enum wire_obstacle obstacle)
 {

@@ -1,10 +1,10 @@
 /* The rounds of a recording: drain, keep the books, and nap, until the tree is over. */
 #include "collector/base/error.h"
-#include "collector/daemon/leak_scan.h"
-#include "collector/daemon/locks.h"
+#include "collector/daemon/leaks/leak_scan.h"
 #include "collector/daemon/pauses.h"
 #include "collector/daemon/recording_state.h"
-#include "collector/daemon/waits.h"
+#include "collector/daemon/time/locks.h"
+#include "collector/daemon/time/waits.h"
 
 /* The nap doubles while nothing happens. It is also how exact the time of an event is. */
 #define NAP_MIN_US 500

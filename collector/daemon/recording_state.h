@@ -1,11 +1,11 @@
 /* What recording.c, recording_loop.c and recording_end.c share. Private to them. */
 #pragma once
 
-#include "collector/daemon/board.h"
-#include "collector/daemon/control.h"
 #include "collector/daemon/drain.h"
-#include "collector/daemon/memory_watch.h"
+#include "collector/daemon/memory/memory_watch.h"
 #include "collector/daemon/recording.h"
+#include "collector/daemon/serving/board.h"
+#include "collector/daemon/serving/control.h"
 
 #define MS UINT64_C(1000000)
 #define HEARTBEAT_US 100000

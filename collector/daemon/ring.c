@@ -1,6 +1,6 @@
 #include "collector/daemon/ring.h"
 
-#include "collector/daemon/resident.h"
+#include "collector/daemon/memory/resident.h"
 
 /* A writer that waits need not wait for the whole drain, but is woken only for this share. */
 #define EARLY_ROOM_SHARE 4

@@ -1,8 +1,8 @@
 #include "collector/daemon/source.h"
 
-#include "collector/daemon/backlog.h"
+#include "collector/daemon/heap/backlog.h"
 #include "collector/daemon/messages.h"
-#include "collector/daemon/zones.h"
+#include "collector/daemon/timeline/zones.h"
 
 #define WORD sizeof(uint64_t)
 

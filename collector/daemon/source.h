@@ -1,7 +1,7 @@
 /* Source: the records of one ring, and the state that they build on. It trusts none of them. */
 #pragma once
 
-#include "collector/daemon/processes.h"
+#include "collector/daemon/processes/processes.h"
 
 struct source {
 	const char *next, *end; /* the records in hand */

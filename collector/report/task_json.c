@@ -1,6 +1,6 @@
 #include "collector/report/task_json.h"
 
-#include "collector/analysis/tests.h"
+#include "collector/analysis/gate/tests.h"
 #include "collector/capture/thread_count.h"
 #include "collector/report/estimates.h"
 #include "collector/report/json_keys.h"

@@ -1,7 +1,7 @@
 /* The tables that rank processes, threads and tests. A `limit` of 0 shows every row. */
 #pragma once
 
-#include "collector/analysis/tests.h"
+#include "collector/analysis/gate/tests.h"
 #include "collector/report/page.h"
 
 void task_tables_put_processes(struct page *page, const struct profile *profile, unsigned limit);

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "collector/analysis/verdict.h"
+#include "collector/analysis/gate/verdict.h"
 
 /* A verdict, and what its outputs need beside it. */
 struct verdict_view {

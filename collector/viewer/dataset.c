@@ -2,8 +2,8 @@
 
 #include "collector/analysis/coverage.h"
 #include "collector/analysis/estimate.h"
+#include "collector/analysis/gate/tests.h"
 #include "collector/analysis/memory_split.h"
-#include "collector/analysis/tests.h"
 #include "collector/base/text.h"
 #include "collector/report/labels.h"
 #include "collector/report/moments.h"

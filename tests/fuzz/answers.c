@@ -7,7 +7,7 @@
 #include <sys/un.h>
 
 #include "collector/cli/top_feed.h"
-#include "collector/daemon/board_requests.h"
+#include "collector/daemon/serving/board_requests.h"
 #include "collector/report/top_page.h"
 #include "protocol/control.h"
 #include "tests/fuzz/captures.h"

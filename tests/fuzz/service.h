@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collector/daemon/session.h"
+#include "collector/daemon/serving/session.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Inputs have this for the idle process. */

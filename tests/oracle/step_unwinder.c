@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "arch.h"
-#include "collector/daemon/code_files.h"
+#include "collector/daemon/code/code_files.h"
 #include "collector/sampling/unwinder.h"
 #include "collector/symbols/symbols.h"
 #include "protocol/sys.h"

@@ -1,4 +1,4 @@
-#include "collector/daemon/allowance.h"
+#include "collector/daemon/history/allowance.h"
 
 #include "tests/unit/unit.h"
 

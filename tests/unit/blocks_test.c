@@ -1,5 +1,5 @@
 /* The live table, held against a plain hash table under seeded random use. */
-#include "collector/daemon/blocks.h"
+#include "collector/daemon/heap/blocks.h"
 
 #include "tests/unit/unit.h"
 

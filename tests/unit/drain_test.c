@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "collector/capture/reader.h"
-#include "collector/daemon/locks.h"
-#include "collector/daemon/pools.h"
-#include "collector/daemon/timeline_books.h"
+#include "collector/daemon/heap/pools.h"
+#include "collector/daemon/time/locks.h"
+#include "collector/daemon/timeline/timeline_books.h"
 #include "tests/unit/unit.h"
 
 #define MS UINT64_C(1000000)

@@ -2,7 +2,7 @@
  * The heap's books, held against a model that recounts after every event and copies all balances at
  * every new peak. What is compared is the capture, as a reader sees it.
  */
-#include "collector/daemon/heap.h"
+#include "collector/daemon/heap/heap.h"
 
 #include <unistd.h>
 

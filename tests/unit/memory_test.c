@@ -1,6 +1,6 @@
 /* The books of mappings, the reading of smaps, the overlay of pages, and the choice of scans. */
-#include "collector/daemon/page_owners.h"
-#include "collector/daemon/peak_gauge.h"
+#include "collector/daemon/memory/page_owners.h"
+#include "collector/daemon/memory/peak_gauge.h"
 
 #include "tests/unit/unit.h"
 

@@ -1,9 +1,9 @@
 /* Limits that keep a reader's time and memory in proportion to its file. */
 #include <stdio.h>
 
-#include "collector/analysis/baseline.h"
+#include "collector/analysis/gate/baseline.h"
+#include "collector/analysis/gate/test_sites.h"
 #include "collector/analysis/names.h"
-#include "collector/analysis/test_sites.h"
 #include "collector/export/formats.h"
 #include "collector/report/labels.h"
 #include "tests/unit/condensed.h"
