@@ -1,5 +1,6 @@
 #include "collector/analysis/annotation_costs.h"
 
+#include "collector/base/order.h"
 #include "collector/base/pairs.h"
 
 struct walk_node {
@@ -60,7 +61,7 @@ static int compare_tallies(const void *left, const void *right)
 {
 	const struct tally *a = *(struct tally *const *)left, *b = *(struct tally *const *)right;
 
-	return cost_order(a->total, b->total) ?: (a->key > b->key) - (a->key < b->key);
+	return cost_order(a->total, b->total) ?: ORDER(a->key, b->key);
 }
 
 GPtrArray *tally_rank(GHashTable *table)

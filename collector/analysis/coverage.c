@@ -1,6 +1,7 @@
 #include "collector/analysis/coverage.h"
 
 #include "collector/analysis/estimate.h"
+#include "collector/base/order.h"
 
 char *coverage_why_incomplete(const struct capture *capture)
 {
@@ -140,7 +141,7 @@ static int compare_modules(const void *left, const void *right)
 {
 	const struct nameless_module *a = left, *b = right;
 
-	return (a->share < b->share) - (a->share > b->share);
+	return ORDER(b->share, a->share);
 }
 
 static double largest_share(const struct profile *profile, const struct costs *costs)

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "collector/analysis/estimate.h"
+#include "collector/base/order.h"
 #include "collector/base/pairs.h"
 #include "collector/base/text.h"
 
@@ -310,7 +311,7 @@ static int compare_ranked(const void *left, const void *right)
 	const struct ranked *a = left, *b = right;
 	double a_size = fabs((double)a->change), b_size = fabs((double)b->change);
 
-	return (a_size < b_size) - (a_size > b_size) ?: cost_order(a->change, b->change);
+	return ORDER(b_size, a_size) ?: cost_order(a->change, b->change);
 }
 
 /* The figures lie `stride` bytes apart. */

@@ -1,6 +1,7 @@
 #include "collector/analysis/growth.h"
 
 #include "collector/base/bisect.h"
+#include "collector/base/order.h"
 
 /* An image's time in the window. */
 struct life {
@@ -250,7 +251,7 @@ static int compare_growths(const void *left, const void *right)
 {
 	double a = growth_bytes_per_second(left), b = growth_bytes_per_second(right);
 
-	return (a < b) - (a > b);
+	return ORDER(b, a);
 }
 
 static GArray *rank_steady(const struct pass *pass)

@@ -1,5 +1,7 @@
 #include "collector/analysis/lengths.h"
 
+#include "collector/base/order.h"
+
 void lengths_add_slowly(struct lengths *lengths, uint64_t ns)
 {
 	if (ns > UINT32_MAX) {
@@ -16,7 +18,7 @@ int lengths_compare(const void *left, const void *right)
 {
 	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
 
-	return (a > b) - (a < b);
+	return ORDER(a, b);
 }
 
 /* The value that sorting would put at `rank`. Pivots are random, so no order of input is slow. */

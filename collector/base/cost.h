@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "collector/base/order.h"
+
 /* Wraps rather than overflows, as a damaged capture may hold any figure. */
 static inline int64_t cost_sum(int64_t a, int64_t b)
 {
@@ -29,7 +31,7 @@ static inline bool cost_reaches(int64_t part, int64_t whole, double percent)
 /* For sorting, highest first. */
 static inline int cost_order(int64_t a, int64_t b)
 {
-	return (a < b) - (a > b);
+	return ORDER(b, a);
 }
 
 /* From 0 to 1. */

@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <stdint.h>
 
+#include "collector/base/order.h"
+
 static inline guint pairs_hash(const void *key)
 {
 	return (guint)((uintptr_t)key * UINT64_C(0x9e3779b97f4a7c15) >> 32);
@@ -32,7 +34,7 @@ static inline guint pairs_hash_all(const uint32_t *parts, size_t count)
 /* For a GTree whose keys are pairs, or other numbers. */
 static inline int pairs_compare(const void *left, const void *right)
 {
-	return ((uintptr_t)left > (uintptr_t)right) - ((uintptr_t)left < (uintptr_t)right);
+	return ORDER((uintptr_t)left, (uintptr_t)right);
 }
 
 static inline GHashTable *pairs_new(void)

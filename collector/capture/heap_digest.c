@@ -1,6 +1,7 @@
 #include "collector/capture/heap_digest.h"
 
 #include "collector/base/cost.h"
+#include "collector/base/order.h"
 
 enum { BEFORE_PEAK, AT_PEAK, AFTER_PEAK, PARTS };
 
@@ -277,7 +278,7 @@ static int compare_accounts(const void *left, const void *right)
 {
 	const struct row_sum *a = left, *b = right;
 
-	return (a->row.account > b->row.account) - (a->row.account < b->row.account);
+	return ORDER(a->row.account, b->row.account);
 }
 
 static void write_rows(const struct heap_digest *digest, const struct part *part, bool rises)

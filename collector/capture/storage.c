@@ -1,5 +1,6 @@
 #include "collector/capture/storage.h"
 
+#include "collector/base/order.h"
 #include "collector/capture/decode.h"
 #include "collector/capture/format.h"
 #include "collector/capture/nameless.h"
@@ -72,7 +73,7 @@ static int compare_pools(const void *left, const void *right)
 {
 	const struct capture_slice *a = left, *b = right;
 
-	return (a->pool > b->pool) - (a->pool < b->pool);
+	return ORDER(a->pool, b->pool);
 }
 
 void storage_publish(struct capture_storage *storage, struct capture *capture)

@@ -1,6 +1,7 @@
 #include "collector/export/charges.h"
 
 #include "collector/analysis/sample_costs.h"
+#include "collector/base/order.h"
 
 /* The charges are gone through twice: to count those of each thread, and to put them in place. */
 struct gatherer {
@@ -138,7 +139,7 @@ static int compare_ends(const void *left, const void *right)
 {
 	const struct charge *a = left, *b = right;
 
-	return (a->end_ns > b->end_ns) - (a->end_ns < b->end_ns);
+	return ORDER(a->end_ns, b->end_ns);
 }
 
 static void sort_by_end(struct charge *charges, size_t count)

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "collector/base/bisect.h"
-#include "collector/base/cost.h"
+#include "collector/base/order.h"
 
 /* Damaged DIEs may refer to each other in a circle. */
 enum { MAX_LINKS = 16, MAX_STEPS = 512 };
@@ -124,7 +124,7 @@ static int compare_lambdas(const void *a, const void *b)
 {
 	const struct lambda *x = a, *y = b;
 
-	return cost_order(y->line, x->line) ?: cost_order(y->column, x->column);
+	return ORDER(x->line, y->line) ?: ORDER(x->column, y->column);
 }
 
 /* In the order of the source, as gcc's symbols do. That of the DIEs differs. */

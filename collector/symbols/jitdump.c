@@ -1,4 +1,5 @@
 /* A jitdump, as tools/perf/Documentation/jitdump-specification.txt in Linux describes it. */
+#include "collector/base/order.h"
 #include "collector/symbols/jit_formats.h"
 
 #define JITDUMP_MAGIC 0x4a695444
@@ -93,7 +94,7 @@ static int compare_offsets(const void *left, const void *right)
 {
 	const struct jit_line *a = left, *b = right;
 
-	return (a->offset > b->offset) - (a->offset < b->offset);
+	return ORDER(a->offset, b->offset);
 }
 
 /* NULL unless the last record of lines is sound and this code's. `script` may be NULL. */

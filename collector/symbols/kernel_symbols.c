@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "collector/base/bisect.h"
+#include "collector/base/order.h"
 
 enum {
 	KERNEL_PAGE_SIZE = 4096,
@@ -46,7 +47,7 @@ static int compare_addresses(const void *left, const void *right)
 {
 	const struct kernel_symbol *a = left, *b = right;
 
-	return (a->address > b->address) - (a->address < b->address);
+	return ORDER(a->address, b->address);
 }
 
 static bool is_function(char type, const char *name)

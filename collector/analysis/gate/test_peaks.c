@@ -1,5 +1,7 @@
 #include "collector/analysis/gate/test_peaks.h"
 
+#include "collector/base/order.h"
+
 /* Of all blocks, which say when the peak is, and of the selected ones, which are its figure. */
 struct height {
 	int64_t all, selected;
@@ -94,7 +96,7 @@ static int compare_steps(const void *left, const void *right)
 {
 	const struct step *a = left, *b = right;
 
-	return (a->ns > b->ns) - (a->ns < b->ns) ?: cost_order(b->bytes, a->bytes);
+	return ORDER(a->ns, b->ns) ?: cost_order(b->bytes, a->bytes);
 }
 
 static int64_t take_highest_step(struct group *group)

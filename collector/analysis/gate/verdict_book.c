@@ -1,5 +1,7 @@
 #include "collector/analysis/gate/verdict_book.h"
 
+#include "collector/base/order.h"
+
 static void ruling_free(void *data)
 {
 	g_clear_pointer(&((struct ruling *)data)->changes, g_array_unref);
@@ -147,10 +149,10 @@ static int compare_rulings(const void *left, const void *right)
 {
 	const struct ruling *a = *(void *const *)left, *b = *(void *const *)right;
 
-	return cost_order(b->kind, a->kind)					 ?:
-		       (severity(a) < severity(b)) - (severity(a) > severity(b)) ?:
-		       g_strcmp0(a->test, b->test)				 ?:
-		       cost_order(b->metric, a->metric);
+	return cost_order(b->kind, a->kind)	       ?:
+		       ORDER(severity(b), severity(a)) ?:
+		       g_strcmp0(a->test, b->test)     ?:
+							 cost_order(b->metric, a->metric);
 }
 
 static int compare_tests(const void *left, const void *right)

@@ -1,5 +1,7 @@
 #include "collector/daemon/heap/block_walk.h"
 
+#include "collector/base/order.h"
+
 /* A group is the unit of sampling, and large enough that the blocks at its edges do not matter. */
 #define GROUP_BITS 18
 #define CROWDED_ENTRIES 512
@@ -23,7 +25,7 @@ static int compare_regions(const void *left, const void *right)
 {
 	const struct block_region *a = *(void *const *)left, *b = *(void *const *)right;
 
-	return (a->number > b->number) - (a->number < b->number);
+	return ORDER(a->number, b->number);
 }
 
 /* A large block reaches beyond its group, so the group must not be skipped. */

@@ -1,5 +1,6 @@
 #include "collector/daemon/memory/mappings.h"
 
+#include "collector/base/order.h"
 #include "collector/daemon/processes/roster.h"
 
 #define REMEMBERED_REMOVALS 256
@@ -71,7 +72,7 @@ static int compare_ends(const void *left, const void *right, G_GNUC_UNUSED void 
 {
 	const struct mapped_range *a = left, *b = right;
 
-	return (a->end > b->end) - (a->end < b->end);
+	return ORDER(a->end, b->end);
 }
 
 static void insert(struct mappings *mappings, struct mapped_range mapping)

@@ -1,5 +1,6 @@
 #include "collector/daemon/memory/page_scan.h"
 
+#include "collector/base/order.h"
 #include "collector/daemon/memory/page_owners.h"
 
 #define MS UINT64_C(1000000)
@@ -266,7 +267,7 @@ static int compare_claims(const void *left, const void *right)
 {
 	const struct claim *a = left, *b = right;
 
-	return (a->start > b->start) - (a->start < b->start);
+	return ORDER(a->start, b->start);
 }
 
 static void add_claim(GArray *claims, struct claim claim)

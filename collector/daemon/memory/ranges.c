@@ -1,5 +1,7 @@
 #include "collector/daemon/memory/ranges.h"
 
+#include "collector/base/order.h"
+
 GArray *ranges_new(void)
 {
 	return g_array_new(FALSE, FALSE, sizeof(struct address_range));
@@ -15,7 +17,7 @@ static int compare_starts(const void *left, const void *right)
 {
 	const struct address_range *a = left, *b = right;
 
-	return (a->start > b->start) - (a->start < b->start);
+	return ORDER(a->start, b->start);
 }
 
 void ranges_tidy(GArray *ranges)

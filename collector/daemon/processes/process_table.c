@@ -2,6 +2,7 @@
 
 #include <sys/epoll.h>
 
+#include "collector/base/order.h"
 #include "collector/daemon/gaps.h"
 #include "collector/daemon/processes/procfs.h"
 
@@ -34,7 +35,7 @@ static int compare_index(const void *key, const void *element)
 	uint32_t wanted = *(const uint32_t *)key,
 		 index = (*(struct process *const *)element)->index;
 
-	return (wanted > index) - (wanted < index);
+	return ORDER(wanted, index);
 }
 
 struct process *process_at(const struct processes *processes, uint32_t index)

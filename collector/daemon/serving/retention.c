@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "collector/base/files.h"
+#include "collector/base/order.h"
 #include "collector/base/units.h"
 #include "collector/daemon/serving/log.h"
 
@@ -30,8 +31,7 @@ static int compare_ages(const void *left, const void *right)
 {
 	const struct stored *a = left, *b = right;
 
-	return (a->mtime_ns > b->mtime_ns) - (a->mtime_ns < b->mtime_ns) ?:
-									   strcmp(a->path, b->path);
+	return ORDER(a->mtime_ns, b->mtime_ns) ?: strcmp(a->path, b->path);
 }
 
 /* Oldest first. */
