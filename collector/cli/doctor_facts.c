@@ -154,7 +154,8 @@ static bool run_trial(struct trial_facts *trial, const char *prefix, const char 
 	g_autofree char *complaint = NULL;
 	int status;
 
-	if (!g_spawn_sync(NULL, (char **)command, variables, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL,
+	if (!g_spawn_sync(NULL, (char **)command, variables,
+			  G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_LEAVE_DESCRIPTORS_OPEN, NULL, NULL,
 			  NULL, &complaint, &status, error))
 		return false;
 	if (status && *complaint) {
@@ -175,7 +176,6 @@ static bool run_trial(struct trial_facts *trial, const char *prefix, const char 
 static void try_recording(struct machine_facts *facts)
 {
 	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-	g_autofree char *output = NULL;
 	g_autoptr(GError) error = NULL;
 
 	if (!self) {
@@ -187,14 +187,24 @@ static void try_recording(struct machine_facts *facts)
 	if (facts->missing)
 		return;
 
-	int fd = g_file_open_tmp("prof-doctor-XXXXXX", &output, &error);
+	/* In memory, since a run needs no temporary folder either. */
+	int fd = memfd_create("trial", 0);
+	g_autofree char *output = g_strdup_printf("/proc/self/fd/%d", fd);
 
-	if (fd < 0 || !run_trial(&facts->trial, facts->prefix, self, output, &error))
+	if (fd < 0)
+		facts->trial.problem = g_strdup(g_strerror(errno));
+	else if (!run_trial(&facts->trial, facts->prefix, self, output, &error))
 		facts->trial.problem = g_strdup(error->message);
-	if (fd >= 0) {
-		close(fd);
-		unlink(output);
-	}
+	close(fd);
+}
+
+static char *find_bad_option(void)
+{
+	char text[256];
+	struct line problem = LINE_OVER(text);
+
+	return options_read_environment(&(struct options){ 0 }, environ, &problem) ? NULL :
+										     g_strdup(text);
 }
 
 static bool reads_kernel_symbols(void)
@@ -218,6 +228,7 @@ struct machine_facts machine_facts_gather(void)
 	struct machine_facts facts = {
 		.user = g_strdup(g_get_user_name()),
 		.is_root = geteuid() == 0,
+		.bad_option = find_bad_option(),
 		.glibc_version = g_strdup(gnu_get_libc_version()),
 		.reads_kernel_symbols = reads_kernel_symbols(),
 		.is_in_container =
@@ -245,6 +256,7 @@ void machine_facts_clear(struct machine_facts *facts)
 	g_free(facts->user);
 	g_free(facts->prefix);
 	g_free(facts->missing);
+	g_free(facts->bad_option);
 	g_free(facts->trial.problem);
 	g_free(facts->trial.gap);
 	g_free(facts->glibc_version);

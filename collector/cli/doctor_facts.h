@@ -23,8 +23,9 @@ struct trial_facts {
 struct machine_facts {
 	char *user;
 	bool is_root;
-	char *prefix;  /* the folder above prof's own */
-	char *missing; /* a part of prof that is not in its place, or NULL */
+	char *prefix;	  /* the folder above prof's own */
+	char *missing;	  /* a part of prof that is not in its place, or NULL */
+	char *bad_option; /* what is wrong with a PROF_* variable, or NULL */
 	struct trial_facts trial;
 	char *glibc_version;
 

@@ -295,6 +295,10 @@ static void judge_ptrace(GPtrArray *findings, const struct machine_facts *facts)
 
 void findings_judge_machine(GPtrArray *findings, const struct machine_facts *facts)
 {
+	if (facts->bad_option)
+		finding_fix(
+			findings_add(findings, VERDICT_FAILED, "options", "%s.", facts->bad_option),
+			"# correct that variable, or unset it");
 	judge_recording(findings, facts);
 	judge_perf(findings, facts);
 	judge_locked_memory(findings, facts);
@@ -311,6 +315,8 @@ const char *findings_conclude(const struct machine_facts *facts)
 {
 	bool is_silent = facts->events[EVENT_CPU].grant.is_open && !has_perf(facts);
 
+	if (facts->bad_option)
+		return "Nothing can be recorded with these PROF_* variables.";
 	if (!can_record(facts))
 		return "A trial run could not be recorded.";
 	if (!facts->trial.saw_heap)

@@ -100,6 +100,13 @@ class Doctor(Workshop):
         self.assertRegex(self.examine(env=env)["recording"], "^ok")
         self.assertEqual(self.files(), before)
 
+    def test_it_agrees_with_a_run_on_the_environment(self):
+        for variable, works in ("PROF_HEAP=exactly", False), (f"TMPDIR={self.folder}/none", True):
+            found = self.examine(under=["env", variable])
+            self.assertEqual(self.try_recording(["env", variable]) is not None, works)
+            self.assertRegex(found["recording"], "^ok")
+            self.assertRegex(found.get("options", ""), "^$" if works else "^FAILED PROF_HEAP must")
+
     def test_a_program_and_its_libraries_are_examined(self):
         self.compile()
         found = self.examine("app")
