@@ -20,13 +20,18 @@ struct packet_stream_ready {
 	char path[PATH_MAX];
 };
 
+/* What `prof status` shows of a tree. Each is -1 if it is not known. */
+struct tree_figures {
+	int64_t processes, live_bytes, lost_events, is_paused;
+};
+
 /* Only the used part of `bytes` is sent. */
 struct packet_piece {
 	/* Pieces follow each other. 0 starts a file that replaces what has been sent. */
 	uint64_t offset;
-	uint64_t file_bytes;			    /* how much the sender has */
-	int64_t processes, live_bytes, lost_events; /* for `prof status`; -1 if unknown */
+	uint64_t file_bytes; /* how much the sender has */
+	struct tree_figures figures;
 	char bytes[STREAM_PIECE_MAX];
 };
-_Static_assert(offsetof(struct packet_piece, bytes) == 40,
+_Static_assert(offsetof(struct packet_piece, bytes) == 48,
 	       "wire layout changed: bump WIRE_VERSION");

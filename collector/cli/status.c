@@ -40,6 +40,8 @@ static void put_tree(struct page *page, const struct board_entry *tree)
 	page_put(page, STYLE_PLACE, tree->path);
 	if (tree->is_stream)
 		page_put(page, STYLE_PLAIN, ", streamed");
+	if (tree->figures.is_paused > 0)
+		page_put(page, STYLE_WARNING, ", paused");
 	if (*tree->label)
 		page_printf(page, STYLE_PLAIN, ", label \"%s\"", tree->label);
 	if (tree->figures.lost_events > 0)
@@ -99,6 +101,10 @@ static void write_tree(yajl_gen json, const struct board_entry *tree)
 	write_figure(json, "processes", tree->figures.processes);
 	write_figure(json, "live_bytes", tree->figures.live_bytes);
 	write_figure(json, "lost_events", tree->figures.lost_events);
+	if (tree->figures.is_paused < 0)
+		json_null(json, "paused");
+	else
+		json_bool(json, "paused", tree->figures.is_paused);
 	json_close_object(json);
 }
 

@@ -67,12 +67,13 @@ void recording_unref(struct recording *recording)
 
 static void post(struct recording *recording)
 {
-	struct board_figures figures = {
+	bool has_heap = processes_have_heap(recording->processes) &&
+			!tree_never_ran(recording->shared.header);
+	struct tree_figures figures = {
 		recording->processes->unsettled.length,
-		processes_have_heap(recording->processes) ?
-			(int64_t)recording->ledger.heap.tree.bytes :
-			-1,
+		has_heap ? (int64_t)recording->ledger.heap.tree.bytes : -1,
 		(int64_t)recording->run.lost_events,
+		pause_is_on(&recording->ledger.pause),
 	};
 
 	if (archive_is_replacing(recording->archive))

@@ -51,6 +51,22 @@ class Service(WithDaemon):
         for event in f"recording .*, pid {pid}, into {path}", f"saved {path}", "stopped":
             self.assertRegex(log, f"\n{STAMP}{event}\n")
 
+    def test_status_tells_of_a_pause_and_has_no_zero_for_it(self):
+        def state():
+            return [(tree["paused"], tree["live_bytes"]) for tree in self.status()["trees"]]
+
+        self.start_daemon()
+        for transport in "shm", "stream":
+            options = "--paused", f"--transport={transport}"
+            program = self.start(*CLIENT, *options, *steps("keep=7 pause keep=2 pause"))
+            program.read_line()
+            wait_for(lambda: state() == [(True, None)], "a paused tree")
+            self.assertIn(", paused", self.execute(PROF, "status", "--socket=prof.sock").stdout)
+            self.execute(PROF, "resume", "--pid", program.pid)
+            program.resume()
+            wait_for(lambda: state() == [(False, 200)], "a resumed tree")
+            program.finish("\n")
+
     def test_the_command_gets_each_finished_capture_as_one_argument(self):
         folder = self.folder / "a b;$(touch owned)"
         script = 'cp "$2" "$1/"; grep Sig[BI] /proc/self/status >signals; exit 3'

@@ -37,7 +37,7 @@ struct board *board_open(const struct board_entry *entry)
 	return board;
 }
 
-void board_post(struct board *board, int fd, const char *path, struct board_figures figures)
+void board_post(struct board *board, int fd, const char *path, struct tree_figures figures)
 {
 	struct stat status = { 0 };
 	bool is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
@@ -80,13 +80,13 @@ static GVariant *describe(const struct board *board)
 {
 	const struct board_entry *entry = &board->entry;
 
-	return g_variant_new("(s^ay^ay@ayuubxxxxx)", entry->id, entry->label, entry->path,
+	return g_variant_new("(s^ay^ay@ayuubxxxxxx)", entry->id, entry->label, entry->path,
 			     g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, entry->command.bytes,
 						       entry->command.size, 1),
 			     entry->pid, entry->uid, entry->is_stream,
 			     (int64_t)(monotonic_ns() - board->start_ns), entry->file_bytes,
 			     entry->figures.processes, entry->figures.live_bytes,
-			     entry->figures.lost_events);
+			     entry->figures.lost_events, entry->figures.is_paused);
 }
 
 GVariant *boards_describe(const char *id)
@@ -108,10 +108,10 @@ struct board_entry board_entry_read(GVariant *description)
 	gboolean is_stream;
 	size_t size;
 
-	g_variant_get(description, "(&s^&ay^&ay@ayuubxxxxx)", &entry.id, &entry.label, &entry.path,
+	g_variant_get(description, "(&s^&ay^&ay@ayuubxxxxxx)", &entry.id, &entry.label, &entry.path,
 		      &command, &entry.pid, &entry.uid, &is_stream, &entry.age_ns,
 		      &entry.file_bytes, &entry.figures.processes, &entry.figures.live_bytes,
-		      &entry.figures.lost_events);
+		      &entry.figures.lost_events, &entry.figures.is_paused);
 	entry.is_stream = is_stream;
 	entry.command.bytes = g_variant_get_fixed_array(command, &size, 1);
 	entry.command.size = size && !entry.command.bytes[size - 1] ? (uint32_t)size : 0;

@@ -8,11 +8,7 @@
 #include <stdbool.h>
 
 #include "collector/capture/records.h"
-
-/* Each is -1 if it is not known. */
-struct board_figures {
-	int64_t processes, live_bytes, lost_events;
-};
+#include "protocol/stream.h"
 
 struct board_entry {
 	const char *id, *label, *path;
@@ -20,7 +16,7 @@ struct board_entry {
 	uint32_t pid, uid;
 	bool is_stream;
 	int64_t age_ns, file_bytes;
-	struct board_figures figures;
+	struct tree_figures figures;
 };
 
 struct board;
@@ -28,12 +24,12 @@ struct board;
 /* Copies what `entry` says of the tree itself. It is listed from its first post on. */
 struct board *board_open(const struct board_entry *entry);
 /* `fd` is the capture as it is being written, which may be another file each time. */
-void board_post(struct board *board, int fd, const char *path, struct board_figures figures);
+void board_post(struct board *board, int fd, const char *path, struct tree_figures figures);
 void board_close(struct board *board);
 
 /* An array of the trees, oldest first; only the one with that id, unless it is empty. */
 GVariant *boards_describe(const char *id);
-#define BOARD_ENTRY_TYPE "(sayayayuubxxxxx)"
+#define BOARD_ENTRY_TYPE "(sayayayuubxxxxxx)"
 /* The result points into `description`, which is one element of that array. */
 struct board_entry board_entry_read(GVariant *description);
 

@@ -107,9 +107,7 @@ static bool take_piece(struct receiver *receiver, size_t size, GError **error)
 		return error_set(error, "what came is damaged, or is no capture");
 	if (!promote_successor(receiver, error))
 		return false;
-	board_post(
-		receiver->board, receiver->capture.fd, receiver->path,
-		(struct board_figures){ piece->processes, piece->live_bytes, piece->lost_events });
+	board_post(receiver->board, receiver->capture.fd, receiver->path, piece->figures);
 	return true;
 }
 
@@ -198,7 +196,7 @@ bool stream_receive(struct sessions *sessions, int socket, const struct board_en
 		return error_set(error, "%s", text);
 	receiver->board = board_open(tree);
 	board_post(receiver->board, receiver->capture.fd, receiver->path,
-		   (struct board_figures){ -1, -1, -1 });
+		   (struct tree_figures){ -1, -1, -1, -1 });
 	log_info("receiving a stream from user %u into %s", tree->uid, receiver->path);
 	socket_set_patience(socket, STREAM_SILENCE_SECONDS);
 	if (!take_pieces(receiver, &failure) && sessions->is_stopping)

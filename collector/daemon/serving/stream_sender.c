@@ -47,7 +47,7 @@ struct stream_sender {
 	GMutex lock;
 	GCond changed;
 	GQueue parcels; /* all but the last are finished */
-	struct board_figures figures;
+	struct tree_figures figures;
 	int64_t heard_us;
 	char *delivered_path;
 	GError *failure; /* why there is no link */
@@ -70,7 +70,7 @@ struct archive_limits stream_sender_limits(const struct stream_sender *sender)
 	return sender->limits;
 }
 
-void stream_sender_offer(struct stream_sender *sender, int fd, struct board_figures figures)
+void stream_sender_offer(struct stream_sender *sender, int fd, struct tree_figures figures)
 {
 	LOCKED(&sender->lock);
 	struct parcel *parcel = g_queue_peek_tail(&sender->parcels);
@@ -142,9 +142,7 @@ static ssize_t fill_piece(struct stream_sender *sender)
 		parcel->fd = open(parcel->path, O_RDONLY | O_CLOEXEC);
 	piece->offset = parcel->sent;
 	piece->file_bytes = parcel->size;
-	piece->processes = sender->figures.processes;
-	piece->live_bytes = sender->figures.live_bytes;
-	piece->lost_events = sender->figures.lost_events;
+	piece->figures = sender->figures;
 	sender->has_sent_end = !size && parcel->path;
 	parcel->sent += size;
 	errno = ENODATA;

@@ -20,7 +20,7 @@ void stream_sender_free(struct stream_sender *sender, const _Atomic bool *is_int
 struct archive_limits stream_sender_limits(const struct stream_sender *sender);
 
 /* The capture has whole chunks up to its end. Another file than before replaces that one. */
-void stream_sender_offer(struct stream_sender *sender, int fd, struct board_figures figures);
+void stream_sender_offer(struct stream_sender *sender, int fd, struct tree_figures figures);
 /* What was last offered is finished. It is removed once profd has it, if it `is_spool`. */
 void stream_sender_finish(struct stream_sender *sender, const char *path, bool is_spool);
 /* Whether so many finished captures wait that no more should be made. */
