@@ -6,6 +6,7 @@ _prof_values() {
 	case $2 in
 	--metric | -m) sed -n '/^Metrics:/,/^$/s/^  \([a-z-]*\) .*/\1/p' <<<"$1" ;;
 	--format | -f) sed -n '/Formats:$/,/^$/s/^  \([a-z]*\) .*/\1/p' <<<"$1" ;;
+	--event | -e) sed -n 's/.* --event .* //p' <<<"$1" | tr '|' ' ' ;;
 	--color) echo auto always never ;;
 	*) sed -n "s/^ .* $2[= ]\([a-z-]*|[a-z|-]*\).*/\1/p" <<<"$1" | tr '|' ' ' ;;
 	esac

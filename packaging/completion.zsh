@@ -29,6 +29,8 @@ for line in ${(f)help}; do
 		action="($(sed -n "/$section:\$/,/^\$/s/^  \([a-z-]*\) .*/\1/p" <<<$help | tr '\n' ' '))"
 	elif [[ $match[5] == [a-z]*\|* ]]; then
 		action="(${match[5]//|/ })"
+	elif [[ $match[3] == --event ]]; then
+		action="_sequence compadd - ${${line##* }//|/ }"
 	else
 		action=_files
 	fi

@@ -17,6 +17,7 @@ COMPLETIONS = {
     "prof export --format=speeds": "prof export --format=speedscope",
     "prof report only-": "prof report only-one.prof",
     "prof-run --heap=sa": "prof-run --heap=sampled",
+    "prof-run -e page-f": "prof-run -e page-faults",
     "prof-run -q -o a.prof -- sha256su": "prof-run -q -o a.prof -- sha256sum",
     "profd --sock": "profd --socket",
 }
@@ -65,7 +66,7 @@ class Packaging(EndToEnd):
                     # Goes back to the start of the line, to print it instead of running it.
                     terminal.write(f"{typed}\t\x01echo 'is'':' \n".encode())
                     read_until(terminal, "is: ")
-                    self.assertEqual(read_until(terminal, "\n").rstrip("= \r\n"), whole)
+                    self.assertEqual(read_until(terminal, "\n").rstrip("=, \r\n"), whole)
 
     def test_pkg_config_finds_the_header_and_the_library(self):
         self.install()
