@@ -24,6 +24,12 @@ CTRL_C, CTRL_Z = b"\x03", b"\x1a"
 SIGNALS = signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGUSR1, signal.SIGTERM
 
 
+def converse(terminal, *exchanges):
+    for awaited, typed in exchanges:
+        read_until(terminal, awaited)
+        terminal.write(typed)
+
+
 class Status(EndToEnd):
     def test_prof_run_exits_with_the_code_of_the_command(self):
         for code in 0, 1, 125, 127, 255:
@@ -115,17 +121,21 @@ class Signals(EndToEnd):
         env = {"PS1": "prompt> ", "HISTFILE": ""}
         terminal = self.start_on_terminal("bash", "--norc", "-i", env=env)[1]
         line = shlex.join(map(str, [*self.profiled, *command]))
-        for awaited, typed in ("prompt> ", f"{line}\n".encode()), *exchanges:
-            read_until(terminal, awaited)
-            terminal.write(typed)
+        converse(terminal, ("prompt> ", f"{line}\n".encode()), *exchanges)
+        return terminal
 
     def test_ctrl_z_stops_the_job_and_fg_continues_it(self):
         # timeout moves to a process group of its own.
         for wrapper in [], ["timeout", "60"]:
-            self.type_into_a_shell(
-                [*wrapper, *steps("keep=2 pause keep=3 exit=6")],
-                ("paused", CTRL_Z),
-                ("Stopped", b""),
+            command = [*wrapper, *steps("keep=2 pause pid pause keep=3 exit=6")]
+            terminal = self.type_into_a_shell(command, ("paused\r\n", b"\n"))
+            reader = int(read_until(terminal, "paused").split()[0])
+            terminal.write(CTRL_Z)
+            read_until(terminal, "Stopped")
+            # The shell knows only of its own child. A later one may yet take what is typed.
+            wait_for(lambda: process_state(reader) == "T", "the reader to stop")
+            converse(
+                terminal,
                 ("prompt> ", b"fg; echo status=$?\n"),
                 ("exit=6", b"for the command\n"),
                 ("status=6", b"exit\n"),
