@@ -322,6 +322,17 @@ static void put_gap_group(struct page *page, const struct profile *profile,
 	}
 }
 
+const char *blind_spots_why_no_calls(const struct profile *profile)
+{
+	for (uint32_t i = 1; i < profile->capture->gap_count; i++) {
+		const struct capture_gap *gap = &profile->capture->gaps[i];
+
+		if (coverage_has_gap(profile, gap) && coverage_gap_bars_library(gap))
+			return "none was seen, but a gap may hide some; see `prof report --coverage`";
+	}
+	return NULL;
+}
+
 void blind_spots_put(struct page *page, const struct profile *profile, bool everything)
 {
 	g_autoptr(GPtrArray) groups = coverage_group_gaps(profile);

@@ -2,6 +2,7 @@
 
 #include "collector/analysis/pools.h"
 #include "collector/base/text.h"
+#include "collector/report/blind_spots.h"
 #include "collector/report/json_keys.h"
 #include "collector/report/labels.h"
 #include "collector/report/rows.h"
@@ -29,12 +30,17 @@ static GPtrArray *rank_sites(const struct pool_costs *pool)
 			  pool->total.of[METRIC_PEAK_BYTES] ? METRIC_PEAK_BYTES : METRIC_ALLOCS);
 }
 
-static const char *why_none(const struct capture *capture)
+static const char *why_none(const struct profile *profile)
 {
-	return capture->run->heap_off	? "not measured: --heap=off" :
-	       capture->pool_count > 1	? "none in this selection" :
-	       capture->pause_count > 1 ? "none was used outside the pauses" :
-					  "none; a program declares them with prof.h";
+	const struct capture *capture = profile->capture;
+
+	if (capture->run->heap_off)
+		return "not measured: --heap=off";
+	if (capture->pool_count > 1)
+		return "none in this selection";
+	if (capture->pause_count > 1)
+		return "none was used outside the pauses";
+	return blind_spots_why_no_calls(profile) ?: "none; a program declares them with prof.h";
 }
 
 static void put_heading(struct page *page, const struct profile *profile, guint count)
@@ -45,7 +51,7 @@ static void put_heading(struct page *page, const struct profile *profile, guint 
 			  "%s, by own peak and in no total above; --pool NAME reports on one",
 			  units_counted(count, "pool", "pools").text);
 	else
-		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s", why_none(profile->capture));
+		page_wrap(page, STYLE_PLAIN, PAGE_MARGIN, "%s", why_none(profile));
 	page_end_line(page);
 }
 

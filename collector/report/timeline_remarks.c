@@ -3,6 +3,7 @@
 #include "collector/analysis/coverage.h"
 #include "collector/analysis/timeline.h"
 #include "collector/base/units.h"
+#include "collector/report/blind_spots.h"
 
 bool timeline_lacks_markers(const struct profile *profile)
 {
@@ -42,7 +43,7 @@ const char *timeline_why_none(const struct profile *profile, enum item_kind kind
 	if (capture->pause_count > 1)
 		return "none that lay outside the pauses";
 	if (coverage_has_whole_run(capture))
-		return "none; a program adds them with prof.h";
+		return blind_spots_why_no_calls(profile) ?: "none; a program adds them with prof.h";
 	return kind == ITEM_ZONE || kind == ITEM_SPAN ? "none has ended in this part of the run" :
 							"none in this part of the run";
 }

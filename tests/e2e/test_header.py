@@ -86,6 +86,12 @@ class Header(EndToEnd):
         self.assert_ended(self.execute(*self.profiled, program), stdout="0\n")
         self.assertEqual(self.capture.gaps(), ["static"])
 
+    def test_calls_that_could_not_be_heard_are_not_said_to_be_none(self):
+        sections = "report", "--zones", "--markers", "--pools"
+        for flags, answer in ("-static", "a gap may hide some"), ("-DPROF_DISABLE", "none; a"):
+            self.execute(*self.profiled, self.compile(f"cc -O2 {flags}"))
+            self.assertEqual(self.capture.ask(*sections).count(answer), 3)
+
     def test_disabling_it_leaves_nothing(self):
         program = self.compile(f"cc -O2 -DPROF_DISABLE {STRICT}")
         self.assert_ended(self.execute(*self.profiled, program), stdout="0\n")
