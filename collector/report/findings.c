@@ -19,12 +19,22 @@ void findings_put_name(struct page *page, const struct capture *capture, uint32_
 	page->link.function = 0;
 }
 
+struct figure findings_total(const struct profile *profile, enum metric metric)
+{
+	bool lacks_some = profile->samplings[metric].left_out ||
+			  (metric == METRIC_CPU && profile->time == MEASURED_PARTLY);
+	struct figure figure;
+
+	g_snprintf(figure.text, sizeof(figure.text), "%s%s", lacks_some ? ">" : "",
+		   units_format(metrics[metric].unit, profile->total.of[metric]).text);
+	return figure;
+}
+
 void findings_begin_section(struct page *page, const struct profile *profile, enum metric metric,
 			    const char *title)
 {
 	page_title(page, STYLE_HEADING, title);
-	page_put(page, STYLE_BOLD,
-		 units_format(metrics[metric].unit, profile->total.of[metric]).text);
+	page_put(page, STYLE_BOLD, findings_total(profile, metric).text);
 	estimates_put_total_error(page, profile, metric);
 }
 

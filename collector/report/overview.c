@@ -4,6 +4,7 @@
 #include "collector/base/text.h"
 #include "collector/report/blind_spots.h"
 #include "collector/report/estimates.h"
+#include "collector/report/findings.h"
 #include "collector/report/growth_findings.h"
 #include "collector/report/heap_findings.h"
 #include "collector/report/history.h"
@@ -35,8 +36,6 @@ static char *run_facts(const struct profile *profile)
 	const struct capture_run *run = profile->capture->run;
 	const struct selection *selection = profile->selection;
 	uint32_t processes = 0, selected = selection->process_count + selection->folded_processes;
-	bool lacks_cpu =
-		profile->time == MEASURED_PARTLY || profile->samplings[METRIC_CPU].left_out;
 	GString *facts = g_string_new(run->running ? "   still running" : NULL);
 
 	for (uint32_t i = 1; i < profile->capture->process_count; i++)
@@ -44,8 +43,8 @@ static char *run_facts(const struct profile *profile)
 	if (selection->duration_ns)
 		g_string_append_printf(facts, "   %s", overview_duration(profile).text);
 	if (profile_has(profile, METRIC_CPU))
-		g_string_append_printf(facts, "   cpu %s%s", lacks_cpu ? ">" : "",
-				       units_time(profile->total.of[METRIC_CPU]).text);
+		g_string_append_printf(facts, "   cpu %s",
+				       findings_total(profile, METRIC_CPU).text);
 	if (selected < processes)
 		g_string_append_printf(facts, "   %s of %s", units_count(selected).text,
 				       units_counted(processes, "process", "processes").text);

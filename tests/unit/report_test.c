@@ -360,6 +360,8 @@ static void test_a_filter_tells_of_the_time_that_it_cannot_place(G_GNUC_UNUSED v
 		assert_int_equal(profile->samplings[METRIC_CPU].left_out,
 				 keeps_rest ? 0 : 300 * MS);
 		assert_contains(page.text->str, keeps_rest ? "cpu 500 ms" : "cpu >500 ms");
+		assert_contains(page.text->str,
+				keeps_rest ? "CPU       500 ms" : "CPU       >500 ms");
 		assert_int_equal(!strstr(page.text->str, "LEFT OUT  cpu: 300 ms without a stack"),
 				 keeps_rest);
 	}
