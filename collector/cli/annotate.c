@@ -140,7 +140,7 @@ static bool ask_for_choice(const char *pattern, const struct choice *choice, GEr
 			pattern);
 	return error_set(
 		error,
-		"'%s' fits %u functions; add --pick N for one from the list, or give its whole name",
+		"'%s' fits %u functions; add --pick N for one from the list, or give its whole name or --module",
 		pattern, choice->candidates->len);
 }
 

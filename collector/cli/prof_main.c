@@ -28,8 +28,8 @@ static const struct command {
 	{ "status", "say what a profd is recording, or where a process is recorded",
 	  command_status },
 	{ "pause", "stop recording a running program for a while", command_pause },
-	{ "resume", "go on recording it", command_resume },
-	{ "mark", "name this instant in its recording", command_mark },
+	{ "resume", "go on recording a paused program", command_resume },
+	{ "mark", "name this instant in a running program's recording", command_mark },
 	{ "doctor", "say what works on this machine, and how to fix the rest", command_doctor },
 };
 
