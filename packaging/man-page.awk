@@ -1,5 +1,5 @@
 # Turns a command's --help into its manual page, so that the two cannot differ.
-# Variables: name, such as prof-report; purpose, a phrase; version; docs, the folder of the guide.
+# Variables: name, such as prof-report; purpose, a phrase; version; guide, the path of that.
 
 function escaped(text) {
 	gsub(/\\/, "\\e", text)
@@ -68,5 +68,5 @@ section == "SYNOPSIS" && has_gap { begin_section("DESCRIPTION") }
 END {
 	begin_section("SEE ALSO")
 	print "\\fBprof\\fR(1), \\fBprof\\-run\\fR(1), \\fBprofd\\fR(1), and the guide in"
-	print escaped(docs)
+	print escaped(guide)
 }

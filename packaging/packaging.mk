@@ -28,7 +28,7 @@ install: all ## copy them to $(DESTDIR)$(PREFIX), with manuals and completion
 	install -D -m 644 packaging/completion.zsh "$(ROOT)/$(ZSH_COMPLETION)"
 	for page in $(DOCS); do install -D -m 644 $$page "$(ROOT)/share/doc/prof/$$page"; done
 	packaging/install-man-pages $(BUILD)/bin "$(ROOT)/share/man/man1" $(VERSION) \
-		"$(PREFIX)/share/doc/prof"
+		"$(PREFIX)/share/doc/prof/docs/guide.md"
 
 uninstall: ## remove what install copied
 	$(RM) $(patsubst $(BUILD)/%,"$(ROOT)/%",$(PROGRAMS) $(LIBRARY) $(HEADER))

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pathlib import Path
 
 from harness import BUILD, ROOT, EndToEnd, options_by_command, read_until, require
 from program import steps
@@ -47,6 +48,7 @@ class Packaging(EndToEnd):
             text = re.sub(".\b", "", self.succeed("mandoc", "-Werror", "-Tascii", page))
             for option in options:
                 self.assertRegex(text, rf"(?m)^ +(-., )?{option}\b", page.name)
+            self.assertTrue(Path(re.search(r"the guide in\s+(\S+)", text)[1]).is_file())
 
     def test_shells_complete_commands_options_and_values(self):
         self.install()
@@ -77,6 +79,15 @@ class Packaging(EndToEnd):
         self.succeed("cc", "a.c", *flags)
         self.succeed(*self.preloading(library), "./a.out")
         self.assertIn("dusk", self.capture.ask("report"))
+
+    def test_a_program_links_to_the_library_in_any_prefix(self):
+        self.install()
+        search = {"PKG_CONFIG_PATH": self.prefix / "lib/pkgconfig"}
+        (self.folder / "app.c").write_text("#include <prof.h>\nint main() { return prof_start(); }")
+        page = (ROOT / "docs/pausing.md").read_text()
+        self.succeed("sh", "-ec", re.search(r"```sh\n(lib=.*?)```", page, re.S)[1], env=search)
+        self.succeed(self.folder / "app", env={"PROF_OUTPUT": self.capture.path})
+        self.assertTrue(self.capture.json()["complete"])
 
     def test_the_debian_package_works_and_names_its_libraries(self):
         require("dpkg-shlibdeps")
