@@ -22,6 +22,13 @@ class Docs(unittest.TestCase):
                     self.assertTrue(target.exists())
                     self.assertTrue(not anchor or anchor in anchors_of(target))
 
+    def test_every_source_file_that_is_named_is_there(self):
+        folders = "agent", "preload", "protocol", "collector", "tests", "bench"
+        paths = [str(path) for folder in folders for path in (ROOT / folder).rglob("*")]
+        for page in ROOT / "docs/architecture.md", ROOT / "docs/timer.md":
+            for name in re.findall(r"`([\w/]+\.(?:[ch]|js|py))`", page.read_text()):
+                self.assertTrue(any(path.endswith(f"/{name}") for path in paths), name)
+
     def test_the_readme_lists_every_page(self):
         for page in PAGES[1:]:
             self.assertTrue(f"({page.relative_to(ROOT)})" in PAGES[0].read_text(), page.name)
