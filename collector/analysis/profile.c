@@ -142,6 +142,7 @@ struct profile *profile_new(const struct capture *capture, const struct query *q
 	result->blame = blame_new(capture, result->extra_wrappers);
 	result->process_heaps = g_new0(enum measured, capture->process_count);
 	result->timed_processes = g_new0(bool, capture->process_count);
+	result->threadless_ns = g_new0(int64_t, capture->process_count);
 	result->watched_processes = g_new0(bool, capture->process_count);
 	result->hooked_images = g_new0(bool, capture->image_count);
 	result->process_locks = g_new0(enum measured, capture->process_count);
@@ -188,6 +189,7 @@ void profile_free(struct profile *profile)
 	g_free(profile->extra_wrappers);
 	g_free(profile->process_heaps);
 	g_free(profile->timed_processes);
+	g_free(profile->threadless_ns);
 	g_free(profile->watched_processes);
 	g_free(profile->hooked_images);
 	g_free(profile->waits);
@@ -270,6 +272,16 @@ bool profile_process_has(const struct profile *profile, uint32_t process, enum m
 	       (metric == METRIC_WAIT || profile->timed_processes[process]);
 }
 
+/* Where samples missed most of a process's time, a thread that has none need not have been idle. */
+static bool may_have_run_unseen(const struct profile *profile, uint32_t thread)
+{
+	uint32_t process = thread_process(profile->capture, thread);
+	int64_t threadless_ns = profile->threadless_ns[process];
+
+	return threadless_ns && !profile->by_thread[thread].of[METRIC_CPU] &&
+	       cost_reaches(threadless_ns, profile->by_process[process].of[METRIC_CPU], 50);
+}
+
 bool profile_thread_has(const struct profile *profile, uint32_t thread, enum metric metric)
 {
 	const struct capture *capture = profile->capture;
@@ -281,6 +293,8 @@ bool profile_thread_has(const struct profile *profile, uint32_t thread, enum met
 		       capture->images[capture->threads[thread].image].heap_measured;
 	if (metrics[metric].source == METRIC_SOURCE_LEAKS)
 		return leaks_are_known(profile, capture->threads[thread].image);
+	if ((metric == METRIC_CPU || metric == METRIC_WALL) && may_have_run_unseen(profile, thread))
+		return false;
 	return profile_process_has(profile, thread_process(capture, thread), metric);
 }
 

@@ -103,6 +103,7 @@ struct profile {
 	enum measured *process_heaps;
 	/* No process runs in no time, so one without a charge or a sample was missed. */
 	bool *timed_processes;
+	int64_t *threadless_ns; /* each process's unsampled time that is in no known thread */
 	enum measured time;
 	bool *watched_processes; /* their waits are known */
 	bool *hooked_images;	 /* their locks are known */

@@ -156,6 +156,10 @@ static void add_account(struct profile *profile, enum metric metric, uint32_t in
 	}
 	cost_add(&profile->by_thread[profile->selection->last_threads[account.thread]].of[metric],
 		 tally.weight);
+	if (metric == METRIC_CPU && kind == CAPTURE_FRAME_UNSAMPLED &&
+	    !profile->capture->threads[account.thread].tid)
+		cost_add(&profile->threadless_ns[thread_process(profile->capture, account.thread)],
+			 tally.weight);
 	cost_add(&profile->by_scope[account.scope].of[metric], tally.weight);
 	cost_add(&profile->total.of[metric], tally.weight);
 	profile_charge_image(profile, metric, index, tally.weight);

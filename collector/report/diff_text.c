@@ -19,9 +19,27 @@ enum {
 	/* Waits have no error that is known, and no two runs have the same. */
 	GLANCE_WAIT_MIN_NS = 50 * 1000 * 1000,
 	GLANCE_WAIT_MIN_PERCENT = 10,
+	UNSAMPLED_MIN_NS = 50 * 1000 * 1000,
+	UNSAMPLED_MIN_PERCENT = 10,
 };
 
 static const char *const side_names[DIFF_SIDES] = { "old", "new" };
+
+/* Or a function that samples could not reach would pass for new, or gone. */
+static void put_unsampled_notice(struct page *page, const struct profile *profile)
+{
+	int64_t unsampled_ns = profile->samplings[METRIC_CPU].by_kind[CAPTURE_FRAME_UNSAMPLED];
+
+	if (unsampled_ns < UNSAMPLED_MIN_NS ||
+	    !cost_reaches(unsampled_ns, profile->total.of[METRIC_CPU], UNSAMPLED_MIN_PERCENT))
+		return;
+	page_pad(page, SIDE_INDENT);
+	page_wrap(
+		page, STYLE_WARNING, SIDE_INDENT,
+		"%s of its CPU time is unsampled, so any function may have had more than is shown.",
+		units_time(unsampled_ns).text);
+	page_end_line(page);
+}
 
 static void put_run(struct page *page, const struct profile *profile, enum diff_side side,
 		    const char *path)
@@ -42,6 +60,7 @@ static void put_run(struct page *page, const struct profile *profile, enum diff_
 	page_printf(page, STYLE_PLAIN, "%s%s", command, facts);
 	page_end_line(page);
 	overview_put_notices(page, profile, SIDE_INDENT);
+	put_unsampled_notice(page, profile);
 }
 
 void diff_text_put_header(struct page *page, const struct profile *const profiles[DIFF_SIDES],

@@ -156,6 +156,12 @@ class Timer(EitherSource, Cpu):
         self.record(burn("spin=200", "static"))
         self.assert_spent("[unsampled]", 200)
 
+    def test_threads_that_could_not_be_sampled_have_no_zeros(self):
+        self.record(burn("spin=200 thread=200", "static"))
+        threads = self.capture.json()["processes"][0]["threads"]
+        self.assertEqual([thread["totals"]["cpu"] for thread in threads], [None, None])
+        self.assertIn("CPU time is unsampled", self.capture.ask("diff", self.capture.path))
+
 
 class Perf(EitherSource, Cpu):
     source = "perf"
