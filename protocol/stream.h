@@ -23,6 +23,7 @@ struct packet_stream_ready {
 /* What `prof status` shows of a tree. Each is -1 if it is not known. */
 struct tree_figures {
 	int64_t processes, live_bytes, lost_events, is_paused;
+	int64_t is_estimate; /* of `live_bytes` */
 };
 
 /* Only the used part of `bytes` is sent. */
@@ -33,5 +34,5 @@ struct packet_piece {
 	struct tree_figures figures;
 	char bytes[STREAM_PIECE_MAX];
 };
-_Static_assert(offsetof(struct packet_piece, bytes) == 48,
+_Static_assert(offsetof(struct packet_piece, bytes) == 56,
 	       "wire layout changed: bump WIRE_VERSION");

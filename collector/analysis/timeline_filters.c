@@ -35,7 +35,7 @@ bool timeline_select_scopes(struct selection *selection, GError **error)
 			return error_set(error, "--zone '%s' matches no zone; %s", *texts,
 					 capture->scope_count > 1 ?
 						 "`prof report --zones` lists them" :
-						 "the program marked none with prof.h");
+						 "this capture has none");
 	for (uint32_t i = 1; i < capture->scope_count; i++)
 		selection->scopes[i] |= selection->scopes[capture->scopes[i].parent];
 	return true;

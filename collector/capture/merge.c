@@ -133,8 +133,8 @@ static bool check_alike(const struct merge *merge, const struct capture *capture
 
 	if (capture->run->seeks_leaks != merge->run.seeks_leaks)
 		return merge->run.seeks_leaks ?
-			       refuse_unlike("leaks", merge->first_path, path, error) :
-			       refuse_unlike("leaks", path, merge->first_path, error);
+			       refuse_unlike("leaked memory", merge->first_path, path, error) :
+			       refuse_unlike("leaked memory", path, merge->first_path, error);
 	if (capture->run->heap_off != merge->run.heap_off)
 		return merge->run.heap_off ?
 			       refuse_unlike("the heap", path, merge->first_path, error) :

@@ -20,6 +20,16 @@ static void put_figure(struct page *page, enum unit unit, int64_t value)
 		   value < 0 ? "-" : units_format(unit, value).text);
 }
 
+static void put_live_heap(struct page *page, const struct tree_figures *figures)
+{
+	if (figures->is_estimate <= 0 || figures->live_bytes < 0)
+		return put_figure(page, UNIT_BYTES, figures->live_bytes);
+
+	g_autofree char *text = g_strconcat("~", units_bytes(figures->live_bytes).text, NULL);
+
+	page_right(page, STYLE_PLAIN, FIGURE_WIDTH, text);
+}
+
 static void put_tree(struct page *page, const struct board_entry *tree)
 {
 	g_autofree char *pid = g_strdup_printf("%u", tree->pid);
@@ -27,7 +37,7 @@ static void put_tree(struct page *page, const struct board_entry *tree)
 	page_right(page, STYLE_PLAIN, PID_WIDTH, pid);
 	put_figure(page, UNIT_NANOSECONDS, tree->age_ns);
 	put_figure(page, UNIT_COUNT, tree->figures.processes);
-	put_figure(page, UNIT_BYTES, tree->figures.live_bytes);
+	put_live_heap(page, &tree->figures);
 	put_figure(page, UNIT_BYTES, tree->file_bytes);
 	page_put(page, STYLE_PLAIN, "  ");
 
@@ -82,6 +92,14 @@ static void write_figure(yajl_gen json, const char *key, int64_t value)
 	json_optional(json, key, value >= 0, value);
 }
 
+static void write_flag(yajl_gen json, const char *key, int64_t value)
+{
+	if (value < 0)
+		json_null(json, key);
+	else
+		json_bool(json, key, value);
+}
+
 static void write_tree(yajl_gen json, const struct board_entry *tree)
 {
 	g_auto(GStrv) command = capture_command_split(tree->command);
@@ -101,10 +119,8 @@ static void write_tree(yajl_gen json, const struct board_entry *tree)
 	write_figure(json, "processes", tree->figures.processes);
 	write_figure(json, "live_bytes", tree->figures.live_bytes);
 	write_figure(json, "lost_events", tree->figures.lost_events);
-	if (tree->figures.is_paused < 0)
-		json_null(json, "paused");
-	else
-		json_bool(json, "paused", tree->figures.is_paused);
+	write_flag(json, "paused", tree->figures.is_paused);
+	write_flag(json, "estimated", tree->figures.is_estimate);
 	json_close_object(json);
 }
 

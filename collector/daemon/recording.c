@@ -74,6 +74,7 @@ static void post(struct recording *recording)
 		has_heap ? (int64_t)recording->ledger.heap.tree.bytes : -1,
 		(int64_t)recording->run.lost_events,
 		pause_is_on(&recording->ledger.pause),
+		recording->ledger.sample_bytes != 0,
 	};
 
 	if (archive_is_replacing(recording->archive))

@@ -67,6 +67,13 @@ class Service(WithDaemon):
             wait_for(lambda: state() == [(False, 200)], "a resumed tree")
             program.finish("\n")
 
+    def test_status_marks_an_estimate(self):
+        self.start_daemon()
+        self.start(*CLIENT, "--heap=sampled", "--sample-bytes=1", *steps("keep=7 pause"))
+        (tree,) = self.await_live_bytes(700)
+        self.assertIs(tree["estimated"], True)
+        self.assertIn(" ~700 B ", self.execute(PROF, "status", "--socket=prof.sock").stdout)
+
     def test_the_command_gets_each_finished_capture_as_one_argument(self):
         folder = self.folder / "a b;$(touch owned)"
         script = 'cp "$2" "$1/"; grep Sig[BI] /proc/self/status >signals; exit 3'

@@ -206,7 +206,7 @@ class Stream(WithDaemon):
             peer.settimeout(TIMEOUT_S)
             peer.connect(str(self.folder / "prof.sock"))
             packets = [
-                (PIECE, struct.pack("=2Q4q", at + i, 0, 1, 1, 0, 0) + data[i : i + piece_size])
+                (PIECE, struct.pack("=2Q5q", at + i, 0, 1, 1, 0, 0, 0) + data[i : i + piece_size])
                 for at, data in pieces
                 for i in range(0, len(data), piece_size)
             ]

@@ -136,7 +136,7 @@ static void put_status(GByteArray *seed)
 {
 	g_autoptr(GVariant) status = g_variant_ref_sink(g_variant_new_parsed(
 		"@" BOARD_STATUS_TYPE
-		" (7, 9000000000, b'/var/prof', 2, [('tree', b'label', b'app.prof', b'app', 100, 0, true, 5000000000, 4096, 3, 65536, 1, 1)])"));
+		" (7, 9000000000, b'/var/prof', 2, [('tree', b'label', b'app.prof', b'app', 100, 0, true, 5000000000, 4096, 3, 65536, 1, 1, 1)])"));
 
 	put_answer(seed, g_variant_get_data(status), g_variant_get_size(status));
 }

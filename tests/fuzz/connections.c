@@ -178,7 +178,7 @@ static void put_stream(GByteArray *seed)
 	put_open(seed, PACKET_STREAM, 0, 0);
 	for (size_t i = 0; i < LENGTH(starts); i++) {
 		PUT(put_packet(seed, PACKET_PIECE, 0, NULL, 0), uint64_t, starts[i], file->len, 1,
-		    100, 0, 0);
+		    100, 0, 0, 0);
 		g_byte_array_append(seed, file->data + starts[i], ends[i] - starts[i]);
 	}
 	put_packet(seed, PACKET_END, HANGS_UP, NULL, 0);

@@ -80,13 +80,14 @@ static GVariant *describe(const struct board *board)
 {
 	const struct board_entry *entry = &board->entry;
 
-	return g_variant_new("(s^ay^ay@ayuubxxxxxx)", entry->id, entry->label, entry->path,
+	return g_variant_new("(s^ay^ay@ayuubxxxxxxx)", entry->id, entry->label, entry->path,
 			     g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, entry->command.bytes,
 						       entry->command.size, 1),
 			     entry->pid, entry->uid, entry->is_stream,
 			     (int64_t)(monotonic_ns() - board->start_ns), entry->file_bytes,
 			     entry->figures.processes, entry->figures.live_bytes,
-			     entry->figures.lost_events, entry->figures.is_paused);
+			     entry->figures.lost_events, entry->figures.is_paused,
+			     entry->figures.is_estimate);
 }
 
 GVariant *boards_describe(const char *id)
@@ -108,10 +109,11 @@ struct board_entry board_entry_read(GVariant *description)
 	gboolean is_stream;
 	size_t size;
 
-	g_variant_get(description, "(&s^&ay^&ay@ayuubxxxxxx)", &entry.id, &entry.label, &entry.path,
-		      &command, &entry.pid, &entry.uid, &is_stream, &entry.age_ns,
+	g_variant_get(description, "(&s^&ay^&ay@ayuubxxxxxxx)", &entry.id, &entry.label,
+		      &entry.path, &command, &entry.pid, &entry.uid, &is_stream, &entry.age_ns,
 		      &entry.file_bytes, &entry.figures.processes, &entry.figures.live_bytes,
-		      &entry.figures.lost_events, &entry.figures.is_paused);
+		      &entry.figures.lost_events, &entry.figures.is_paused,
+		      &entry.figures.is_estimate);
 	entry.is_stream = is_stream;
 	entry.command.bytes = g_variant_get_fixed_array(command, &size, 1);
 	entry.command.size = size && !entry.command.bytes[size - 1] ? (uint32_t)size : 0;

@@ -29,7 +29,7 @@ void board_close(struct board *board);
 
 /* An array of the trees, oldest first; only the one with that id, unless it is empty. */
 GVariant *boards_describe(const char *id);
-#define BOARD_ENTRY_TYPE "(sayayayuubxxxxxx)"
+#define BOARD_ENTRY_TYPE "(sayayayuubxxxxxxx)"
 /* The result points into `description`, which is one element of that array. */
 struct board_entry board_entry_read(GVariant *description);
 

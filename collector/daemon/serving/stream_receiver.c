@@ -196,7 +196,7 @@ bool stream_receive(struct sessions *sessions, int socket, const struct board_en
 		return error_set(error, "%s", text);
 	receiver->board = board_open(tree);
 	board_post(receiver->board, receiver->capture.fd, receiver->path,
-		   (struct tree_figures){ -1, -1, -1, -1 });
+		   (struct tree_figures){ -1, -1, -1, -1, -1 });
 	log_info("receiving a stream from user %u into %s", tree->uid, receiver->path);
 	socket_set_patience(socket, STREAM_SILENCE_SECONDS);
 	if (!take_pieces(receiver, &failure) && sessions->is_stopping)
