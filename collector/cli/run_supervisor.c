@@ -1,5 +1,6 @@
 #include "collector/cli/run_supervisor.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -198,11 +199,14 @@ static _Noreturn void be_waker(pid_t sleeper, pid_t command)
 	uint32_t parent =
 		procfs_read_identity((uint32_t)g_ascii_strtoull(self ?: "", NULL, 10)).ppid;
 	uint32_t watched = procfs_find_child(parent, (uint32_t)command) ?: (uint32_t)command;
+	/* The run lasts until prof-run tells of the command's end, so no nap may outlast that. */
+	struct pollfd ending = { .fd = (int)sys(pidfd_open, command, 0), .events = POLLIN };
 
 	for (long nap_ns = NAP_MIN_NS; getppid() == sleeper; nap_ns = longer(nap_ns)) {
 		if (procfs_is_past_stop(watched))
 			kill(sleeper, SIGCONT);
-		nanosleep(&(struct timespec){ .tv_nsec = nap_ns }, NULL);
+		if (ppoll(&ending, 1, &(struct timespec){ .tv_nsec = nap_ns }, NULL) > 0)
+			ending.fd = -1;
 	}
 	_exit(0);
 }

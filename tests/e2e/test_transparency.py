@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import signal
+import time
 from pathlib import Path
 
 from harness import (
@@ -185,6 +186,21 @@ class Signals(EndToEnd):
         stop_process(command)
         os.kill(command, signal.SIGKILL)
         self.assertEqual(process.wait(TIMEOUT_S), -signal.SIGKILL)
+
+    def test_the_run_ends_with_a_command_that_alone_was_continued(self):
+        def ends_at_once():
+            process = self.start(*self.profiled, *steps(f"pid raise={signal.SIGSTOP.value}"))
+            command = int(process.read_line())
+            wait_for(lambda: process_state(process.pid) == "T", "prof-run to stop")
+            # By now the looks at a stopped command are half a second apart.
+            time.sleep(0.55)
+            os.kill(command, signal.SIGCONT)
+            self.assertEqual(process.finish().status, 0)
+            report = self.capture.json()
+            return report["duration_ns"] - report["processes"][0]["end_ns"] < 200e6
+
+        # A busy machine can only make a try fail, so one success is enough.
+        wait_for(ends_at_once, "a run that is no longer than its command")
 
     def test_signals_that_were_ignored_or_blocked_stay_so(self):
         altered = ["env", "--ignore-signal=HUP,CHLD", "--block-signal=USR1"]
