@@ -150,7 +150,8 @@ void filters_note(uintptr_t address)
 	if (!is_readable(filter, sizeof(*filter)) ||
 	    !is_readable(filter->filter, filter->len * sizeof(*filter->filter)))
 		return;
-	if (!lifecycle_is_sharing_child()) {
+	/* Without getpid(), a vfork child cannot be told from its parent. */
+	if (!lifecycle_is_sharing_child() || is_fatal(filter, SYS_getpid)) {
 		agent.forbidden |= judge(filter);
 		return;
 	}

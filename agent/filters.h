@@ -13,5 +13,5 @@ enum {
 /* Takes the address of a struct sock_fprog that the host is about to install. It may be wild. */
 void filters_note(uintptr_t address);
 
-/* What the caller's filters forbid. A vfork child's are not in agent.forbidden. */
+/* What the caller's filters forbid. A vfork child's need not be in agent.forbidden. */
 unsigned filters_forbidden(void);

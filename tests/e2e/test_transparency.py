@@ -306,3 +306,6 @@ class Sandboxes(EndToEnd):
 
     def test_the_filter_of_a_vfork_child_is_its_own(self):
         self.assert_recorded(["socket", "vfork"], 2111, {"confined"})
+
+    def test_a_vfork_child_may_forbid_the_call_that_tells_it_from_its_parent(self):
+        self.assert_recorded(["getpid", "vfork"], 1, {"confined", "shell", "lost-events"})

@@ -12,6 +12,7 @@ static void forbid(const char *name)
 {
 	int number = !strcmp(name, "socket")	       ? SYS_socket :
 		     !strcmp(name, "tgkill")	       ? SYS_tgkill :
+		     !strcmp(name, "getpid")	       ? SYS_getpid :
 		     !strcmp(name, "mremap")	       ? SYS_mremap :
 		     !strcmp(name, "remap_file_pages") ? SYS_remap_file_pages :
 							 SYS_reboot;
