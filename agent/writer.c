@@ -184,9 +184,10 @@ void writers_disown(void)
 
 struct writer *writer_claim(void)
 {
-	struct writer *writer = agent.forbidden & FORBIDS_WRITERS ? NULL :
-				claim_abandoned()		  ?:
-								    create();
+	if (agent.forbidden & FORBIDS_WRITERS)
+		return NULL;
+
+	struct writer *writer = claim_abandoned() ?: create();
 
 	if (writer)
 		writer->birth = writer->stack_size = 0;

@@ -109,8 +109,7 @@ static void read_dynamic_name(int fd, const Elf64_Phdr *segments, int64_t tag, c
 		read_at(fd, name, NAME_READ - 1, strings + offset);
 }
 
-/* Whether the loader, run with these arguments, only prints something. It would list the library.
- */
+/* Whether these arguments only have the loader print something, which would list the library. */
 static bool asks_loader(char *const argv[])
 {
 	static const char *const questions[] = { "--list", "--verify", "--help", "--version" };
@@ -164,8 +163,7 @@ static bool changes_identity(const struct stat *status)
 	return uid != sys(getuid) || gid != sys(getgid);
 }
 
-/* access() forgets the capabilities that exec will drop, and only open() heeds Landlock or
- * AppArmor. */
+/* access() forgets the capabilities that exec will drop, and only open() heeds Landlock. */
 static bool can_be_loaded(const char *library)
 {
 	if (sys(faccessat, AT_FDCWD, library, R_OK) < 0)

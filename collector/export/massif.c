@@ -235,8 +235,7 @@ static void put_snapshots(struct writer *writer)
 
 	for (uint32_t i = first; i < end && !ferror(writer->out); i++) {
 		const struct capture_slice *slice = &slices[i];
-		/* Readers join snapshots by lines, so a time without slices needs one at its end.
-		 */
+		/* Readers join snapshots by lines, so a quiet time needs one at its end. */
 		bool ends_long_lull = slice->start_ns >= writer->last_ns + part_ns;
 
 		if (ends_long_lull)
