@@ -26,6 +26,13 @@ static bool take_pending(const sigset_t *signals)
 	return sigtimedwait(signals, NULL, &(struct timespec){ 0 }) > 0;
 }
 
+static bool is_pending(int number)
+{
+	sigset_t pending;
+
+	return sigpending(&pending) == 0 && sigismember(&pending, number);
+}
+
 static sigset_t only(int number)
 {
 	sigset_t signals;
@@ -173,12 +180,20 @@ static void await_signal(const struct supervisor *supervisor, pid_t command, sig
 		lend_terminal(supervisor, command);
 }
 
+/* SIGCONT and the signals that stop discard each other, so one that is pending came later. */
+static bool is_overtaken(int number)
+{
+	if (number == SIGCONT)
+		return is_pending(SIGTSTP) || is_pending(SIGTTIN) || is_pending(SIGTTOU);
+	return (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) && is_pending(SIGCONT);
+}
+
 static void relay(const struct supervisor *supervisor, const siginfo_t *info, pid_t command,
 		  pid_t waker)
 {
 	bool was_for_group = witness_saw(supervisor->witness, info->si_signo);
 
-	if (info->si_signo == SIGCONT && info->si_pid == waker)
+	if (is_overtaken(info->si_signo) || (info->si_signo == SIGCONT && info->si_pid == waker))
 		return;
 	/* What the command sends to its parent is not for itself. */
 	if (info->si_code <= 0 && info->si_pid == command)
@@ -218,17 +233,11 @@ static pid_t stop_as(pid_t command, int number)
 
 	if (waker == 0)
 		be_waker(self, command);
-	if (waker > 0)
+	/* Stopping would discard a SIGCONT that has yet to be passed on. */
+	if (waker > 0 && !is_pending(SIGCONT))
 		suffer(number);
 	end_helper(waker);
 	return waker;
-}
-
-static bool is_pending(int number)
-{
-	sigset_t pending;
-
-	return sigpending(&pending) == 0 && sigismember(&pending, number);
 }
 
 /*
@@ -237,11 +246,9 @@ static bool is_pending(int number)
  */
 static bool reap(struct supervisor *supervisor, pid_t command, int *status, struct rusage *usage)
 {
-	/* Stopping would discard a SIGCONT that has yet to be passed on. */
-	int options = WNOHANG | (is_pending(SIGCONT) ? 0 : WUNTRACED);
 	pid_t pid;
 
-	while ((pid = wait4(-1, status, options, usage)) > 0 && pid != command)
+	while ((pid = wait4(-1, status, WNOHANG | WUNTRACED, usage)) > 0 && pid != command)
 		if (pid == supervisor->witness.pid && !WIFSTOPPED(*status))
 			supervisor->witness.pid = -1;
 	return pid == command;

@@ -202,6 +202,27 @@ class Signals(EndToEnd):
         # A busy machine can only make a try fail, so one success is enough.
         wait_for(ends_at_once, "a run that is no longer than its command")
 
+    def test_a_stop_is_not_passed_on_after_the_sigcont_that_followed_it(self):
+        def arrives_once():
+            process = self.start_listener()
+            task = Path(f"/proc/{process.pid}/task/{process.pid}")
+            children = map(int, (task / "children").read_text().split())
+            (witness,) = (p for p in children if "witness" in Path(f"/proc/{p}/comm").read_text())
+            # This holds prof-run up for a second, after it has taken a signal.
+            stop_process(witness)
+            os.killpg(process.pid, signal.SIGTSTP)
+            read_until(process.stdout, f"{signal.SIGTSTP.value}\n")
+            wait_for(lambda: f"ShdPnd:\t{0:016}" in (task / "status").read_text(), "it to be taken")
+            for member in process.pid, witness:
+                os.kill(member, signal.SIGCONT)
+            os.kill(process.pid, signal.SIGRTMIN)
+            following = int(process.read_line())
+            os.kill(process.pid, signal.SIGRTMAX)
+            process.finish()
+            return following == signal.SIGRTMIN
+
+        wait_for(arrives_once, "a try without a second stop")
+
     def test_signals_that_were_ignored_or_blocked_stay_so(self):
         altered = ["env", "--ignore-signal=HUP,CHLD", "--block-signal=USR1"]
         command = ["grep", "^Sig[BI]", "/proc/self/status"]
