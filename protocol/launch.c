@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "protocol/environment.h"
+#include "protocol/output.h"
 
 /* The collector gets only these variables: the host's own could break or slow it. */
 static const char *const passed_prefixes[] = {
@@ -16,6 +17,8 @@ static const char *const passed_prefixes[] = {
 	"COLUMNS=",    "http_proxy=", "https_proxy=",	 "no_proxy=", "TMPDIR="
 };
 enum { PASSED_MAX = 32 };
+
+static char output_setting[sizeof(LAUNCH_OUTPUT_VARIABLE) + PATH_MAX + 1];
 
 static void select_environment(char *const envp[], char *selected[PASSED_MAX + 1])
 {
@@ -49,7 +52,7 @@ static _Noreturn void become_collector(const char *program, int socket,
 				       const struct client_request *request)
 {
 	const char *argv[6] = { program, "--" LAUNCH_OPTION }, **next = argv + 2;
-	char *envp[PASSED_MAX + 1];
+	char *envp[1 + PASSED_MAX + 1] = { output_setting };
 
 	if (request->options->debuginfod)
 		*next++ = "--debuginfod";
@@ -66,7 +69,7 @@ static _Noreturn void become_collector(const char *program, int socket,
 		sys(close, fd);
 		sys(openat, AT_FDCWD, "/dev/null", O_RDWR);
 	}
-	select_environment(request->envp, envp);
+	select_environment(request->envp, envp + 1);
 	sys(execve, program, argv, envp);
 	leave(127);
 }
@@ -127,6 +130,18 @@ static void find_collector(const char *library, struct line *program)
 	line_add(program, "../bin/profd");
 }
 
+/* A name that is cut here is still too long to be that of a file. */
+static void foresee_output(const struct client_request *request)
+{
+	const struct options *options = request->options;
+	struct line setting = LINE_OVER(output_setting);
+
+	line_add(&setting, LAUNCH_OUTPUT_VARIABLE "=");
+	if (options->output || !options->socket)
+		output_foresee(options->output, request->argv[0],
+			       request->command_pid ?: (int)sys(getpid), &setting);
+}
+
 int launch_collector(const struct client_request *request, int *pid, struct line *problem)
 {
 	static char path[PATH_MAX];
@@ -134,6 +149,7 @@ int launch_collector(const struct client_request *request, int *pid, struct line
 	int pair[2] = { -1, -1 };
 
 	find_collector(request->library, &program);
+	foresee_output(request);
 
 	long result = sys(faccessat, AT_FDCWD, path, X_OK) ?:
 			      sys(socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair);

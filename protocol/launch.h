@@ -8,6 +8,11 @@
 #define LAUNCH_OPTION "private"
 /* Names the profd to which it streams the capture. */
 #define LAUNCH_STREAM_OPTION "stream-to"
+/*
+ * Names the file that its client is about to make, and would leave empty if it were killed then.
+ * As an argument, it would make `pkill -f PROGRAM` match the collector.
+ */
+#define LAUNCH_OUTPUT_VARIABLE "PROF_FORESEEN_OUTPUT"
 
 /*
  * Returns a socket connected to it, or -1. For a supervising client it is a child, `*pid`; the

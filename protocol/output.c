@@ -6,6 +6,8 @@
 
 #include "protocol/sys.h"
 
+#define SUFFIX ".prof"
+
 enum { NAME_LENGTH_MAX = 64, NAME_ATTEMPTS = 10000 };
 
 static int refuse(const struct line *path, const char *reason, struct line *problem)
@@ -48,13 +50,30 @@ void output_empty(int fd)
 		sys(fchmod, fd, status.st_mode & 0700);
 }
 
-void output_abandon(const char *path)
+static bool is_empty_file(const char *path)
 {
 	struct stat status;
 
-	if (!sys(newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) &&
-	    S_ISREG(status.st_mode) && !status.st_size)
+	return !sys(newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) &&
+	       S_ISREG(status.st_mode) && !status.st_size;
+}
+
+void output_abandon(const char *path)
+{
+	if (is_empty_file(path))
 		sys(unlinkat, AT_FDCWD, path, 0);
+}
+
+void output_abandon_unclaimed(const char *path)
+{
+	if (!is_empty_file(path))
+		return;
+
+	int fd = sys_open(path, O_RDWR);
+
+	if (!sys(flock, fd, LOCK_EX | LOCK_NB))
+		output_abandon(path);
+	sys(close, fd);
 }
 
 /* A file is read back for the summary. A pipe must not be, or it would outlive its real reader. */
@@ -66,6 +85,17 @@ static int open_named(const char *path)
 	return sys_open(path, is_special ? O_WRONLY : O_RDWR | O_CREAT);
 }
 
+static void add_expanded(struct line *path, const char *pattern, int pid)
+{
+	for (; *pattern; pattern++) {
+		if (pattern[0] == '%' && pattern[1] == 'p')
+			line_add_number(path, (uint64_t)pid);
+		else
+			line_add_bytes(path, pattern, 1);
+		pattern += pattern[0] == '%' && (pattern[1] == 'p' || pattern[1] == '%');
+	}
+}
+
 int output_open(const char *pattern, int pid, struct line *path, struct line *problem)
 {
 	if (*pattern == '-') {
@@ -74,18 +104,12 @@ int output_open(const char *pattern, int pid, struct line *path, struct line *pr
 			 " for such a file, or /dev/stdout");
 		return -1;
 	}
-	for (; *pattern; pattern++) {
-		if (pattern[0] == '%' && pattern[1] == 'p')
-			line_add_number(path, (uint64_t)pid);
-		else
-			line_add_bytes(path, pattern, 1);
-		pattern += pattern[0] == '%' && (pattern[1] == 'p' || pattern[1] == '%');
-	}
+	add_expanded(path, pattern, pid);
 	return prepare(path->overflowed ? -ENAMETOOLONG : open_named(path->text), path, problem);
 }
 
 /* Keeps to characters that need no quoting in a shell. */
-static void add_name(struct line *path, const char *program)
+static void add_stem(struct line *path, const char *program, int pid)
 {
 	const char *name = basename(program ?: "");
 
@@ -98,6 +122,15 @@ static void add_name(struct line *path, const char *program)
 		line_add_bytes(path, is_plain ? &name[i] : "_", 1);
 	}
 	line_add(path, *name ? "." : "program.");
+	line_add_number(path, (uint64_t)pid);
+}
+
+void output_foresee(const char *pattern, const char *program, int pid, struct line *path)
+{
+	if (pattern)
+		return add_expanded(path, pattern, pid);
+	add_stem(path, program, pid);
+	line_add(path, SUFFIX);
 }
 
 int output_create(const char *folder, const char *program, int pid, const char *tag,
@@ -108,14 +141,13 @@ int output_create(const char *folder, const char *program, int pid, const char *
 	for (unsigned attempt = 1; fd == -EEXIST && attempt <= NAME_ATTEMPTS; attempt++) {
 		*path = line_over(path->text, path->capacity);
 		line_add(path, folder, *folder ? "/" : "");
-		add_name(path, program);
-		line_add_number(path, (uint64_t)pid);
+		add_stem(path, program, pid);
 		line_add(path, tag);
 		if (attempt > 1) {
 			line_add(path, "-");
 			line_add_number(path, attempt);
 		}
-		line_add(path, ".prof");
+		line_add(path, SUFFIX);
 		fd = path->overflowed ? -ENAMETOOLONG :
 					sys_open(path->text, O_RDWR | O_CREAT | O_EXCL);
 	}

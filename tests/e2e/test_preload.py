@@ -4,7 +4,7 @@ import json
 import os
 import re
 
-from harness import LIBRARY, PROF, Capture, EndToEnd, ending, wait_until_ended
+from harness import LIBRARY, PROF, Capture, EndToEnd, ending, require, wait_for, wait_until_ended
 from program import steps
 
 ROUNDS = 25
@@ -47,6 +47,14 @@ class Preload(EndToEnd):
         self.assertEqual(self.files(), [f"steps.{outcome.pid}.prof"])
         self.assertEqual(outcome.stderr.count("43 allocations"), 1, outcome.stderr)
         self.assertEqual(Capture(self.folder / self.files()[0]).figure("allocs", "keep"), 43)
+
+    def test_a_kill_before_the_file_is_handed_over_leaves_no_empty_capture(self):
+        require("strace")
+        # The lock is the first thing after the file has been made.
+        tracer = "strace", "-o/dev/null", "-einject=flock:signal=KILL", f"-ELD_PRELOAD={LIBRARY}"
+        for env in {}, {"PROF_OUTPUT": "run.%p.prof"}:
+            self.assertEqual(self.execute(*tracer, "true", env=env).status, -9)
+            wait_for(lambda: not self.files(), "the empty file to go")
 
     def test_a_setting_that_cannot_work_is_reported_and_the_program_runs(self):
         for setting, cause in (

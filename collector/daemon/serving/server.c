@@ -15,6 +15,7 @@
 #include "collector/daemon/serving/notify.h"
 #include "collector/daemon/serving/session.h"
 #include "protocol/launch.h"
+#include "protocol/output.h"
 
 enum { RETRY_US = 10000 };
 enum { WATCH_SIGNALS, WATCH_PATH, WATCH_ABSTRACT, WATCH_COUNT };
@@ -75,8 +76,11 @@ static void serve(void *data, G_GNUC_UNUSED void *unused)
 	g_autofree struct job *job = data;
 
 	sessions_serve(&server.sessions, &job->visit, job->is_side_door);
-	if (is_private() && !job->is_side_door)
-		end_private();
+	if (!is_private() || job->is_side_door)
+		return;
+	/* A recording would have ended this process. */
+	output_abandon_unclaimed(g_getenv(LAUNCH_OUTPUT_VARIABLE) ?: "");
+	end_private();
 }
 
 static void start_job(int socket, bool is_side_door)
