@@ -53,7 +53,7 @@ static uint32_t open_flags(const struct client_request *request)
 	const char *terminal = environment_find(request->envp, "TERM");
 
 	return (options->quiet || sys(fcntl, STDERR_FILENO, F_GETFD) < 0 ? 0 : OPEN_HAS_SUMMARY) |
-	       (options->output || !options->socket ? OPEN_HAS_OUTPUT : 0) |
+	       (client_has_output(request) ? OPEN_HAS_OUTPUT : 0) |
 	       ((no_color && *no_color) || (terminal && !strcmp(terminal, "dumb")) ? OPEN_NO_COLOR :
 										     0) |
 	       (options->heap == HEAP_OFF ? OPEN_HEAP_OFF : 0) |
@@ -103,7 +103,7 @@ bool client_open(struct client *client, const struct client_request *request, st
 	if (client->socket < 0)
 		return false;
 	if (open.flags & OPEN_HAS_OUTPUT) {
-		int pid = request->command_pid ?: (int)sys(getpid);
+		int pid = client_command_pid(request);
 		int fd = options->output ?
 				 output_open(options->output, pid, &path, problem) :
 				 output_create("", request->argv[0], pid, "", &path, problem);

@@ -16,6 +16,17 @@ struct client_request {
 	bool is_late; /* see OPEN_LATE */
 };
 
+/* Whether the client opens the capture, rather than a profd. */
+static inline bool client_has_output(const struct client_request *request)
+{
+	return request->options->output || !request->options->socket;
+}
+
+static inline int client_command_pid(const struct client_request *request)
+{
+	return request->command_pid ?: (int)sys(getpid);
+}
+
 struct client {
 	int socket;
 	int collector_pid;	 /* a private collector that a supervising client must reap, or 0 */

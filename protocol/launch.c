@@ -133,13 +133,12 @@ static void find_collector(const char *library, struct line *program)
 /* A name that is cut here is still too long to be that of a file. */
 static void foresee_output(const struct client_request *request)
 {
-	const struct options *options = request->options;
 	struct line setting = LINE_OVER(output_setting);
 
 	line_add(&setting, LAUNCH_OUTPUT_VARIABLE "=");
-	if (options->output || !options->socket)
-		output_foresee(options->output, request->argv[0],
-			       request->command_pid ?: (int)sys(getpid), &setting);
+	if (client_has_output(request))
+		output_foresee(request->options->output, request->argv[0],
+			       client_command_pid(request), &setting);
 }
 
 int launch_collector(const struct client_request *request, int *pid, struct line *problem)
