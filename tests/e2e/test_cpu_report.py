@@ -53,7 +53,7 @@ class CpuReport(EndToEnd):
         self.assertEqual(sum(row["cpu"] for row in report["activity"]), sampled)
         self.assertEqual(sum(p["totals"]["cpu"] for p in report["processes"]), total)
         for process in report["processes"]:
-            in_threads = sum(thread["totals"]["cpu"] or 0 for thread in process["threads"])
+            in_threads = sum(thread["totals"]["cpu"] for thread in process["threads"])
             rest = process["of_no_thread"] or {"cpu": 0}
             self.assertEqual(in_threads + rest["cpu"], process["totals"]["cpu"])
         for options in [], ["--process-frames", "--thread-frames"]:

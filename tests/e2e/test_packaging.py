@@ -68,7 +68,7 @@ class Packaging(EndToEnd):
                     # Goes back to the start of the line, to print it instead of running it.
                     terminal.write(f"{typed}\t\x01echo 'is'':' \n".encode())
                     read_until(terminal, "is: ")
-                    self.assertEqual(read_until(terminal, "\n").rstrip("=, \r\n"), whole)
+                    self.assertEqual(read_until(terminal, "\n").rstrip("= \r\n"), whole)
 
     def test_pkg_config_finds_the_header_and_the_library(self):
         self.install()
